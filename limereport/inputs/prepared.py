@@ -1,0 +1,91 @@
+"""What the rest of the package sees of a model and its data."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from limereport.arrays import Floats, Texts
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One thing that can be perturbed: a column, or a group of one-hot columns.
+
+    Inside the package every value is a float. A number is itself, and NaN when missing. A date is
+    a whole count of days or seconds. A category is the position of its level, and a missing
+    category is a level of its own.
+    """
+
+    name: str
+    kind: Literal["number", "whole", "date", "category"]
+    levels: tuple[str, ...] = ()
+    missing_level: int | None = None
+    limits: tuple[float, float] = (-np.inf, np.inf)  # what the column's dtype can hold
+    seconds_per_unit: int = 1  # of a date
+
+    def show(self, value: float, digits: int = 7) -> str:
+        """The value as a reader should see it."""
+        if self.kind == "category":
+            return self.levels[int(value)]
+        if np.isnan(value):
+            return "missing"
+        if self.kind == "date":
+            moment = np.datetime64(int(value) * self.seconds_per_unit, "s")
+            return str(moment).removesuffix("T00:00:00").replace("T", " ")
+        if 1e3 <= abs(value) < 1e15:
+            digits = max(digits, len(str(int(abs(value)))))
+        return f"{value + 0.0:.{digits}g}"
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file or object that was read. The name is never a path."""
+
+    name: str
+    sha256: str | None = None
+
+
+@dataclass(frozen=True)
+class Model:
+    """A fitted model behind one calling convention.
+
+    `call` takes a frame of the model's own columns and dtypes, and returns finite float64 outputs
+    of shape (inputs, len(outputs)). It raises LimeReportError when the model fails.
+    """
+
+    source: Source
+    description: str  # such as "Pipeline ending in GradientBoostingClassifier"
+    task: Literal["binary", "multiclass", "regression"]
+    scale: Literal["probability", "margin", "value"]
+    outputs: tuple[str, ...]  # every class's label (two for a binary model), or one output's name
+    call: Callable[[Any], Floats]
+    estimator: object  # as loaded
+    thread_safe: bool
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A model with its data, read and checked against each other."""
+
+    model: Model
+    features: tuple[Feature, ...]  # in the model's order, constants included
+    decode: Callable[[Floats], pd.DataFrame]  # (inputs, features) → what `Model.call` takes
+    data: Floats  # (rows, features)
+    train: Floats  # `data` itself without --train
+    data_source: Source
+    train_source: Source | None = None
+    # Per row of `data`. Labels are spelled as in `Model.outputs`; None or NaN where unknown.
+    target: Texts | Floats | None = None
+    train_target: Texts | Floats | None = None
+    ids: Texts | None = None
+    groups: Texts | None = None
+    # For the terminal only: the names of unused columns never reach a report.
+    ignored: tuple[str, ...] = ()
+    notes: tuple[str, ...] = field(default=())
+
+    def predict(self, values: Floats) -> Floats:
+        """The model's outputs for coded inputs."""
+        return self.model.call(self.decode(values))

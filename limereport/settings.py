@@ -1,0 +1,232 @@
+"""Every option and threshold, declared once for Python, the command line and the config file."""
+
+from collections.abc import Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+
+from limereport.errors import LimeReportError
+
+MAX_PERTURBATIONS = 5_000_000
+
+# These spaces call the model for every row, so they start smaller.
+_SMALLER_DEFAULTS: dict[str, dict[str, int]] = {
+    "text": {"rows": 50, "runs": 5, "samples": 1000},
+    "image": {"rows": 8, "runs": 5, "samples": 500},
+}
+
+Format = Literal["html", "pdf", "md", "fragment"]
+Section = Literal["summary", "stability", "pick", "shap", "diagnosis", "method", "evidence"]
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str | int) else value
+
+
+def _split_commas(value: Any) -> Any:
+    return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
+
+
+def _as_text(value: Any) -> Any:
+    return None if value is None else str(value)
+
+
+# Column names and class labels are often numbers or booleans in Python.
+Name = Annotated[str | None, BeforeValidator(_as_text)]
+Names = Annotated[tuple[Annotated[str, BeforeValidator(_as_text)], ...], BeforeValidator(_as_list)]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+def option(default: Any, description: str, metavar: str = "", **rules: Any) -> Any:
+    """Declare a field, with the placeholder that `--help` shows for its value."""
+    extra: dict[str, Any] = {"metavar": metavar} if metavar else {}
+    return Field(default, description=description, json_schema_extra=extra, **rules)
+
+
+def flag(name: str) -> str:
+    """The command-line spelling of a field."""
+    return "--" + name.rstrip("_").replace("_", "-")
+
+
+class Options(BaseModel):
+    """A group of options that refuses a bad value with one plain message."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> Self:
+        for name in sorted(values.keys() - cls.model_fields.keys()):
+            nearest = get_close_matches(name, cls.model_fields, n=1, cutoff=0)[0]
+            raise LimeReportError(f"There is no setting {name!r}. Did you mean {nearest!r}?")
+        try:
+            return cls.model_validate(dict(values))
+        except ValidationError as error:
+            problems = error.errors()
+            location = problems[0]["loc"]
+            if not location:
+                raise LimeReportError(str(problems[0]["ctx"]["error"])) from None
+            allowed = [p["msg"] for p in problems if p["loc"][0] == location[0]]
+            wanted = " or ".join(dict.fromkeys(m.removeprefix("Input should ") for m in allowed))
+            raise LimeReportError(
+                f"{flag(str(location[0]))} got {problems[0]['input']!r}, but should {wanted}."
+            ) from None
+
+    @classmethod
+    def take(cls, values: dict[str, Any]) -> Self:
+        """Parse this group's options, and remove them from `values`."""
+        return cls.parse({name: values.pop(name) for name in cls.model_fields if name in values})
+
+
+class Thresholds(Options):
+    """Where a check passes. These are conventions, and the report says so."""
+
+    min_jaccard: Share = option(0.7, "A stable row's runs share this much of their top features.")
+    min_sign_consistency: Share = option(0.9, "Share of runs that must agree on a sign.")
+    min_fidelity: Share = option(0.5, "A faithful row's surrogate reaches this R².")
+    max_gap: float = option(
+        0.5, "Largest gap at the row, in standard deviations of the output.", gt=0
+    )
+    max_reversal: float = option(0.05, "Largest gap that may reverse a binary decision.", ge=0)
+    max_cv: float = option(0.5, "Largest std / |mean| of a weight whose size is quoted.", gt=0)
+    min_top_k_share: Share = option(0.8, "A main feature in fewer top-k sets is borderline.")
+    min_selected: Share = option(0.8, "Share of runs that must select a quoted feature.")
+    negligible: float = option(
+        0.1, "A weight under this share of the row's largest is negligible.", ge=0, lt=1
+    )
+    top_k: int = option(5, "Size of the feature sets compared; at most --top.", ge=1)
+
+
+class Settings(Thresholds):
+    """All that decides the numbers. Stored with the results."""
+
+    target: Name = option(None, "The label column. Never a feature.", "COL")
+    id: Name = option(None, "A column that names the rows.", "COL")
+    group: Name = option(None, "Give pass rates for each value of this column.", "COL")
+    categorical: Names = option((), "Treat this column as categories. Repeatable.", "COL")
+    text: Name = option(None, "Explain the words of this column.", "COL")
+    image: Name = option(None, "Explain the pictures whose paths this column holds.", "COL")
+    class_: Name = option(
+        None,
+        "The class to explain. Default: the second of two, else each row's predicted class.",
+        "LABEL",
+    )
+    output: Name = option(None, "Which to explain, of a model with several outputs.", "NAME")
+    trust: Names = option((), "A type that a skops file may load. Repeatable.", "TYPE")
+
+    rows: Annotated[int, Field(ge=1)] | Literal["all"] = option(
+        1000, "Rows to analyse: a seeded sample when the data has more.", "N|all"
+    )
+    row: Annotated[tuple[Annotated[int, Field(ge=0)], ...], BeforeValidator(_as_list)] = option(
+        (), "Always analyse and show this row, counted from 0. Repeatable.", "N"
+    )
+    runs: int = option(10, "Times that LIME is repeated for each row.", ge=3, le=200)
+    samples: int = option(5000, "Perturbations in each run.", ge=20)
+    top: int = option(10, "Features that a surrogate keeps.", ge=1)
+    kernel_width: float | None = option(
+        None, "Width of LIME's kernel. Default: lime's, 0.75·√features for a table.", ge=1e-3
+    )
+    discretize: bool = option(True, "Explain by rules, or by slopes per standard deviation.")
+    around_row: bool = option(False, "Slopes sampled around each row. Calls the model per row.")
+    bins: Literal["quartile", "decile", "entropy"] = option("quartile", "How numbers become rules.")
+    selection: Literal["auto", "forward_selection", "highest_weights", "lasso_path", "none"] = (
+        option("auto", "How a surrogate chooses its features.")
+    )
+    engine: Literal["batched", "lime"] = option(
+        "batched", "'lime' runs the stock package row by row."
+    )
+    picks: int = option(5, "Rows that the submodular pick may choose.", ge=1, le=50)
+    shap_rows: Annotated[int, Field(ge=0)] | Literal["all"] = option(
+        300, "Rows to compare with SHAP, beside those shown. 0 turns SHAP off.", "N|all"
+    )
+    quick: bool = option(False, "Leave out the causes, the tested remedies and the findings.")
+    redact: Names = option((), "Hide this column's values and rules. Repeatable.", "COL")
+    redact_values: bool = option(False, "Hide all raw values, and keep the rules.")
+    seed: int = option(0, "Seed of all sampling.", ge=0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_dependent_defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
+        defaults: dict[str, Any] = {}
+        for space, smaller in _SMALLER_DEFAULTS.items():
+            if given.get(space) is not None:
+                defaults |= smaller
+        if str(given.get("top")).isdecimal():
+            defaults["top_k"] = max(1, min(int(given["top"]), cls.model_fields["top_k"].default))
+        return defaults | given
+
+    @model_validator(mode="after")
+    def _refuse_conflicts(self) -> Self:
+        if self.top_k > self.top:
+            raise ValueError(f"--top-k {self.top_k} is above --top {self.top}. Lower --top-k.")
+        if self.text is not None and self.image is not None:
+            raise ValueError("--text and --image cannot be combined. Give one of them.")
+        if self.runs * self.samples > MAX_PERTURBATIONS:
+            raise ValueError(
+                f"--runs × --samples is {self.runs * self.samples:,}, above the limit of "
+                f"{MAX_PERTURBATIONS:,}. Lower one of them."
+            )
+        return self
+
+    @property
+    def slopes(self) -> bool:
+        return self.around_row or not self.discretize
+
+
+class Files(Options):
+    """Inputs beside the model and the data. Results keep their names, never their paths."""
+
+    train: Path | None = option(
+        None, "Source of bins, frequencies and SHAP's background. Default: DATA.", "FILE"
+    )
+    compare: Path | None = option(None, "Your own SHAP values, in place of computed ones.", "FILE")
+
+
+class Execution(Options):
+    """Where the work runs. Never changes a number, so it is not stored."""
+
+    jobs: int | None = option(None, "Threads to use. Default: all cores.", ge=1)
+    scheduler: str | None = option(None, "Run on the Dask cluster at this address.", "ADDRESS")
+
+
+class Document(Options):
+    """How results are set as documents."""
+
+    format: Annotated[tuple[Format, ...], BeforeValidator(_split_commas)] = option(
+        ("html", "pdf"), "Any of html, pdf, md and fragment.", "LIST"
+    )
+    sections: Annotated[tuple[Section, ...], BeforeValidator(_split_commas)] = option(
+        get_args(Section), f"Any of {', '.join(get_args(Section))}.", "LIST", min_length=1
+    )
+    title: str = option("Can this model’s LIME explanations be trusted?", "The report's title.")
+    model_name: Name = option(None, "The model's name. Default: its file's.")
+    model_version: Name = option(None, "The model's version.")
+    owner: Name = option(None, "Who answers for the model.")
+    logo: Path | None = option(None, "A PNG, JPEG or SVG for the first page.", "FILE")
+    confidentiality: Name = option(None, "A mark on every page, such as 'Internal'.")
+    sign_off: Names = option((), "Add a blank sign-off line for this role. Repeatable.", "ROLE")
+    paper: Literal["a4", "letter"] = option("a4", "The PDF's page size.")
+    pdf_standard: Literal["pdf/a-3a", "pdf/ua-1"] = option("pdf/a-3a", "The PDF's standard.")
+    attach_results: bool = option(False, "Attach results.json, with every row, to the PDF.")
+    templates: Path | None = option(None, "A folder of partials that override ours.", "DIR")
+    card: Path | None = option(None, "A model card to put the Markdown section in.", "FILE")
+
+
+class Gates(Options):
+    """What `limereport check` demands."""
+
+    min_stable: Share | None = option(None, "Least share of rows that are stable.")
+    min_reliable: Share | None = option(None, "Least share of rows that pass all three checks.")
+    min_coverage: Share | None = option(None, "Least coverage of the picked rows.")
+    max_disagreement: Share | None = option(
+        None, "Largest share of top features on which LIME and SHAP disagree."
+    )
+    fail_on: Names = option((), "Fail when this finding is raised. Repeatable.", "CODE")

@@ -1,0 +1,1 @@
+"""The page, its sections, styles and fonts."""
