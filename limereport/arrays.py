@@ -1,6 +1,8 @@
-"""Names for the array types that every layer passes around."""
+"""Array types, and the few array operations that several layers share."""
 
-from typing import Any
+import zlib
+from collections.abc import Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,3 +11,57 @@ Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Texts = NDArray[np.object_]
+
+Record = TypeVar("Record")
+
+
+def seeded(seed: int, purpose: str, *keys: int) -> np.random.Generator:
+    """A generator that depends on these arguments alone, never on the order of the work."""
+    key = (zlib.crc32(purpose.encode()), *map(int, keys))
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
+
+
+def sample_positions(count: int, size: int, rng: np.random.Generator) -> Ints:
+    """`size` of range(count) in order, or all of it. A larger sample holds the smaller one."""
+    return np.sort(rng.permutation(count)[:size])
+
+
+def blocks(positions: Ints, size: int) -> list[Ints]:
+    size = max(1, size)
+    return [positions[start : start + size] for start in range(0, len(positions), size)]
+
+
+def ratio(top: Any, bottom: Any, otherwise: float = np.nan) -> Floats:
+    """top / bottom, and `otherwise` where bottom is 0."""
+    top, bottom = np.broadcast_arrays(top, bottom)
+    out = np.full(top.shape, otherwise)
+    return np.divide(top, bottom, out=out, where=bottom != 0)
+
+
+def ranks(magnitudes: Floats) -> Ints:
+    """0 for the largest along the last axis. Ties go to the earlier position."""
+    return np.argsort(np.argsort(-magnitudes, axis=-1, kind="stable"), axis=-1)
+
+
+def top_set(magnitudes: Floats, size: int) -> Bools:
+    """The `size` largest along the last axis, less those that are zero."""
+    return (ranks(magnitudes) < size) & (magnitudes > 0)
+
+
+def jaccard(first: Bools, second: Bools) -> Floats:
+    """Overlap of two sets along the last axis. Two empty sets are equal."""
+    return ratio((first & second).sum(axis=-1), (first | second).sum(axis=-1), 1.0)
+
+
+def take(record: Record, positions: Any) -> Record:
+    """Those rows of a dataclass whose arrays all run over rows first."""
+    arrays = {k: v[positions] for k, v in vars(record).items() if isinstance(v, np.ndarray)}
+    return type(record)(**vars(record) | arrays)
+
+
+def concatenate(records: Sequence[Record]) -> Record:
+    """The inverse of `take` over consecutive blocks."""
+    first = vars(records[0])
+    names = [name for name, value in first.items() if isinstance(value, np.ndarray)]
+    arrays = {name: np.concatenate([vars(r)[name] for r in records]) for name in names}
+    return type(records[0])(**first | arrays)

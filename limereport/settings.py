@@ -122,7 +122,7 @@ class Settings(Thresholds):
     output: Name = option(None, "Which to explain, of a model with several outputs.", "NAME")
     trust: Names = option((), "A type that a skops file may load. Repeatable.", "TYPE")
 
-    rows: Annotated[int, Field(ge=1)] | Literal["all"] = option(
+    rows: Annotated[int, Field(ge=0)] | Literal["all"] = option(
         1000, "Rows to analyse: a seeded sample when the data has more.", "N|all"
     )
     row: Annotated[tuple[Annotated[int, Field(ge=0)], ...], BeforeValidator(_as_list)] = option(
@@ -167,6 +167,8 @@ class Settings(Thresholds):
     def _refuse_conflicts(self) -> Self:
         if self.top_k > self.top:
             raise ValueError(f"--top-k {self.top_k} is above --top {self.top}. Lower --top-k.")
+        if self.rows == 0 and not self.row:
+            raise ValueError("--rows 0 leaves nothing to analyse. Raise it, or add --row N.")
         if self.text is not None and self.image is not None:
             raise ValueError("--text and --image cannot be combined. Give one of them.")
         if self.runs * self.samples > MAX_PERTURBATIONS:
@@ -175,6 +177,23 @@ class Settings(Thresholds):
                 f"{MAX_PERTURBATIONS:,}. Lower one of them."
             )
         return self
+
+    def as_flags(self) -> list[str]:
+        """The command-line words that give these settings."""
+        decisive = {name: getattr(self, name) for name in ("text", "image", "top")}
+        defaults = dict(Settings.parse(decisive)) | {
+            name: Settings.model_fields[name].default for name in decisive
+        }
+        words = []
+        for name, value in self:
+            if value == defaults[name]:
+                continue
+            if isinstance(value, bool):
+                words.append(flag(name if value else f"no_{name}"))
+            else:
+                for item in value if isinstance(value, tuple) else [value]:
+                    words += [flag(name), str(item)]
+        return words
 
     @property
     def slopes(self) -> bool:

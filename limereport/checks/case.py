@@ -1,0 +1,71 @@
+"""All that is known of an analysis once LIME and SHAP have run."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from limereport.arrays import Floats, Ints
+from limereport.checks.disagreement import Disagreement, compare_with_shap
+from limereport.checks.verdicts import Judgement
+from limereport.explain.runs import Runs
+from limereport.explain.shapley import Shapley
+from limereport.inputs.prepared import Prepared
+from limereport.results.summaries import Finding
+from limereport.settings import Settings
+from limereport.spaces.base import Space
+
+AnySpace = TypeVar("AnySpace", bound=Space, covariant=True)
+
+
+@dataclass(frozen=True)
+class Case(Generic[AnySpace]):
+    prepared: Prepared
+    space: AnySpace
+    runs: Runs
+    judgement: Judgement
+    shapley: Shapley | None
+
+    @property
+    def settings(self) -> Settings:
+        return self.space.settings
+
+    @cached_property
+    def contribution(self) -> Floats:
+        return self.judgement.stability.mean * self.space.components.leverage
+
+    @cached_property
+    def disagreement(self) -> Disagreement | None:
+        if self.shapley is None:
+            return None
+        rows, components = self.shapley.rows, self.space.components
+        return compare_with_shap(
+            self.runs.weights[rows] * components.leverage[rows, None],
+            self.judgement.stability.settled[rows],
+            self.shapley.values,
+            self.shapley.error,
+            self.settings,
+            present=(components.feature[rows] >= 0) & ~np.isnan(self.shapley.values),
+        )
+
+    def over_all_rows(self, values: Any, blank: Any, rows: Ints | None = None) -> Any:
+        """Values of some rows, by default those with SHAP values, with `blank` for the others."""
+        if rows is None:
+            rows = self.shapley.rows if self.shapley else np.empty(0, int)
+        spread = np.full((len(self.space.rows), *values.shape[1:]), blank, values.dtype)
+        spread[rows] = values
+        return spread
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a further check adds to the results. Columns are named as in the stored tables."""
+
+    row_columns: dict[str, Any] = field(default_factory=dict)  # (rows,)
+    weight_columns: dict[str, Any] = field(default_factory=dict)  # (rows, slots)
+    diagnosis: dict[str, Any] = field(default_factory=dict)
+    findings: dict[str, Finding | None] = field(default_factory=dict)  # None: looked for, not found
+
+    def __or__(self, other: "Evidence") -> "Evidence":
+        return Evidence(**{name: own | vars(other)[name] for name, own in vars(self).items()})

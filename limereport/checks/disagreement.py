@@ -1,0 +1,87 @@
+"""Where LIME's contributions and SHAP's values tell different stories."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from limereport.arrays import Bools, Floats, Texts, ranks, ratio, top_set
+from limereport.checks.stability import not_negligible
+from limereport.settings import Thresholds
+
+STANDARD_ERRORS = 2
+
+
+@dataclass(frozen=True)
+class Disagreement:
+    """For the rows that have SHAP values."""
+
+    agreement: Texts  # (rows, slots); "" for a slot in neither method's top k
+    shap_has_say: Bools  # (rows, slots)
+    severity: Floats  # (rows,): the share of attribution that the methods place differently
+    versus_shap: dict[str, Floats]  # each measure of `compare_rankings`, by row
+    between_runs: dict[str, Floats]
+
+
+def compare_with_shap(
+    contributions: Floats,
+    settled: Bools,
+    shap: Floats,
+    error: Floats,
+    limits: Thresholds,
+    present: Bools,
+) -> Disagreement:
+    """`contributions` is (rows, runs, slots). Slots that are not `present` are not compared."""
+    contributions = contributions * present[:, None]
+    lime, shap = contributions.mean(axis=1), np.where(present, shap, 0)
+    lime_say = not_negligible(np.abs(lime), limits) & settled
+    shap_say = not_negligible(np.abs(shap), limits)
+    shap_say &= np.abs(shap) > STANDARD_ERRORS * np.nan_to_num(error)
+    listed = top_set(np.abs(lime), limits.top_k) | top_set(np.abs(shap), limits.top_k)
+    both = lime_say & shap_say
+    agreement = np.select(
+        [~listed, both & (np.sign(lime) == np.sign(shap)), both, lime_say, shap_say],
+        ["", "agrees", "opposite", "lime_only", "shap_only"],
+        "undecided",
+    ).astype(object)
+
+    def shares(values: Floats) -> Floats:
+        return ratio(values, np.abs(values).sum(axis=1, keepdims=True), 0.0)
+
+    pairs = contributions.shape[1] // 2
+    noise = compare_rankings(
+        contributions[:, :pairs],
+        contributions[:, pairs : 2 * pairs],
+        present[:, None],
+        limits.top_k,
+    )
+    return Disagreement(
+        agreement=agreement,
+        shap_has_say=shap_say,
+        severity=np.abs(shares(lime) - shares(shap)).sum(axis=1) / 2,
+        versus_shap=compare_rankings(lime, shap, present, limits.top_k),
+        between_runs={name: values.mean(axis=1) for name, values in noise.items()},
+    )
+
+
+def compare_rankings(first: Floats, second: Floats, present: Bools, k: int) -> dict[str, Floats]:
+    """The measures of Krishna et al. (2022), along the last axis."""
+    sizes = np.abs(first), np.abs(second)
+    tops = top_set(sizes[0], k), top_set(sizes[1], k)
+    common = tops[0] & tops[1]
+    size = np.maximum(tops[0].sum(axis=-1), tops[1].sum(axis=-1))
+    same_rank, same_sign = ranks(sizes[0]) == ranks(sizes[1]), np.sign(first) == np.sign(second)
+    a, b = (_centred_ranks(own, present) for own in sizes)
+    return {
+        "feature_agreement": ratio(common.sum(axis=-1), size),
+        "rank_agreement": ratio((common & same_rank).sum(axis=-1), size),
+        "sign_agreement": ratio((common & same_sign).sum(axis=-1), size),
+        "signed_rank_agreement": ratio((common & same_rank & same_sign).sum(axis=-1), size),
+        "rank_correlation": ratio(np.vecdot(a, b), np.sqrt(np.vecdot(a, a) * np.vecdot(b, b))),
+    }
+
+
+def _centred_ranks(sizes: Floats, present: Bools) -> Floats:
+    from scipy.stats import rankdata
+
+    rank = rankdata(np.where(present, sizes, np.inf), axis=-1)
+    return np.where(present, rank - (present.sum(axis=-1, keepdims=True) + 1) / 2, 0)

@@ -1,0 +1,73 @@
+"""The submodular pick: the few rows whose explanations cover most of what the model uses."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from limereport.arrays import Bools, Floats, Ints, Texts, top_set
+from limereport.checks.stability import Stability
+from limereport.results.tables import VERDICTS
+
+RANDOM_PICKS = 500
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """The components that rows have. The last component is a blank one, of no importance."""
+
+    held: Ints  # (rows, slots)
+    weight: Floats  # (rows, slots): W
+    keys: Ints  # (components - 1,): the id that each was given
+    importance: Floats  # (components,): I, as shares of ΣI
+
+    def share(self, rows: Ints) -> float:
+        return min(1.0, float(self.importance[np.unique(self.held[rows])].sum()))
+
+
+def build_coverage(component: Ints, stability: Stability, top: int) -> Coverage:
+    counted = top_set(stability.magnitude, top) & stability.matters
+    keys, position = np.unique(component[counted], return_inverse=True)
+    held = np.full(component.shape, len(keys))
+    held[counted] = position
+    weight = stability.magnitude * counted
+    importance = np.sqrt(np.bincount(held.ravel(), weight.ravel(), len(keys) + 1))
+    return Coverage(held, weight, keys, importance / (importance.sum() or 1))
+
+
+def verdict_order(verdict: Texts) -> Ints:
+    """0 for the best."""
+    return np.select([verdict == name for name in VERDICTS], list(range(len(VERDICTS))))
+
+
+def greedy_pick(coverage: Coverage, verdict: Texts, budget: int) -> Ints:
+    """Stops early once no row adds anything."""
+    order, left = verdict_order(verdict), coverage.importance.copy()
+    picked: list[int] = []
+    while len(picked) < budget and left.any():
+        gain = left[coverage.held].sum(axis=1)
+        tied = np.flatnonzero(gain >= gain.max() * (1 - 1e-12))
+        picked.append(int(tied[order[tied].argmin()]))
+        left[coverage.held[picked[-1]]] = 0
+    return np.array(picked, int)
+
+
+def random_coverage(coverage: Coverage, budget: int, rng: np.random.Generator) -> Floats:
+    """(draws, budget): the coverage of the first 1, 2, ... rows of random picks."""
+    shares = np.zeros((RANDOM_PICKS, budget))
+    for draw in shares:
+        left = coverage.importance.copy()
+        for step, row in enumerate(rng.choice(len(coverage.held), budget, replace=False)):
+            draw[step] = left[coverage.held[row]].sum()
+            left[coverage.held[row]] = 0
+    return np.minimum(shares.cumsum(axis=1), 1)
+
+
+def spread_of_rows(output: Ints, verdict: Texts, usable: Bools, budget: int) -> Ints:
+    """Where components cannot be compared: rows that each bring a new class or verdict."""
+    picked: list[int] = []
+    for _ in range(min(budget, int(usable.sum()))):
+        repeats = (output[:, None] == output[picked]).sum(axis=1)
+        repeats += (verdict[:, None] == verdict[picked]).sum(axis=1)
+        free = usable & ~np.isin(np.arange(len(output)), picked)
+        picked.append(int(np.where(free, repeats, np.inf).argmin()))
+    return np.array(picked, int)

@@ -1,0 +1,63 @@
+"""Pass rates, with intervals that allow for both the rows sampled and the runs made."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from limereport.arrays import Floats, Ints, take
+from limereport.checks.verdicts import Judgement, judge
+from limereport.explain.runs import Runs
+from limereport.results.summaries import Rate, Rates
+from limereport.settings import Thresholds
+
+Z_95 = 1.96
+# The variation between runs is a property of the runs, so a sample of rows measures it.
+_JACKKNIFE_ROWS, _JACKKNIFE_GROUPS = 2000, 10
+
+
+def rate(outcomes: Floats, run_variance: float = 0.0) -> Rate | None:
+    """A 95% Wilson interval, for a sample size that the runs' variance reduces. NaN is left out."""
+    checked = int((~np.isnan(outcomes)).sum())
+    if not checked:
+        return None
+    passed = int((outcomes == 1).sum())
+    share = passed / checked
+    spread = ((passed + 2) / (checked + 4)) * ((checked - passed + 2) / (checked + 4))
+    size = spread / (spread / checked + run_variance)
+    centre = (share + Z_95**2 / (2 * size)) / (1 + Z_95**2 / size)
+    half = Z_95 * np.sqrt(share * (1 - share) / size + (Z_95 / (2 * size)) ** 2)
+    half /= 1 + Z_95**2 / size
+    low, high = float(np.clip(centre - half, 0, share)), float(np.clip(centre + half, share, 1))
+    return Rate(passed=passed, checked=checked, low=low, high=high)
+
+
+def pass_rates(
+    runs: Runs,
+    judgement: Judgement,
+    limits: Thresholds,
+    rows: Ints | None = None,
+) -> Rates:
+    """Of `rows`, or of all. Rows share a run's noise, so it does not average out over them."""
+    rows = np.arange(len(runs.weights)) if rows is None else rows
+    variance = _jackknife(take(runs, rows[:: -(-len(rows) // _JACKKNIFE_ROWS)]), limits)
+    outcomes = judgement.outcomes
+    return Rates.model_validate(
+        {name: rate(passes[rows], variance.get(name, 0.0)) for name, passes in outcomes.items()}
+    )
+
+
+def _jackknife(runs: Runs, limits: Thresholds) -> dict[str, float]:
+    """Each rate's variance over runs. A bootstrap would repeat runs, and so inflate Jaccard."""
+    count = runs.weights.shape[1]
+    if count < 3:
+        return {}
+    groups = min(count, _JACKKNIFE_GROUPS)
+    shares: dict[str, list[float]] = {}
+    for group in range(groups):
+        kept = np.arange(count) % groups != group
+        by_run = ("weights", "score", "heldout_score", "local_prediction")
+        fewer = {k: v[:, kept] for k, v in vars(runs).items() if k in by_run and v is not None}
+        for name, passes in judge(replace(runs, **fewer), limits).outcomes.items():
+            checked = max(1, int((~np.isnan(passes)).sum()))
+            shares.setdefault(name, []).append(float(np.nansum(passes)) / checked)
+    return {name: float((groups - 1) * np.var(values)) for name, values in shares.items()}

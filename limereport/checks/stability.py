@@ -1,0 +1,99 @@
+"""Do repeated runs agree?"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from limereport.arrays import Bools, Floats, Ints, blocks, concatenate, ratio, top_set
+from limereport.settings import Thresholds
+
+_CELLS_AT_ONCE = 1_000_000
+# A mean of exact shares can land one rounding error short of the threshold that it equals.
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Stability:
+    """Arrays are (rows, slots), but for the last two, which are (rows,)."""
+
+    mean: Floats
+    std: Floats
+    low: Floats
+    high: Floats
+    magnitude: Floats  # mean |weight|
+    cv: Floats
+    sign_consistency: Floats
+    selected_share: Floats
+    top_k_share: Floats
+    matters: Bools  # not negligible
+    main: Bools
+    settled: Bools  # selected often enough, and with a consistent sign
+    jaccard: Floats
+    stable: Bools
+
+
+def measure_stability(weights: Floats, limits: Thresholds) -> Stability:
+    """From (rows, runs, slots) weights, 0 where a run did not select the slot."""
+    _, runs, slots = weights.shape
+    parts = blocks(np.arange(len(weights)), _CELLS_AT_ONCE // (runs * max(slots, runs)))
+    return concatenate([_measure(weights[rows], limits) for rows in parts])
+
+
+def not_negligible(magnitude: Floats, limits: Thresholds) -> Bools:
+    largest = magnitude.max(axis=-1, keepdims=True)
+    matters: Bools = (magnitude >= limits.negligible * largest) & (magnitude > 0)
+    return matters
+
+
+def main_features(magnitude: Floats, limits: Thresholds) -> Bools:
+    return top_set(magnitude, limits.top_k) & not_negligible(magnitude, limits)
+
+
+def _measure(weights: Floats, limits: Thresholds) -> Stability:
+    runs = weights.shape[1]
+    mean, std = weights.mean(axis=1), weights.std(axis=1, ddof=1)
+    magnitude = np.abs(weights).mean(axis=1)
+    matters, main = not_negligible(magnitude, limits), main_features(magnitude, limits)
+
+    positive, negative = (weights > 0).sum(axis=1), (weights < 0).sum(axis=1)
+    sign_consistency = ratio(np.maximum(positive, negative), positive + negative)
+    consistent = sign_consistency >= limits.min_sign_consistency
+    selected_share = (positive + negative) / runs
+
+    in_top_k = top_set(np.abs(weights), limits.top_k)
+    sets = (in_top_k & matters[:, None]).astype(float)
+    common, sizes = sets @ sets.transpose(0, 2, 1), sets.sum(axis=2)
+    first, second = np.triu_indices(runs, 1)
+    common = common[:, first, second]
+    jaccard = ratio(common, sizes[:, first] + sizes[:, second] - common, 1.0).mean(axis=1)
+
+    return Stability(
+        mean=mean,
+        std=std,
+        low=weights.min(axis=1),
+        high=weights.max(axis=1),
+        magnitude=magnitude,
+        cv=ratio(std, np.abs(mean)),
+        sign_consistency=sign_consistency,
+        selected_share=selected_share,
+        top_k_share=in_top_k.mean(axis=1),
+        matters=matters,
+        main=main,
+        settled=consistent & (selected_share >= limits.min_selected),
+        jaccard=jaccard,
+        stable=(jaccard >= limits.min_jaccard - _ROUNDING) & (consistent | ~main).all(axis=1),
+    )
+
+
+def share_explained_by_rule(rule: Ints, mean: Floats) -> float | None:
+    """How much of the variation in weights the rule alone explains, whatever the row.
+
+    Adjusted for the number of rules, since a rule that occurs once explains itself.
+    """
+    weights = mean[mean != 0]
+    _, group, counts = np.unique(rule[mean != 0], return_inverse=True, return_counts=True)
+    repeats = len(weights) - len(counts)
+    if repeats < 30 or not weights.var():
+        return None
+    within = weights - (np.bincount(group, weights) / counts)[group]
+    return max(0.0, float(1 - (within**2).sum() / repeats / weights.var(ddof=1)))

@@ -1,0 +1,105 @@
+"""A case's arrays as the dataset-level results."""
+
+import numpy as np
+
+from limereport.arrays import Floats, Ints, seeded
+from limereport.checks.case import Case
+from limereport.checks.pick import Coverage, random_coverage, verdict_order
+from limereport.checks.rates import Z_95
+from limereport.checks.verdicts import Judgement
+from limereport.results.summaries import Comparison, Component, Pick, PickedRow
+from limereport.results.tables import AGREEMENTS
+from limereport.spaces.base import Space
+
+_LISTED_ROWS, _LISTED_COMPONENTS = 6, 8
+
+
+def component_ids(space: Space) -> Ints:
+    """(rows, slots). A rule is another component for each class that it explains."""
+    return space.rows.explained[:, None] * len(space.components.rule_labels) + space.components.rule
+
+
+def least_reliable(judgement: Judgement, gap_unit: Floats) -> Ints:
+    """The worst verdict first, and within it the row that fails its check by most."""
+    verdict = judgement.verdict
+    margin = np.select(
+        [verdict == "unstable", verdict == "large_gap"],
+        [judgement.stability.jaccard, -judgement.local_gap / np.where(gap_unit > 0, gap_unit, 1)],
+        np.fmin(judgement.fidelity, judgement.heldout_fidelity),
+    )
+    order = np.lexsort((margin, -verdict_order(verdict)))
+    return order[np.isin(verdict[order], ["unstable", "large_gap", "low_fidelity"])][:_LISTED_ROWS]
+
+
+def summarise_pick(case: Case[Space], coverage: Coverage, picked: Ints) -> Pick:
+    space, labels = case.space, case.space.components.rule_labels
+    several_classes = len(np.unique(space.rows.explained)) > 1
+
+    def component(position: int) -> Component:
+        output, rule = divmod(int(coverage.keys[position]), len(labels))
+        return Component(
+            label=labels[rule],
+            output=case.prepared.model.outputs[output] if several_classes else None,
+            importance=coverage.importance[position],
+        )
+
+    by_importance = np.argsort(-coverage.importance[:-1], kind="stable")
+    is_covered = np.isin(by_importance, coverage.held[picked])
+    place = {int(position): index for index, position in enumerate(by_importance[is_covered])}
+    random = random_coverage(coverage, len(picked), seeded(space.settings.seed, "random picks"))
+    rows: list[PickedRow] = []
+    for step, row in enumerate(picked):
+        held = zip(coverage.held[row], case.judgement.stability.mean[row], strict=True)
+        weights = {place[position]: mean for position, mean in held if position in place}
+        rows.append(
+            PickedRow(
+                row=space.rows.numbers[row],
+                coverage=coverage.share(picked[: step + 1]),
+                adds=sorted(set(weights).difference(*(earlier.weights for earlier in rows))),
+                weights=weights,
+                random_mean=random[:, step].mean(),
+                random_low=np.percentile(random[:, step], 5),
+                random_high=np.percentile(random[:, step], 95),
+            )
+        )
+    return Pick(
+        rows=rows,
+        quotable_coverage=coverage.share(picked[case.judgement.quotable[picked].any(axis=1)]),
+        components=len(coverage.keys),
+        covered=[component(position) for position in place],
+        uncovered=[component(p) for p in by_importance[~is_covered][:_LISTED_COMPONENTS]],
+    )
+
+
+def summarise_comparison(case: Case[Space], sampled: Ints) -> Comparison | None:
+    """Over the seeded sample alone: rows that are shown were chosen for being unusual."""
+    if case.shapley is None or case.disagreement is None:
+        return None
+    found, in_sample = case.disagreement, np.isin(case.shapley.rows, sampled)
+    agreement = found.agreement[in_sample]
+    agrees, listed = (agreement == "agrees").sum(axis=1), (agreement != "").sum(axis=1)
+    if not listed.any():
+        return None
+    # A row's features are not independent, so the interval treats each row as one cluster.
+    share, count = agrees.sum() / listed.sum(), len(listed)
+    error = np.sqrt(((agrees - share * listed) ** 2).sum() * count / max(count - 1, 1))
+    half = Z_95 * error / listed.sum() if count > 1 else 1.0
+
+    def means(measures: dict[str, Floats]) -> dict[str, float | None]:
+        known = {name: own[in_sample & ~np.isnan(own)] for name, own in measures.items()}
+        return {name: float(own.mean()) if len(own) else None for name, own in known.items()}
+
+    opposite = (found.agreement == "opposite").any(axis=1)
+    disagrees = np.isin(found.agreement, ["opposite", "lime_only", "shap_only"]).any(axis=1)
+    order = np.lexsort((-found.severity, ~opposite))
+    worst = case.shapley.rows[order[disagrees[order]][:_LISTED_ROWS]]
+    return Comparison(
+        method=case.shapley.method,
+        rows=count,
+        counts={kind: int((agreement == kind).sum()) for kind in AGREEMENTS},
+        agrees_low=max(0.0, share - half),
+        agrees_high=min(1.0, share + half),
+        versus_shap=means(found.versus_shap),
+        between_runs=means(found.between_runs),
+        worst_rows=case.space.rows.numbers[worst].tolist(),
+    )

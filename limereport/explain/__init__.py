@@ -1,0 +1,1 @@
+"""Surrogate fits, repeated runs, the stock engine and Shapley values."""

@@ -1,0 +1,22 @@
+"""Repeated LIME runs, whoever made them."""
+
+from dataclasses import dataclass
+
+from limereport.arrays import Bools, Floats
+
+
+@dataclass(frozen=True)
+class Runs:
+    """What is None was not measured, and the checks that need it are not made."""
+
+    weights: Floats  # (rows, runs, slots), 0 where a run did not select the slot
+    score: Floats | None = None  # (rows, runs): weighted R² on the run's own perturbations
+    heldout_score: Floats | None = None  # (rows, runs): on the next run's
+    local_prediction: Floats | None = None  # (rows, runs): the surrogate at the row
+    prediction: Floats | None = None  # (rows,): the model at the row
+    output_spread: Floats | None = None  # (rows,): what the local gap is measured against
+    boundary: float | None = None  # where a binary classifier's decision turns
+    signal: Bools | None = None  # (rows,): whether the model varies around the row
+    supported: Bools | None = None  # (rows, slots): whether perturbations decide the weight
+    effective_samples: Floats | None = None  # (rows,)
+    variance: Floats | None = None  # (rows,): of the outputs, under the row's kernel

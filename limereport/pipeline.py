@@ -1,0 +1,125 @@
+"""The one place that orders the stages."""
+
+from typing import Any
+
+import numpy as np
+
+from limereport import preflight
+from limereport.arrays import Ints, sample_positions, seeded
+from limereport.checks import describe, summarise, tabulate
+from limereport.checks.case import Case, Evidence
+from limereport.checks.cohorts import check_cohorts
+from limereport.checks.pick import build_coverage, greedy_pick, spread_of_rows
+from limereport.checks.rates import pass_rates
+from limereport.checks.stability import share_explained_by_rule
+from limereport.checks.verdicts import judge
+from limereport.explain.batched import Job, draw_shared, explain
+from limereport.explain.shapley import Shapley, shapley_values
+from limereport.explain.stock import explain_with_stock, measure_parity
+from limereport.explain.tree_shapley import tree_shapley
+from limereport.inputs import Prepared, prepare
+from limereport.probes import diagnose
+from limereport.results.results import Results
+from limereport.results.summaries import Diagnosis
+from limereport.settings import Settings
+from limereport.spaces.base import Space
+from limereport.spaces.choose import open_space
+from limereport.spaces.rows import choose_rows
+from limereport.workers import Workers
+
+_SEVERITIES = ("error", "warning", "note")
+
+
+def run_analysis(
+    model: Any, data: Any, settings: Settings, workers: Workers, train: Any, compare: Any
+) -> Results:
+    date = describe.report_date()
+    prepared = prepare(model, data, settings, train)
+    numbers = choose_rows(len(prepared.data), settings)
+    preflight.check_request(prepared, len(numbers), settings)
+    with workers.running(), open_space(prepared, numbers, settings, workers) as space:
+        return _analyse(prepared, space, workers, compare, date)
+
+
+def _analyse(
+    prepared: Prepared, space: Space, workers: Workers, compare: Any, date: str
+) -> Results:
+    settings, numbers = space.settings, space.rows.numbers
+    subject = describe.describe_subject(prepared, space)
+    sources = describe.sources_of(prepared)
+    shapley = None
+    preflight.announce(prepared, subject, space, workers)
+
+    job = Job(space, draw_shared(space, workers, "Scoring perturbations"))
+    engine = explain_with_stock if settings.engine == "lime" else explain
+    runs = engine(job, workers, "Repeating LIME")
+    judgement = judge(runs, settings)
+    has_signal = judgement.verdict != "no_signal"
+
+    components = summarise.component_ids(space)
+    coverage = build_coverage(components, judgement.stability, settings.top)
+    if space.components.comparable:
+        featured = picked = greedy_pick(coverage, judgement.verdict, settings.picks)
+    else:
+        picked = np.empty(0, int)
+        featured = spread_of_rows(
+            space.rows.explained, judgement.verdict, has_signal, settings.picks
+        )
+    worst = summarise.least_reliable(judgement, space.rows.spread)
+    shown = np.unique([*featured, *worst, *np.searchsorted(numbers, settings.row)]).astype(int)
+
+    sampled = shapley.rows if shapley else _shap_sample(space)
+    if shapley is None and len(sampled):
+        shapley = _shapley(prepared, space, np.union1d(sampled, shown), workers)
+    case = Case(prepared, space, runs, judgement, shapley)
+    comparison = summarise.summarise_comparison(case, sampled)
+
+    cohorts, evidence = check_cohorts(case)
+    evidence |= diagnose(case, job, workers)
+    if shapley:
+        evidence |= Evidence({"shap_sampled": np.isin(np.arange(len(numbers)), sampled)})
+    parity = None
+    if settings.engine == "batched":
+        parity = measure_parity(job, runs, np.flatnonzero(has_signal))
+
+    if comparison:
+        shown = np.union1d(shown, np.searchsorted(numbers, comparison.worst_rows)).astype(int)
+    stability = judgement.stability
+    pictures = {
+        numbers[row]: space.picture(
+            row, stability.mean[row], judgement.quotable[row], stability.main[row]
+        )
+        for row in shown.tolist()
+    }
+    findings = [finding for finding in evidence.findings.values() if finding]
+    return Results(
+        findings=sorted(findings, key=lambda finding: _SEVERITIES.index(finding.severity)),
+        findings_checked=list(evidence.findings),
+        subject=subject,
+        settings=settings,
+        provenance=describe.describe_provenance(sources, settings, date, parity),
+        rates=pass_rates(runs, judgement, settings),
+        rule_share=share_explained_by_rule(components, stability.mean)
+        if space.components.comparable
+        else None,
+        pick=summarise.summarise_pick(case, coverage, picked) if len(picked) else None,
+        comparison=comparison,
+        diagnosis=Diagnosis(**evidence.diagnosis) if evidence.diagnosis else None,
+        cohorts=cohorts,
+        featured_rows=numbers[featured].tolist(),
+        least_reliable_rows=numbers[worst].tolist(),
+        pictures={row: picture for row, picture in pictures.items() if picture},
+        row_table=tabulate.row_table(case, picked, evidence),
+        weight_table=tabulate.weight_table(case, evidence),
+    )
+
+
+def _shap_sample(space: Space) -> Ints:
+    count, wanted = len(space.rows), space.settings.shap_rows
+    size = count if wanted == "all" else wanted
+    return sample_positions(count, size, seeded(space.settings.seed, "shap rows"))
+
+
+def _shapley(prepared: Prepared, space: Space, rows: Ints, workers: Workers) -> Shapley:
+    exact = tree_shapley(prepared, space, rows)
+    return exact or shapley_values(space, rows, workers, "Computing SHAP")

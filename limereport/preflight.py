@@ -1,0 +1,96 @@
+"""Before the long work: refuse what is too large, and say what was inferred and what to expect."""
+
+from collections import Counter
+
+from limereport.arrays import seeded
+from limereport.errors import LimeReportError
+from limereport.inputs.prepared import Prepared
+from limereport.results.subject import Subject
+from limereport.settings import Settings
+from limereport.spaces.base import Space
+from limereport.spaces.rows import fixed_output
+from limereport.workers import Workers
+
+# Of rows × runs × features, and of runs × samples × features. Each is then about 2 GB.
+MAX_CELLS = 250_000_000
+_SLOW_SECONDS = 30
+_LISTED_NAMES = 12
+_KINDS = {"number": "continuous", "whole": "whole-number", "category": "categorical"}
+
+
+def check_request(prepared: Prepared, rows: int, settings: Settings) -> None:
+    fixed_output(prepared.model, settings)
+    names = [feature.name for feature in prepared.features]
+    for name in settings.redact:
+        if name not in (*names, settings.id, settings.group, settings.target):
+            raise LimeReportError(
+                f"--redact {name!r} is not a feature, so nothing would be hidden. "
+                f"Choose from: {_some(names)}."
+            )
+    for option, count in (("--rows", rows), ("--samples", settings.samples)):
+        cells = count * settings.runs * len(names)
+        if cells > MAX_CELLS:
+            raise LimeReportError(
+                f"{option} × --runs × features is {cells:,}, above the limit of {MAX_CELLS:,}. "
+                f"Lower {option} or --runs."
+            )
+
+
+def announce(prepared: Prepared, subject: Subject, space: Space, workers: Workers) -> None:
+    inform = workers.observer.inform
+    task = "regression" if subject.task == "regression" else f"{subject.task} classifier"
+    inform("Model", f"{subject.model_description}, {task}")
+    inform("Explains", subject.output_phrase)
+    inform("Rows", f"{len(space.rows):,} of {subject.data_rows:,}")
+    for kind in Counter(feature.kind for feature in subject.features):
+        names = [feature.name for feature in subject.features if feature.kind == kind]
+        inform("Features", f"{len(names)} {_KINDS.get(kind, kind)}: {_some(names)}")
+    if fixed := [f.name for f in prepared.features if f.name not in space.inputs]:
+        inform("Held fixed", _some(fixed))
+    if prepared.ignored:
+        inform("Ignored", _some(list(prepared.ignored)))
+    for note in prepared.notes:
+        inform("Inferred", note)
+
+    calls = _model_calls(space)
+    seconds = calls * _seconds_per_call(space)
+    if seconds > _SLOW_SECONDS or not space.shared:
+        cheaper = "--shap-rows, --samples and --runs" if space.shared else "--rows and --samples"
+        inform(
+            "Expect",
+            f"up to {calls:,} model calls, about {_duration(seconds)} of the model's time. "
+            f"To cut it, lower {cheaper}{'' if space.settings.quick else ', or add --quick'}.",
+        )
+
+
+def _model_calls(space: Space) -> int:
+    from limereport.probes import model_calls
+
+    settings, rows = space.settings, len(space.rows)
+    per_row = not space.shared or settings.engine == "lime"
+    shap_rows = rows if settings.shap_rows == "all" else min(rows, settings.shap_rows)
+    slots = sum(map(space.slots_of, range(rows))) // rows
+    lime = settings.runs * settings.samples * (rows if per_row else 1)
+    return lime + shap_rows * 2 * space.orders * slots + model_calls(space)
+
+
+def _seconds_per_call(space: Space) -> float:
+    """From one batch large enough that a call's overhead does not count."""
+    scorer = space.scorer.value
+    inputs, seconds = scorer.inputs, scorer.seconds
+    row = max(range(len(space.rows)), key=space.slots_of)
+    if space.slots_of(row):
+        samples = max(10, min(space.settings.samples // 5, 1000))
+        space.neighbourhood(seeded(0, "timing"), samples, None if space.shared else row)
+    return (scorer.seconds - seconds) / max(1, scorer.inputs - inputs)
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} hours"
+
+
+def _some(names: list[str]) -> str:
+    more = len(names) - _LISTED_NAMES
+    return ", ".join(names[:_LISTED_NAMES]) + (f" and {more} more" if more > 0 else "")

@@ -1,0 +1,1 @@
+"""Typed results, and storing and loading them."""

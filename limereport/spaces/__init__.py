@@ -1,0 +1,1 @@
+"""Components and perturbations: what an explanation is made of, for each kind of data."""

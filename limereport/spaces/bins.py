@@ -1,0 +1,135 @@
+"""A column's bins, and drawing values inside them as lime does, less its faults."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from limereport.arrays import Floats, Ints, Texts
+from limereport.inputs.prepared import Feature
+
+# Each has a bin of its own, after the finite ones.
+SPECIAL_VALUES = (np.nan, -np.inf, np.inf)
+PERCENTILES = {"quartile": (25, 50, 75), "decile": tuple(range(10, 100, 10))}
+# From here on the quartiles of a column can all be one value.
+DOMINANT_SHARE = 0.75
+
+
+@dataclass(frozen=True)
+class Bins:
+    """Bin i of a number is (edges[i - 1], edges[i]]. A category's bins are its levels."""
+
+    edges: Floats | None
+    whole: bool
+    frequency: Floats
+    low: Floats
+    high: Floats
+    mean: Floats
+    spread: Floats
+    as_in_lime: bool = False  # whether stock lime bins and draws this column the same way
+
+    def locate(self, values: Floats) -> Ints:
+        return values.astype(np.intp) if self.edges is None else _locate(self.edges, values)
+
+    def choose(self, uniform: Floats, without: int | None = None) -> Ints:
+        """Bins by their frequency, from uniform numbers in [0, 1)."""
+        frequency = self.frequency.copy()
+        if without is not None:
+            frequency[without] = 0
+        cumulative = np.cumsum(frequency)
+        return np.searchsorted(cumulative / cumulative[-1], uniform, side="right")
+
+    def draw(self, bins: Ints, uniform: Floats) -> Floats:
+        """A value inside each bin: a normal with the bin's own moments, cut at its ends."""
+        values = self.mean[bins]
+        varies = self.spread[bins] > 0
+        bins, uniform = bins[varies], uniform[varies]
+        low, high, mean, spread = (a[bins] for a in (self.low, self.high, self.mean, self.spread))
+        start, end = ndtr((low - mean) / spread), ndtr((high - mean) / spread)
+        drawn = mean + spread * ndtri(start + uniform * (end - start))
+        if self.whole:
+            drawn, low, high = np.round(drawn), np.ceil(low), np.floor(high)
+        values[varies] = np.clip(drawn, low, high)
+        return values
+
+
+def mean_and_spread(values: Floats) -> tuple[float, float]:
+    """Of finite values at any scale. One repeated value is given back exactly."""
+    if not len(values) or values.min() == values.max():
+        return (float(values[0]) if len(values) else 0.0), 0.0
+    scale = np.abs(values).max()
+    return float((values / scale).mean() * scale), float((values / scale).std() * scale)
+
+
+def fit_bins(feature: Feature, train: Floats, method: str, labels: Texts | None) -> Bins:
+    if feature.kind == "category":
+        levels = np.arange(len(feature.levels), dtype=float)
+        frequency = np.bincount(train.astype(np.intp), minlength=len(levels)) / len(train)
+        return Bins(None, True, frequency, levels, levels, levels, np.zeros_like(levels))
+
+    is_finite = np.isfinite(train)
+    finite = np.sort(train[is_finite])
+    dominant = None
+    if not len(finite):
+        edges = np.empty(0)
+    elif labels is not None:
+        edges = _entropy_edges(train[is_finite], labels[is_finite])
+    else:
+        dominant = _dominant_value(finite)
+        edges = _quantile_edges(finite, PERCENTILES[method], dominant)
+
+    members = np.split(finite, np.searchsorted(finite, edges, side="right"))
+    mean, spread = np.array([mean_and_spread(values) for values in members]).T
+    smallest = np.array([values[0] if len(values) else 0 for values in members])
+    largest = np.array([values[-1] if len(values) else 0 for values in members])
+    low, high = smallest, largest
+    if dominant is None:
+        # As in lime, a bin reaches to its edges. Beside a dominant value such as -1 for "never"
+        # that would fill a gap in which the column has no values.
+        low, high = np.append(smallest[0], np.nextafter(edges, np.inf)), np.append(edges, high[-1])
+
+    whole = feature.kind != "number"
+    return Bins(
+        edges=edges,
+        whole=whole,
+        frequency=np.bincount(_locate(edges, train), minlength=len(edges) + 4) / len(train),
+        low=np.append(low, SPECIAL_VALUES),
+        high=np.append(high, SPECIAL_VALUES),
+        mean=np.append(mean, SPECIAL_VALUES),
+        spread=np.append(spread, np.zeros(3)),
+        # lime adds 1e-11 to each bin's spread, which swamps a column on a tiny scale.
+        as_in_lime=bool(not whole and is_finite.all() and dominant is None and spread.min() > 1e-8),
+    )
+
+
+def _locate(edges: Floats, values: Floats) -> Ints:
+    special = [np.isnan(values), np.isneginf(values), np.isposinf(values)]
+    after = len(edges) + 1
+    return np.select(special, [after, after + 1, after + 2], np.searchsorted(edges, values))
+
+
+def _dominant_value(ordered: Floats) -> float | None:
+    median = float(ordered[len(ordered) // 2])
+    return median if (ordered == median).mean() >= DOMINANT_SHARE else None
+
+
+def _quantile_edges(values: Floats, percentiles: tuple[int, ...], dominant: float | None) -> Floats:
+    if dominant is None:
+        return np.unique(np.percentile(values, percentiles))
+    rest = values[values != dominant]
+    quantiles = np.percentile(rest, percentiles, method="lower") if len(rest) else []
+    return np.unique([np.nextafter(dominant, -np.inf), dominant, *quantiles])
+
+
+def _entropy_edges(values: Floats, labels: Texts) -> Floats:
+    from sklearn.tree import DecisionTreeClassifier
+
+    # A tree reads float32, so it splits the values' ranks: any scale then gives the same bins.
+    distinct, rank = np.unique(values, return_inverse=True)
+    tree = DecisionTreeClassifier(criterion="entropy", max_depth=3, random_state=0)
+    nodes = tree.fit(rank[:, None], labels.astype(str)).tree_
+    below = np.sort(nodes.threshold[nodes.children_left > -1]).astype(int)
+    if not len(below):
+        return np.array([np.median(values)])
+    edges: Floats = (distinct[below] + distinct[below + 1]) / 2
+    return edges

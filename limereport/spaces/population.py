@@ -1,0 +1,139 @@
+"""The training table as LIME's sampler sees it, and the model as a function of its features."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from limereport.arrays import Bools, Floats, Ints, Texts, sample_positions, seeded
+from limereport.errors import LimeReportError
+from limereport.inputs.prepared import Feature, Prepared
+from limereport.settings import Settings
+from limereport.spaces.bins import Bins, fit_bins, mean_and_spread
+from limereport.spaces.scorer import Scorer
+from limereport.workers import Resident
+
+BACKGROUND_ROWS = 100
+# Enough to know the spread of the model's outputs to about 1%.
+REFERENCE_ROWS = 5000
+_CELLS_PER_CALL = 1_000_000
+
+
+@dataclass(frozen=True)
+class Population:
+    """Values are (inputs, features), over the features that vary. Constants are held fixed."""
+
+    features: tuple[Feature, ...]
+    columns: Ints  # of the features, among all the model's
+    template: Floats  # one whole input, for its constants
+    bins: tuple[Bins, ...]
+    mean: Floats
+    spread: Floats  # 0 for a feature that has no slope
+    reference: Floats  # a sample of the training rows
+    background_rows: Ints  # SHAP's, among `reference`
+    scorer: Resident[Scorer]
+
+    @property
+    def background(self) -> Floats:
+        return self.reference[self.background_rows]
+
+    def whole_inputs(self, values: Floats) -> Floats:
+        """With the constants put back."""
+        if len(self.columns) == len(self.template):
+            return values
+        inputs = np.tile(self.template, (len(values), 1))
+        inputs[:, self.columns] = values
+        return inputs
+
+    def predict(self, values: Floats) -> Floats:
+        calls = np.array_split(values, 1 + len(values) * len(self.template) // _CELLS_PER_CALL)
+        return np.concatenate([self.scorer.value(self.whole_inputs(call)) for call in calls])
+
+    def locate(self, values: Floats) -> Ints:
+        located = [bins.locate(column) for bins, column in zip(self.bins, values.T, strict=True)]
+        # Narrow codes make the comparisons in every design several times faster.
+        largest = max(len(bins.frequency) for bins in self.bins)
+        return np.stack(located, axis=1).astype(np.min_scalar_type(largest))
+
+    def has_slope(self, values: Floats) -> Bools:
+        return np.isfinite(values) & (self.spread > 0)
+
+    def standardise(self, values: Floats) -> Floats:
+        """Standard deviations from the mean, and 0 where there is no slope."""
+        scaled = (values - self.mean) / np.where(self.spread > 0, self.spread, 1)
+        return np.where(self.has_slope(values), scaled, 0)
+
+    def draw_by_bins(self, rng: np.random.Generator, samples: int) -> Floats:
+        uniform = rng.random((len(self.bins), 2, samples))
+        return np.array(
+            [bins.draw(bins.choose(u[0]), u[1]) for bins, u in zip(self.bins, uniform, strict=True)]
+        ).T
+
+    def draw_normal(self, rng: np.random.Generator, samples: int, centre: Floats) -> Floats:
+        """Numbers from a normal about `centre`. Categories and gaps keep their frequencies."""
+        values = self.draw_by_bins(rng, samples)
+        normal = centre + self.spread * rng.standard_normal(values.shape)
+        return np.where(self.has_slope(values), self.legal(normal), values)
+
+    def legal(self, values: Floats) -> Floats:
+        """The nearest values that the columns' types can hold."""
+        low, high = np.array([feature.limits for feature in self.features]).T
+        rounded = np.where([bins.whole for bins in self.bins], np.round(values), values)
+        return np.where(np.isfinite(values), np.clip(rounded, low, high), values)
+
+
+def fit_population(prepared: Prepared, settings: Settings, scorer: Resident[Scorer]) -> Population:
+    train = prepared.train
+    varies = _varies(train, train[0]) | _varies(prepared.data, train[0])
+    columns = np.flatnonzero(varies)
+    if not len(columns):
+        raise LimeReportError(
+            "Every feature has one value in all rows, so there is nothing to perturb. "
+            "Give the training data with --train."
+        )
+    features = tuple(prepared.features[column] for column in columns)
+    labels = _entropy_labels(prepared) if settings.bins == "entropy" else None
+    moments = [
+        (0.0, 0.0) if feature.kind == "category" else mean_and_spread(x[np.isfinite(x)])
+        for feature, x in zip(features, (train[:, c] for c in columns), strict=True)
+    ]
+    sampled = sample_positions(len(train), REFERENCE_ROWS, seeded(settings.seed, "reference"))
+    return Population(
+        features=features,
+        columns=columns,
+        template=train[0].copy(),
+        bins=tuple(
+            fit_bins(feature, np.ascontiguousarray(train[:, column]), settings.bins, labels)
+            for feature, column in zip(features, columns, strict=True)
+        ),
+        mean=np.array(moments)[:, 0],
+        spread=np.array(moments)[:, 1],
+        reference=train[sampled][:, columns],
+        background_rows=sample_positions(
+            len(sampled), BACKGROUND_ROWS, seeded(settings.seed, "background")
+        ),
+        scorer=scorer,
+    )
+
+
+def differs(first: Floats, second: Floats) -> Bools:
+    """Exact inequality, under which a missing value equals another."""
+    unequal: Bools = (first != second) & ~(np.isnan(first) & np.isnan(second))
+    return unequal
+
+
+def _varies(values: Floats, first: Floats) -> Bools:
+    return np.asarray(differs(values, first).any(axis=0))
+
+
+def _entropy_labels(prepared: Prepared) -> Texts:
+    if prepared.model.task == "regression":
+        raise LimeReportError(
+            "--bins entropy splits by class, and this model is a regression. "
+            "Use --bins quartile or --bins decile."
+        )
+    labels = prepared.target if prepared.train is prepared.data else prepared.train_target
+    if labels is None:
+        raise LimeReportError(
+            "--bins entropy needs the training rows' labels. Name their column with --target."
+        )
+    return labels.astype(object)

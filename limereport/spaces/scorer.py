@@ -1,0 +1,40 @@
+"""The one door to the model: every call is counted, and made safe for threads."""
+
+import threading
+import time
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+from limereport.arrays import Floats
+
+_ONE_CALL_AT_A_TIME = threading.Lock()
+_TALLY = threading.Lock()
+
+
+class Scorer:
+    """Calls `predict` on a batch of inputs, and keeps count of the inputs and the seconds."""
+
+    def __init__(self, predict: Callable[[Any], Floats], thread_safe: bool) -> None:
+        self._predict = predict
+        self._thread_safe = thread_safe
+        self.inputs = 0
+        self.seconds = 0.0
+
+    def __call__(self, inputs: Any) -> Floats:
+        # A model that runs beside others gets one OpenMP thread; one that runs alone keeps all.
+        with _openmp().limit(limits=1) if self._thread_safe else _ONE_CALL_AT_A_TIME:
+            started = time.perf_counter()
+            outputs = self._predict(inputs)
+            elapsed = time.perf_counter() - started
+        with _TALLY:
+            self.inputs += len(outputs)
+            self.seconds += elapsed
+        return outputs
+
+
+@cache
+def _openmp() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="openmp")

@@ -1,0 +1,195 @@
+"""Rows of a table, explained by rules or by slopes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from limereport.arrays import Bools, Floats, Ints, ratio, take
+from limereport.inputs.prepared import Feature, Prepared
+from limereport.results.subject import Wording
+from limereport.settings import Settings
+from limereport.spaces.base import HIDDEN, Components, Design, Space, StockRun
+from limereport.spaces.population import BACKGROUND_ROWS, Population, differs, fit_population
+from limereport.spaces.rows import Rows, describe_rows
+from limereport.spaces.rules import rule_labels
+from limereport.spaces.scorer import Scorer
+from limereport.workers import Resident
+
+_RULE_WEIGHT = (
+    "A rule’s weight is how much higher the output is when the rule holds than when it does not."
+)
+_SLOPE_WEIGHT = (
+    "A number’s weight is the change in the output for one standard deviation more of it. A "
+    "category’s is how much higher the output is with it than without."
+)
+
+
+class TabularSpace(Space):
+    def __init__(
+        self,
+        population: Population,
+        settings: Settings,
+        rows: Rows,
+        values: Floats,
+        reference_outputs: Floats,
+    ) -> None:
+        self.population = population
+        self.scorer = population.scorer
+        self.settings = settings
+        self.rows = rows
+        self.values = values
+        self.reference_outputs = reference_outputs
+        self.inputs = {feature.name: feature.kind for feature in population.features}
+        self.shared = not settings.around_row
+        self.slots = values.shape[1]
+        self.orders = BACKGROUND_ROWS
+        self.kernel_width = settings.kernel_width or 0.75 * self.slots**0.5
+        drawn = "about the row’s own value" if settings.around_row else "as in the training data"
+        self.wording = Wording(
+            kind="table",
+            component="feature",
+            perturbation=f"altered copies of the row, in which each feature is drawn on its own, {drawn}",
+            weight=_SLOPE_WEIGHT if settings.slopes else _RULE_WEIGHT,
+            baseline=f"the average output on {len(population.background_rows)} training rows",
+        )
+        self.codes = population.locate(values)
+        self.is_slope = population.has_slope(values) & settings.slopes
+        self.origin = np.where(self.is_slope, population.standardise(values), 1.0)
+        share = [bins.frequency[c] for bins, c in zip(population.bins, self.codes.T, strict=True)]
+        self.share = np.stack(share, axis=1)
+
+    def subset(self, rows: Ints, **changes: object) -> "TabularSpace":
+        """Some of the rows, under other settings."""
+        return TabularSpace(
+            self.population,
+            self.settings.model_copy(update=changes),
+            take(self.rows, rows),
+            self.values[rows],
+            self.reference_outputs,
+        )
+
+    def neighbourhood(
+        self, rng: np.random.Generator, samples: int, row: int | None
+    ) -> "TabularNeighbourhood":
+        population, standard = self.population, None
+        if self.settings.slopes:
+            centre = population.mean
+            if row is not None:
+                centre = np.where(self.is_slope[row], self.values[row], centre)
+            values = population.draw_normal(rng, samples, centre)
+            # A gap has no place on a slope, so it stands at the sampler's centre.
+            filled = np.where(np.isfinite(values), values, centre)
+            standard = np.ascontiguousarray(population.standardise(filled).T, dtype=np.float32)
+        else:
+            values = population.draw_by_bins(rng, samples)
+        codes = np.ascontiguousarray(population.locate(values).T)
+        return TabularNeighbourhood(self, values, codes, standard, population.predict(values))
+
+    def game(self, rows: Ints) -> "TabularGame":
+        baseline = self.reference_outputs[self.population.background_rows]
+        outputs = np.broadcast_to(baseline, (len(rows), *baseline.shape))
+        return TabularGame(self.population, self.values[rows], outputs)
+
+    def stock_run(self, row: int, rng: np.random.Generator) -> StockRun:
+        from limereport.spaces.tabular_stock import explain_with_stock_lime
+
+        return explain_with_stock_lime(self, row, rng)
+
+    @cached_property
+    def components(self) -> Components:  # type: ignore[override]
+        population, settings = self.population, self.settings
+        labels: list[str] = []
+        rule = np.empty(self.values.shape, np.int32)
+        value = np.empty(self.values.shape, object)
+        for slot, (feature, bins) in enumerate(
+            zip(population.features, population.bins, strict=True)
+        ):
+            column = self.values[:, slot]
+            own = [*rule_labels(feature, bins, column), feature.name]
+            hidden = feature.name in settings.redact
+            if hidden:
+                own[:-1] = [f"{feature.name} {HIDDEN}"] * (len(own) - 1)
+            code = np.where(self.is_slope[:, slot], len(own) - 1, self.codes[:, slot].astype(int))
+            rule[:, slot] = len(labels) + code
+            labels += own
+            value[:, slot] = HIDDEN if hidden or settings.redact_values else _show(feature, column)
+        return Components(
+            feature_names=tuple(feature.name for feature in population.features),
+            rule_labels=tuple(labels),
+            feature=np.broadcast_to(np.arange(rule.shape[1]), rule.shape),
+            rule=rule,
+            value=value,
+            leverage=self._leverage(),
+            is_slope=self.is_slope,
+        )
+
+    def _leverage(self) -> Floats:
+        population, background = self.population, self.population.background
+        share = [
+            np.bincount(theirs, minlength=len(bins.frequency))[ours] / len(background)
+            for bins, theirs, ours in zip(
+                population.bins, population.locate(background).T, self.codes.T, strict=True
+            )
+        ]
+        present = population.has_slope(background).sum(axis=0)
+        centre = ratio(population.standardise(background).sum(axis=0), present, 0.0)
+        return np.where(self.is_slope, self.origin - centre, 1 - np.stack(share, axis=1))
+
+
+def tabular_space(
+    prepared: Prepared, numbers: Ints, settings: Settings, scorer: Resident[Scorer]
+) -> TabularSpace:
+    population = fit_population(prepared, settings, scorer)
+    values = prepared.data[numbers][:, population.columns]
+    reference_outputs = population.predict(population.reference)
+    rows = describe_rows(
+        prepared.model, settings, numbers, population.predict(values), reference_outputs
+    )
+    return TabularSpace(population, settings, rows, values, reference_outputs)
+
+
+def _show(feature: Feature, column: Floats) -> list[str]:
+    distinct, position = np.unique(column, return_inverse=True)
+    shown = [feature.show(value) for value in distinct]
+    return [shown[index] for index in position]
+
+
+@dataclass(frozen=True)
+class TabularNeighbourhood:
+    space: TabularSpace
+    values: Floats  # (samples, features)
+    codes: Ints  # (features, samples)
+    standard: Floats | None  # (features, samples), with slopes
+    outputs: Floats
+
+    def design(self, rows: Ints) -> Design:
+        space = self.space
+        origin, centre = space.origin[rows], space.share[rows]
+        matches = self.codes == space.codes[rows, :, None]
+        if self.standard is None:
+            features = len(self.codes)
+            count = matches.view(np.uint8).sum(axis=1, dtype=np.min_scalar_type(features))
+            return Design(matches, origin, centre, (features - count).astype(np.float32))
+        is_slope = space.is_slope[rows]
+        values = matches.astype(np.float32)
+        values[is_slope] = self.standard[np.nonzero(is_slope)[1]]
+        offset = values - origin[:, :, None].astype(np.float32)
+        distance = np.einsum("rfs,rfs->rs", offset, offset)
+        centre = np.where(is_slope, 0 if space.shared else origin, centre)
+        return Design(values, origin, centre, distance)
+
+
+@dataclass(frozen=True)
+class TabularGame:
+    population: Population
+    values: Floats
+    reference_outputs: Floats
+
+    @property
+    def differs(self) -> Bools:
+        return differs(self.population.background, self.values[:, None])
+
+    def play(self, rows: Ints, references: Ints, kept: Bools) -> Floats:
+        mixed = np.where(kept, self.values[rows], self.population.background[references])
+        return self.population.predict(mixed)
