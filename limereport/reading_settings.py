@@ -18,3 +18,6 @@ class Reading(Options):
     date_format: str | None = option(
         None, "How dates are written, such as %d/%m/%Y. Default: detected.", "FORMAT"
     )
+
+
+DETECT = Reading()

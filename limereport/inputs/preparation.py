@@ -1,84 +1,123 @@
 """Reads a model and its data, and checks them against each other."""
 
-import hashlib
-from pathlib import Path
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from limereport.errors import LimeReportError
-from limereport.inputs.prepared import Feature, Model, Prepared, Source
+from limereport.inputs.adapting import adapt, check_repeatable, check_varies
+from limereport.inputs.calling import ModelFailure
+from limereport.inputs.coders import Coder, DateCoder, Decoder, LevelCoder
+from limereport.inputs.dataset import Dataset, read_dataset
+from limereport.inputs.inspection import read_schema
+from limereport.inputs.labels import read_labels
+from limereport.inputs.limits import check_features
+from limereport.inputs.loading import Loaded, load_model
+from limereport.inputs.prepared import Model, Prepared
+from limereport.inputs.schema import Schema
+from limereport.inputs.scoring import Scorer, check_usable, find_scorer, owner_of
+from limereport.inputs.spelling import settle_spelling
+from limereport.reading_settings import DETECT, Reading
 from limereport.settings import Settings
 
-
-def _source(given: Any, name: str) -> Source:
-    if not isinstance(given, str | Path):
-        return Source(name)
-    if not Path(given).is_file():
-        raise LimeReportError(f"There is no file {given}. Check the path.")
-    return Source(Path(given).name, hashlib.sha256(Path(given).read_bytes()).hexdigest())
+_TRIAL_ROWS = 64
 
 
-def _frame(given: Any) -> Any:
-    frame = pd.read_csv(given) if isinstance(given, str | Path) else pd.DataFrame(given)
-    return frame.rename(columns=str)
+def prepare(
+    model: Any, data: Any, settings: Settings, train: Any = None, reading: Reading = DETECT
+) -> Prepared:
+    """Read a model and its data, and refuse any pair that cannot be explained rightly.
 
+    `model` is a path, `file.py:name`, `module:name`, an object or a function. `data` and `train`
+    are each a path, a pandas or Polars frame, or a NumPy array.
+    """
+    loaded = load_model(model, settings.trust)
+    check_usable(loaded.estimator, loaded.source.name)
+    scorer = find_scorer(loaded.estimator, loaded.source.name, settings.output)
+    schema = read_schema(owner_of(loaded.estimator))
+    check_features((schema.count or 0) - len(schema.unused))
+    classes = [label for label in scorer.classes if np.ndim(label) == 0]
+    dataset = read_dataset(data, train, schema, classes, settings, reading)
 
-def prepare(model: Any, data: Any, settings: Settings, train: Any = None) -> Prepared:
-    """Read a model and its data."""
-    import joblib
+    adapted, decoder, notes = _adapt_to(dataset, loaded, scorer, schema, settings)
+    check_varies(adapted, lambda values: adapted.call(decoder(values)), dataset.values)
 
-    source, data_source = _source(model, type(model).__name__), _source(data, "table")
-    estimator = joblib.load(model) if isinstance(model, str | Path) else model
-    table = _frame(data)
-    both = table if train is None else pd.concat([table, _frame(train)])
-    roles = (settings.target, settings.id)
-    names = list(getattr(estimator, "feature_names_in_", [c for c in table if c not in roles]))
-    features, coded, levels = [], [], {}
-    for name in names:
-        column = both[name]
-        if column.dtype.kind in "if" and name not in settings.categorical:
-            features.append(Feature(name, "whole" if column.dtype.kind == "i" else "number"))
-            coded.append(column.to_numpy(float))
-        else:
-            codes, levels[name] = pd.factorize(column, sort=True, use_na_sentinel=False)
-            features.append(Feature(name, "category", tuple(map(str, levels[name]))))
-            coded.append(codes.astype(float))
-    values = np.column_stack(coded)
-
-    def decode(inputs: Any) -> pd.DataFrame:
-        return pd.DataFrame(
-            {
-                n: levels[n].take(v.astype(int)) if n in levels else v
-                for n, v in zip(names, inputs.T, strict=True)
-            }
-        )
-
-    method = getattr(estimator, "predict_proba", getattr(estimator, "predict", estimator))
-
-    def call(frame: Any) -> Any:
-        return np.asarray(method(frame), float).reshape(len(frame), -1)
-
-    classes = tuple(map(str, getattr(estimator, "classes_", ())))
-    task: Any = {0: "regression", 2: "binary"}.get(len(classes), "multiclass")
-    scale: Any = "probability" if classes else "value"
-    outputs = classes or ("prediction",)
-    adapted = Model(source, type(estimator).__name__, task, scale, outputs, call, estimator, True)
-
-    def texts(name: str | None) -> Any:
-        return None if name is None else table[name].astype(str).to_numpy(object)
-
-    target = texts(settings.target)
-    rows = values[: len(table)]
+    first, last = dataset.parts[0], dataset.parts[-1]
+    columns = [part.target() for part in dataset.parts]
+    labels = [None if column is None else read_labels(column, adapted) for column in columns]
+    rows = dataset.values[: len(first.cells.frame)]
+    notes = [note for part in dataset.parts for note in part.table.notes] + dataset.notes + notes
     return Prepared(
-        adapted,
-        tuple(features),
-        decode,
-        rows,
-        rows if train is None else values[len(table) :],
-        data_source,
-        target=target if classes or target is None else target.astype(float),
-        ids=texts(settings.id),
-        groups=texts(settings.group),
+        model=adapted,
+        features=dataset.features,
+        decode=decoder,
+        data=rows,
+        train=rows if train is None else dataset.values[len(rows) :],
+        data_source=first.source(),
+        train_source=None if train is None else last.source(),
+        target=labels[0],
+        train_target=labels[-1],
+        ids=dataset.ids,
+        groups=dataset.groups,
+        ignored=tuple(n for i, n in enumerate(first.table.names) if i not in first.layout.used),
+        notes=tuple(dict.fromkeys(notes)),
     )
+
+
+def _adapt_to(
+    dataset: Dataset, loaded: Loaded, scorer: Scorer, schema: Schema, settings: Settings
+) -> tuple[Model, Decoder, list[str]]:
+    """Adapt the model in the first form of input that it accepts."""
+    count = len(dataset.values)
+    rows = dataset.values[np.linspace(0, count - 1, min(count, _TRIAL_ROWS)).astype(int)]
+    target = dataset.parts[-1].target()
+    two_labels = False
+    if target is not None and scorer.scale is None:
+        two_labels = sum(not target.is_gap(value) for value in target.distinct()[1]) == 2
+
+    failures = []
+    for decoder, takes_arrays, remark in _input_forms(dataset, schema):
+        sample = decoder(rows)
+        try:
+            model, notes = adapt(
+                loaded,
+                scorer,
+                sample,
+                output=settings.output,
+                takes_arrays=takes_arrays,
+                two_labels=two_labels,
+            )
+        except ModelFailure as failure:
+            failures.append(failure)
+            continue
+        check_repeatable(model, sample)
+        decoder, spelling = settle_spelling(model, decoder, rows, schema)
+        return model, decoder, notes + remark + spelling
+    raise failures[0]
+
+
+def _input_forms(dataset: Dataset, schema: Schema) -> Iterator[tuple[Decoder, bool, list[str]]]:
+    """Forms that a model may take without saying so, the likeliest first."""
+    decoder, table = dataset.decoder, dataset.parts[0].table
+    arrays = schema.takes_arrays or (schema.count is None and not table.headed)
+    yield decoder, arrays, []
+    for change in (_other_dates, _words_as_written):
+        slots = [replace(slot, coder=change(slot.coder)) for slot in decoder.slots]
+        if any(new.coder is not old.coder for new, old in zip(slots, decoder.slots, strict=True)):
+            yield Decoder(slots), arrays, []
+    if schema.names is None:
+        form = "a DataFrame" if arrays else "an array, with the columns in the data's order"
+        yield decoder, not arrays, [f"Passed the model {form}."]
+
+
+def _other_dates(coder: Coder | None) -> Coder | None:
+    if isinstance(coder, DateCoder) and coder.spelling:
+        return replace(coder, respell=not coder.respell)
+    return coder
+
+
+def _words_as_written(coder: Coder | None) -> Coder | None:
+    if isinstance(coder, LevelCoder) and coder.alternatives:
+        return LevelCoder(coder.alternatives[0])
+    return coder

@@ -1,0 +1,186 @@
+"""Every ordinary way to save one table gives the same result."""
+
+import gzip
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from limereport.errors import LimeReportError
+from limereport.inputs import limits, read_table, row_lines
+
+
+def csv(table, **options):
+    return table.to_csv(**{"index": False, "lineterminator": "\n"} | options)
+
+
+def grouped(table, swap):
+    income = table["net income"].map("{:,.2f}".format, na_action="ignore")
+    return table.assign(**{"net income": income.str.translate(str.maketrans(*swap))})
+
+
+TEXT_FORMS = {
+    "plain": csv,
+    "semicolons": lambda t: csv(t, sep=";"),
+    "tabs": lambda t: csv(t, sep="\t"),
+    "pipes": lambda t: csv(t, sep="|"),
+    "decimal comma": lambda t: csv(t, sep=";", decimal=","),
+    "quoted decimal comma": lambda t: csv(t, decimal=","),
+    "thousands commas": lambda t: csv(grouped(t, ("", ""))),
+    "thousands points": lambda t: csv(grouped(t, (",.", ".,")), sep=";"),
+    "thousands spaces": lambda t: csv(grouped(t, (",.", "\u00a0,")), sep=";"),
+    "single quotes": lambda t: csv(t, quotechar="'"),
+    "all quoted": lambda t: csv(t, quoting=1),
+    "padded": lambda t: csv(t, sep=";").replace(";", " ; "),
+    "windows": lambda t: csv(t, lineterminator="\r\n").encode("cp1252"),
+    "old mac": lambda t: csv(t, lineterminator="\r"),
+    "utf-16": lambda t: csv(t, sep="\t").encode("utf-16"),
+    "byte-order mark": lambda t: csv(t).encode("utf-8-sig"),
+    "decomposed accents": lambda t: csv(t).replace("ü", "u\u0308"),
+    "title": lambda t: "Loans, 2024\n\nRows,240,,,,\n" + csv(t),
+    "blank rows": lambda t: csv(t[:9]) + "\n,,,,,\n  \n" + csv(t[9:], header=False) + ",,,,,\n\n",
+    "index": lambda t: csv(t, index=True),
+    "trailing separator": lambda t: csv(t[:0]) + csv(t, header=False).replace("\n", ",\n"),
+    "reordered": lambda t: csv(t.iloc[:, ::-1]),
+    "header case": lambda t: csv(t.rename(columns=lambda name: f" {name.upper()} ")),
+    "no header": lambda t: csv(t, header=False),
+    "extra column": lambda t: csv(t.assign(remark="two\nlines")),
+    "words for gaps": lambda t: csv(t, na_rep="n/a"),
+    "floats for integers": lambda t: csv(t.astype({"age": float, "branch": float})),
+}
+
+
+@pytest.fixture
+def table(loans):
+    return pd.concat(loans, axis=1)
+
+
+@pytest.fixture
+def assert_read_rightly(read, pipeline, loans, table):
+    def check(data):
+        prepared = read(pipeline, data, target="outcome")
+        assert_allclose(prepared.predict(prepared.data), pipeline.predict_proba(loans[0]))
+        reference = read(pipeline, table, target="outcome")
+        assert prepared.features == reference.features
+        assert_array_equal(prepared.data, reference.data)
+        assert list(prepared.target) == list(loans[1])
+
+    return check
+
+
+@pytest.mark.parametrize("form", TEXT_FORMS)
+def test_text_forms(form, table, write, assert_read_rightly):
+    assert_read_rightly(write(TEXT_FORMS[form](table)))
+
+
+@pytest.mark.parametrize("suffix", ["gz", "bz2", "xz", "zip"])
+def test_compressed(suffix, table, tmp_path, assert_read_rightly):
+    table.to_csv(path := tmp_path / f"data.csv.{suffix}", index=False)
+    assert_read_rightly(path)
+
+
+def test_json_lines(table, write, assert_read_rightly):
+    text = table.to_json(orient="records", lines=True)
+    assert_read_rightly(write(gzip.compress(text.encode()), "data.jsonl.gz"))
+
+
+def test_parquet(table, tmp_path, assert_read_rightly):
+    pytest.importorskip("pyarrow")
+    table.to_parquet(path := tmp_path / "data.parquet")
+    assert_read_rightly(path)
+
+
+def test_polars(table, assert_read_rightly):
+    pytest.importorskip("pyarrow")
+    assert_read_rightly(pytest.importorskip("polars").from_pandas(table))
+
+
+def test_excel_with_a_cover_sheet_and_a_title(table, tmp_path, assert_read_rightly):
+    pytest.importorskip("openpyxl")
+    with pd.ExcelWriter(path := tmp_path / "data.xlsx") as book:
+        pd.DataFrame({"About": ["Loans"]}).to_excel(book, sheet_name="Cover")
+        table.to_excel(book, sheet_name="Data", startrow=2, startcol=1, index=False)
+        book.sheets["Data"]["A1"] = "Loans of 2024"
+    assert_read_rightly(path)
+
+
+def test_two_sheets_that_fit_are_refused(table, tmp_path, pipeline, refusal):
+    pytest.importorskip("openpyxl")
+    with pd.ExcelWriter(path := tmp_path / "data.xlsx") as book:
+        table[:5].to_excel(book, sheet_name="train")
+        table[5:9].to_excel(book, sheet_name="test")
+    assert "'train', 'test'" in refusal(pipeline, path)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "is empty"),
+        ("a,b\n", "no rows"),
+        ("a,b\n1,2\n3\n5,6\n7,8\n", "Line 3"),
+        ("a,b\n1,2\n3,4,5\n5,6\n7,8\n", "Line 3"),
+        ("a,b\n" + "1,2\n" * 300 + "3\n", "Line 302"),
+        ("a,b\n" + "1,2\n" * 300 + "3,4,5\n", "Line 302"),
+        ("a,b\n" + '"1",2\n' * 300 + '3,"4\n5,6\n', "never closed"),
+        ("a,a\n1,2\n3,4\n", "named 'a'"),
+        ("a;b\n1,234;1\n2,500;2\n", "--decimal"),
+        ("a;b\n1.234;1\n2.500;2\n", "--decimal"),
+        ("a;b\n" + "1;2\n" * 300 + "1.000;2\n", "--decimal"),
+        ("a;b\n1,5;1\n2.5;2\n", "mixes decimal marks"),
+        ("a,b\n1,x\n2,x\n4,y\n7,Total\n", "totals"),
+        ("a,b\n" + "".join(f"{i},1\n" for i in range(20)) + "about 3,1\n", "'about 3' in row 20"),
+    ],
+)
+def test_damaged_or_ambiguous_files_get_a_message(text, message, write, refusal):
+    assert message in refusal(lambda frame: frame["a"], write(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "expected"),
+    [
+        ("a;b\n1,234;1\n2,500;2\n", {"decimal": "comma"}, [1.234, 2.5]),
+        ("a;b\n1,234;1\n2,500;2\n", {"decimal": "point"}, [1234, 2500]),
+        ("a;b\n1.234;0,5\n2.500;2\n", {}, [1234, 2500]),
+        ("a,b\n1.234,1\n2.500,2\n", {}, [1.234, 2.5]),
+        ("a b\n1.5  1\n2.5  2\n", {"separator": " "}, [1.5, 2.5]),
+        ("a\n1e-300\n−2.5\n1E300\n", {}, [1e-300, -2.5, 1e300]),
+    ],
+)
+def test_numbers(text, options, expected, write, read):
+    assert read(lambda frame: frame["a"], write(text), **options).data[:, 0].tolist() == expected
+
+
+def test_a_stated_encoding(write, read):
+    path = write("a,b\n1,да\n2,нет\n".encode("cp1251"))
+    assert read(lambda f: f["a"], path, encoding="cp1251").features[1].levels == ("да", "нет")
+
+
+def test_limits_are_refused(write, refusal, monkeypatch):
+    wide = pd.DataFrame(np.eye(2, 2001)).add_prefix("c")
+    assert "limit of 2,000" in refusal(lambda frame: frame["c0"], write(csv(wide)))
+    monkeypatch.setattr(limits, "MAX_ROWS", 3)
+    assert "4 rows, above the limit of 3" in refusal(np.ravel, write("a\n1\n2\n3\n4\n"))
+
+
+def test_row_lines(write, read):
+    path = write('Title\n\na,b\n1,"two\nlines"\n\n,\n2,x\r\n3,y\n\n')
+    assert read(lambda frame: frame["a"], path).data[:, 0].tolist() == [1, 2, 3]
+    assert row_lines(path, ["a", "b"], 3) == [4, 8, 9]
+    assert row_lines(write("1,2\n\n3,4\n", "bare.csv"), ["x0", "x1"], 2) == [1, 3]
+    with pytest.raises(LimeReportError, match="does not have the 2 rows"):
+        row_lines(path, ["a", "b"], 2)
+
+
+def test_read_table_types_numbers_and_keeps_text(write):
+    table = read_table(write("Runs\nrun;feature;weight\n1;NA;0,5\n2; größe;\n".encode("cp1252")))
+    expected = pd.DataFrame({"run": [1, 2], "feature": ["NA", "größe"], "weight": [0.5, np.nan]})
+    pd.testing.assert_frame_equal(table, expected)
+
+
+def test_importing_loads_no_heavy_library():
+    heavy = {"sklearn", "scipy", "joblib", "xgboost", "lightgbm", "onnxruntime", "openpyxl"}
+    code = f"import sys, limereport.inputs; sys.exit(bool({heavy} & set(sys.modules)))"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
