@@ -18,7 +18,7 @@ class Observer:
     def inform(self, topic: str, text: str) -> None:
         """Something that was inferred, or that the user should expect."""
 
-    def start(self, stage: str, steps: int) -> None:
+    def start(self, stage: str, steps: int | None) -> None:
         """A stage begins."""
 
     def advance(self) -> None:

@@ -19,6 +19,7 @@ class Wording(Record):
     perturbation: str  # follows a count
     weight: str  # a sentence on what a weight means
     baseline: str  # what SHAP values are measured from
+    closer_fit: str = "a narrower --kernel-width"  # what to try when fidelity is low
     no_pick: str = ""  # why there is no submodular pick
 
 
@@ -49,10 +50,13 @@ class Subject(Record):
 
     @property
     def output_phrase(self) -> str:
+        return self.phrase_for(self.explained)
+
+    def phrase_for(self, output: str | None) -> str:
         """Such as: the probability of “bad”."""
         if self.task == "regression":
             return "the model’s prediction"
-        name = "each row’s predicted class" if self.explained is None else f"“{self.explained}”"
+        name = "each row’s predicted class" if output is None else f"“{output}”"
         return f"the {'probability of' if self.scale == 'probability' else 'margin for'} {name}"
 
 

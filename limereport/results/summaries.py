@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from limereport.results.subject import Record
 
 
@@ -80,8 +82,8 @@ class Finding(Record):
     code: str
     severity: Literal["error", "warning", "note"]
     message: str
-    features: list[str] = []
-    rows: list[int] = []  # a few that show it
+    features: list[str] = Field(default_factory=list)
+    rows: list[int] = Field(default_factory=list)  # a few that show it
 
 
 class Remedy(Record):

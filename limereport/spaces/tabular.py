@@ -25,6 +25,18 @@ _SLOPE_WEIGHT = (
 )
 
 
+def _wording(settings: Settings, background_rows: int) -> Wording:
+    drawn = "about the row’s own value" if settings.around_row else "as in the training data"
+    return Wording(
+        kind="table",
+        component="feature",
+        perturbation=f"altered copies of the row, each feature drawn on its own {drawn}",
+        weight=_SLOPE_WEIGHT if settings.slopes else _RULE_WEIGHT,
+        baseline=f"the average output on {background_rows} training rows",
+        closer_fit="--around-row" if settings.slopes else "--no-discretize",
+    )
+
+
 class TabularSpace(Space):
     def __init__(
         self,
@@ -45,14 +57,7 @@ class TabularSpace(Space):
         self.slots = values.shape[1]
         self.orders = BACKGROUND_ROWS
         self.kernel_width = settings.kernel_width or 0.75 * self.slots**0.5
-        drawn = "about the row’s own value" if settings.around_row else "as in the training data"
-        self.wording = Wording(
-            kind="table",
-            component="feature",
-            perturbation=f"altered copies of the row, in which each feature is drawn on its own, {drawn}",
-            weight=_SLOPE_WEIGHT if settings.slopes else _RULE_WEIGHT,
-            baseline=f"the average output on {len(population.background_rows)} training rows",
-        )
+        self.wording = _wording(settings, len(population.background_rows))
         self.codes = population.locate(values)
         self.is_slope = population.has_slope(values) & settings.slopes
         self.origin = np.where(self.is_slope, population.standardise(values), 1.0)
@@ -173,7 +178,7 @@ class TabularNeighbourhood:
             return Design(matches, origin, centre, (features - count).astype(np.float32))
         is_slope = space.is_slope[rows]
         values = matches.astype(np.float32)
-        values[is_slope] = self.standard[np.nonzero(is_slope)[1]]
+        values[is_slope] = self.standard[np.argwhere(is_slope)[:, 1]]
         offset = values - origin[:, :, None].astype(np.float32)
         distance = np.einsum("rfs,rfs->rs", offset, offset)
         centre = np.where(is_slope, 0 if space.shared else origin, centre)

@@ -1,0 +1,48 @@
+"""The entry point: it lists the commands, and turns errors into one message and an exit code."""
+
+import sys
+import warnings
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from limereport.errors import LimeReportError, LimeReportWarning
+
+from . import demo, render, report, terminal
+
+app = typer.Typer(
+    help="Can this model's LIME explanations be trusted? Writes the report that says.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (demo.demo, report.report, render.render):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"limereport {version('limereport')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", LimeReportWarning)
+        warnings.showwarning = lambda message, *_, **__: terminal.complain("Warning", str(message))
+        try:
+            app(prog_name="limereport")
+        except LimeReportError as error:
+            terminal.complain("Error", str(error))
+            sys.exit(2)

@@ -1,0 +1,45 @@
+"""`limereport report`"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import limereport
+from limereport.settings import Document, Execution, Files, Settings
+
+from . import terminal
+from .options import Data, Model, with_options
+
+Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")]
+
+
+@with_options
+def report(
+    model: Model,
+    data: Data,
+    out: Out = Path("limereport-out"),
+    *,
+    files: Files,
+    settings: Settings,
+    execution: Execution,
+    document: Document,
+) -> None:
+    """Check a model's LIME explanations, and write the report."""
+    analyse_and_write(
+        model, data, out, document, **dict(files), **dict(settings), **dict(execution)
+    )
+
+
+def analyse_and_write(model: Any, data: Any, out: Path, document: Document, **options: Any) -> None:
+    from limereport.render.outputs import check_outputs, write_outputs
+
+    from .progress import watching
+
+    check_outputs(out, document)
+    with watching() as observer:
+        results = limereport.analyze(model, data, observer=observer, **options)
+        observer.start("Writing the report", None)
+        paths = write_outputs(results, out, document)
+    terminal.show_conclusion(results)
+    terminal.show_paths(paths)

@@ -1,0 +1,1 @@
+"""Results to HTML, PDF, Markdown and CSV. Needs no model."""

@@ -1,0 +1,120 @@
+"""The report's tables by feature and by cause, cut to a length that does not grow with the data."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from limereport.render.cards import Values, row_record, weight_records
+from limereport.results.results import Results
+from limereport.results.tables import AGREEMENTS
+
+MOST_FEATURES = 14
+_DISPUTED = ("opposite", "lime_only", "shap_only")
+
+
+@dataclass(frozen=True)
+class Listing:
+    lines: list[dict[Any, Any]]
+    left_out: int
+
+
+def _listing(table: pd.DataFrame, by: str) -> Listing:
+    ordered = table.sort_values(by, ascending=False, kind="stable").reset_index()
+    return Listing(ordered[:MOST_FEATURES].to_dict("records"), max(0, len(table) - MOST_FEATURES))
+
+
+def features_by_stability(results: Results) -> Listing:
+    weights, rows = results.weights, len(results.rows)
+    main = weights[weights["main"]].assign(quotable=lambda own: own["status"] != "none")
+    table = main.groupby("feature").agg(
+        rows=("row", "size"),
+        sign_consistency=("sign_consistency", "mean"),
+        cv=("cv", "median"),
+        borderline=("borderline", "mean"),
+        quotable=("quotable", "mean"),
+    )
+    importance = weights.groupby("feature")["mean_abs"].sum() / rows
+    return _listing(table.assign(importance=importance, main=table["rows"] / rows), "importance")
+
+
+def _compared(results: Results) -> pd.DataFrame:
+    sampled = results.rows.loc[results.rows["shap_sampled"], "row"]
+    return results.weights[results.weights["row"].isin(sampled)]
+
+
+def features_by_agreement(results: Results) -> Listing:
+    assert results.comparison is not None
+    weights = _compared(results)
+    listed = weights[weights["agreement"] != ""]
+    shares = pd.crosstab(listed["feature"], listed["agreement"], normalize="index")
+    sizes = weights[["contribution", "shap"]].abs().groupby(weights["feature"]).sum()
+    table = shares.reindex(columns=list(AGREEMENTS), fill_value=0.0).join(
+        sizes / results.comparison.rows
+    )
+    return _listing(table.assign(rows=listed.groupby("feature").size()), "shap")
+
+
+def worst_disagreements(results: Results) -> list[Values]:
+    """For each of the worst rows, the feature on which the two methods are furthest apart."""
+    assert results.comparison is not None
+    lines = []
+    for row in results.comparison.worst_rows:
+        disputed = [w for w in weight_records(results, row) if w["agreement"] in _DISPUTED]
+        worst = max(
+            disputed,
+            key=lambda w: (w["agreement"] == "opposite", abs(w["contribution"] - w["shap"])),
+        )
+        lines.append(row_record(results, row) | worst)
+    return lines
+
+
+@dataclass(frozen=True)
+class Causes:
+    """The per-row diagnoses, counted."""
+
+    instability: dict[str, int]
+    samples_needed: float  # median, over the unstable rows that more samples would settle
+    effective_samples: float  # median
+    bin_edge_rows: int
+    kernel_rows: int
+    unexplained: dict[str, float]  # mean shares, over rows that are not faithful
+    unfaithful_rows: int
+    direct_test: dict[str, int]
+    confirmed_rows: int  # of those compared with SHAP
+    disagreements: list[dict[str, Any]]
+    lipschitz: float  # medians
+    lipschitz_noise: float
+
+
+def count_causes(results: Results) -> Causes:
+    rows, weights = results.rows, results.weights
+    unfaithful = rows[rows["faithful"] == "failed"]
+    unexplained = unfaithful.filter(like="unexplained_").mean().dropna()
+    compared = _compared(results) if results.comparison else weights[:0]
+    disputed = compared[compared["disagreement_cause"] != ""]
+    sides = pd.crosstab(disputed["disagreement_cause"], disputed["direct_supports"])
+    sides = sides.reindex(columns=["lime", "shap", "neither"], fill_value=0)
+
+    def tally(column: "pd.Series[str]") -> dict[str, int]:
+        return {str(name): int(n) for name, n in column[column != ""].value_counts().items()}
+
+    def median(name: str) -> float:
+        known = rows[name].dropna()
+        return float(np.median(known)) if len(known) else np.nan
+
+    return Causes(
+        instability=tally(rows["instability_cause"]),
+        samples_needed=median("samples_needed"),
+        effective_samples=median("effective_samples"),
+        bin_edge_rows=int((rows["bin_edge_feature"] != "").sum()),
+        kernel_rows=int((rows["kernel_jaccard"] < results.settings.min_jaccard).sum()),
+        unexplained={str(k).removeprefix("unexplained_"): v for k, v in unexplained.items()},
+        unfaithful_rows=len(unfaithful),
+        direct_test=tally(weights.loc[weights["main"], "direct_test"]),
+        confirmed_rows=compared.loc[compared["confirmed"], "row"].nunique(),
+        disagreements=_listing(sides.assign(total=sides.sum(axis=1)), "total").lines,
+        lipschitz=median("lipschitz"),
+        lipschitz_noise=median("lipschitz_noise"),
+    )

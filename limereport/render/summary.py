@@ -1,0 +1,219 @@
+"""Page one: the conclusion, what may be quoted, and what to do next."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from limereport.render.text import count, percent, series
+from limereport.results.results import Results
+from limereport.results.summaries import Rate, Remedy
+
+# Where the words "yes" and "most" begin.
+_NEARLY_ALL, _MOST = 0.9, 0.5
+DATASET_WIDE = 0.95
+_MOST_STEPS = 3
+
+
+@dataclass(frozen=True)
+class Tier:
+    """The rows of which the same may be quoted."""
+
+    status: str
+    name: str
+    rows: int
+    share: float
+    advice: str
+
+
+@dataclass(frozen=True)
+class CheckLine:
+    name: str
+    question: str
+    criterion: str
+    rate: Rate | None
+
+
+@dataclass(frozen=True)
+class Step:
+    text: str
+    command: str = ""
+
+
+@dataclass(frozen=True)
+class Summary:
+    headline: str
+    conclusion: str
+    tiers: list[Tier]
+    checks: list[CheckLine]
+    steps: list[Step]
+
+
+def build_summary(results: Results) -> Summary:
+    tiers = _tiers(results)
+    return Summary(
+        headline=_headline(results, tiers[0].share, results.rates.quotable.share),
+        conclusion=_conclusion(results),
+        tiers=tiers,
+        checks=_checks(results),
+        steps=_steps(results)[:_MOST_STEPS],
+    )
+
+
+def _tiers(results: Results) -> list[Tier]:
+    table, total = results.weight_table, len(results.row_table.row)
+    sized = len(np.unique(table.row[table.status == "size"]))
+    quotable = results.rates.quotable.passed
+    noun = results.subject.wording.component
+    tiers = [
+        (
+            "size",
+            "Direction and size",
+            sized,
+            f"Say which way a {noun} moves the output, and how far.",
+        ),
+        (
+            "direction",
+            "Direction only",
+            quotable - sized,
+            "Say which way. Do not quote the numbers.",
+        ),
+        ("none", "Nothing", total - quotable, "Do not use LIME to explain these rows."),
+    ]
+    return [Tier(status, name, rows, rows / total, advice) for status, name, rows, advice in tiers]
+
+
+def _headline(results: Results, sized: float, quotable: float) -> str:
+    if results.rates.stable is None:
+        return "There is nothing to explain: the model does not vary around these rows."
+    if any(finding.severity == "error" for finding in results.findings):
+        return "No. LIME is not seeing the model that real rows meet."
+
+    def rows(share: float) -> str:
+        return "every row" if share == 1 else f"{percent(share)} of rows"
+
+    if sized >= _MOST:
+        lead = "Yes" if sized >= _NEARLY_ALL else "Mostly"
+        return f"{lead}. Directions and sizes may be quoted for {rows(sized)}."
+    if not quotable:
+        return "No. With these settings, no LIME weight may be quoted."
+    lead = "In part" if quotable >= _MOST else "Mostly not"
+    sizes = percent(sized) if sized else "none"
+    return f"{lead}. Directions may be quoted for {rows(quotable)}, and sizes for {sizes}."
+
+
+def _conclusion(results: Results) -> str:
+    rates = results.rates
+    if rates.stable is None:
+        return "Check that the data holds the inputs that the model uses."
+    claims = {
+        "repeat from run to run": rates.stable,
+        "match the model at the row": rates.close,
+        "describe the model around it": rates.faithful,
+    }
+    known = [(claim, rate.share) for claim, rate in claims.items() if rate]
+    parts = [
+        f"{claim} for {percent(share) if share else 'none'}{'' if index else ' of the rows'}"
+        for index, (claim, share) in enumerate(known)
+    ]
+    sentences = [f"The explanations {series(parts)}."]
+    if any(finding.severity == "error" for finding in results.findings):
+        sentences.append("But they describe the model on altered copies only: see the findings.")
+    elif rates.faithful and rates.faithful.share < _MOST:
+        sentences.append("That judges the explanations, not the model.")
+    if results.rule_share is not None and results.rule_share > DATASET_WIDE:
+        sentences.append("The weights are dataset-wide averages, not particular to a row.")
+    return " ".join(sentences)
+
+
+def _checks(results: Results) -> list[CheckLine]:
+    limits, rates = results.settings, results.rates
+    reversal = ", no decision reversed" if results.subject.task == "binary" else ""
+    return [
+        CheckLine(
+            "Stable",
+            "Do repeated runs give the same explanation?",
+            f"top-{limits.top_k} overlap ≥ {limits.min_jaccard:g}, signs agree in "
+            f"{limits.min_sign_consistency:.0%} of runs",
+            rates.stable,
+        ),
+        CheckLine(
+            "Close",
+            "Does it match the model’s output for the row?",
+            f"gap ≤ {limits.max_gap:g} standard deviations{reversal}",
+            rates.close,
+        ),
+        CheckLine(
+            "Faithful",
+            "Does it describe the model around the row?",
+            f"R² ≥ {limits.min_fidelity:g}"
+            + (", on fresh samples too" if limits.engine == "batched" else ""),
+            rates.faithful,
+        ),
+    ]
+
+
+def _steps(results: Results) -> list[Step]:
+    if any(finding.severity == "error" for finding in results.findings):
+        return [
+            Step("Quote no LIME or SHAP explanation of this model: both rest on altered rows."),
+            Step("Ask the model’s authors why it treats altered rows differently."),
+        ]
+    steps = []
+    if results.rates.stable and results.rates.reliable.share < _NEARLY_ALL:
+        steps += _tested_step(results) if results.diagnosis else _untested_steps(results)
+    if results.rates.quotable.passed:
+        steps.append(
+            Step(
+                "Before quoting a weight, look up its status in weights.csv. "
+                "Each row’s verdict is in rows.csv."
+            )
+        )
+    if results.featured_rows:
+        cards = count(len(results.featured_rows), "row")
+        steps.append(Step(f"To get to know the model, read the cards of the {cards} picked."))
+    return steps
+
+
+def _tested_step(results: Results) -> list[Step]:
+    diagnosis = results.diagnosis
+    assert diagnosis is not None
+    own, tried = diagnosis.remedies[0], len(diagnosis.remedies) - 1
+    if diagnosis.recommended is None:
+        shap = "quote SHAP instead" if results.comparison else "use SHAP instead"
+        return [
+            Step(
+                f"None of the {tried} other settings tried does clearly better. Where LIME may "
+                f"not be quoted, {shap}, as an attribution against its baseline."
+            )
+        ]
+    best = diagnosis.remedies[diagnosis.recommended]
+    return [
+        Step(
+            f"Rerun with {best.name}. In a trial on {count(best.rates.reliable.checked, 'row')}, "
+            f"{remedy_gain(own, best)}.",
+            diagnosis.recommended_command or "",
+        )
+    ]
+
+
+def remedy_gain(own: Remedy, best: Remedy) -> str:
+    changes = [
+        (what, getattr(own.rates, name).share, getattr(best.rates, name).share)
+        for name, what in (("reliable", "reliable rows"), ("quotable", "quotable directions"))
+    ]
+    return series(
+        f"{what} went from {percent(before)} to {percent(after)}"
+        for what, before, after in changes
+        if before or after
+    )
+
+
+def _untested_steps(results: Results) -> list[Step]:
+    rates, settings = results.rates, results.settings
+    steps = []
+    if rates.stable and rates.stable.share < _NEARLY_ALL:
+        steps.append(Step(f"For the unstable rows, try --samples {4 * settings.samples}."))
+    if any(rate and rate.share < _NEARLY_ALL for rate in (rates.close, rates.faithful)):
+        change = results.subject.wording.closer_fit
+        steps.append(Step(f"For a closer fit, try {change}. Failing that, quote SHAP."))
+    return steps

@@ -1,0 +1,105 @@
+"""What the templates see. Each part is worked out once, and only if a section asks for it."""
+
+from functools import cached_property
+
+import numpy as np
+
+from limereport.render import breakdowns, charts
+from limereport.render.cards import Card, Values, amounts_for, build_card, row_record
+from limereport.render.figures import Chart
+from limereport.render.summary import DATASET_WIDE, Summary, build_summary, remedy_gain
+from limereport.results.results import Results
+from limereport.results.tables import VERDICTS
+from limereport.settings import Document
+
+
+class View:
+    def __init__(self, results: Results, document: Document) -> None:
+        self.results = results
+        self.document = document
+        self.amount = amounts_for(results)
+        self.row_count = len(results.row_table.row)
+
+    @property
+    def model_name(self) -> str:
+        return self.document.model_name or self.results.subject.model_name
+
+    @cached_property
+    def sections(self) -> list[str]:
+        """Those chosen, less those with nothing to show."""
+        results = self.results
+        content = {
+            "pick": results.featured_rows,
+            "shap": results.comparison,
+            "diagnosis": results.diagnosis or results.findings,
+        }
+        return [name for name in dict.fromkeys(self.document.sections) if content.get(name, True)]
+
+    @cached_property
+    def summary(self) -> Summary:
+        return build_summary(self.results)
+
+    def card(self, row: int) -> Card:
+        return build_card(self.results, row)
+
+    def row(self, row: int) -> Values:
+        return row_record(self.results, row)
+
+    def median(self, column: str) -> float:
+        known = self.results.rows[column].dropna()
+        return float(np.median(known)) if len(known) else np.nan
+
+    @cached_property
+    def verdict_counts(self) -> dict[str, int]:
+        counts = {name: int((self.results.row_table.verdict == name).sum()) for name in VERDICTS}
+        always = ("reliable", "low_fidelity", "large_gap", "unstable")
+        return {name: rows for name, rows in counts.items() if rows or name in always}
+
+    @property
+    def weights_are_dataset_wide(self) -> bool:
+        return (self.results.rule_share or 0) > DATASET_WIDE
+
+    @cached_property
+    def inflated_rows(self) -> int:
+        """Rows that pass on lime's own score and fail on fresh samples."""
+        rows, limit = self.results.row_table, self.results.settings.min_fidelity
+        return int(((rows.fidelity >= limit) & (rows.heldout_fidelity < limit)).sum())
+
+    @cached_property
+    def features_by_stability(self) -> breakdowns.Listing:
+        return breakdowns.features_by_stability(self.results)
+
+    @cached_property
+    def features_by_agreement(self) -> breakdowns.Listing:
+        return breakdowns.features_by_agreement(self.results)
+
+    @cached_property
+    def worst_disagreements(self) -> list[Values]:
+        return breakdowns.worst_disagreements(self.results)
+
+    @cached_property
+    def causes(self) -> breakdowns.Causes:
+        return breakdowns.count_causes(self.results)
+
+    @property
+    def remedy_gain(self) -> str:
+        diagnosis = self.results.diagnosis
+        if diagnosis is None or diagnosis.recommended is None:
+            return ""
+        return remedy_gain(diagnosis.remedies[0], diagnosis.remedies[diagnosis.recommended])
+
+    @cached_property
+    def check_charts(self) -> list[Chart]:
+        return charts.check_histograms(self.results)
+
+    @cached_property
+    def coverage_chart(self) -> Chart | None:
+        return charts.coverage_curve(self.results.pick) if self.results.pick else None
+
+    @cached_property
+    def difference_chart(self) -> Chart:
+        return charts.difference_histogram(self.results)
+
+    @cached_property
+    def kernel_chart(self) -> Chart | None:
+        return charts.kernel_trade_off(self.results.diagnosis) if self.results.diagnosis else None
