@@ -13,9 +13,11 @@ from jinja2 import (
     StrictUndefined,
     select_autoescape,
 )
-from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from limereport.errors import LimeReportError
 from limereport.render import terms, text
+from limereport.render.escaping import markdown_text
+from limereport.render.sandbox import Sandbox, blaming_templates
 
 _TERMS = {name: words for name, words in vars(terms).items() if name.isupper()}
 
@@ -27,10 +29,34 @@ def data_uri(content: bytes | str, media_type: str) -> str:
 
 def render_template(name: str, overrides: Path | None, **context: Any) -> str:
     """Templates in `overrides` take the place of ours, so all run in the sandbox."""
+    environment = _environment(overrides)
+    # As globals, these reach the macros that a template imports.
+    environment.globals |= context
+    with blaming_templates(overrides):
+        return environment.get_template(name).render()
+
+
+def check_templates(overrides: Path) -> None:
+    """Refuse a folder that would change nothing, or whose templates do not parse."""
+    if not overrides.is_dir():
+        raise LimeReportError(f"--templates got {overrides}, which is not a folder.")
+    names = [name for name in _environment(None).list_templates() if (overrides / name).is_file()]
+    if not names:
+        raise LimeReportError(
+            f"{overrides} overrides no template. Give each file the path of the one that it "
+            f"replaces in {files('limereport.templates')}, such as sections/header.html.j2."
+        )
+    with blaming_templates(overrides):
+        for name in names:
+            if name.endswith((".j2", ".css")):
+                _environment(overrides).get_template(name)
+
+
+def _environment(overrides: Path | None) -> Sandbox:
     loaders: list[BaseLoader] = [FileSystemLoader(overrides)] if overrides else []
-    environment = ImmutableSandboxedEnvironment(
+    environment = Sandbox(
         loader=ChoiceLoader([*loaders, PackageLoader("limereport.templates", ".")]),
-        autoescape=select_autoescape(["html.j2"]),
+        autoescape=select_autoescape(["html.j2", "html"]),
         undefined=StrictUndefined,
         finalize=_finalize,
         trim_blocks=True,
@@ -44,6 +70,7 @@ def render_template(name: str, overrides: Path | None, **context: Any) -> str:
         "data_uri": data_uri,
         "grouped": lambda number: f"{number:,.0f}",
         "looked_up": lambda key, mapping: mapping[key],
+        "md": markdown_text,
         "prefixed": lambda value, prefix: f"{prefix}{value}",
         "percent": text.percent,
         "score": text.score,
@@ -51,9 +78,8 @@ def render_template(name: str, overrides: Path | None, **context: Any) -> str:
         "zip": zip,
     }
     environment.tests |= {"known": text.is_known}
-    # As globals, these reach the macros that a template imports.
-    environment.globals |= context | {"terms": _TERMS, "font": _font}
-    return environment.get_template(name).render()
+    environment.globals |= {"terms": _TERMS, "font": _font}
+    return environment
 
 
 def _finalize(value: Any) -> Any:

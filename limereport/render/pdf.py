@@ -1,12 +1,116 @@
-"""HTML to PDF, with WeasyPrint."""
+"""HTML to a tagged PDF, with WeasyPrint."""
 
+import hashlib
+import io
+import logging
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from datetime import datetime
+from importlib import import_module
+from logging.handlers import BufferingHandler
+from typing import Any
+
+from limereport.errors import LimeReportError, LimeReportWarning
+from limereport.render.ownership import PDF_ID_PREFIX
+from limereport.render.text import clip, series
+from limereport.results.store import FILE_NAME
 from limereport.settings import Document
 
+_INSTALL_PANGO = {
+    "darwin": "`brew install pango`",
+    "win32": "`pacman -S mingw-w64-ucrt-x86_64-pango` in MSYS2",
+}.get(
+    sys.platform,
+    "`apt install libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0` or `dnf install pango`",
+)
+_GLYPHS_NAMED = 5
 
-def render_pdf(html: str, document: Document) -> bytes:
-    import weasyprint
 
+def can_write_pdf(document: Document) -> bool:
+    """Whether a PDF is wanted and possible. No Pango is an error only if nothing else is wanted."""
+    if "pdf" not in document.format:
+        return False
+    try:
+        _weasyprint()
+    except LimeReportError as error:
+        if set(document.format) == {"pdf"}:
+            raise
+        warnings.warn(f"{error} The other formats are written.", LimeReportWarning, stacklevel=2)
+        return False
+    return True
+
+
+def render_pdf(html: str, document: Document, results_json: bytes | None = None) -> bytes:
+    """`results_json`, if given, is attached."""
+    weasyprint = _weasyprint()
     # By default WeasyPrint would fetch URLs and embed local files.
     fetcher = weasyprint.URLFetcher(allowed_protocols={"data"})
-    page = weasyprint.HTML(string=html, url_fetcher=fetcher)
-    return bytes(page.write_pdf(pdf_variant=document.pdf_standard))
+    options: dict[str, Any] = {
+        "pdf_variant": document.pdf_standard,
+        "pdf_identifier": PDF_ID_PREFIX + hashlib.sha256(html.encode()).hexdigest()[:16].encode(),
+    }
+    with _telling_losses():
+        pages = weasyprint.HTML(string=html, url_fetcher=fetcher).render(**options)
+        if results_json is not None:
+            date = _date(pages.metadata.created)
+            attachment = weasyprint.Attachment(
+                file_obj=io.BytesIO(results_json),
+                name=FILE_NAME,
+                description="The results, with every analysed row",
+                created=date,
+                modified=date,
+                relationship="Data",
+            )
+            options["attachments"] = [attachment]
+        return bytes(pages.write_pdf(**options))
+
+
+def _date(created: str | None) -> datetime:
+    """The document's own date, since the clock would change the bytes."""
+    try:
+        return datetime.fromisoformat(created or "")
+    except ValueError:
+        return datetime(1970, 1, 1)
+
+
+def _weasyprint() -> Any:
+    try:
+        # WeasyPrint prints a banner of its own when a library is missing.
+        with redirect_stdout(io.StringIO()):
+            return import_module("weasyprint")
+    except OSError:
+        raise LimeReportError(
+            f"No PDF can be written: the Pango library is missing. Run {_INSTALL_PANGO}."
+        ) from None
+
+
+@contextmanager
+def _telling_losses() -> Iterator[None]:
+    """WeasyPrint only logs what it leaves out."""
+    logger, log = logging.getLogger("weasyprint"), BufferingHandler(sys.maxsize)
+    logger.addHandler(log)
+    try:
+        yield
+    finally:
+        logger.removeHandler(log)
+    losses = [
+        f"The PDF leaves something out. {clip(record.getMessage(), 200)}"
+        for record in log.buffer
+        if record.levelno >= logging.ERROR
+    ]
+    codes = {
+        record.args[-1]
+        for record in log.buffer
+        if ".notdef" in record.msg and isinstance(record.args, tuple)
+    }
+    if codes:
+        named = sorted(f"U+{code:04X}" for code in codes)[:_GLYPHS_NAMED]
+        more = [f"{len(codes) - len(named)} more"] if len(codes) > len(named) else []
+        losses.append(
+            f"No installed font has {series(named + more)}, so the PDF shows boxes there and may "
+            "not meet its standard. Install a font that does, such as Noto, and render again."
+        )
+    for loss in dict.fromkeys(losses):
+        warnings.warn(loss, LimeReportWarning, stacklevel=2)
