@@ -65,3 +65,9 @@ def concatenate(records: Sequence[Record]) -> Record:
     names = [name for name, value in first.items() if isinstance(value, np.ndarray)]
     arrays = {name: np.concatenate([vars(r)[name] for r in records]) for name in names}
     return type(records[0])(**first | arrays)
+
+
+def attribution_moved(first: Floats, second: Floats) -> Floats:
+    """0 for attributions in the same proportions, 1 for those with nothing in common."""
+    a, b = (ratio(own, np.abs(own).sum(axis=-1, keepdims=True), 0.0) for own in (first, second))
+    return np.asarray(np.abs(a - b).sum(axis=-1) / 2)

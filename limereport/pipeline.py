@@ -1,5 +1,6 @@
 """The one place that orders the stages."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -76,6 +77,10 @@ def _analyse(
 
     cohorts, evidence = check_cohorts(case)
     evidence |= diagnose(case, job, workers)
+    findings = [finding for finding in evidence.findings.values() if finding]
+    if any(finding.severity == "error" for finding in findings):
+        judgement = replace(judgement, status=np.full_like(judgement.status, "none"))
+        case = replace(case, judgement=judgement)
     if shapley:
         evidence |= Evidence({"shap_sampled": np.isin(np.arange(len(numbers)), sampled)})
     parity = None
@@ -91,7 +96,6 @@ def _analyse(
         )
         for row in shown.tolist()
     }
-    findings = [finding for finding in evidence.findings.values() if finding]
     return Results(
         findings=sorted(findings, key=lambda finding: _SEVERITIES.index(finding.severity)),
         findings_checked=list(evidence.findings),

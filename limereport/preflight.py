@@ -5,6 +5,7 @@ from collections import Counter
 from limereport.arrays import seeded
 from limereport.errors import LimeReportError
 from limereport.inputs.prepared import Prepared
+from limereport.probes import model_calls
 from limereport.results.subject import Subject
 from limereport.settings import Settings
 from limereport.spaces.base import Space
@@ -64,8 +65,6 @@ def announce(prepared: Prepared, subject: Subject, space: Space, workers: Worker
 
 
 def _model_calls(space: Space) -> int:
-    from limereport.probes import model_calls
-
     settings, rows = space.settings, len(space.rows)
     per_row = not space.shared or settings.engine == "lime"
     shap_rows = rows if settings.shap_rows == "all" else min(rows, settings.shap_rows)

@@ -184,16 +184,15 @@ class Settings(Thresholds):
         defaults = dict(Settings.parse(decisive)) | {
             name: Settings.model_fields[name].default for name in decisive
         }
-        words = []
-        for name, value in self:
-            if value == defaults[name]:
-                continue
-            if isinstance(value, bool):
-                words.append(flag(name if value else f"no_{name}"))
-            else:
-                for item in value if isinstance(value, tuple) else [value]:
-                    words += [flag(name), str(item)]
-        return words
+        changed = [(name, value) for name, value in self if value != defaults[name]]
+        return [word for name, value in changed for word in self.words_for(name, value)]
+
+    @staticmethod
+    def words_for(name: str, value: Any) -> list[str]:
+        if isinstance(value, bool):
+            return [flag(name if value else f"no_{name}")]
+        items = value if isinstance(value, tuple) else [value]
+        return [word for item in items for word in (flag(name), str(item))]
 
     @property
     def slopes(self) -> bool:

@@ -12,7 +12,7 @@ from limereport.checks.verdicts import Judgement
 from limereport.explain.runs import Runs
 from limereport.explain.shapley import Shapley
 from limereport.inputs.prepared import Prepared
-from limereport.results.summaries import Finding
+from limereport.results.summaries import FINDING_CODES, Finding
 from limereport.settings import Settings
 from limereport.spaces.base import Space
 
@@ -66,6 +66,14 @@ class Evidence:
     weight_columns: dict[str, Any] = field(default_factory=dict)  # (rows, slots)
     diagnosis: dict[str, Any] = field(default_factory=dict)
     findings: dict[str, Finding | None] = field(default_factory=dict)  # None: looked for, not found
+
+    @classmethod
+    def of_finding(cls, code: str, message: str | None = None, **about: Any) -> "Evidence":
+        """With no message, the code was looked for and not found."""
+        if message is None:
+            return cls(findings={code: None})
+        finding = Finding(code=code, severity=FINDING_CODES[code], message=message, **about)
+        return cls(findings={code: finding})
 
     def __or__(self, other: "Evidence") -> "Evidence":
         return Evidence(**{name: own | vars(other)[name] for name, own in vars(self).items()})

@@ -5,7 +5,7 @@ import numpy as np
 from limereport.arrays import Ints
 from limereport.checks.case import Case, Evidence
 from limereport.checks.rates import pass_rates
-from limereport.results.summaries import Cohort, Finding, Rate
+from limereport.results.summaries import Cohort, Rate
 from limereport.spaces.base import Space
 
 CODE = "cohort-gap"
@@ -33,15 +33,13 @@ def check_cohorts(case: Case[Space]) -> tuple[list[Cohort], Evidence]:
             if own and theirs and _clearly_lower(own, theirs, len(cohorts) * len(_CHECKS)):
                 gaps.append((theirs.share - own.share, cohort.name, check, own.share, theirs.share))
     if not gaps:
-        return cohorts, Evidence(findings={CODE: None})
+        return cohorts, Evidence.of_finding(CODE)
     _, name, check, own_share, other_share = max(gaps)
     message = (
         f"Rows where {case.settings.group} is “{name}” get worse explanations: "
         f"{own_share:.0%} are {check}, against {other_share:.0%} of the others."
     )
-    return cohorts, Evidence(
-        findings={CODE: Finding(code=CODE, severity="warning", message=message)}
-    )
+    return cohorts, Evidence.of_finding(CODE, message)
 
 
 def _clearly_lower(own: Rate, rest: Rate, comparisons: int) -> bool:

@@ -5,10 +5,10 @@ import numpy as np
 from limereport.arrays import Floats, Ints, seeded
 from limereport.checks.case import Case
 from limereport.checks.pick import Coverage, random_coverage, verdict_order
-from limereport.checks.rates import Z_95
+from limereport.checks.rates import clustered_interval
 from limereport.checks.verdicts import Judgement
 from limereport.results.summaries import Comparison, Component, Pick, PickedRow
-from limereport.results.tables import AGREEMENTS
+from limereport.results.tables import AGREEMENTS, DISPUTED
 from limereport.spaces.base import Space
 
 _LISTED_ROWS, _LISTED_COMPONENTS = 6, 8
@@ -80,25 +80,22 @@ def summarise_comparison(case: Case[Space], sampled: Ints) -> Comparison | None:
     agrees, listed = (agreement == "agrees").sum(axis=1), (agreement != "").sum(axis=1)
     if not listed.any():
         return None
-    # A row's features are not independent, so the interval treats each row as one cluster.
-    share, count = agrees.sum() / listed.sum(), len(listed)
-    error = np.sqrt(((agrees - share * listed) ** 2).sum() * count / max(count - 1, 1))
-    half = Z_95 * error / listed.sum() if count > 1 else 1.0
+    low, high = clustered_interval(agrees, listed)
 
     def means(measures: dict[str, Floats]) -> dict[str, float | None]:
         known = {name: own[in_sample & ~np.isnan(own)] for name, own in measures.items()}
         return {name: float(own.mean()) if len(own) else None for name, own in known.items()}
 
-    opposite = (found.agreement == "opposite").any(axis=1)
-    disagrees = np.isin(found.agreement, ["opposite", "lime_only", "shap_only"]).any(axis=1)
+    opposite = np.isin(found.agreement, "opposite").any(axis=1)
+    disagrees = np.isin(found.agreement, DISPUTED).sum(axis=1) > 0
     order = np.lexsort((-found.severity, ~opposite))
     worst = case.shapley.rows[order[disagrees[order]][:_LISTED_ROWS]]
     return Comparison(
         method=case.shapley.method,
-        rows=count,
+        rows=len(listed),
         counts={kind: int((agreement == kind).sum()) for kind in AGREEMENTS},
-        agrees_low=max(0.0, share - half),
-        agrees_high=min(1.0, share + half),
+        agrees_low=low,
+        agrees_high=high,
         versus_shap=means(found.versus_shap),
         between_runs=means(found.between_runs),
         worst_rows=case.space.rows.numbers[worst].tolist(),

@@ -97,7 +97,11 @@ def weight_table(case: Case[Space], evidence: Evidence) -> WeightTable:
         "negligible": ~stability.matters,
         "supported": np.ones_like(stability.main) if supported is None else supported,
         "slope": components.is_slope,
-    } | evidence.weight_columns
+    }
+    # Probes pass other arrays among themselves, which are not stored.
+    columns |= {k: v for k, v in evidence.weight_columns.items() if k in WeightTable.model_fields}
+    if "confirmed" in columns:
+        columns["confirmed"] = columns["confirmed"] & case.judgement.quotable
     return WeightTable(
         row=case.space.rows.numbers[row],
         feature=np.array(components.feature_names, object)[components.feature[row, slot]],

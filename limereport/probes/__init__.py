@@ -1,11 +1,63 @@
-"""Diagnoses that call the model again, or refit on its outputs."""
+"""Diagnoses that call the model again, or refit on its outputs.
 
-from limereport.checks.case import Evidence
+A probe is a module with a function `probe(bench) -> Evidence`. To add one, list it below, declare
+its columns or its finding's code in `limereport.results`, and say in a template what it shows.
+"""
+
+from typing import cast
+
+from limereport.checks.case import Case, Evidence
+from limereport.explain.batched import Job
+from limereport.probes import (
+    correlated_features,
+    data_shift,
+    direct_test,
+    disagreement_causes,
+    narrow_kernel,
+    off_manifold,
+    possible_leak,
+    remedies,
+    row_causes,
+    similar_rows,
+)
+from limereport.probes.bench import Bench
+from limereport.spaces.base import Space
+from limereport.spaces.tabular import TabularNeighbourhood, TabularSpace
+from limereport.workers import Workers
+
+# In order: a probe may read the evidence of those before it.
+_PROBES = (
+    row_causes,
+    direct_test,
+    disagreement_causes,
+    similar_rows,
+    remedies,
+    off_manifold,
+    possible_leak,
+    data_shift,
+    correlated_features,
+    narrow_kernel,
+)
 
 
-def diagnose(case, job, workers):
-    return Evidence()
+def diagnose(case: Case[Space], job: Job, workers: Workers) -> Evidence:
+    if not _applies(case.space) or (case.judgement.verdict == "no_signal").all():
+        return Evidence()
+    neighbourhoods = cast(list[TabularNeighbourhood] | None, job.neighbourhoods)
+    bench = Bench(cast(Case[TabularSpace], case), neighbourhoods, workers, Evidence())
+    for module in _PROBES:
+        bench.evidence |= module.probe(bench)
+    return bench.evidence
 
 
-def model_calls(space):
-    return 0
+def model_calls(space: Space) -> int:
+    """About how many inputs the probes score."""
+    if not _applies(space):
+        return 0
+    direct = len(space.rows) * space.settings.top_k * direct_test.DRAWS
+    return direct + remedies.model_calls(space)
+
+
+def _applies(space: Space) -> bool:
+    """The probes redraw features from the training data, which only a table has."""
+    return isinstance(space, TabularSpace) and not space.settings.quick

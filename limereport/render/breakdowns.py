@@ -8,10 +8,9 @@ import pandas as pd
 
 from limereport.render.cards import Values, row_record, weight_records
 from limereport.results.results import Results
-from limereport.results.tables import AGREEMENTS
+from limereport.results.tables import AGREEMENTS, DISPUTED, KERNEL_CHANGE
 
 MOST_FEATURES = 14
-_DISPUTED = ("opposite", "lime_only", "shap_only")
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ def worst_disagreements(results: Results) -> list[Values]:
     assert results.comparison is not None
     lines = []
     for row in results.comparison.worst_rows:
-        disputed = [w for w in weight_records(results, row) if w["agreement"] in _DISPUTED]
+        disputed = [w for w in weight_records(results, row) if w["agreement"] in DISPUTED]
         worst = max(
             disputed,
             key=lambda w: (w["agreement"] == "opposite", abs(w["contribution"] - w["shap"])),
@@ -76,6 +75,7 @@ class Causes:
 
     instability: dict[str, int]
     samples_needed: float  # median, over the unstable rows that more samples would settle
+    settled_rows: int
     effective_samples: float  # median
     bin_edge_rows: int
     kernel_rows: int
@@ -107,9 +107,10 @@ def count_causes(results: Results) -> Causes:
     return Causes(
         instability=tally(rows["instability_cause"]),
         samples_needed=median("samples_needed"),
+        settled_rows=int(rows["samples_needed"].count()),
         effective_samples=median("effective_samples"),
         bin_edge_rows=int((rows["bin_edge_feature"] != "").sum()),
-        kernel_rows=int((rows["kernel_jaccard"] < results.settings.min_jaccard).sum()),
+        kernel_rows=int((rows["kernel_change"] >= KERNEL_CHANGE).sum()),
         unexplained={str(k).removeprefix("unexplained_"): v for k, v in unexplained.items()},
         unfaithful_rows=len(unfaithful),
         direct_test=tally(weights.loc[weights["main"], "direct_test"]),

@@ -17,7 +17,7 @@ from limereport.render.text import (
 )
 from limereport.results.results import Results
 from limereport.results.subject import Picture
-from limereport.results.tables import Table
+from limereport.results.tables import KERNEL_CHANGE, Table
 
 _USUAL_LINES, _QUOTED_REASONS = 7, 3
 
@@ -164,6 +164,8 @@ def _sentence(
 ) -> str:
     if row["verdict"] == "no_signal":
         return "The model’s output does not vary around this row, so there is nothing to explain."
+    if results.discredited:
+        return "No weight may be quoted: the model treats LIME’s altered rows unlike real ones."
     quotable = [w for w in weights if w["status"] != "none"]
     confirmed = [w for w in quotable if w["confirmed"]]
     unopposed = [w for w in quotable if "opposite" not in (w["agreement"], w["direct_test"])]
@@ -237,9 +239,9 @@ def _notes(results: Results, row: Values, weights: list[Values]) -> list[str]:
         )
     if row["bin_edge_feature"]:
         name = clip(row["bin_edge_feature"], 36)
-        notes.append(f"“{name}” is near a bin edge, and its direction reverses across it.")
-    if is_known(row["kernel_jaccard"]) and row["kernel_jaccard"] < results.settings.min_jaccard:
-        notes.append("The main features change with the kernel’s width.")
+        notes.append(f"“{name}” is near a bin edge, and its effect reverses or vanishes across it.")
+    if (row["kernel_change"] or 0) >= KERNEL_CHANGE:
+        notes.append("The explanation changes with the kernel’s width.")
     for weight in weights:
         name = clip(weight["feature"], 36)
         if weight["main"] and not weight["supported"]:

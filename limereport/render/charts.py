@@ -51,7 +51,7 @@ def _histogram(
         for own, colour in ((passes, "blue"), (~passes, "orange")):
             _bars(axes, edges, counts * own, colour)
         axes.axvline(limit, ymax=1.13, color=COLOURS["ink"], linewidth=0.7, clip_on=False)
-        texts = ("fails ", " passes") if at_most is None else ("passes ", " fails")
+        texts = ("fails\xa0", "\xa0passes") if at_most is None else ("passes\xa0", "\xa0fails")
         for text, side in zip(texts, ("right", "left"), strict=True):
             if 0.2 < limit / end < 0.8 or (side == "right") == (limit / end > 0.5):
                 axes.text(limit, 1.05, text, ha=side, transform=axes.get_xaxis_transform())

@@ -64,7 +64,7 @@ class Chart:
         svg = buffer.getvalue()
         svg = re.sub(r"<metadata>.*?</metadata>|<style.*?</style>", "", svg, flags=re.DOTALL)
         svg = re.sub(r"font-family: [^;\"]*", f"font-family: '{FONT}', sans-serif", svg)
-        return re.sub(r"\s+", " ", re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :]))
+        return re.sub(r"[ \n]+", " ", re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :]))
 
     def themed_svg(self) -> str:
         """For inlining in a page, whose variables then give the colours."""

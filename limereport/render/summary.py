@@ -85,7 +85,7 @@ def _tiers(results: Results) -> list[Tier]:
 def _headline(results: Results, sized: float, quotable: float) -> str:
     if results.rates.stable is None:
         return "There is nothing to explain: the model does not vary around these rows."
-    if any(finding.severity == "error" for finding in results.findings):
+    if results.discredited:
         return "No. LIME is not seeing the model that real rows meet."
 
     def rows(share: float) -> str:
@@ -116,7 +116,7 @@ def _conclusion(results: Results) -> str:
         for index, (claim, share) in enumerate(known)
     ]
     sentences = [f"The explanations {series(parts)}."]
-    if any(finding.severity == "error" for finding in results.findings):
+    if results.discredited:
         sentences.append("But they describe the model on altered copies only: see the findings.")
     elif rates.faithful and rates.faithful.share < _MOST:
         sentences.append("That judges the explanations, not the model.")
@@ -153,7 +153,7 @@ def _checks(results: Results) -> list[CheckLine]:
 
 
 def _steps(results: Results) -> list[Step]:
-    if any(finding.severity == "error" for finding in results.findings):
+    if results.discredited:
         return [
             Step("Quote no LIME or SHAP explanation of this model: both rest on altered rows."),
             Step("Ask the model’s authors why it treats altered rows differently."),

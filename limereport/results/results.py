@@ -33,6 +33,11 @@ class Results(Record):
     row_table: RowTable
     weight_table: WeightTable
 
+    @property
+    def discredited(self) -> bool:
+        """Whether a finding rules out quoting any weight, whatever its row's verdict."""
+        return any(finding.severity == "error" for finding in self.findings)
+
     @cached_property
     def rows(self) -> "pd.DataFrame":
         """As `rows.csv`."""

@@ -5,6 +5,17 @@ from typing import Literal
 from pydantic import Field
 
 from limereport.results.subject import Record
+from limereport.results.tables import DISPUTED
+
+# Stable codes, and their severity. docs/findings.md explains each.
+FINDING_CODES: dict[str, Literal["error", "warning", "note"]] = {
+    "off-manifold": "error",
+    "possible-leak": "warning",
+    "data-shift": "warning",
+    "narrow-kernel": "warning",
+    "cohort-gap": "warning",
+    "correlated-features": "note",
+}
 
 
 class Rate(Record):
@@ -75,7 +86,7 @@ class Comparison(Record):
 
     @property
     def disagreement(self) -> float:
-        return self.share("opposite", "lime_only", "shap_only")
+        return self.share(*DISPUTED)
 
 
 class Finding(Record):
@@ -107,9 +118,9 @@ class SimilarPair(Record):
     row: int
     neighbour: int
     distance: float
-    lime_change: float  # the share of attribution that moves between the two rows
+    lime_change: float  # length of the difference in contributions, in the output's units
     shap_change: float | None
-    jumpy: Literal["model", "explainer", "neither"] | None
+    jumpy: Literal["model", "explainer"] | None
 
 
 class Diagnosis(Record):

@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 VERDICTS = ("reliable", "stable_only", "low_fidelity", "large_gap", "unstable", "no_signal")
 STATUSES = ("size", "direction", "none")
 AGREEMENTS = ("agrees", "opposite", "lime_only", "shap_only", "undecided")
+DISPUTED = ("opposite", "lime_only", "shap_only")
 OUTCOMES = ("passed", "failed", "not_checked")
+# From this share of attribution on, an explanation depends on the kernel's width.
+KERNEL_CHANGE = 0.2
 
 
 def _column(item: core_schema.CoreSchema, dtype: Any) -> GetPydanticSchema:
@@ -107,7 +110,7 @@ class RowTable(Table):
     )
     samples_needed: Numbers | None = None
     bin_edge_feature: Strings | None = None
-    kernel_jaccard: Numbers | None = None
+    kernel_change: Numbers | None = None
     unexplained_dropped: Numbers | None = None
     unexplained_shape: Numbers | None = None
     unexplained_interactions: Numbers | None = None

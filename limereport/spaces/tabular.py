@@ -1,7 +1,9 @@
 """Rows of a table, explained by rules or by slopes."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -74,6 +76,12 @@ class TabularSpace(Space):
             self.reference_outputs,
         )
 
+    def moved_to(self, values: Floats) -> "TabularSpace":
+        """The same rows and predictions, at values so near that the model need not be asked."""
+        return TabularSpace(
+            self.population, self.settings, self.rows, values, self.reference_outputs
+        )
+
     def neighbourhood(
         self, rng: np.random.Generator, samples: int, row: int | None
     ) -> "TabularNeighbourhood":
@@ -83,9 +91,8 @@ class TabularSpace(Space):
             if row is not None:
                 centre = np.where(self.is_slope[row], self.values[row], centre)
             values = population.draw_normal(rng, samples, centre)
-            # A gap has no place on a slope, so it stands at the sampler's centre.
-            filled = np.where(np.isfinite(values), values, centre)
-            standard = np.ascontiguousarray(population.standardise(filled).T, dtype=np.float32)
+            placed = np.where(np.isfinite(values), population.standardise(values), np.nan)
+            standard = np.ascontiguousarray(placed.T, dtype=np.float32)
         else:
             values = population.draw_by_bins(rng, samples)
         codes = np.ascontiguousarray(population.locate(values).T)
@@ -165,8 +172,37 @@ class TabularNeighbourhood:
     space: TabularSpace
     values: Floats  # (samples, features)
     codes: Ints  # (features, samples)
-    standard: Floats | None  # (features, samples), with slopes
+    standard: Floats | None  # (features, samples), with slopes; NaN for a gap
     outputs: Floats
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        standard = [part.standard for part in parts if part.standard is not None]
+        return cls(
+            parts[0].space,
+            np.concatenate([part.values for part in parts]),
+            np.hstack([part.codes for part in parts]),
+            np.hstack(standard) if standard else None,
+            np.concatenate([part.outputs for part in parts]),
+        )
+
+    def split(self, runs: int, samples: int) -> list[Self]:
+        """Separate runs, from the start of one large draw."""
+        cuts = [slice(run * samples, (run + 1) * samples) for run in range(runs)]
+        return [
+            replace(
+                self,
+                values=self.values[cut],
+                codes=self.codes[:, cut].copy(),
+                standard=None if self.standard is None else self.standard[:, cut].copy(),
+                outputs=self.outputs[cut],
+            )
+            for cut in cuts
+        ]
+
+    @cached_property
+    def _has_gaps(self) -> bool:
+        return self.standard is not None and bool(np.isnan(self.standard).any())
 
     def design(self, rows: Ints) -> Design:
         space = self.space
@@ -179,6 +215,10 @@ class TabularNeighbourhood:
         is_slope = space.is_slope[rows]
         values = matches.astype(np.float32)
         values[is_slope] = self.standard[np.argwhere(is_slope)[:, 1]]
+        if self._has_gaps:
+            # A gap has no place on a slope. At the kernel's weighted mean it does not tilt the line.
+            rest = origin / (1 + space.kernel_width**2) if space.shared else origin
+            values = np.where(np.isnan(values), rest[:, :, None].astype(np.float32), values)
         offset = values - origin[:, :, None].astype(np.float32)
         distance = np.einsum("rfs,rfs->rs", offset, offset)
         centre = np.where(is_slope, 0 if space.shared else origin, centre)

@@ -1,0 +1,35 @@
+"""A few rows with their scored perturbations, ready to be refitted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from limereport.arrays import Ints
+from limereport.checks.verdicts import Judgement
+from limereport.explain.runs import Runs
+from limereport.probes.bench import refit
+from limereport.spaces.tabular import TabularNeighbourhood, TabularSpace
+
+# Fits on the same samples share most of their noise, so two runs suffice to compare them.
+PAIRED_RUNS = 2
+
+
+@dataclass(frozen=True)
+class Vicinity:
+    space: TabularSpace
+    judgement: Judgement
+    runs: Sequence[TabularNeighbourhood]
+
+    @property
+    def everyone(self) -> Ints:
+        return np.arange(len(self.space.rows))
+
+    def with_all_features(self, rows: Ints, **changes: object) -> TabularSpace:
+        """With no selection, so that the cut hides no weight."""
+        return self.space.subset(rows, selection="none", **changes)
+
+    @cached_property
+    def unselected(self) -> Runs:
+        return refit(self.with_all_features(self.everyone), self.runs[:PAIRED_RUNS])
