@@ -24,6 +24,22 @@ class Report(Results):
 
         return write_outputs(self, Path(folder), Document.parse(options))
 
+    def to_shap(self, values: str = "shap") -> Any:
+        """A `shap.Explanation` of the rows that have SHAP values, named by their row numbers.
+
+        With `values="lime"` it holds LIME's contributions, for every analysed row.
+        """
+        from limereport.shap_export import to_explanation
+
+        return to_explanation(self, values)
+
+    def _repr_html_(self) -> str:
+        """What a notebook shows: the report's first page."""
+        from limereport.render.html import render_fragment
+        from limereport.render.view import View
+
+        return render_fragment(View(self, Document.parse({"sections": "summary"})))
+
     def __repr__(self) -> str:
         return f"<limereport.Report of {len(self.row_table.row):,} rows>"
 

@@ -1,31 +1,121 @@
-"""Results to the files of an output folder."""
+"""Results to the files of an output folder, and to the user's model card."""
 
+import hashlib
+import warnings
+from collections.abc import Iterable
 from pathlib import Path
 
+from limereport.errors import LimeReportError, LimeReportWarning
 from limereport.render.csv import render_csv
-from limereport.render.html import render_html
-from limereport.render.pdf import render_pdf
+from limereport.render.environment import check_templates
+from limereport.render.folder import (
+    Content,
+    apply_changes,
+    check_folder,
+    explaining_failure,
+    own_files,
+)
+from limereport.render.html import render_fragment, render_html
+from limereport.render.logo import read_logo
+from limereport.render.markdown import charts_beside, render_markdown
+from limereport.render.model_card import open_card
+from limereport.render.ownership import is_ours
+from limereport.render.pdf import can_write_pdf, render_pdf
+from limereport.render.text import series
 from limereport.render.view import View
 from limereport.results.results import Results
 from limereport.results.store import FILE_NAME, to_json
 from limereport.settings import Document
 
+DOCUMENTS = {
+    "html": "report.html",
+    "pdf": "report.pdf",
+    "md": "model_card.md",
+    "fragment": "report_fragment.html",
+}
+_ROWS, _WEIGHTS = "rows.csv", "weights.csv"
+
 
 def check_outputs(folder: Path, document: Document) -> None:
     """Refuse, before the long work, what `write_outputs` would refuse after it."""
+    if card := document.card:
+        open_card(card)
+        is_section = card.resolve() == (folder / DOCUMENTS["md"]).resolve()
+        if is_section and ("md" in document.format or is_ours(card)):
+            raise LimeReportError(
+                f"--card got {card}, the file that --format md writes. Give the card another "
+                "name, or choose another --out."
+            )
+        check_folder(card.parent, [])
+        check_folder(card.resolve().parent, [])
+    names = [DOCUMENTS[name] for name in document.format]
+    check_folder(folder, [*names, _ROWS, _WEIGHTS, FILE_NAME])
+    if document.logo:
+        read_logo(document.logo)
+    if document.templates:
+        check_templates(document.templates)
+    if set(document.format) == {"pdf"}:
+        can_write_pdf(document)
 
 
 def write_outputs(results: Results, folder: Path, document: Document) -> list[Path]:
-    view = View(results, document)
-    files = {}
+    check_outputs(folder, document)
+    view, stored = View(results, document), to_json(results)
+    files = _documents(view, stored)
+    files[_ROWS] = render_csv(results.row_table)
+    files[_WEIGHTS] = render_csv(results.weight_table)
+    # Last, so that a run killed among the moves never passes for a finished one.
+    files[FILE_NAME] = stored
+    written = own_files(folder, files)
+    outdated, unused = [], []
+    with explaining_failure(folder):
+        if not _holds(folder / FILE_NAME, stored):
+            outdated = _ours((folder / name for name in DOCUMENTS.values()), but=written)
+        section = folder / DOCUMENTS["md"]
+        if section in written or section in outdated:
+            unused = charts_beside(section)
+        if document.card:
+            written = _card_files(view, document.card) | written
+            unused += charts_beside(document.card)
+        removed = outdated + _ours(unused, but=written)
+    apply_changes(dict.fromkeys(removed) | written)
+    if outdated:
+        names = series(path.name for path in outdated)
+        message = f"Removed {names}, made from earlier results. Add to --format to write afresh."
+        warnings.warn(message, LimeReportWarning, stacklevel=2)
+    return list(written)
+
+
+def _documents(view: View, stored: bytes) -> dict[str, Content]:
+    document = view.document
+    files: dict[str, Content] = {}
     if "html" in document.format:
-        files["report.html"] = render_html(view).encode()
-    if "pdf" in document.format:
-        files["report.pdf"] = render_pdf(render_html(view, "print"), document)
-    files[FILE_NAME] = to_json(results)
-    files["rows.csv"] = render_csv(results.row_table)
-    files["weights.csv"] = render_csv(results.weight_table)
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, content in files.items():
-        (folder / name).write_bytes(content)
-    return [folder / name for name in files]
+        files[DOCUMENTS["html"]] = render_html(view).encode()
+    if can_write_pdf(document):
+        attached = stored if document.attach_results else None
+        files[DOCUMENTS["pdf"]] = render_pdf(render_html(view, "print"), document, attached)
+    if "fragment" in document.format:
+        files[DOCUMENTS["fragment"]] = render_fragment(view).encode()
+    if "md" in document.format:
+        section, charts = render_markdown(view, Path(DOCUMENTS["md"]))
+        files |= {DOCUMENTS["md"]: section.encode(), **charts}
+    return files
+
+
+def _card_files(view: View, card: Path) -> dict[Path, Content]:
+    """The charts go beside the card, so that its links hold wherever it is published."""
+    slot = open_card(card)
+    section, charts = render_markdown(view, card, slot.level)
+    target = card.resolve() if card.is_symlink() else card
+    return own_files(card.parent, charts) | {target: slot.filled(section)}
+
+
+def _holds(path: Path, content: bytes) -> bool:
+    if not path.exists():
+        return False
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest() == hashlib.sha256(content).digest()
+
+
+def _ours(paths: Iterable[Path], but: dict[Path, Content]) -> list[Path]:
+    return [path for path in paths if path not in but and is_ours(path)]

@@ -1,0 +1,104 @@
+"""Finds our section's place in a user's model card, and leaves every other byte alone."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from markdown_it import MarkdownIt
+
+from limereport.errors import LimeReportError
+
+START, END = "<!-- limereport:start -->", "<!-- limereport:end -->"
+_HEADING = "Model Examination"
+_FRONT_MATTER = re.compile(r"(?s)\A\s*---[ \t]*\n.*?\n---[ \t]*$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A card, cut open between the markers."""
+
+    before: str
+    after: str
+    newline: str
+    level: int  # for the section's own heading
+
+    def filled(self, section: str) -> bytes:
+        inside = f"\n{section}\n".replace("\n", self.newline)
+        return f"{self.before}{inside}{self.after}".encode()
+
+
+@dataclass(frozen=True)
+class _Heading:
+    line: int
+    level: int
+    text: str
+
+
+def open_card(path: Path) -> Slot:
+    text = _read(path)
+    newline = "\r\n" if "\r\n" in text else "\n"
+    lines, headings, markers = _outline(text)
+    if not markers:
+        lines, headings, markers = _outline(_with_markers(lines, headings, newline))
+    if [lines[line].strip() for line in markers] != [START, END]:
+        raise LimeReportError(
+            f"Cannot place the section in {path}. Give it one line {START} and one later line "
+            f"{END}, outside any code block."
+        )
+    start, end = markers
+    home = _home([heading for heading in headings if heading.line < start])
+    level = home.level if home else 1
+    return Slot("".join(lines[: start + 1]), "".join(lines[end:]), newline, level + 1)
+
+
+def _read(path: Path) -> str:
+    if path.suffix.lower() not in (".md", ".markdown", ".mdx", ".qmd"):
+        raise LimeReportError(f"--card got {path}, but should be a Markdown file, like README.md.")
+    try:
+        text = path.read_bytes().decode()
+    except OSError as error:
+        raise LimeReportError(
+            f"Cannot read the card {path}: {error.strerror}. Give --card a file that exists; "
+            "--format md writes a section on its own."
+        ) from None
+    except UnicodeDecodeError:
+        raise LimeReportError(f"The card {path} is not UTF-8 text. Save it as UTF-8.") from None
+    if not os.access(path, os.W_OK):
+        raise LimeReportError(f"The card {path} is read-only. Make it writable, or drop --card.")
+    return text
+
+
+def _outline(text: str) -> tuple[list[str], list[_Heading], list[int]]:
+    """The lines, the headings and the lines of markers. Code and front matter hold neither."""
+    lines = re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text)
+    plain = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
+    tokens = MarkdownIt().parse(_FRONT_MATTER.sub(lambda m: "\n" * m[0].count("\n"), plain))
+    headings, code = [], set[int]()
+    for position, token in enumerate(tokens):
+        if token.map and token.type in ("fence", "code_block"):
+            code.update(range(*token.map))
+        elif token.map and token.type == "heading_open" and not token.level:
+            headings.append(_Heading(token.map[0], int(token.tag[1]), tokens[position + 1].content))
+    markers = [n for n, line in enumerate(lines) if line.strip() in (START, END) and n not in code]
+    return lines, headings, markers
+
+
+def _home(headings: list[_Heading]) -> _Heading | None:
+    return next((own for own in headings if _HEADING.lower() in own.text.lower()), None)
+
+
+def _with_markers(lines: list[str], headings: list[_Heading], newline: str) -> str:
+    """At the end of the heading's part, so that the user's words do not fall under ours."""
+    added, place = [START, END], len(lines)
+    if home := _home(headings):
+        later = (own.line for own in headings if own.line > home.line and own.level <= home.level)
+        place = next(later, place)
+    else:
+        # A lone top heading is the card's title.
+        top = "#" if sum(heading.level == 1 for heading in headings) > 1 else "##"
+        added = [f"{top} {_HEADING}", "", *added]
+    before, after = "".join(lines[:place]), "".join(lines[place:])
+    if before and lines[place - 1].strip():
+        before += newline * (1 if before.endswith(("\r", "\n")) else 2)
+    return before + newline.join(added) + newline * (2 if after else 1) + after
