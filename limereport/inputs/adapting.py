@@ -1,6 +1,6 @@
 """Puts any loaded model behind one calling convention, and checks that it can be explained."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -27,13 +27,14 @@ def adapt(
     output: str | None = None,
     takes_arrays: bool = False,
     two_labels: bool = False,
+    unread: Sequence[Hashable] = (),
 ) -> tuple[Model, list[str]]:
     """Learn a model's task from a sample of inputs: a frame, an array or a list.
 
     `two_labels` says that the data's labels take two values, so that a function's single output
-    between 0 and 1 is a probability.
+    between 0 and 1 is a probability. The `unread` columns hold filler, which no message shows.
     """
-    caller = Caller(loaded.source.name, scorer.score, takes_arrays)
+    caller = Caller(loaded.source.name, scorer.score, takes_arrays, unread)
     result = caller.guarded(caller.result, sample)
     classes, scale, chosen = scorer.classes, scorer.scale, None
     if isinstance(result, list | tuple) and _are_parts(result, len(sample)):

@@ -82,10 +82,13 @@ def _lightgbm(model: Any) -> Schema:
 
 
 def _catboost(model: Any) -> Schema:
+    from catboost import CatBoostError
+
     schema = _numeric_schema(model.feature_names_, len(model.feature_names_))
     for position in [*model.get_cat_feature_indices(), *model.get_text_feature_indices()]:
         schema.by_position[position] = Expectation(categorical=True)
-    from catboost import CatBoostError
+    for position in model.get_cat_feature_indices():
+        schema.at(position).prefers_category = True
 
     with suppress(CatBoostError):  # some losses give importances only with the training data
         percentages = model.get_feature_importance(type="PredictionValuesChange")

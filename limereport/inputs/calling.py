@@ -2,7 +2,7 @@
 
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
@@ -53,6 +53,7 @@ class Caller:
     name: str
     score: Callable[[Any], Any]
     takes_arrays: bool = False
+    unread: Sequence[Hashable] = ()
     part: int | None = None  # of a list of results
     column: int | None = None
     mirror: Literal["probability", "margin"] | None = (
@@ -69,7 +70,7 @@ class Caller:
     def result(self, inputs: Any) -> Any:
         """Whatever the model returns."""
         if isinstance(inputs, pd.DataFrame):
-            inputs = _to_array(inputs) if self.takes_arrays else inputs.copy(deep=False)
+            inputs = _to_array(inputs) if self.takes_arrays else inputs.copy()
         with _Silence.held():
             return self.score(inputs)
 
@@ -115,8 +116,8 @@ class Caller:
                     "but on neither half of it. Make it accept any number of rows."
                 )
         return ModelFailure(
-            f"{self.name} failed ({cause(error)}) on this input: {_show(inputs)}. It must give "
-            "finite numbers for every mix of the values in the data: mend the model or the data."
+            f"{self.name} failed ({cause(error)}) on this input: {_show(inputs, self.unread)}. "
+            "It must give finite numbers for any mix of the data's values: mend it or the data."
         )
 
 
@@ -153,8 +154,9 @@ def in_unit_range(outputs: Floats) -> bool:
     return bool(np.all((outputs >= -1e-5) & (outputs <= 1 + 1e-5)))
 
 
-def _show(inputs: Any) -> str:
+def _show(inputs: Any, unread: Sequence[Hashable]) -> str:
     if not isinstance(inputs, pd.DataFrame):
         return repr(next(iter(inputs)))[:500]
-    cells = [f"{name}={column.tolist()[0]!r:.60}" for name, column in inputs.items()]
+    shown = inputs.drop(columns=list(unread))
+    cells = [f"{name}={column.tolist()[0]!r:.60}" for name, column in shown.items()]
     return ", ".join(cells[:_SHOWN_COLUMNS]) + (", …" if len(cells) > _SHOWN_COLUMNS else "")

@@ -1,7 +1,7 @@
 """Turns coded values back into the columns that a model takes."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -55,7 +55,7 @@ class DateCoder:
 @dataclass(frozen=True)
 class LevelCoder:
     levels: Any  # an array in the model's dtype, with an entry for each level of the feature
-    alternatives: tuple[Any, ...] = ()  # other spellings, where the model's own are hidden
+    alternatives: tuple[Any, ...] = ()  # other spellings, in the same order in every column
 
     def __call__(self, values: Floats) -> Any:
         return self.levels.take(values.astype(np.intp))
@@ -85,3 +85,9 @@ class Decoder:
                 column = pd.Series(np.asarray(column), index, dtype=object, copy=False)
             columns[slot.label] = column
         return pd.DataFrame(columns, index, copy=False)
+
+    def with_coders(self, change: Callable[[Coder | None], Coder | None]) -> "Decoder":
+        """This decoder with other coders. It is itself where none changes."""
+        slots = [replace(slot, coder=change(slot.coder)) for slot in self.slots]
+        same = all(new.coder is old.coder for new, old in zip(slots, self.slots, strict=True))
+        return self if same else Decoder(slots)

@@ -1,7 +1,7 @@
 """Codes one column of the data and the training table as a feature."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -49,7 +49,8 @@ def code_column(
     if kind in "iuf" and not stated:
         numbers = series.to_numpy(np.float64, na_value=np.nan)
         if not _is_binary(numbers):
-            feature = Feature(name, _number_kind(numbers, kind), limits=_limits(series.dtype))
+            whole = kind != "f" or _is_whole(numbers)
+            feature = Feature(name, "whole" if whole else "number", limits=_limits(series.dtype))
             return Coded(feature, numbers, {position: NumberCoder(series.dtype)})
 
     codes, distinct = _sorted_levels(series)
@@ -100,16 +101,21 @@ def _is_binary(numbers: Floats) -> bool:
     def holds(values: Floats) -> bool:
         return bool(np.all((values == 0) | (values == 1) | np.isnan(values)))
 
-    return holds(numbers[:100]) and holds(numbers) and not np.isnan(numbers).all()
+    return _holds_throughout(holds, numbers)
 
 
-def _number_kind(numbers: Floats, dtype_kind: str) -> Any:
+def _is_whole(numbers: Floats) -> bool:
     def holds(values: Floats) -> bool:
         # From 2**53 on every float is whole, which says nothing about the column.
         whole = (np.rint(values) == values) & (np.abs(values) < 2**53)
         return bool(np.all(whole | ~np.isfinite(values)))
 
-    return "whole" if dtype_kind != "f" or (holds(numbers[:100]) and holds(numbers)) else "number"
+    return _holds_throughout(holds, numbers)
+
+
+def _holds_throughout(holds: Callable[[Floats], bool], numbers: Floats) -> bool:
+    # The first rows nearly always settle it.
+    return holds(numbers[:100]) and holds(numbers) and not np.isnan(numbers).all()
 
 
 def _limits(dtype: Any) -> tuple[float, float]:
@@ -171,21 +177,15 @@ def _spellings(
         for value in part.distinct()[1]
     }
     # pandas reads NA as missing unless told otherwise, and a question mark only when told.
-    by_default = (
-        set()
-        if expected.levels or (expected.categorical and not expected.tentative)
-        else MISSING_WORDS - {"?"}
-    )
-    choices = [
-        (levels, by_default),
-        ([written.get(level, level) for level in levels], by_default),
-        (levels, MISSING_WORDS),
-        (levels, set()),
+    keeps_words = expected.levels or (expected.categorical and not expected.tentative)
+    by_default = frozenset() if keeps_words else MISSING_WORDS - {"?"}
+    spellings = [
+        [np.nan if pd.isna(word) or (written and word in gaps) else word for word in words]
+        for gaps in (by_default, MISSING_WORDS, frozenset())
+        for words in (levels, [written.get(level, level) for level in levels])
     ]
-    spellings = dict.fromkeys(
-        tuple(np.nan if pd.isna(word) or word in gaps else word for word in words)
-        for words, gaps in (choices if written else choices[-1:])
-    )
+    if all(spelling == spellings[0] for spelling in spellings):
+        del spellings[1:]
     return [pd.Index(spelling, dtype=object) for spelling in spellings]
 
 
@@ -200,6 +200,8 @@ def _model_levels(
     if isinstance(given, pd.CategoricalDtype) and not expected.numeric:
         new = [v for v in levels if not pd.isna(v) and v not in given.categories]
         return pd.Categorical(levels, [*given.categories, *new], given.ordered)
+    if expected.prefers_category and all(isinstance(level, str) for level in levels):
+        return pd.Categorical(levels)
     if expected.as_objects and not expected.tentative:
         return _as_objects(levels, expected)
     if distinct.dtype.kind != "O":
@@ -210,6 +212,8 @@ def _model_levels(
         return pd.Series(levels).array
     if expected.categorical and not expected.tentative:
         return _as_objects(levels, expected)
+    if isinstance(given, pd.ArrowDtype):
+        levels = [None if pd.isna(level) else level for level in levels]
     return pd.Series(levels, dtype=given).array
 
 

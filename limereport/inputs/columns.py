@@ -126,6 +126,7 @@ def _in_order(
     if not columns:
         raise LimeReportError(f"{name} has no column left to be a feature. Check the options.")
     if count is None:
+        table.notes.append("The model does not name its columns, so it gets the data's, in order.")
         return columns
     if len(columns) == count + 1 and group in columns:
         columns.remove(group)

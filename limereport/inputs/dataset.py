@@ -191,8 +191,7 @@ def _refuse_totals(parts: Sequence[Part], columns: Sequence[Coded]) -> None:
         frame = part.cells.frame
         if not part.table.typed:
             rows = slice(start, start + len(frame))
-            last_row = [frame[position].iloc[-1] for position in frame]
-            refuse_totals(part.table.source.name, [values[rows] for values in numbers], last_row)
+            refuse_totals(part.table.source.name, frame, [values[rows] for values in numbers])
         start += len(frame)
 
 

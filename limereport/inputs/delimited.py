@@ -17,7 +17,15 @@ from limereport.errors import LimeReportError
 from limereport.inputs.files import cause, identify
 from limereport.inputs.header import find_named_header, find_top
 from limereport.inputs.limits import check_size
-from limereport.inputs.numerals import MARKS, MISSING_WORDS, as_text, is_missing, proven_marks
+from limereport.inputs.numerals import (
+    MARKS,
+    MISSING_WORDS,
+    TRUTH_WORDS,
+    as_text,
+    is_missing,
+    is_number,
+    proven_marks,
+)
 from limereport.inputs.table import Cells, Table, header_labels, no_rows
 from limereport.inputs.text_file import DelimitedText, Record, open_text
 from limereport.reading_settings import DETECT, Reading
@@ -126,12 +134,19 @@ class _Body:
         cells = {cell for cell in self.head[column] if not is_missing(cell)}
         return bool(cells) and all(map(plain.fullmatch, cells))
 
+    def _text_dtype(self, column: int) -> str:
+        """`category` is much quicker, but pandas converts it if all are numbers or truth values."""
+        cells = {cell.strip() for cell in self.head[column]}
+        others = {cell for cell in cells if not (is_missing(cell) or is_number(cell))}
+        has_word = any(cell.casefold() not in TRUTH_WORDS for cell in others)
+        return "category" if has_word and 2 * len(cells) < len(self.head) else "object"
+
     def _parse(self, numeric: set[int], decimal: str | None) -> pd.DataFrame:
         width = self.head.shape[1]
         gaps = [padding + word for word in MISSING_WORDS for padding in ("", " ")]
         options: dict[str, Any] = {
             "header": None,
-            "dtype": {i: object for i in range(width) if i not in numeric},
+            "dtype": {i: self._text_dtype(i) for i in range(width) if i not in numeric},
             "keep_default_na": False,
             "na_values": dict.fromkeys(numeric, gaps),
             "decimal": decimal or ".",
@@ -173,6 +188,6 @@ class _Body:
 
 
 def _is_empty(column: "pd.Series[Any]") -> "pd.Series[bool]":
-    if column.dtype != object:
+    if column.dtype.kind != "O":
         return column.isna()
     return column.isin([cell for cell in column.unique() if not as_text(cell).strip()])

@@ -53,15 +53,10 @@ def find_top(rows: Rows, names: Sequence[str]) -> Top:
     if position is not None:
         return Top(tuple(rows[position]), position + 1)
 
-    # Titles fill few cells. A header fills all but an index column's.
     fullest = max(map(_filled, rows))
-    enough = max(fullest - 1, min(fullest, 2))
-    position = next(i for i, row in enumerate(rows) if _filled(row) >= enough)
+    position = next(i for i, row in enumerate(rows) if not _is_title(row, fullest))
     row, below = rows[position], rows[position + 1 :]
-    named = [cell for cell in row if cell.strip()]
-    if len(named) > 2 and are_positions(named) and not any(_same(row, other) for other in below):
-        return Top(None, position + 1)
-    if not _resembles(row, below):
+    if _numbers_the_columns(row, below) or not _resembles(row, below):
         return Top(tuple(row), position + 1)
     while (
         position and len(rows[position - 1]) == len(row) and _resembles(rows[position - 1], below)
@@ -70,8 +65,17 @@ def find_top(rows: Rows, names: Sequence[str]) -> Top:
     return Top(None, position)
 
 
-def _same(row: Sequence[str], other: Sequence[str]) -> bool:
-    return list(row) == list(other)
+def _is_title(row: Sequence[str], fullest: int) -> bool:
+    """A title fills few cells. A header fills all but an index column's."""
+    filled = _filled(row)
+    return filled < fullest - 1 or (filled == 1 < fullest and bool(row[0].strip()))
+
+
+def _numbers_the_columns(row: Sequence[str], below: Rows) -> bool:
+    """Whether a row is the 0, 1, 2 that pandas writes for no names, and cannot well be data."""
+    named = [cell for cell in row if cell.strip()]
+    all_counts = all(cell.isdecimal() for other in below for cell in other)
+    return are_positions(named) and len(named) > (5 if all_counts else 2)
 
 
 def _resembles(row: Sequence[str], below: Rows) -> bool:

@@ -16,18 +16,21 @@ Flow = list[int | None] | None
 
 _WRAPPERS = ("best_estimator_", "regressor_", "calibrated_classifiers_")
 _ENSEMBLES = ("Stacking", "Voting", "MultiOutput", "OneVs", "OutputCode")
-_DELEGATES = ("FrozenEstimator", "_CalibratedClassifier", "Threshold")
+_DELEGATES = ("FrozenEstimator", "_CalibratedClassifier", "ThresholdClassifier")
 _TAKE_ANYTHING = ("FunctionTransformer", "Vectorizer", "Hasher", "Dummy", "MissingIndicator")
 
 
 def members(model: Any) -> list[Any]:
     """The fitted models to which a wrapper hands its own input."""
     kind = type(model).__name__
+    # A user's own wrapper may change the input first, whatever its attributes are called.
+    if library_of(model) != "sklearn" and not kind.endswith("SearchCV"):
+        return []
     for attribute in _WRAPPERS:
         inner = getattr(model, "__dict__", {}).get(attribute)
         if inner is not None:
             return inner if isinstance(inner, list) else [inner]
-    if any(word in kind for word in _DELEGATES) and library_of(model) == "sklearn":
+    if any(word in kind for word in _DELEGATES):
         return [vars(model).get("estimator_", model.estimator)]
     if kind.startswith(_ENSEMBLES):
         return list(getattr(model, "estimators_", ()))
@@ -81,12 +84,16 @@ class _Walk:
             for inner in steps:
                 flow = self.visit(inner, flow)
             return flow
-        if hasattr(step, "transformers_"):
+        if kind == "ColumnTransformer":
             return self._split(step, flow)
-        branches = members(step) or [b for _, b in getattr(step, "transformer_list", ())]
+        branches = (
+            [b for _, b in step.transformer_list] if kind == "FeatureUnion" else members(step)
+        )
         if branches:
             for branch in branches:
                 self._mark(self.visit(branch, flow))
+            if getattr(step, "passthrough", False):  # a stack's last model sees the input too
+                self._mark(flow)
             return None
         self._mark(flow)
         return self._leaf(step, kind, flow)
@@ -107,16 +114,19 @@ class _Walk:
         expectations = self._expectations(step, flow)
         if (booster := booster_schema(step)) is not None:
             self._adopt(booster, expectations, flow)
+        elif library_of(step) != "sklearn":
+            return None
         elif isinstance(getattr(step, "categories_", None), list):
             for i, expected in expectations.items():
-                expected.add_levels(step.categories_[i].tolist())
-                expected.as_objects |= step.categories_[i].dtype == object
+                levels = step.categories_[i]
+                expected.add_levels(pd.Series(levels, dtype=levels.dtype).tolist())
+                expected.as_objects |= levels.dtype == object
         elif hasattr(getattr(step, "_preprocessor", None), "transformers_"):
             # Histogram boosting keeps the levels of its native categories nowhere else.
             self._split(step._preprocessor, flow)
         elif kind == "SimpleImputer":
             return self._impute(step, expectations, flow)
-        elif flow is not None and library_of(step) == "sklearn":
+        elif flow is not None:
             for expected in expectations.values():
                 expected.numeric |= not any(word in kind for word in _TAKE_ANYTHING)
         return None
@@ -128,6 +138,7 @@ class _Walk:
             own = booster.at(i)
             expected.numeric |= own.numeric and flow is not None and not booster.unplaced_levels
             expected.categorical |= own.categorical
+            expected.prefers_category |= own.prefers_category and flow is not None
             expected.influential |= own.influential and flow is not None
             if own.native and flow is not None:
                 expected.native, expected.levels, expected.confirms = True, own.levels, own.confirms

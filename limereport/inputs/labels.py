@@ -1,5 +1,7 @@
 """Reads the true labels."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from limereport.arrays import Floats, Texts
@@ -45,7 +47,7 @@ def read_labels(column: RawColumn, model: Model) -> Texts | Floats:
 
 
 def _read_numbers(column: RawColumn, model: Model) -> Floats:
-    series = interpret(column, Expectation()).series
+    series = interpret(replace(column, typed=False), Expectation()).series
     if series.dtype.kind not in "iufb":
         column.notes.append(
             f"{column.where} is not numeric, as the output of {model.source.name} is, "

@@ -16,7 +16,7 @@ UNKNOWN = object()
 def _meaning(text: str, decimal: str) -> Hashable:
     """What is left of a value without its spelling: 1, 1.0 and TRUE all mean the same."""
     number = to_number(text, decimal)
-    if number is not None:
+    if number is not None and abs(number) < 2**53:  # longer codes would merge as floats
         return number
     return TRUTH_WORDS.get(fold(text), fold(text))
 

@@ -12,7 +12,16 @@ from limereport.inputs.names import listed
 from limereport.inputs.schema import Schema
 
 _DTYPES = {"float": "float32", "double": "float64", "string": "object"}
-_KEEP_COLUMNS = {"Identity", "Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Imputer"}
+_KEEP_COLUMNS = {
+    "Identity",
+    "Cast",
+    "Reshape",
+    "Flatten",
+    "Squeeze",
+    "Unsqueeze",
+    "Imputer",
+    "Where",
+}
 
 
 def _dtype(node: Any) -> "np.dtype[Any]":
@@ -109,9 +118,11 @@ class OnnxModel:
         to_array = require("onnx.numpy_helper", "An ONNX file").to_array
         constants = {tensor.name: tensor for tensor in self._graph.initializer}
         for node in self._graph.node:
-            if not node.input or node.input[0] not in flow:
+            # An imputer of words picks between its filler and, last, the column itself.
+            source = node.input[-1] if node.op_type == "Where" else next(iter(node.input), "")
+            if source not in flow:
                 continue
-            columns, output = flow[node.input[0]], node.output[0]
+            columns, output = flow[source], node.output[0]
             if node.op_type in _KEEP_COLUMNS:
                 flow[output] = columns
             elif node.op_type == "Concat" and all(name in flow for name in node.input):
@@ -121,5 +132,10 @@ class OnnxModel:
                 flow[output] = [columns[i] for i in chosen if i < len(columns)]
             elif node.op_type in ("OneHotEncoder", "LabelEncoder") and len(columns) == 1:
                 for name, levels in self._attributes(node).items():
-                    if name.startswith(("cats_", "keys_")) and isinstance(levels, list):
-                        schema.at(columns[0]).add_levels(list(map(_text, levels)))
+                    if not (name.startswith(("cats_", "keys_")) and isinstance(levels, list)):
+                        continue
+                    expected = schema.at(columns[0])
+                    if node.op_type == "LabelEncoder" and len(levels) == 1:
+                        expected.gap_words.append(_text(levels[0]))
+                    else:
+                        expected.add_levels(list(map(_text, levels)))

@@ -34,5 +34,6 @@ def read_table(source: Any, reading: Reading = DETECT) -> pd.DataFrame:
             cells.frame[position], name, table.source.name, False, cells.decimal, reading
         )
         values = interpret(raw, Expectation(categorical=True))
-        columns[name] = values.series.astype(object) if values.is_text else values.series
+        if not (name == f"Unnamed: {position}" and values.series.isna().all()):
+            columns[name] = values.series.astype(object) if values.is_text else values.series
     return pd.DataFrame(columns).infer_objects()

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from limereport.inputs.adapting import adapt, check_repeatable, check_varies
 from limereport.inputs.calling import ModelFailure
-from limereport.inputs.coders import Coder, DateCoder, Decoder, LevelCoder
+from limereport.inputs.coders import Coder, DateCoder, Decoder
 from limereport.inputs.dataset import Dataset, read_dataset
 from limereport.inputs.inspection import read_schema
 from limereport.inputs.labels import read_labels
@@ -17,7 +18,7 @@ from limereport.inputs.loading import Loaded, load_model
 from limereport.inputs.prepared import Model, Prepared
 from limereport.inputs.schema import Schema
 from limereport.inputs.scoring import Scorer, check_usable, find_scorer, owner_of
-from limereport.inputs.spelling import settle_spelling
+from limereport.inputs.spelling import count_alternatives, respelled, settle_spelling
 from limereport.reading_settings import DETECT, Reading
 from limereport.settings import Settings
 
@@ -87,6 +88,7 @@ def _adapt_to(
                 output=settings.output,
                 takes_arrays=takes_arrays,
                 two_labels=two_labels,
+                unread=[slot.label for slot in decoder.slots if slot.coder is None],
             )
         except ModelFailure as failure:
             failures.append(failure)
@@ -102,10 +104,10 @@ def _input_forms(dataset: Dataset, schema: Schema) -> Iterator[tuple[Decoder, bo
     decoder, table = dataset.decoder, dataset.parts[0].table
     arrays = schema.takes_arrays or (schema.count is None and not table.headed)
     yield decoder, arrays, []
-    for change in (_other_dates, _words_as_written):
-        slots = [replace(slot, coder=change(slot.coder)) for slot in decoder.slots]
-        if any(new.coder is not old.coder for new, old in zip(slots, decoder.slots, strict=True)):
-            yield Decoder(slots), arrays, []
+    spellings = [partial(respelled, alternative=i) for i in range(count_alternatives(decoder))]
+    for change in (_other_dates, *spellings):
+        if (other := decoder.with_coders(change)) is not decoder:
+            yield other, arrays, []
     if schema.names is None:
         form = "a DataFrame" if arrays else "an array, with the columns in the data's order"
         yield decoder, not arrays, [f"Passed the model {form}."]
@@ -114,10 +116,4 @@ def _input_forms(dataset: Dataset, schema: Schema) -> Iterator[tuple[Decoder, bo
 def _other_dates(coder: Coder | None) -> Coder | None:
     if isinstance(coder, DateCoder) and coder.spelling:
         return replace(coder, respell=not coder.respell)
-    return coder
-
-
-def _words_as_written(coder: Coder | None) -> Coder | None:
-    if isinstance(coder, LevelCoder) and coder.alternatives:
-        return LevelCoder(coder.alternatives[0])
     return coder

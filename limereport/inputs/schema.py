@@ -12,6 +12,7 @@ class Expectation:
     numeric: bool = False
     categorical: bool = False
     levels: list[Any] | None = None
+    prefers_category: bool = False  # that dtype is quickest, with any levels in any order
     as_objects: bool = False  # even levels that are numbers need the dtype `object`
     gap_words: list[Any] = field(default_factory=list)  # what an imputer takes for missing
     # The levels were seen behind a custom step, which may have respelled the values.

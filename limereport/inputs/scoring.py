@@ -39,8 +39,8 @@ def owner_of(model: Any) -> Any:
 def final_step(model: Any) -> Any:
     """The estimator at the end of any pipelines and searches."""
     steps = steps_of(model)
-    inner = steps[-1] if steps else getattr(model, "best_estimator_", None)
-    return model if inner is None else final_step(inner)
+    inner = steps or (members(model) if hasattr(model, "best_estimator_") else [])
+    return final_step(inner[-1]) if inner else model
 
 
 def describe(model: Any) -> str:

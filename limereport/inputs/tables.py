@@ -131,7 +131,7 @@ def _open_excel(path: Path, names: Sequence[str], reading: Reading) -> Table:
 
     def read(used: Collection[int], verbatim: Collection[int]) -> Cells:
         columns = {i: _excel_column(body[i], i in verbatim) for i in used}
-        return Cells(pd.DataFrame(columns), MARKS.get(reading.decimal or ""))
+        return Cells(pd.DataFrame(dict(body.items()) | columns), MARKS.get(reading.decimal or ""))
 
     notes = top.notes(path.name)
     if len(sheets) > 1:
@@ -166,9 +166,9 @@ def _choose_sheet(sheets: dict[str, pd.DataFrame], names: Sequence[str], name: s
 
 
 def _excel_column(cells: "pd.Series[Any]", verbatim: bool) -> "pd.Series[Any]":
-    """Numbers and dates as Excel typed them, and any other column as text to interpret."""
+    """A typed column where all its cells have one type, and otherwise the cells as they are."""
     gaps = cells.map(lambda cell: isinstance(cell, str) and is_missing(cell))
     typed = cells.mask(gaps).infer_objects()
     if typed.dtype.kind in "iufbM" and not (verbatim and gaps.any()):
         return typed
-    return cells.map(as_text).astype(object)
+    return cells

@@ -20,7 +20,7 @@ from limereport.reading_settings import Reading
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _SEPARATORS = [",", ";", "\t", "|"]
 _NO_SEPARATOR = "\x1f"
-_SAMPLE_BYTES = 32_000
+_SAMPLE_BYTES = 12_000
 
 
 def _unzip(packed: bytes) -> bytes:
@@ -110,7 +110,7 @@ def open_text(path: Path, reading: Reading) -> tuple[DelimitedText, list[str]]:
 
 def _sample(content: bytes) -> str:
     """Whole lines from the top: a few, however long they are."""
-    lines = content[: 40 * _SAMPLE_BYTES].splitlines()
+    lines = content[: 100 * _SAMPLE_BYTES].splitlines()
     count = max(5, len(content[:_SAMPLE_BYTES].splitlines()) - 1)
     kept = lines if len(content) <= _SAMPLE_BYTES else lines[:count]
     return b"\n".join(line for line in kept if line.strip()).decode(errors="ignore") + "\n"

@@ -2,23 +2,31 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from limereport.arrays import Floats
 from limereport.errors import LimeReportError
 from limereport.inputs.names import fold
 from limereport.inputs.numerals import as_text
 
+_TITLE = re.compile(r"(grand )?(totals?|sum):?")
 
-def refuse_totals(name: str, numbers: Sequence[Floats], last_row: Sequence[Any]) -> None:
-    """Stop at a last row that sums the rows above it."""
-    sums = sum(
-        bool(np.isclose(values[-1], np.nansum(values[:-1]), rtol=1e-6, atol=0))
-        for values in numbers
-        if np.isfinite(values[-1]) and values[-1] and np.count_nonzero(values[:-1][:999]) > 1
+
+def refuse_totals(name: str, cells: pd.DataFrame, numbers: Sequence[Floats]) -> None:
+    """Stop at a last row that alone is titled as totals, or that sums most columns of numbers."""
+    titled = any(
+        _TITLE.fullmatch(fold(as_text(column.iloc[-1]))) and (column == column.iloc[-1]).sum() == 1
+        for _, column in cells.items()
     )
-    titled = any(re.fullmatch(r"(grand )?(totals?|sum):?", fold(as_text(c))) for c in last_row)
-    if sums >= (1 if titled else max(2, len(numbers) / 2)):
+    if titled or sum(map(_ends_in_sum, numbers)) >= max(2, len(numbers) / 2):
         raise LimeReportError(f"The last row of {name} holds totals. Remove that row.")
+
+
+def _ends_in_sum(values: Floats) -> bool:
+    above, last = values[:-1], values[-1]
+    with np.errstate(all="ignore"):
+        total = above.sum()
+        total = np.nansum(above) if np.isnan(total) else total
+        return bool(abs(total - last) < 1e-6 * abs(last) and np.count_nonzero(above) > 2)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -131,14 +132,16 @@ def _fits(column: RawColumn, levels: Sequence[Any]) -> bool:
 def _as_levels(column: RawColumn, levels: Sequence[Any]) -> Values:
     index = LevelIndex(levels, column.decimal)
     known = [level for level in levels if not pd.isna(level)]
-    numeric = bool(known) and not any(isinstance(level, str) for level in known)
+    numeric = bool(known) and all(isinstance(level, Real) for level in known)
     codes, values = column.distinct()
     counts = np.bincount(codes + 1, minlength=len(values) + 1)[1:]
-    spelled, unseen, seen_rows = [], {}, 0
+    spelled, unseen, respelled, seen_rows = [], {}, {}, 0
     for value, count in zip(values, counts, strict=True):
         level = index.find(value)
         if level is not UNKNOWN:
             seen_rows += count
+            if isinstance(level, str) and tidy(level).strip("'") != tidy(value):
+                respelled[value] = level
         elif column.is_gap(value):
             level = None
         else:
@@ -151,6 +154,10 @@ def _as_levels(column: RawColumn, levels: Sequence[Any]) -> Values:
             f"{listed(map(as_text, unseen), 4)}. The model knows "
             f"{listed(map(as_text, known), 4)}. Spell them as in training, or check that this is "
             "the right file."
+        )
+    if respelled:
+        column.notes.append(
+            f"{column.where}: read {listed(respelled, 3)} as {listed(respelled.values(), 3)}."
         )
     if unseen:
         column.notes.append(
@@ -182,7 +189,7 @@ def _parse(column: RawColumn, values: list[Any], expected: Expectation) -> tuple
     if not column.typed or expected.numeric:
         if all(text.casefold() in TRUTH_WORDS for text in texts):
             return np.array([TRUTH_WORDS[text.casefold()] for text in texts]), None
-        numbers = _parse_numbers(column, texts, expected)
+        numbers = _parse_numbers(column, values, expected)
         if numbers is not None:
             return numbers, None
     if expected.categorical:
@@ -191,11 +198,13 @@ def _parse(column: RawColumn, values: list[Any], expected: Expectation) -> tuple
     return (None, None) if dates is None else (dates[0].array, dates[1])
 
 
-def _parse_numbers(column: RawColumn, texts: list[str], expected: Expectation) -> Any:
+def _parse_numbers(column: RawColumn, values: list[Any], expected: Expectation) -> Any:
+    # A spreadsheet may mix text with real numbers, to which no decimal mark applies.
+    texts = [as_text(value).strip() for value in values if not isinstance(value, Real)]
     words = [text for text in texts if not is_number(text)]
     if words and expected.numeric:
         raise _not_a_number(column, words[0], "The model takes a number: mend or empty that cell.")
-    if words and not expected.categorical and len(texts) - len(words) >= 4 * len(words) + 4:
+    if words and not expected.categorical and _are_mostly_measurements(values, len(words)):
         remedy = "Mend or empty that cell, or name the column with --categorical."
         raise _not_a_number(column, words[0], remedy)
     if words:
@@ -217,8 +226,18 @@ def _parse_numbers(column: RawColumn, texts: list[str], expected: Expectation) -
     if proofs and column.reading.decimal and mark != column.decimal:
         remedy = f"It does not fit --decimal {column.reading.decimal}."
         raise _not_a_number(column, next(iter(proofs.values())), remedy)
-    numbers = np.array([to_number(text, mark or ".") for text in texts], float)
+    numbers = np.array(
+        [v if isinstance(v, Real) else to_number(as_text(v), mark or ".") for v in values], float
+    )
     return numbers if any((mark or ".") in text for text in texts) else _narrowed(numbers)
+
+
+def _are_mostly_measurements(values: list[Any], words: int) -> bool:
+    """Whether distinct values are numbers with a few faults, and not levels like 1, 2 and 3+."""
+    numbers = len(values) - words
+    return numbers >= words and (
+        numbers >= 4 * words + 4 or bool(proven_marks(map(as_text, values)))
+    )
 
 
 def _narrowed(numbers: Any) -> Any:

@@ -116,6 +116,11 @@ def test_a_function_gets_the_spelling_that_it_responds_to(levels, cells, read, w
     assert list(predictions(prepared)) == list(range(len(levels)))
 
 
+def test_a_function_that_rejects_gaps_gets_the_word(read, write):
+    prepared = read(lambda frame: [len(word) for word in frame.c], write("c\nNone\nab\n"))
+    assert list(predictions(prepared)) == [4, 2]
+
+
 def test_an_imputers_word_for_a_gap_reaches_it(read, write):
     imputer = SimpleImputer(missing_values="?", strategy="most_frequent")
     prepared = read(level_model(["a", "a", "b", "?"], imputer), write("c\na\nb\n?\n"))

@@ -62,6 +62,14 @@ def test_random_schemas(seed, read):
         pd.testing.assert_series_equal(decoded[name], column, check_index=False, check_exact=True)
 
 
+def test_arrow_dtypes(read):
+    pytest.importorskip("pyarrow")
+    frame = pd.DataFrame({"a": [1.5, 2.5, 3.5], "n": [1, None, 7], "w": ["x", None, "y"]})
+    frame = frame.convert_dtypes(dtype_backend="pyarrow")
+    prepared = read(lambda x: x["a"], frame)
+    pd.testing.assert_frame_equal(prepared.decode(prepared.data), frame)
+
+
 def test_integers_are_rounded_and_never_wrap(read):
     frame = pd.DataFrame({"small": np.int8([5, 9]), "count": np.uint64([2, 3])})
     prepared = read(lambda x: x["small"], frame)

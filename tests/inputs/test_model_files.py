@@ -9,10 +9,12 @@ import pandas as pd
 import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_iris
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.svm import LinearSVC
 
 IRIS, SPECIES = load_iris(return_X_y=True, as_frame=True)
@@ -136,6 +138,18 @@ def test_onnx_with_one_matrix(model, method, scale, read, write):
     assert_allclose(
         prepared.predict(prepared.data)[:, -1], getattr(model, method)(values), atol=1e-5
     )
+
+
+def test_onnx_with_an_imputer_of_words(read, write):
+    skl2onnx = pytest.importorskip("skl2onnx")
+    pytest.importorskip("onnxruntime")
+    words = pd.DataFrame({"p": ["a", "a", "b", ""], "q": ["x", "y", "y", ""]}, dtype=object)
+    steps = SimpleImputer(missing_values="", strategy="most_frequent"), OneHotEncoder()
+    encoder = make_column_transformer((make_pipeline(*steps), ["p", "q"]))
+    model = make_pipeline(encoder, LinearRegression()).fit(words, [1, 2, 4, 2])
+    path = write(skl2onnx.to_onnx(model, words[:1]).SerializeToString(), "model.onnx")
+    prepared = read(path, write(words.to_csv().replace("b", "B")))
+    assert_allclose(prepared.predict(prepared.data)[:, 0], [1, 2, 4, 2], atol=1e-5)
 
 
 def halve(values):

@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.cluster import KMeans
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_iris
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import (
@@ -46,6 +47,14 @@ def test_encoders_are_found_inside_wrappers(wrapper, pipeline, loans, read, writ
     assert_allclose(prepared.predict(prepared.data), model.predict_proba(loans[0]))
     assert (prepared.model.outputs, prepared.features[3].kind) == (("bad", "good"), "category")
     assert prepared.model.thread_safe
+
+
+def test_a_stack_that_passes_its_input_on_uses_every_column(read):
+    first_column = make_pipeline(make_column_transformer(("passthrough", [0])), LinearSVC())
+    last = LogisticRegression(max_iter=500)
+    model = StackingClassifier([("a", first_column)], last, cv=2, passthrough=True)
+    prepared = read(model.fit(IRIS, SPECIES), IRIS)
+    assert_allclose(prepared.predict(prepared.data), model.predict_proba(IRIS))
 
 
 def test_histogram_boosting_with_native_categories(loans, read, write):

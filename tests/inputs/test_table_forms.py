@@ -107,6 +107,12 @@ def test_excel_with_a_cover_sheet_and_a_title(table, tmp_path, assert_read_right
     assert_read_rightly(path)
 
 
+def test_excel_numbers_beside_numbers_stored_as_text(tmp_path, read):
+    pytest.importorskip("openpyxl")
+    pd.DataFrame({"a": [1.234, "2,5", "n/a"]}).to_excel(path := tmp_path / "data.xlsx")
+    assert_array_equal(read(lambda frame: frame.a.fillna(0), path).data[:, 0], [1.234, 2.5, np.nan])
+
+
 def test_two_sheets_that_fit_are_refused(table, tmp_path, pipeline, refusal):
     pytest.importorskip("openpyxl")
     with pd.ExcelWriter(path := tmp_path / "data.xlsx") as book:
@@ -151,6 +157,21 @@ def test_damaged_or_ambiguous_files_get_a_message(text, message, write, refusal)
 )
 def test_numbers(text, options, expected, write, read):
     assert read(lambda frame: frame["a"], write(text), **options).data[:, 0].tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "names", "rows"),
+    [
+        ("Title,\na,b\n1,2\n3,4\n", ["a", "b"], 2),
+        (",a\n0,5\n1,6\n", ["a"], 2),
+        (",,,1\n3,4,5,6\n3,5,5,7\n", ["x0", "x1", "x2", "x3"], 3),
+        (",0,1,2\n0,0.5,4,5\n1,3,5,6\n", ["0", "1", "2"], 2),
+        ("0,1,2\n3,4,5\n3,5,6\n", ["x0", "x1", "x2"], 3),
+    ],
+)
+def test_the_header_is_found_without_the_models_names(text, names, rows, write, read):
+    prepared = read(lambda table: np.asarray(table)[:, -1], write(text))
+    assert ([f.name for f in prepared.features], len(prepared.data)) == (names, rows)
 
 
 def test_a_stated_encoding(write, read):
