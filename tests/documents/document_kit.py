@@ -1,0 +1,96 @@
+"""What the tests of documents share."""
+
+import os
+import shutil
+from html.parser import HTMLParser
+
+import pytest
+from markdown_it import MarkdownIt
+from pypdf import PdfReader
+
+LONG = "W" * 200
+SHORT = ["<script>x()</script>", "=1+1", "$a$", "[red]", "a|b", "الدخل", "收入"]
+AWKWARD = [*SHORT, LONG]
+MARKERS = {
+    "folder": "zqfolder",
+    "unused": "zqunused",
+    "category": "zqclinic",
+    "number": "864213579",
+}
+EPOCH = "1700000000"
+SETTINGS = {
+    "target": "label",
+    "id": "name",
+    "group": "=1+1",
+    "redact": ["clinic", "salary"],
+    "rows": 24,
+    "runs": 3,
+    "samples": 400,
+    "shap_rows": 8,
+    "picks": 3,
+    "jobs": 1,
+}
+LETTERHEAD = {
+    "title": " ".join(SHORT),
+    "model_name": LONG,
+    "owner": SHORT[0],
+    "confidentiality": "Internal",
+    "sign_off": ["Validator", LONG],
+}
+ALL_FORMATS = "html,pdf,md,fragment"
+SVG_LOGO = f"""\
+<!-- {MARKERS["folder"]} -->
+<svg xmlns="http://www.w3.org/2000/svg" xmlns:editor="urn:editor" viewBox="0 0 12 4"
+     editor:export="/{MARKERS["folder"]}/logo.png" onload="x()">
+  <title>{MARKERS["folder"]}</title><metadata>{MARKERS["folder"]}</metadata><script>x()</script>
+  <style>/* {MARKERS["folder"]} */ rect {{ fill: url(#shade) }}</style>
+  <linearGradient id="shade"><stop stop-color="teal"/></linearGradient>
+  <a href="{MARKERS["folder"]}.html"><rect id="{MARKERS["folder"]}" width="12" height="4"/></a>
+</svg>
+"""
+
+
+def needed(found, what):
+    """Without an outside program a test skips, but never in CI."""
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is missing")
+    return found
+
+
+def program(name):
+    return needed(shutil.which(name), name)
+
+
+def snapshot(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def pdf_text(path):
+    return "\n".join(page.extract_text() for page in PdfReader(path).pages)
+
+
+class Page(HTMLParser):
+    """The elements of some HTML, and the text that a reader sees."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.elements, self.text = [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.elements.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        if self.cdata_elem is None:
+            self.text += data
+
+    @property
+    def tags(self):
+        return {tag for tag, _ in self.elements}
+
+    def values(self, attribute):
+        return [own[attribute] for _, own in self.elements if attribute in own]
+
+
+def markdown_page(text):
+    return Page(MarkdownIt().enable(["table", "strikethrough"]).render(text))

@@ -1,0 +1,94 @@
+import io
+import re
+import subprocess
+import sys
+
+import pytest
+from documents.document_kit import pdf_text, program
+from PIL import Image
+from pypdf import PdfReader
+
+from limereport.errors import LimeReportError, LimeReportWarning
+from limereport.render.environment import data_uri
+from limereport.render.outputs import check_outputs
+from limereport.render.pdf import render_pdf
+from limereport.settings import Document
+
+
+@pytest.fixture(scope="module")
+def accessible(report, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("accessible")
+    Image.new("RGBA", (30, 10), (0, 90, 160, 128)).save(folder / "logo.png")
+    options = {"pdf_standard": "pdf/ua-1", "paper": "letter", "logo": folder / "logo.png"}
+    report.write(folder, format="pdf", confidentiality="Internal", sign_off="Owner", **options)
+    return folder / "report.pdf"
+
+
+def test_verapdf_passes_both_standards(written, accessible):
+    command = [program("verapdf"), "--format", "text", "-v", written / "report.pdf", accessible]
+    output = subprocess.run(command, capture_output=True, text=True).stdout
+    assert output.splitlines() == [f"PASS {written / 'report.pdf'} 3a", f"PASS {accessible} ua1"]
+
+
+def test_paper_sizes(written, accessible):
+    for path, size in ((written / "report.pdf", (595, 842)), (accessible, (612, 792))):
+        boxes = [page.mediabox for page in PdfReader(path).pages]
+        assert {(round(box.width), round(box.height)) for box in boxes} == {size}
+
+
+def test_results_are_attached_only_on_request(written, accessible):
+    attached = dict(PdfReader(written / "report.pdf").attachments)
+    assert attached == {"results.json": [(written / "results.json").read_bytes()]}
+    assert not PdfReader(accessible).attachments
+
+
+def test_every_page_is_marked_and_numbered(accessible):
+    pages = PdfReader(accessible).pages
+    for number, page in enumerate(pages, 1):
+        assert "Internal" in page.extract_text()
+        assert f"{number} of {len(pages)}" in page.extract_text()
+    assert "Signature" in pdf_text(accessible)
+
+
+def test_no_word_enters_the_margins(written):
+    command = [program("pdftotext"), "-bbox", written / "report.pdf", "-"]
+    words = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    boxes = re.findall(r'<word xMin="([-\d.]+)" .*? xMax="([-\d.]+)" .*?>(.*?)</word>', words)
+    assert len(boxes) > 1000
+    assert [word for left, right, word in boxes if float(left) < 45 or float(right) > 550] == []
+
+
+def test_only_data_urls_are_loaded(tmp_path):
+    Image.new("RGB", (4, 4), "red").save(path := tmp_path / "private.png")
+
+    def images(source):
+        html = f'<html lang="en"><img src="{source}" alt="A picture">'
+        return PdfReader(io.BytesIO(render_pdf(html, Document()))).pages[0].images
+
+    assert len(images(data_uri(path.read_bytes(), "image/png"))) == 1
+    with pytest.warns(LimeReportWarning, match="leaves something out"):
+        assert len(images(path.as_uri())) == 0
+
+
+def test_a_glyph_with_no_font_is_told():
+    with pytest.warns(LimeReportWarning, match=r"No installed font has U\+10FFFD,"):
+        render_pdf('<html lang="en"><p>a\U0010fffd', Document())
+
+
+@pytest.fixture
+def no_pango(monkeypatch, tmp_path):
+    (tmp_path / "weasyprint.py").write_text("print('banner'); raise OSError('libpango-1.0-0')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "weasyprint", raising=False)
+
+
+def test_without_pango_the_other_formats_are_written(report, no_pango, tmp_path, capsys):
+    with pytest.warns(LimeReportWarning, match="Pango library is missing. Run `.*pango"):
+        paths = report.write(tmp_path / "out", sections="summary")
+    assert [path.name for path in paths if path.stem == "report"] == ["report.html"]
+    assert capsys.readouterr().out == ""
+
+
+def test_without_pango_a_lone_pdf_is_refused_at_once(no_pango, tmp_path):
+    with pytest.raises(LimeReportError, match="Pango"):
+        check_outputs(tmp_path / "out", Document(format="pdf"))
