@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from limereport.arrays import Ints, blocks
+from limereport.arrays import Floats, Ints, blocks
 from limereport.explain.shapley import Shapley
 from limereport.inputs.prepared import Prepared
 from limereport.spaces.base import Space
@@ -37,8 +37,10 @@ def tree_shapley(prepared: Prepared, space: Space, rows: Ints) -> Shapley | None
     import shap
 
     population, own = space.population, space.rows
-    background = np.asarray(prepared.decode(population.whole_inputs(population.background)), float)
-    inputs = np.asarray(prepared.decode(population.whole_inputs(space.values[rows])), float)
+    background, inputs = (
+        prepared.decode(population.whole_inputs(values)).to_numpy(np.float32, na_value=np.nan)
+        for values in (population.background, space.values[rows])
+    )
     if not (np.isfinite(background).all() and np.isfinite(inputs).all()):
         return None
     output = int(own.explained[0])
@@ -49,16 +51,27 @@ def tree_shapley(prepared: Prepared, space: Space, rows: Ints) -> Shapley | None
         explainer = shap.TreeExplainer(
             prepared.model.estimator, background, feature_perturbation="interventional"
         )
+        explainer.model.thresholds = _round_down(explainer.model.thresholds)
         for block in blocks(np.arange(len(rows)), _ROWS_PER_CHECK):
             found = explainer.shap_values(inputs[block], check_additivity=False)
             values[block] = (found[..., output] if found.ndim == 3 else found)[
                 :, population.columns
             ]
             miss = values[block].sum(axis=1) + baseline - own.prediction[rows[block]]
-            # A value that lies on a split's threshold can be sent down the wrong branch.
             if np.abs(miss).max() > _TOLERANCE * own.spread[0]:
                 return None
     return Shapley(rows, values, np.zeros_like(values), np.full(len(rows), baseline), "tree")
+
+
+def _round_down(thresholds: Floats) -> Floats:
+    """To single precision, with every value still on its own side.
+
+    shap rounds to the nearest, which sends a value on a threshold down the wrong branch. Where
+    only mixed rows reach that split, the wrong values even add up.
+    """
+    nearest = thresholds.astype(np.float32)
+    below = np.nextafter(nearest, np.float32(-np.inf))
+    return np.where(nearest > thresholds, below, nearest).astype(thresholds.dtype)
 
 
 def _applies(prepared: Prepared, space: TabularSpace) -> bool:
