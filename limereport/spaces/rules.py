@@ -7,6 +7,7 @@ from limereport.inputs.prepared import Feature
 from limereport.spaces.bins import Bins
 
 _SPECIAL_RULES = ("{} is missing", "{} = −∞", "{} = ∞")
+_FEWEST_DIGITS, _ALL_DIGITS = 4, 17
 
 
 def rule_labels(feature: Feature, bins: Bins, values: Floats) -> list[str]:
@@ -19,21 +20,23 @@ def rule_labels(feature: Feature, bins: Bins, values: Floats) -> list[str]:
         ]
 
     edges, located = bins.edges, bins.locate(values)
+    ordered = np.sort(values[np.isfinite(values)])
     # An edge one step below the next fences in a single value, and reads as "< that value".
     is_fence = np.append(np.nextafter(edges[:-1], np.inf) == edges[1:], False)[: len(edges)]
-    printed = np.where(is_fence, np.nextafter(edges, np.inf), edges)
-    if bins.whole:
-        shown = [feature.show(edge, 17) for edge in np.floor(printed)]
-    else:
-        digits = _digits_needed(np.unique(printed), np.sort(values[np.isfinite(values)]))
-        shown = [feature.show(edge, digits) for edge in printed]
+    is_fenced = np.append(False, is_fence)
+    shown = [
+        _exactly(feature, edges[index + 1] if is_fence[index] else edges[index])
+        if is_fence[index] or is_fenced[index]
+        else _show_edge(feature, bins.whole, edges, index, ordered)
+        for index in range(len(edges))
+    ]
 
     labels = []
     for index in range(len(edges) + 1):
-        only = bins.mean[index]
-        is_point = bins.frequency[index] > 0 and bins.spread[index] == 0
+        only = edges[index] if is_fenced[index] else bins.mean[index]
+        is_point = is_fenced[index] or (bins.frequency[index] > 0 and bins.spread[index] == 0)
         if is_point and (values[located == index] == only).all():
-            labels.append(f"{name} = {feature.show(only, 15)}")
+            labels.append(f"{name} = {_exactly(feature, only)}")
         elif not len(edges):
             labels.append(f"{name} is not missing")
         elif index == len(edges):
@@ -44,12 +47,32 @@ def rule_labels(feature: Feature, bins: Bins, values: Floats) -> list[str]:
     return labels + [rule.format(name) for rule in _SPECIAL_RULES]
 
 
-def _digits_needed(edges: Floats, ordered_values: Floats) -> int:
-    """The fewest digits at which the edges differ and leave each value on its own side."""
-    sides = np.searchsorted(ordered_values, edges, side="right")
-    for digits in range(4, 17):
-        rounded = np.array([float(f"{edge:.{digits}g}") for edge in edges])
-        same_sides = (np.searchsorted(ordered_values, rounded, side="right") == sides).all()
-        if same_sides and (np.diff(rounded) > 0).all():
-            return digits
-    return 17
+def _show_edge(feature: Feature, whole: bool, edges: Floats, index: int, ordered: Floats) -> str:
+    """With the fewest digits that tell it from its neighbours and keep each value on its side."""
+    edge = edges[index]
+    if whole:
+        return _exactly(feature, np.floor(edge))
+    side = np.searchsorted(ordered, edge, side="right")
+    beside = ordered[max(side - 1, 0) : side + 1]
+    for text in _spellings(feature, edge):
+        same_sides = all((value <= _read(text, value)) == (value <= edge) for value in beside)
+        if same_sides and np.abs(edges - float(text)).argmin() == index:
+            break
+    return text
+
+
+def _exactly(feature: Feature, value: float) -> str:
+    if feature.kind != "number":
+        return feature.show(value, _ALL_DIGITS)
+    return next(text for text in _spellings(feature, value) if _read(text, value) == value)
+
+
+def _spellings(feature: Feature, value: float) -> list[str]:
+    return [feature.show(value, digits) for digits in range(_FEWEST_DIGITS, _ALL_DIGITS + 1)]
+
+
+def _read(text: str, beside: float) -> float:
+    """In the precision of the value that it is compared with: single precision's 0.1 is 0.1."""
+    with np.errstate(over="ignore"):
+        is_single = float(np.float32(beside)) == beside
+        return float(np.float32(text)) if is_single else float(text)
