@@ -11,6 +11,8 @@ from limereport.spaces.base import Neighbourhood
 _CELLS_PER_PRODUCT = 500_000
 # A root weight of e^-30 beside the largest adds nothing, and smaller ones are slow subnormals.
 _LOWEST_EXPONENT = -30
+# A wild outlier's squared distances overflow, and infinity less infinity is no weight at all.
+_FARTHEST = 1e30
 
 
 @dataclass(frozen=True)
@@ -40,8 +42,9 @@ def weighted_moments(
 
     for block in blocks(np.arange(len(rows)), step):
         design = first if len(rows) == 1 else neighbourhood.design(rows[block])
-        closest = design.squared_distance.min(axis=1, keepdims=True)
-        exponent = (closest - design.squared_distance) / dtype.type(4 * width**2)
+        distance = np.minimum(design.squared_distance, _FARTHEST)
+        closest = distance.min(axis=1, keepdims=True)
+        exponent = (closest - distance) / dtype.type(4 * width**2)
         root_weight = np.exp(np.maximum(exponent, _LOWEST_EXPONENT))
         centre = design.centre.astype(dtype)
 

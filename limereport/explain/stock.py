@@ -1,5 +1,6 @@
 """The lime package itself: as an engine, and as a witness for ours."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -51,15 +52,17 @@ def measure_parity(job: Job, runs: Runs, candidates: Ints) -> Parity | None:
         data = np.vstack([design.origin, design.values[0].T]) - design.origin + 1
         labels = np.append(space.rows.prediction[row], neighbourhood.outputs[:, output])
         unit = labels.std() or 1.0  # lime's lasso stops early on tiny outputs
-        _, pairs, score, local = base.explain_instance_with_data(
-            data,
-            labels[:, None] / unit,
-            np.sqrt(np.append(0, design.squared_distance[0].astype(float))),
-            0,
-            settings.top,
-            settings.selection,
-            Ridge(alpha=design.ridge),
-        )
+        # A hard row makes scikit-learn warn. What matters is the deviation, which is reported.
+        with warnings.catch_warnings(action="ignore"):
+            _, pairs, score, local = base.explain_instance_with_data(
+                data,
+                labels[:, None] / unit,
+                np.sqrt(np.append(0, design.squared_distance[0].astype(float))),
+                0,
+                settings.top,
+                settings.selection,
+                Ridge(alpha=design.ridge),
+            )
         weights = np.zeros(space.slots)
         for slot, weight in pairs:
             weights[slot] = weight * unit

@@ -70,6 +70,7 @@ def fit_bins(feature: Feature, train: Floats, method: str, labels: Texts | None)
     is_finite = np.isfinite(train)
     finite = np.sort(train[is_finite])
     dominant = None
+    edges: Floats
     if not len(finite):
         edges = np.empty(0)
     elif labels is not None:
@@ -80,13 +81,12 @@ def fit_bins(feature: Feature, train: Floats, method: str, labels: Texts | None)
 
     members = np.split(finite, np.searchsorted(finite, edges, side="right"))
     mean, spread = np.array([mean_and_spread(values) for values in members]).T
-    smallest = np.array([values[0] if len(values) else 0 for values in members])
-    largest = np.array([values[-1] if len(values) else 0 for values in members])
-    low, high = smallest, largest
+    low = np.array([values[0] if len(values) else 0 for values in members])
+    high = np.array([values[-1] if len(values) else 0 for values in members])
     if dominant is None:
         # As in lime, a bin reaches to its edges. Beside a dominant value such as -1 for "never"
         # that would fill a gap in which the column has no values.
-        low, high = np.append(smallest[0], np.nextafter(edges, np.inf)), np.append(edges, high[-1])
+        low, high = np.append(low[0], np.nextafter(edges, np.inf)), np.append(edges, high[-1])
 
     whole = feature.kind != "number"
     return Bins(
@@ -97,8 +97,7 @@ def fit_bins(feature: Feature, train: Floats, method: str, labels: Texts | None)
         high=np.append(high, SPECIAL_VALUES),
         mean=np.append(mean, SPECIAL_VALUES),
         spread=np.append(spread, np.zeros(3)),
-        # lime adds 1e-11 to each bin's spread, which swamps a column on a tiny scale.
-        as_in_lime=bool(not whole and is_finite.all() and dominant is None and spread.min() > 1e-8),
+        as_in_lime=bool(not whole and is_finite.all() and dominant is None and spread.all()),
     )
 
 
@@ -117,7 +116,7 @@ def _quantile_edges(values: Floats, percentiles: tuple[int, ...], dominant: floa
     if dominant is None:
         return np.unique(np.percentile(values, percentiles))
     rest = values[values != dominant]
-    quantiles = np.percentile(rest, percentiles, method="lower") if len(rest) else []
+    quantiles = np.percentile(rest, percentiles, method="lower") if len(rest) else rest
     return np.unique([np.nextafter(dominant, -np.inf), dominant, *quantiles])
 
 
