@@ -59,7 +59,7 @@ def random_coverage(coverage: Coverage, budget: int, rng: np.random.Generator) -
         for step, row in enumerate(rng.choice(len(coverage.held), budget, replace=False)):
             draw[step] = left[coverage.held[row]].sum()
             left[coverage.held[row]] = 0
-    return np.minimum(shares.cumsum(axis=1), 1)
+    return np.asarray(np.minimum(shares.cumsum(axis=1), 1))
 
 
 def spread_of_rows(output: Ints, verdict: Texts, usable: Bools, budget: int) -> Ints:

@@ -21,14 +21,25 @@ def rate(outcomes: Floats, run_variance: float = 0.0) -> Rate | None:
     if not checked:
         return None
     passed = int((outcomes == 1).sum())
-    share = passed / checked
     spread = ((passed + 2) / (checked + 4)) * ((checked - passed + 2) / (checked + 4))
-    size = spread / (spread / checked + run_variance)
+    low, high = _wilson(passed / checked, spread / (spread / checked + run_variance))
+    return Rate(passed=passed, checked=checked, low=low, high=high)
+
+
+def clustered_interval(hits: Ints, totals: Ints) -> tuple[float, float]:
+    """Of Σhits / Σtotals, where the items of one row are not independent."""
+    share, rows = hits.sum() / totals.sum(), int((totals > 0).sum())
+    variance = ((hits - share * totals) ** 2).sum() * rows / max(rows - 1, 1) / totals.sum() ** 2
+    # Rows that show no variation prove no more than one item each would.
+    size = min(share * (1 - share) / variance, totals.sum()) if variance > 1e-20 else rows
+    return _wilson(share, size)
+
+
+def _wilson(share: float, size: float) -> tuple[float, float]:
     centre = (share + Z_95**2 / (2 * size)) / (1 + Z_95**2 / size)
     half = Z_95 * np.sqrt(share * (1 - share) / size + (Z_95 / (2 * size)) ** 2)
     half /= 1 + Z_95**2 / size
-    low, high = float(np.clip(centre - half, 0, share)), float(np.clip(centre + half, share, 1))
-    return Rate(passed=passed, checked=checked, low=low, high=high)
+    return float(np.clip(centre - half, 0, share)), float(np.clip(centre + half, share, 1))
 
 
 def pass_rates(

@@ -8,7 +8,6 @@ from limereport.arrays import Bools, Floats, Ints, blocks, concatenate, ratio, t
 from limereport.settings import Thresholds
 
 _CELLS_AT_ONCE = 1_000_000
-# A mean of exact shares can land one rounding error short of the threshold that it equals.
 _ROUNDING = 1e-12
 
 
@@ -39,9 +38,14 @@ def measure_stability(weights: Floats, limits: Thresholds) -> Stability:
     return concatenate([_measure(weights[rows], limits) for rows in parts])
 
 
+def at_least(value: Floats | float, threshold: Floats | float) -> Bools:
+    """A mean or a product can land one rounding error short of the threshold that it equals."""
+    return np.asarray(value >= threshold - _ROUNDING * np.abs(threshold))
+
+
 def not_negligible(magnitude: Floats, limits: Thresholds) -> Bools:
     largest = magnitude.max(axis=-1, keepdims=True)
-    matters: Bools = (magnitude >= limits.negligible * largest) & (magnitude > 0)
+    matters: Bools = at_least(magnitude, limits.negligible * largest) & (magnitude > 0)
     return matters
 
 
@@ -81,7 +85,7 @@ def _measure(weights: Floats, limits: Thresholds) -> Stability:
         main=main,
         settled=consistent & (selected_share >= limits.min_selected),
         jaccard=jaccard,
-        stable=(jaccard >= limits.min_jaccard - _ROUNDING) & (consistent | ~main).all(axis=1),
+        stable=at_least(jaccard, limits.min_jaccard) & (consistent | ~main).all(axis=1),
     )
 
 

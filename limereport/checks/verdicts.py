@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from limereport.arrays import Bools, Floats, Texts, ratio
-from limereport.checks.stability import Stability, measure_stability
+from limereport.checks.stability import Stability, at_least, measure_stability
 from limereport.explain.runs import Runs
 from limereport.settings import Thresholds
 
 
 @dataclass(frozen=True)
 class Judgement:
-    """Arrays are (rows,), but for `status`. A check is 1 if passed, 0 if failed, NaN if not made."""
+    """Arrays are (rows,), but for `status`. A check is 1 (passed), 0 (failed) or NaN (not made)."""
 
     stability: Stability
     fidelity: Floats
@@ -46,7 +46,7 @@ class Judgement:
 def judge(runs: Runs, limits: Thresholds) -> Judgement:
     stability = measure_stability(runs.weights, limits)
     count = len(runs.weights)
-    signal = runs.weights.any(axis=(1, 2)) if runs.signal is None else runs.signal
+    signal = np.asarray(runs.weights.any(axis=(1, 2))) if runs.signal is None else runs.signal
 
     def mean_over_runs(values: Floats | None) -> Floats:
         if values is None:
@@ -56,7 +56,8 @@ def judge(runs: Runs, limits: Thresholds) -> Judgement:
 
     fidelity, heldout = mean_over_runs(runs.score), mean_over_runs(runs.heldout_score)
     lower_fidelity = np.fmin(fidelity, heldout)
-    faithful = np.where(np.isnan(lower_fidelity), np.nan, lower_fidelity >= limits.min_fidelity)
+    fits = at_least(lower_fidelity, limits.min_fidelity)
+    faithful = np.where(np.isnan(lower_fidelity), np.nan, fits)
 
     gaps, reverses = None, np.zeros(count, bool)
     if runs.local_prediction is not None and runs.prediction is not None:
@@ -64,13 +65,12 @@ def judge(runs: Runs, limits: Thresholds) -> Judgement:
         gaps = np.abs(runs.local_prediction - model)
         if runs.boundary is not None:
             crosses = (runs.local_prediction > runs.boundary) != (model > runs.boundary)
-            reverses = (crosses & (gaps > limits.max_reversal)).any(axis=1)
+            reverses = np.asarray((crosses & (gaps > limits.max_reversal)).any(axis=1))
     gap = mean_over_runs(gaps)
     close = np.where(reverses, 0, np.full(count, np.nan))
     if runs.output_spread is not None:
-        close = np.where(
-            np.isnan(gap), np.nan, (gap <= limits.max_gap * runs.output_spread) & ~reverses
-        )
+        within = at_least(limits.max_gap * runs.output_spread, gap)
+        close = np.where(np.isnan(gap), np.nan, within & ~reverses)
 
     stable = np.where(signal, stability.stable, np.nan)
     verdict = np.select(
@@ -82,7 +82,7 @@ def judge(runs: Runs, limits: Thresholds) -> Judgement:
     direction = stability.matters & stability.settled & ((stable == 1) & (close != 0))[:, None]
     if runs.supported is not None:
         direction &= runs.supported
-    size = direction & (stability.cv <= limits.max_cv) & (verdict == "reliable")[:, None]
+    size = direction & at_least(limits.max_cv, stability.cv) & (verdict == "reliable")[:, None]
     return Judgement(
         stability=stability,
         fidelity=fidelity,
