@@ -1,0 +1,67 @@
+"""Do the 95% intervals mean what they say?"""
+
+import numpy as np
+import pytest
+from engine.engine_kit import analyze, normal_table
+from scipy.stats import binomtest
+
+from limereport.checks.rates import clustered_interval, pass_rates, rate
+from limereport.checks.verdicts import judge
+from limereport.explain.runs import Runs
+from limereport.settings import Thresholds
+
+
+@pytest.mark.parametrize(("passed", "checked"), [(0, 1), (0, 20), (7, 20), (20, 20), (990, 1000)])
+def test_without_run_noise_the_interval_is_wilsons(passed, checked):
+    found = rate(np.array([1] * passed + [0] * (checked - passed) + [np.nan] * 3))
+    expected = binomtest(passed, checked).proportion_ci(method="wilson")
+    assert (found.passed, found.checked) == (passed, checked)
+    assert (found.low, found.high) == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_check_made_on_no_row_has_no_rate():
+    assert rate(np.full(4, np.nan)) is None
+
+
+@pytest.mark.parametrize(("rows", "mean"), [(5, 0.9), (30, 0.5), (300, 0.9)])
+def test_the_interval_over_clusters_covers(rows, mean):
+    rng = np.random.default_rng(0)
+    totals = rng.integers(5, 9, (500, rows))
+    hits = rng.binomial(totals, rng.beta(2 * mean, 2 * (1 - mean), totals.shape))
+    low, high = np.array(list(map(clustered_interval, hits, totals))).T
+    assert ((low <= mean) & (mean <= high)).mean() >= 0.92
+    # A row's share has a standard deviation of at most 0.33 here.
+    assert (high - low).mean() < 2 * 1.96 * 0.34 / rows**0.5
+
+
+def coverage(rates):
+    truth = np.mean([own.share for own in rates])
+    assert 0.1 < truth < 0.9
+    return np.mean([own.low <= truth <= own.high for own in rates])
+
+
+def test_noise_that_rows_share_widens_the_interval():
+    rng, limits, ours, naive = np.random.default_rng(0), Thresholds(), [], []
+    for _ in range(80):
+        score = rng.normal(0.5, 0.05, (300, 1)) + rng.normal(0, 0.05, 10)
+        runs = Runs(np.ones((300, 10, 1)), score=score)
+        judgement = judge(runs, limits)
+        ours.append(pass_rates(runs, judgement, limits).faithful)
+        naive.append(rate(judgement.faithful))
+    assert coverage(naive) < 0.5
+    assert coverage(ours) >= 0.9
+
+
+def test_intervals_cover_across_seeds():
+    frame = normal_table(3000, 8)
+
+    def model(x):
+        z = x.to_numpy()
+        return z @ np.linspace(1, 0.3, 8) + 1.1 * z[:, 0] * z[:, 1]
+
+    options = {"rows": 120, "runs": 10, "samples": 300}
+    rates = [analyze(model, frame, seed=seed, **options).rates for seed in range(30)]
+    for check in ("stable", "close"):
+        own = [getattr(found, check) for found in rates]
+        assert coverage(own) >= 0.9
+        assert np.mean([found.high - found.low for found in own]) < 0.5
