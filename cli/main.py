@@ -9,7 +9,7 @@ import typer
 
 from limereport.errors import LimeReportError, LimeReportWarning
 
-from . import demo, render, report, terminal
+from . import check, demo, diff, init, render, report, terminal, verify
 
 app = typer.Typer(
     help="Can this model's LIME explanations be trusted? Writes the report that says.",
@@ -18,7 +18,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (demo.demo, report.report, render.render):
+for command in (
+    demo.demo,
+    report.report,
+    render.render,
+    check.check,
+    diff.diff,
+    verify.verify,
+    init.init,
+):
     app.command()(command)
 
 

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 import typer
 from pydantic.fields import FieldInfo
 
+from limereport.config import DEFAULT_OUT, FILE_NAME, read_config
 from limereport.settings import Options, flag
 
 Model = Annotated[
@@ -17,29 +18,58 @@ Model = Annotated[
 Data = Annotated[Path, typer.Argument(metavar="DATA", help="The table of rows to explain.")]
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder that `report` wrote.")]
 
+_Config = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help=f"Settings that flags override. Default: ./{FILE_NAME}"),
+]
+
 _METAVARS = {int: "N", float: "X"}
+# A config describes the user's model and names their card, so the demo must not take it up.
+# A verification must not depend on a file that may have come with the results.
+_WITHOUT_CONFIG = ("demo", "verify")
 
 
 def with_options(command: Callable[..., None]) -> Callable[..., None]:
     """Replace each parameter whose type is a group of options with that group's flags.
 
+    `Annotated[Group, names]` offers those flags alone. The config file supplies what no flag
+    gives, and its `out` stands in for any parameter whose default is the default folder.
     Values reach the group as typed, so that it alone decides what is valid.
     """
-    hints = get_type_hints(command)
-    groups = {n: t for n, t in hints.items() if inspect.isclass(t) and issubclass(t, Options)}
+    groups: dict[str, type[Options]] = {}
+    fields: dict[str, FieldInfo] = {}
+    for name, hint in get_type_hints(command, include_extras=True).items():
+        group, only = get_args(hint)[:2] if get_origin(hint) is Annotated else (hint, ())
+        if inspect.isclass(group) and issubclass(group, Options):
+            groups[name] = group
+            fields |= {field: group.model_fields[field] for field in only or group.model_fields}
     own = [p for p in inspect.signature(command).parameters.values() if p.name not in groups]
-    fields = {name: f for group in groups.values() for name, f in group.model_fields.items()}
+    reads_config = command.__name__ not in _WITHOUT_CONFIG
 
     @wraps(command)
-    def run(**arguments: Any) -> None:
+    def run(context: typer.Context, config: Path | None = None, **arguments: Any) -> None:
+        stored = read_config(config) if reads_config else {}
+        for name in (p.name for p in own if p.default == DEFAULT_OUT):
+            source = context.get_parameter_source(name)
+            if source and source.name == "DEFAULT":
+                arguments[name] = stored.get("out", DEFAULT_OUT)
         flags = {name: arguments.pop(name) for name in fields}
-        given = {name: value for name, value in flags.items() if value not in (None, [], ())}
+        given = {name: value for name, value in stored.items() if name in fields}
+        given |= {name: value for name, value in flags.items() if value not in (None, [], ())}
         command(**arguments, **{name: group.take(given) for name, group in groups.items()})
 
-    parameters = own + [_parameter(name, field) for name, field in fields.items()]
+    parameters = [*own, _keyword("context", typer.Context)]
+    parameters += [_keyword("config", _Config)] if reads_config else []
+    parameters += [_parameter(name, field) for name, field in fields.items()]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
+
+
+def _keyword(name: str, annotation: Any) -> inspect.Parameter:
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )
 
 
 def _parameter(name: str, field: FieldInfo) -> inspect.Parameter:
@@ -54,10 +84,7 @@ def _parameter(name: str, field: FieldInfo) -> inspect.Parameter:
     elif default is not None:
         text += f" Default: {','.join(default) if isinstance(default, tuple) else default}"
     option = typer.Option(spelling, help=text, metavar=metavar or None, show_default=False)
-    annotation = Annotated[kind | None, option]
-    return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
-    )
+    return _keyword(name, Annotated[kind | None, option])
 
 
 def _metavar(annotation: Any) -> str:

@@ -20,7 +20,9 @@ class Shift:
 
     @property
     def real(self) -> bool:
-        return self.change is not None and self.margin is not None and abs(self.change) > self.margin
+        return (
+            self.change is not None and self.margin is not None and abs(self.change) > self.margin
+        )
 
 
 @dataclass(frozen=True)
@@ -64,4 +66,6 @@ class Changes:
     @property
     def real(self) -> bool:
         """Whether the explanations changed by more than noise."""
-        return bool(self.changed_rates or self.changed_features or (self.rows and self.rows.changed))
+        return bool(
+            self.changed_rates or self.changed_features or (self.rows and self.rows.changed)
+        )

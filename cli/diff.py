@@ -1,0 +1,71 @@
+"""`limereport diff`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import limereport
+from limereport.render.text import printable
+from limereport.settings import Document
+
+from . import terminal
+from .options import with_options
+
+if TYPE_CHECKING:
+    from limereport.render.diff_view import DiffView, Listing
+
+_DOCUMENT_OPTIONS = (
+    *("format", "model_name", "owner", "confidentiality"),
+    *("paper", "pdf_standard", "templates"),
+)
+
+
+@with_options
+def diff(
+    old: Annotated[Path, typer.Argument(metavar="OLD_DIR", help="The earlier results.")],
+    new: Annotated[Path, typer.Argument(metavar="NEW_DIR", help="The later results.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also write documents to this folder.")
+    ] = None,
+    *,
+    document: Annotated[Document, _DOCUMENT_OPTIONS],
+) -> None:
+    """Show what changed between two analyses, beyond seed noise."""
+    sides = limereport.load(old), limereport.load(new)
+
+    from limereport.checks.changes import compare_results
+    from limereport.render.diff_view import build_diff_view
+
+    view = build_diff_view(changes := compare_results(*sides))
+    _show(view)
+    if out is None:
+        terminal.say("\nAdd --out DIR to write this as documents.", "dim")
+    else:
+        from limereport.render.diff import write_diff
+
+        terminal.show_paths(write_diff(changes, out, document))
+
+
+def _show(view: "DiffView") -> None:
+    terminal.say(view.headline, "bold")
+    terminal.say(view.conclusion)
+    for note in view.notes:
+        terminal.labelled("Note: ", note, "yellow")
+    for part in view.parts:
+        for listing in part.listings:
+            terminal.say()
+            _show_listing(listing)
+
+
+def _show_listing(listing: "Listing") -> None:
+    from rich.table import Table
+
+    table = Table(box=None, header_style="dim")
+    for heading in listing.headings:
+        name = printable(heading.removeprefix(">"))
+        table.add_column(name, justify="right" if heading[0] == ">" else "left", overflow="fold")
+    for line in listing.lines:
+        table.add_row(*map(printable, line.cells), style="bold" if line.real else None)
+    terminal.console().print(table)
+    terminal.say(f" {listing.note}", "dim")

@@ -1,0 +1,34 @@
+"""`limereport verify`"""
+
+from typing import Annotated
+
+from limereport.settings import Execution, Files, Settings
+
+from . import terminal
+from .check import show_outcomes
+from .options import Data, Folder, Model, with_options
+
+
+@with_options
+def verify(
+    folder: Folder,
+    model: Model,
+    data: Data,
+    *,
+    files: Files,
+    settings: Annotated[Settings, ("trust",)],
+    execution: Annotated[Execution, ("jobs",)],
+) -> None:
+    """Check stored results against the model and the data, and exit 1 if they differ."""
+    from limereport.workflow.verification import verify_results
+
+    from .progress import watching
+
+    with watching() as observer:
+        outcomes = verify_results(
+            folder, model, data, files, settings.trust, execution.jobs, observer
+        )
+    show_outcomes(outcomes)
+    skipped = any(outcome.status == "skip" for outcome in outcomes)
+    terminal.say("Verified" + (", but for the checks skipped." if skipped else "."), "bold")
+    terminal.say("Documents are not checked. `limereport render` writes them from these results.")

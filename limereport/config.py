@@ -1,0 +1,113 @@
+"""`limereport.toml`: any setting under its Python name, and `out`."""
+
+import re
+import tomllib
+from difflib import get_close_matches
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pydantic import create_model
+
+from limereport import settings
+from limereport.errors import LimeReportError
+from limereport.settings import Options, flag, option
+
+FILE_NAME = "limereport.toml"
+DEFAULT_OUT = Path("limereport-out")
+
+
+class Output(Options):
+    """Where the results go."""
+
+    out: Path = option(DEFAULT_OUT, "The folder that `report` writes and `check` reads.", "DIR")
+
+
+GROUPS: tuple[type[Options], ...] = (
+    Output,
+    *(
+        group
+        for group in vars(settings).values()
+        if isinstance(group, type) and issubclass(group, Options) and group.model_fields
+    ),
+)
+FIELDS = {name: field for group in GROUPS for name, field in group.model_fields.items()}
+
+
+def key_of(name: str) -> str:
+    """A field's spelling in the file, where `class` is no keyword."""
+    return name.rstrip("_")
+
+
+def read_config(path: Path | None = None) -> dict[str, Any]:
+    """The checked values of `path`, or of the working directory's file if there is one."""
+    if path is None and not Path(FILE_NAME).exists():
+        return {}
+    path = path or Path(FILE_NAME)
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        # Decimals stay as written, like flags, so that version 1.10 does not become 1.1.
+        written = tomllib.loads(text, parse_float=str)
+    except OSError as error:
+        raise LimeReportError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    except ValueError as error:
+        raise LimeReportError(f"{path} is not valid TOML: {error}. Mend it.") from None
+
+    values = {}
+    for key, value in written.items():
+        try:
+            name = _name_of(key, value)
+            values[name] = _checked(name, value, path.parent)
+        except LimeReportError as error:
+            raise LimeReportError(f"{path}, line {_line_of(key, text)}: {error}") from None
+    return values
+
+
+def config_schema() -> dict[str, Any]:
+    """A JSON Schema, from which editors complete and check the file."""
+    schema = _every_field().model_json_schema()
+    properties = {key_of(name): own for name, own in schema["properties"].items()}
+    return (
+        {"$schema": "http://json-schema.org/draft-07/schema#"}
+        | schema
+        | {
+            "title": FILE_NAME,
+            "properties": properties,
+        }
+    )
+
+
+@cache
+def _every_field() -> type[Options]:
+    """Without the groups' rules on combinations, which a flag may yet satisfy."""
+    fields: dict[str, Any] = {name: (field.annotation, field) for name, field in FIELDS.items()}
+    return create_model("Config", __base__=Options, **fields)
+
+
+def _name_of(key: str, value: Any) -> str:
+    names = {key_of(name): name for name in FIELDS}
+    if isinstance(value, dict):
+        raise LimeReportError(f"{key!r} is a table. Put every setting at the top level.")
+    if key not in names:
+        nearest = get_close_matches(key.lower(), names, n=1, cutoff=0)[0]
+        raise LimeReportError(f"There is no setting {key!r}. Did you mean {nearest!r}?")
+    return names[key]
+
+
+def _checked(name: str, value: Any, folder: Path) -> Any:
+    field, key = FIELDS[name], key_of(name)
+    # Both would otherwise be coerced: a list to its printed form, and true to 1.
+    if isinstance(value, list) and not isinstance(field.default, tuple):
+        raise LimeReportError(f"{key} got a list, but takes one value.")
+    if isinstance(value, bool) and not isinstance(field.default, bool) and name != "class_":
+        raise LimeReportError(f"{key} got {str(value).lower()}, but is not a switch. Give a value.")
+    try:
+        value = getattr(_every_field().parse({name: value}), name)
+    except LimeReportError as error:
+        raise LimeReportError(str(error).replace(flag(name), key, 1)) from None
+    return folder / value if isinstance(value, Path) else value
+
+
+def _line_of(key: str, text: str) -> int:
+    found = re.search(rf"""^[ \t\[]*["']?{re.escape(key)}["']?[ \t]*[=.\]]""", text, re.MULTILINE)
+    return text.count("\n", 0, found.start() if found else 0) + 1

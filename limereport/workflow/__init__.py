@@ -1,0 +1,1 @@
+"""What is done with stored results: gates, problems for an editor, and verification."""

@@ -1,0 +1,78 @@
+"""Holds stored results to the limits that a team has set."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from limereport.errors import LimeReportError
+from limereport.render.text import score
+from limereport.results.results import Results
+from limereport.results.summaries import FINDING_CODES
+from limereport.settings import Gates, flag
+
+# Full coverage is a sum of shares, and can land just short of 1.
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One line of a check or a verification."""
+
+    name: str
+    status: Literal["pass", "FAIL", "skip"]
+    text: str
+
+    @classmethod
+    def of(cls, name: str, passed: bool, text: str) -> "Outcome":
+        return cls(name, "pass" if passed else "FAIL", text)
+
+
+def check_codes(gates: Gates) -> None:
+    for code in gates.fail_on:
+        if code not in FINDING_CODES:
+            raise LimeReportError(
+                f"--fail-on {code!r} is not a finding. Choose from: {', '.join(FINDING_CODES)}."
+            )
+
+
+def apply_gates(results: Results, gates: Gates) -> list[Outcome]:
+    """An outcome for each gate that is set. One that the results cannot answer fails."""
+    rates, pick, comparison = results.rates, results.pick, results.comparison
+    # A figure, or why there is none.
+    figures: dict[str, float | str] = {
+        "min_stable": rates.stable.share if rates.stable else "the model varies around no row",
+        "min_reliable": rates.reliable.share,
+        "min_coverage": pick.coverage if pick else "these results have no pick",
+        "max_disagreement": comparison.disagreement
+        if comparison
+        else "these results have no SHAP comparison. Run `report` with --shap-rows above 0",
+    }
+    limits = [(name, limit) for name, limit in gates if name != "fail_on" and limit is not None]
+    return [_limit(name, figures[name], limit) for name, limit in limits] + [
+        _finding(results, code) for code in dict.fromkeys(gates.fail_on)
+    ]
+
+
+def _limit(name: str, figure: float | str, limit: float) -> Outcome:
+    label = flag(name).removeprefix("--")
+    if isinstance(figure, str):
+        return Outcome.of(label, False, f"not measured: {figure}.")
+    if name.startswith("min_"):
+        passed, words = figure >= limit - _ROUNDING, ("at least", "below")
+    else:
+        passed, words = figure <= limit + _ROUNDING, ("at most", "above")
+    # `score` keeps a figure on its side of a lower limit, so an upper one is nudged past equality.
+    edge = limit - _ROUNDING if name.startswith("min_") else limit + _ROUNDING
+    return Outcome.of(label, passed, f"{score(figure, edge)} is {words[not passed]} {limit:g}")
+
+
+def _finding(results: Results, code: str) -> Outcome:
+    label = f"fail-on {code}"
+    for finding in results.findings:
+        if finding.code == code:
+            return Outcome.of(label, False, finding.message)
+    if code in results.findings_checked:
+        return Outcome.of(label, True, "not raised")
+    remedy = "Remove this gate, or give `report` the input that it needs"
+    if results.settings.quick:
+        remedy = "Run `report` without --quick, or remove this gate"
+    return Outcome.of(label, False, f"not looked for in this analysis. {remedy}.")

@@ -1,0 +1,58 @@
+"""Findings and failed rows as compiler-style lines that point into the data file."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from limereport.errors import LimeReportError
+from limereport.inputs import row_lines
+from limereport.inputs.files import identify
+from limereport.inputs.text_file import UNPACKERS
+from limereport.render.terms import VERDICT_MEANINGS
+from limereport.results.results import Results
+
+_SEVERITY_OF_VERDICT = {"unstable": "warning", "large_gap": "warning", "low_fidelity": "note"}
+_WITHOUT_LINES = {".parquet", ".pq", ".xlsx", ".xlsm", *UNPACKERS}
+_JSON_LINES = {".jsonl", ".ndjson", ".json"}
+
+
+def problem_lines(results: Results, data: Path) -> list[str]:
+    """`file:line:col: severity: message [code]`. A finding with no rows points at line 1."""
+    lines = _lines_of_rows(results, data)
+    return [
+        f"{data}:{1 if row is None else lines[row]}:1: {severity}: {message} [{code}]"
+        for row, severity, message, code in _problems(results)
+    ]
+
+
+def _problems(results: Results) -> Iterator[tuple[int | None, str, str, str]]:
+    for finding in results.findings:
+        message = " ".join(finding.message.split())
+        if not finding.rows:
+            yield None, finding.severity, message, finding.code
+        for row in finding.rows:
+            yield row, finding.severity, f"Row {row}: {message}", finding.code
+    table = results.row_table
+    for verdict, severity in _SEVERITY_OF_VERDICT.items():
+        meaning, quotable = VERDICT_MEANINGS[verdict]
+        message = f"{meaning} May be quoted: {quotable.lower()}."
+        for row in table.row[np.flatnonzero(table.verdict == verdict)].tolist():
+            yield row, severity, f"Row {row}: {message}", verdict
+
+
+def _lines_of_rows(results: Results, data: Path) -> list[int]:
+    subject, suffix = results.subject, data.suffix.lower()
+    if identify(data).sha256 != results.provenance.sha256.get("data"):
+        raise LimeReportError(
+            f"{data} is not the {subject.data_name} that was analysed: its SHA-256 differs. "
+            "Name that file, or run `limereport report` on this one."
+        )
+    if suffix in _WITHOUT_LINES:
+        raise LimeReportError(
+            f"{data.name} has no lines to point at. Leave out --data and read rows.csv, or "
+            "analyse a plain CSV file."
+        )
+    if suffix in _JSON_LINES:
+        return [at for at, line in enumerate(data.read_bytes().splitlines(), 1) if line.strip()]
+    return row_lines(data, [feature.name for feature in subject.features], subject.data_rows)

@@ -1,0 +1,101 @@
+"""Sets a project up: a config file, its schema, and tasks for VS Code."""
+
+import json
+import textwrap
+from pathlib import Path
+from typing import Any
+
+from limereport import config
+from limereport.errors import LimeReportError
+from limereport.render.folder import apply_changes
+from limereport.workflow.jsonc import add_missing
+
+SCHEMA_NAME = "limereport.schema.json"
+_AS_IS = "surrogateescape"  # bytes of another encoding survive the round trip
+_TASKS_FILE = Path(".vscode", "tasks.json")
+_MODEL, _DATA = "${input:limereportModel}", "${input:limereportData}"
+_INPUTS = [
+    {"id": "limereportModel", "type": "promptString", "description": "The model file"},
+    {"id": "limereportData", "type": "promptString", "description": "The data file"},
+]
+_PROBLEM_MATCHER = {
+    "owner": "limereport",
+    "source": "limereport",
+    "fileLocation": ["autoDetect", "${workspaceFolder}"],
+    "pattern": {
+        "regexp": r"^(.+?):(\d+):(\d+): (error|warning|note): (.*) \[([\w-]+)\]$",
+        "file": 1,
+        "line": 2,
+        "column": 3,
+        "severity": 4,
+        "message": 5,
+        "code": 6,
+    },
+}
+_TASKS: list[dict[str, Any]] = [
+    {
+        "label": f"limereport: {arguments[0]}",
+        "type": "shell",
+        "command": "limereport",
+        "args": arguments,
+        "problemMatcher": matcher,
+    }
+    for arguments, matcher in (
+        (["report", _MODEL, _DATA], []),
+        (["check", "--data", _DATA], _PROBLEM_MATCHER),
+    )
+]
+
+
+def set_up(folder: Path) -> dict[Path, bool]:
+    """Each file, and whether it was written. A config that exists is never touched."""
+    own, schema, tasks = folder / config.FILE_NAME, folder / SCHEMA_NAME, folder / _TASKS_FILE
+    wanted = {
+        own: _read(own) if own.exists() else _commented_config(),
+        schema: json.dumps(config.config_schema(), indent=2) + "\n",
+        tasks: _merged_tasks(tasks),
+    }
+    changed = {path: text for path, text in wanted.items() if text != _read(path)}
+    # Resolved, so that a link to a shared file stays a link.
+    apply_changes({path.resolve(): text.encode(errors=_AS_IS) for path, text in changed.items()})
+    return {path: path in changed for path in wanted}
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_bytes().decode(errors=_AS_IS) if path.exists() else ""
+    except OSError as error:
+        raise LimeReportError(f"Cannot read {path}: {error.strerror}. Mend or move it.") from None
+
+
+def _merged_tasks(path: Path) -> str:
+    text = _read(path)
+    text = text if text.strip() else '{\n  "version": "2.0.0"\n}\n'
+    try:
+        return add_missing(add_missing(text, "tasks", _TASKS, "label"), "inputs", _INPUTS, "id")
+    except ValueError as error:
+        raise LimeReportError(
+            f"Cannot add tasks to {path}: {error}. Mend it, and run `limereport init` again."
+        ) from None
+
+
+def _commented_config() -> str:
+    lines = [
+        f"#:schema ./{SCHEMA_NAME}",
+        "# Remove the # before a setting to use it. The values shown are the defaults.",
+        "# Flags override this file, and paths are relative to it.",
+    ]
+    unlisted = dict(config.FIELDS)
+    for group in config.GROUPS:
+        names = [name for name in group.model_fields if name in unlisted]
+        lines += ["", "", f"### {group.__name__}: {(group.__doc__ or '').splitlines()[0]}"]
+        for name in names:
+            field = unlisted.pop(name)
+            default = "" if field.default is None else _as_toml(field.default)
+            lines += ["", textwrap.indent(field.description or "", "## ")]
+            lines.append(f"# {config.key_of(name)} = {default}".rstrip())
+    return "\n".join(lines) + "\n"
+
+
+def _as_toml(value: Any) -> str:
+    return json.dumps(value, default=str, ensure_ascii=False)
