@@ -35,7 +35,8 @@ def ratio(top: Any, bottom: Any, otherwise: float = np.nan) -> Floats:
     """top / bottom, and `otherwise` where bottom is 0."""
     top, bottom = np.broadcast_arrays(top, bottom)
     out = np.full(top.shape, otherwise)
-    return np.divide(top, bottom, out=out, where=bottom != 0)
+    np.divide(top, bottom, out=out, where=bottom != 0)
+    return out
 
 
 def ranks(magnitudes: Floats) -> Ints:

@@ -15,6 +15,7 @@ from limereport.checks.rates import pass_rates
 from limereport.checks.stability import share_explained_by_rule
 from limereport.checks.verdicts import judge
 from limereport.explain.batched import Job, draw_shared, explain
+from limereport.explain.shap_file import read_shapley
 from limereport.explain.shapley import Shapley, shapley_values
 from limereport.explain.stock import explain_with_stock, measure_parity
 from limereport.explain.tree_shapley import tree_shapley
@@ -47,8 +48,10 @@ def _analyse(
 ) -> Results:
     settings, numbers = space.settings, space.rows.numbers
     subject = describe.describe_subject(prepared, space)
-    sources = describe.sources_of(prepared)
-    shapley = None
+    shapley = compared = None
+    if compare is not None:
+        shapley, compared = read_shapley(compare, space, len(prepared.data))
+    sources = describe.sources_of(prepared, compared)
     preflight.announce(prepared, subject, space, workers)
 
     job = Job(space, draw_shared(space, workers, "Scoring perturbations"))

@@ -24,14 +24,14 @@ def probe(bench: Bench) -> Evidence:
     ]
     codes = population.locate(population.reference)
 
-    pairs = []
+    pairs: list[tuple[float, str, str]] = []
     for pair in map(list, combinations(main, 2)):
         if population.spread[pair].all():
             strength = _rank_correlation(population.reference[:, pair])
         else:
             strength = _cramers_v(codes[:, pair])
         if strength >= _STRONG:
-            pairs.append((strength, *map(bench.name, pair)))
+            pairs.append((strength, bench.name(pair[0]), bench.name(pair[1])))
     if not pairs:
         return Evidence.of_finding(CODE)
 

@@ -22,7 +22,7 @@ def probe(bench: Bench) -> Evidence:
     # Weights far below 1 leave the ridge in charge, however evenly they are spread.
     swamped = np.zeros_like(starved)
     if case.runs.supported is not None:
-        swamped = ~case.runs.supported.any(axis=1)
+        swamped = case.runs.supported.sum(axis=1) == 0
     affected = (starved | inflated | swamped) & (judgement.verdict != "no_signal")
     if affected.mean() < _SHARE_OF_ROWS:
         return Evidence.of_finding(CODE)

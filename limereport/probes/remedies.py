@@ -1,4 +1,4 @@
-"""Tries the usual remedies on a sample of rows with fresh seeds, and names the one worth a rerun."""
+"""Tries the usual remedies on a sample of rows with fresh seeds, and names the best."""
 
 from dataclasses import dataclass
 from typing import Any

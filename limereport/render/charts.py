@@ -94,7 +94,8 @@ def coverage_curve(pick: Pick) -> Chart:
         axes.plot(steps, curve("coverage"), label="picked rows", **style)  # type: ignore[arg-type]
         random = "random rows, and 90% range"
         axes.plot(steps, curve("random_mean"), "--", color=COLOURS["muted"], lw=1, label=random)
-        axes.legend(loc="lower right", frameon=False, borderpad=0)
+        corner = "lower right" if pick.rows[-1].random_low > 0.45 else "upper left"
+        axes.legend(loc=corner, frameon=False, borderpad=0)
         axes.set_xticks(steps[:: 1 + len(steps) // 12])
         axes.set_yticks(np.linspace(0, 1, 5), ["0", "25%", "50%", "75%", "100%"])
         axes.set(xlim=(0, steps[-1]), ylim=(0, 1), xlabel="Rows read")

@@ -76,7 +76,7 @@ class Chart:
     def png(self) -> bytes:
         with self._figure() as figure:
             buffer = io.BytesIO()
-            figure.savefig(buffer, format="png", dpi=200, metadata={"Software": "limereport"})
+            figure.savefig(buffer, format="png", dpi=140, metadata={"Software": "limereport"})
         return buffer.getvalue()
 
     @contextmanager
@@ -86,7 +86,7 @@ class Chart:
         from matplotlib.figure import Figure
 
         # The user's own matplotlibrc must not change a report.
-        style = dict(matplotlib.rcParamsDefault) | _STYLE | {"svg.hashsalt": self.name}
+        style: Any = dict(matplotlib.rcParamsDefault) | _STYLE | {"svg.hashsalt": self.name}
         with matplotlib.rc_context(style):
             width, height = self.size
             figure = Figure(self.size)

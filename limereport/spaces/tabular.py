@@ -112,7 +112,7 @@ class TabularSpace(Space):
     def components(self) -> Components:  # type: ignore[override]
         population, settings = self.population, self.settings
         labels: list[str] = []
-        rule = np.empty(self.values.shape, np.int32)
+        rule = np.empty((len(self.rows), self.slots), np.int32)
         value = np.empty(self.values.shape, object)
         for slot, (feature, bins) in enumerate(
             zip(population.features, population.bins, strict=True)
@@ -129,7 +129,7 @@ class TabularSpace(Space):
         return Components(
             feature_names=tuple(feature.name for feature in population.features),
             rule_labels=tuple(labels),
-            feature=np.broadcast_to(np.arange(rule.shape[1]), rule.shape),
+            feature=np.broadcast_to(np.arange(self.slots), rule.shape),
             rule=rule,
             value=value,
             leverage=self._leverage(),
@@ -216,7 +216,7 @@ class TabularNeighbourhood:
         values = matches.astype(np.float32)
         values[is_slope] = self.standard[np.argwhere(is_slope)[:, 1]]
         if self._has_gaps:
-            # A gap has no place on a slope. At the kernel's weighted mean it does not tilt the line.
+            # A gap has no place on a slope. At the kernel's mean it does not tilt the line.
             rest = origin / (1 + space.kernel_width**2) if space.shared else origin
             values = np.where(np.isnan(values), rest[:, :, None].astype(np.float32), values)
         offset = values - origin[:, :, None].astype(np.float32)

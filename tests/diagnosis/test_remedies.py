@@ -1,0 +1,50 @@
+import shlex
+
+import numpy as np
+from diagnosis.planted import analyse, linear, normal_table
+from sklearn.datasets import load_breast_cancer
+from sklearn.ensemble import HistGradientBoostingClassifier
+
+
+def test_the_recommendation_holds_under_new_seeds():
+    def model(t):
+        return linear(3, 2.6, 2.2, 1.8, 1.4)(t) + 3.5 * np.sin(40 * t.x2)
+
+    table = normal_table(6)
+    results = analyse(model, table, rows="all", shap_rows=0)
+    best = results.diagnosis.remedies[results.diagnosis.recommended]
+    assert best.rates.reliable.share > results.rates.reliable.share + 0.2
+    assert set(shlex.split(best.name)) <= set(shlex.split(results.diagnosis.recommended_command))
+
+    assert 0.3 < best.rates.reliable.share < 0.95
+    options = {"rows": "all", "shap_rows": 0}
+    within = 0
+    for seed in range(1, 11):
+        rerun = analyse(model, table, seed=seed, quick=True, **options, **best.changes)
+        misses = [abs(getattr(rerun.rates, name).share - rate.share) for name, rate in best.rates]
+        within += max(misses) <= 0.1
+    assert within >= 9
+
+
+def test_slopes_are_recommended_for_a_linear_model():
+    results = analyse(linear(3, 2.5, 2, 1.5), normal_table(4))
+    best = results.diagnosis.remedies[results.diagnosis.recommended]
+    assert best.changes == {"discretize": False}
+    assert best.rates.reliable.share == 1
+
+
+def test_a_kernel_that_only_inflates_the_score_is_not_recommended():
+    table, labels = load_breast_cancer(return_X_y=True, as_frame=True)
+    model = HistGradientBoostingClassifier(max_iter=30).fit(table, labels)
+    diagnosis = analyse(model, table, samples=3000, runs=3, rows=20, shap_rows=0).diagnosis
+    narrowest = min((r for r in diagnosis.remedies if r.kernel_width), key=lambda r: r.kernel_width)
+    assert narrowest.fidelity > narrowest.heldout_fidelity + 0.1
+    assert narrowest.rates.close.share > diagnosis.remedies[0].rates.close.share
+    assert diagnosis.recommended != diagnosis.remedies.index(narrowest)
+
+
+def test_an_analysis_around_the_row_is_diagnosed_too():
+    results = analyse(lambda t: t.x0 * t.x1, normal_table(3), around_row=True, rows=12)
+    names = [remedy.name for remedy in results.diagnosis.remedies]
+    assert "--no-around-row" in names
+    assert results.rows["unexplained_interactions"].dropna().min() > 0.8
