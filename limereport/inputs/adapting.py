@@ -41,11 +41,12 @@ def adapt(
         part = _choose(output, range(len(result)))
         caller, result, chosen = replace(caller, part=part), result[part], f"output {part}"
         classes = list(classes[part]) if classes else []
-    width = caller.guarded(lambda _: as_matrix(result, len(sample)), sample).shape[1]
+    outputs = caller.guarded(lambda _: as_matrix(result, len(sample)), sample)
+    width = outputs.shape[1]
     names = list(result.columns) if isinstance(result, pd.DataFrame) else list(range(width))
 
-    # Only a model that names its outputs as values may have gaps in those that are not chosen.
-    outputs = caller(sample) if scale != "value" else np.empty(0)
+    if width > 1 and scale != "value" and not np.isfinite(outputs).all():
+        caller(sample)  # reports the input, where a gap would pass for a sum other than 1
     if width > 1 and not _are_classes(loaded.estimator, outputs, scale, classes):
         column = _choose(output, names)
         caller, classes, width = replace(caller, column=column), [], 1
@@ -56,7 +57,8 @@ def adapt(
             "class with --class."
         )
 
-    outputs = caller(sample)
+    if chosen or not np.isfinite(outputs).all():
+        outputs = caller(sample)
     scale = scale or _infer_scale(outputs, classes, two_labels)
     notes = list(scorer.notes)
     labels: tuple[str, ...]
@@ -159,17 +161,18 @@ def check_repeatable(model: Model, sample: Any) -> None:
 
 def check_varies(model: Model, predict: Callable[[Floats], Floats], values: Floats) -> None:
     """Refuse a model that gives every row the same output."""
-    reference = predict(values[:1])
-    start, size = 1, 64
+    reference, start, size = None, 0, 64
     while start < len(values):
-        if np.any(predict(values[start : start + size]) != reference):
+        outputs = predict(values[start : start + size])
+        reference = outputs[0] if reference is None else reference
+        if np.any(outputs != reference):
             return
         start, size = start + size, min(size * 8, 50_000)
     if np.array_equal(values, np.broadcast_to(values[0], values.shape), equal_nan=True):
         raise LimeReportError(
             "The data has only one distinct row, so nothing can be varied. Give --train."
         )
-    shown = ", ".join(f"{value:.6g}" for value in reference[0])
+    shown = ", ".join(f"{value:.6g}" for value in outputs[0])
     raise LimeReportError(
         f"{model.source.name} gives the same output ({shown}) for every row, so there is nothing "
         "to explain. Check that it was trained, and on columns like these."

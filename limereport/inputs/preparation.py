@@ -1,6 +1,6 @@
 """Reads a model and its data, and checks them against each other."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -104,8 +104,9 @@ def _input_forms(dataset: Dataset, schema: Schema) -> Iterator[tuple[Decoder, bo
     decoder, table = dataset.decoder, dataset.parts[0].table
     arrays = schema.takes_arrays or (schema.count is None and not table.headed)
     yield decoder, arrays, []
-    spellings = [partial(respelled, alternative=i) for i in range(count_alternatives(decoder))]
-    for change in (_other_dates, *spellings):
+    changes: list[Callable[[Coder | None], Coder | None]] = [_other_dates]
+    changes += [partial(respelled, alternative=i) for i in range(count_alternatives(decoder))]
+    for change in changes:
         if (other := decoder.with_coders(change)) is not decoder:
             yield other, arrays, []
     if schema.names is None:

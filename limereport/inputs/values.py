@@ -61,6 +61,8 @@ class RawColumn:
 
     def distinct(self) -> tuple[Ints, list[Any]]:
         """Each row's position among the distinct values, or −1 for a gap, and those values."""
+        if not self.typed and isinstance(self.cells.dtype, pd.CategoricalDtype):
+            return self.cells.cat.codes.to_numpy(np.intp), self.cells.cat.categories.tolist()
         try:
             codes, values = pd.factorize(self.cells)
         except TypeError:
