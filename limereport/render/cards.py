@@ -15,8 +15,8 @@ from limereport.render.text import (
     score,
     series,
 )
+from limereport.results.pictures import Picture
 from limereport.results.results import Results
-from limereport.results.subject import Picture
 from limereport.results.tables import KERNEL_CHANGE, Table
 
 _USUAL_LINES, _QUOTED_REASONS = 7, 3

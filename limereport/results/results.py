@@ -3,7 +3,8 @@
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
-from limereport.results.subject import Picture, Provenance, Record, Subject
+from limereport.results.pictures import Picture
+from limereport.results.subject import Provenance, Record, Subject
 from limereport.results.summaries import Cohort, Comparison, Diagnosis, Finding, Pick, Rates
 from limereport.results.tables import RowTable, WeightTable
 from limereport.settings import Settings

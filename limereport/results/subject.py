@@ -23,12 +23,6 @@ class Wording(Record):
     no_pick: str = ""  # why there is no submodular pick
 
 
-class Picture(Record):
-    """What a card shows of its row, beside the table of weights."""
-
-    caption: str
-
-
 class FeatureInfo(Record):
     name: str
     kind: str

@@ -12,7 +12,8 @@ from typing import Protocol
 import numpy as np
 
 from limereport.arrays import Bools, Floats, Ints, Texts
-from limereport.results.subject import Picture, Wording
+from limereport.results.pictures import Picture
+from limereport.results.subject import Wording
 from limereport.settings import Settings
 from limereport.spaces.rows import Rows
 from limereport.spaces.scorer import Scorer
