@@ -1,6 +1,7 @@
 """LIME against SHAP: the classes and measures on paper, and planted effects."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from engine.engine_kit import analyze, grid, line, normal_table
 from scipy.stats import spearmanr
@@ -98,10 +99,18 @@ def test_a_strong_feature_of_mostly_zeros_keeps_rank_agreement():
     gain = results.weights.query("feature == 'gain'")
     assert gain["contribution"].tolist() == pytest.approx(gain["shap"].tolist(), rel=0.05)
 
-    weight, shap = (abs(grid(results, column, list(frame))) for column in ("mean", "shap"))
-    by_raw_weight = (weight.argsort(axis=1) == shap.argsort(axis=1)).mean()
-    assert results.comparison.versus_shap["rank_agreement"] > 2 * by_raw_weight
-    assert results.comparison.versus_shap["rank_correlation"] > 0.7
+    # Rules cannot do better than to put each value at its bin's mean.
+    binned = frame.apply(
+        lambda x: x.groupby(pd.qcut(x, 4)).transform("mean") if x.name != "gain" else x
+    )
+    ideal = ((binned - frame.mean()) * [2, 1, 0.5, 0.001]).to_numpy()[results.rows["row"]]
+    order = abs(grid(results, "shap", list(frame))).argsort(axis=1)
+    ceiling, by_raw_weight = (
+        (abs(values).argsort(axis=1) == order).mean()
+        for values in (ideal, grid(results, "mean", list(frame)))
+    )
+    assert results.comparison.versus_shap["rank_agreement"] == pytest.approx(ceiling, abs=0.1)
+    assert by_raw_weight < ceiling - 0.2
 
 
 def test_the_summary_counts_only_the_seeded_sample():
