@@ -1,0 +1,105 @@
+"""`limereport explain`"""
+
+import json
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from commands.terminal_kit import run_command
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+import limereport
+from limereport.render.cards import build_card
+from limereport.render.terms import VERDICT_NAMES
+
+OPTIONS = {"target": "risk", "runs": 3, "samples": 800, "jobs": 1}
+FLAGS = [word for name, value in OPTIONS.items() for word in (f"--{name}", value)]
+JOB = "[bold]job[/]"
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "age": rng.integers(20, 70, 200),
+            "debt": rng.normal(size=200).round(2),
+            JOB: rng.choice(["cook", "vet \x1b[31m:smile:"], 200),
+        }
+    )
+    frame.loc[7, JOB] = "vet \x1b[31m:smile:"
+    risk = frame["debt"] - (frame["age"] - 45) / 20 + (frame[JOB] == "cook") + rng.normal(size=200)
+    labels = np.where(risk > 0, "high", "low")
+    encode = make_column_transformer((OneHotEncoder(), [JOB]), remainder="passthrough")
+    folder = tmp_path_factory.mktemp("explain")
+    joblib.dump(make_pipeline(encode, LogisticRegression()).fit(frame, labels), folder / "m.joblib")
+    frame.assign(risk=labels).to_csv(folder / "data.csv", index=False)
+    return folder / "m.joblib", folder / "data.csv"
+
+
+@pytest.fixture(scope="module")
+def report(files):
+    return limereport.analyze(*files, rows=30, row=[7, 3], **OPTIONS)
+
+
+def test_it_prints_the_reports_card(capsys, files, report):
+    code, out, _ = run_command(capsys, "explain", *files, "--row", 3, *FLAGS)
+    card = build_card(report, 3)
+    assert code == 0
+    assert f"Row 3: {VERDICT_NAMES[card.verdict]}" in out
+    assert card.sentence.replace("\x1b", "\ufffd") in out
+    assert all(check.detail in out for check in card.checks)
+    assert len(card.lines) == 3
+    for line in card.lines:
+        rule = line.rule.replace("\x1b", "\ufffd")
+        (printed,) = [text for text in out.splitlines() if text.startswith(f"  {rule}")]
+        numbers = [word for word in printed.split() if word[0] in "+−"]
+        assert numbers == [line.weight, line.contribution, line.shap]
+
+
+def test_json_has_a_line_for_each_row_with_the_reports_numbers(capsys, files, report):
+    words = "--row", 7, "--row", 3, "--json", "--quick"
+    lines = run_command(capsys, "explain", *files, *words, *FLAGS).out.splitlines()
+    assert len(lines) == 2
+    for number, row in zip((7, 3), map(json.loads, lines), strict=True):
+        expected = report.rows.set_index("row").loc[number]
+        for column in ("prediction", "verdict", "jaccard", "fidelity", "local_gap"):
+            assert row[column] == expected[column]
+        columns = ["row", "feature", "rule", "mean", "status", "shap", "agreement"]
+        weights = report.weights.query(f"row == {number}")[columns]
+        assert pd.DataFrame(row["weights"])[columns].to_dict("list") == weights.to_dict("list")
+
+
+def test_users_text_stays_text(capsys, files):
+    _, out, err = run_command(capsys, "explain", *files, "--row", 7, "--quick", *FLAGS)
+    assert f"{JOB} = vet \ufffd[31m:smile:" in out
+    assert "\x1b" not in out + err
+
+
+def test_shap_can_be_left_out(capsys, files):
+    words = "explain", *files, "--row", 7, "--quick", "--shap-rows", 0, *FLAGS
+    out = run_command(capsys, *words).out
+    assert "May quote" in out
+    assert "SHAP" not in out
+    weights = json.loads(run_command(capsys, *words, "--json").out)["weights"]
+    assert [weight["shap"] for weight in weights] == [None] * 3
+
+
+@pytest.mark.parametrize("form", [[], ["--json"]])
+def test_a_redacted_value_is_not_printed(capsys, files, form):
+    words = "--row", 7, "--quick", "--redact", JOB, *form
+    code, out, _ = run_command(capsys, "explain", *files, *words, *FLAGS)
+    assert (code, "(hidden)" in out, "vet" in out) == (0, True, False)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"), [([], "with --row N"), (["--row", 200], "rows are 0 to 199")]
+)
+def test_a_missing_or_impossible_row_is_refused(capsys, files, words, message):
+    code, out, err = run_command(capsys, "explain", *files, *words, *FLAGS)
+    assert (code, out) == (2, "")
+    assert message in err
