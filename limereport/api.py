@@ -1,15 +1,17 @@
 """The Python interface."""
 
+from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from limereport.errors import LimeReportError
 from limereport.results.results import Results
 from limereport.results.store import read_results
 from limereport.settings import Document, Execution, Settings
 
 if TYPE_CHECKING:
-    from limereport.workers import Observer
+    from limereport.workers import Observer, Workers
 
 
 class Report(Results):
@@ -75,11 +77,21 @@ def analyze(
     settings = Settings.parse(options)
 
     from limereport.pipeline import run_analysis
+
+    results = run_analysis(model, data, settings, _workers(execution, observer), train, compare)
+    return Report.model_construct(**dict(results))
+
+
+def _workers(execution: Execution, observer: "Observer | None") -> "Workers":
     from limereport.workers import Workers
 
-    workers = Workers(execution.jobs, observer)
-    results = run_analysis(model, data, settings, workers, train, compare)
-    return Report.model_construct(**dict(results))
+    if execution.scheduler is None:
+        return Workers(execution.jobs, observer)
+    if find_spec("distributed") is None:
+        raise LimeReportError("--scheduler needs Dask. Install it: pip install distributed")
+    from limereport.cluster import Cluster
+
+    return Cluster(execution.scheduler, observer)
 
 
 def load(folder: str | PathLike[str]) -> Report:

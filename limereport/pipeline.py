@@ -37,6 +37,7 @@ def run_analysis(
 ) -> Results:
     date = describe.report_date()
     prepared = prepare(model, data, settings, train)
+    settings = preflight.resolve_redaction(prepared, settings)
     numbers = choose_rows(len(prepared.data), settings)
     preflight.check_request(prepared, len(numbers), settings)
     with workers.running(), open_space(prepared, numbers, settings, workers) as space:

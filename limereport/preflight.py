@@ -4,7 +4,7 @@ from collections import Counter
 
 from limereport.arrays import seeded
 from limereport.errors import LimeReportError
-from limereport.inputs.prepared import Prepared
+from limereport.inputs import Prepared, find_name
 from limereport.probes import model_calls
 from limereport.results.subject import Subject
 from limereport.settings import Settings
@@ -19,17 +19,30 @@ _LISTED_NAMES = 12
 _KINDS = {"number": "continuous", "whole": "whole-number", "category": "categorical"}
 
 
-def check_request(prepared: Prepared, rows: int, settings: Settings) -> None:
-    fixed_output(prepared.model, settings)
-    names = [feature.name for feature in prepared.features]
+def resolve_redaction(prepared: Prepared, settings: Settings) -> Settings:
+    """Settings that name each hidden column in every spelling under which it is used."""
+    features = [feature.name for feature in prepared.features]
+    roles = [settings.id, settings.group, settings.target, settings.text, settings.image]
+    hidden: list[str] = []
     for name in settings.redact:
-        if name not in (*names, settings.id, settings.group, settings.target):
+        spellings = [
+            used
+            for used in (*features, *filter(None, roles))
+            if find_name(name, [used]) is not None or find_name(used, [name]) is not None
+        ]
+        if not spellings:
             raise LimeReportError(
                 f"--redact {name!r} is not a feature, so nothing would be hidden. "
-                f"Choose from: {_some(names)}."
+                f"Choose from: {_some(features)}."
             )
+        hidden += spellings
+    return settings.model_copy(update={"redact": tuple(dict.fromkeys(hidden))})
+
+
+def check_request(prepared: Prepared, rows: int, settings: Settings) -> None:
+    fixed_output(prepared.model, settings)
     for option, count in (("--rows", rows), ("--samples", settings.samples)):
-        cells = count * settings.runs * len(names)
+        cells = count * settings.runs * len(prepared.features)
         if cells > MAX_CELLS:
             raise LimeReportError(
                 f"{option} × --runs × features is {cells:,}, above the limit of {MAX_CELLS:,}. "

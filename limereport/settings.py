@@ -105,7 +105,25 @@ class Thresholds(Options):
     top_k: int = option(5, "Size of the feature sets compared; at most --top.", ge=1)
 
 
-class Settings(Thresholds):
+class Reading(Options):
+    """How DATA and --train are written. Needed only when a message asks for one."""
+
+    encoding: str | None = option(
+        None, "The text encoding. Default: Unicode or Windows-1252.", "NAME"
+    )
+    separator: str | None = option(
+        None, "The character between cells, or 'tab'. Default: detected.", "CHAR", min_length=1
+    )
+    decimal: Literal["point", "comma"] | None = option(None, "The decimal mark. Default: detected.")
+    date_format: str | None = option(
+        None, "How dates are written, such as %d/%m/%Y. Default: detected.", "FORMAT"
+    )
+
+
+DETECT = Reading()
+
+
+class Settings(Thresholds, Reading):
     """All that decides the numbers. Stored with the results."""
 
     target: Name = option(None, "The label column. Never a feature.", "COL")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import joblib
@@ -32,6 +33,13 @@ class Resident(Generic[Shared]):
         self.value = value
 
 
+def one_blas_thread() -> Any:
+    """Takes effect at once, for the whole process. It is also a context manager."""
+    import scipy.linalg  # noqa: F401  (SciPy brings a BLAS of its own, which must be loaded first)
+
+    return ThreadpoolController().limit(limits=1, user_api="blas")
+
+
 class Workers:
     """Threads on this machine.
 
@@ -47,8 +55,8 @@ class Workers:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Hold BLAS to one thread for a whole analysis: its limit is process-wide."""
-        with ThreadpoolController().limit(limits=1, user_api="blas"):
+        """Around a whole analysis."""
+        with one_blas_thread():
             yield
 
     def share(self, value: Shared) -> AbstractContextManager[Resident[Shared]]:
@@ -67,7 +75,9 @@ class Workers:
         results = []
         with self.share(shared) as resident:
             parallel = joblib.Parallel(self.jobs, backend=self.backend, return_as="generator")
-            for result in parallel(joblib.delayed(_run)(task, resident, item) for item in items):
+            # With no arguments, joblib finds nothing to scatter over a cluster.
+            calls = (joblib.delayed(partial(_run, task, resident, item))() for item in items)
+            for result in parallel(calls):
                 results.append(result)
                 if stage:
                     self.observer.advance()

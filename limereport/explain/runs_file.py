@@ -11,7 +11,7 @@ from limereport.errors import LimeReportError
 from limereport.explain.runs import Runs
 from limereport.explain.user_table import UserTable
 from limereport.inputs.names import listed
-from limereport.reading_settings import DETECT, Reading
+from limereport.settings import DETECT, Reading
 
 _NEEDED = ("run", "feature", "weight")
 _OF_A_RUN = ("score", "local_pred", "model_pred")

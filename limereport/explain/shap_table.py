@@ -12,7 +12,7 @@ from limereport.errors import LimeReportError
 from limereport.explain.user_table import UserTable
 from limereport.inputs import Source
 from limereport.inputs.names import listed
-from limereport.reading_settings import DETECT, Reading
+from limereport.settings import DETECT, Reading
 
 # Beside a SHAP column, "value" is the feature's own value.
 _VALUE_COLUMNS = ("shap", "shap_value", "shap_values", "value")

@@ -12,7 +12,7 @@ from limereport.arrays import Floats, Texts
 from limereport.errors import LimeReportError
 from limereport.inputs import Source, find_name, read_table
 from limereport.inputs.files import identify
-from limereport.reading_settings import DETECT, Reading
+from limereport.settings import DETECT, Reading
 
 
 @dataclass(frozen=True)

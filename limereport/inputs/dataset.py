@@ -21,8 +21,7 @@ from limereport.inputs.table import Cells, Table
 from limereport.inputs.tables import open_table
 from limereport.inputs.totals import refuse_totals
 from limereport.inputs.values import RawColumn
-from limereport.reading_settings import Reading
-from limereport.settings import Settings
+from limereport.settings import Reading, Settings
 
 
 @dataclass(frozen=True)
@@ -76,10 +75,9 @@ def read_dataset(
     schema: Schema,
     classes: Sequence[Any],
     settings: Settings,
-    reading: Reading,
 ) -> Dataset:
     roles = [name for name in (settings.target, settings.id, settings.group) if name]
-    table = open_table(data, schema.names or roles, reading)
+    table = open_table(data, schema.names or roles, settings)
     layout = lay_out(table, schema, settings, classes)
     _check_roles(table, layout, settings)
     place_levels(table, schema, layout)
@@ -90,13 +88,13 @@ def read_dataset(
 
     tables = [(table, layout)]
     if train is not None:
-        tables.append(_open_train(train, table, schema, names, classes, settings, reading))
+        tables.append(_open_train(train, table, schema, names, classes, settings))
     parts = []
     for opened, found in tables:
         verbatim = found.used - {found.inputs[i] for i in names.keys() - spelled}
         if not any(isinstance(label, str) for label in classes):
             verbatim -= {found.target}
-        parts.append(Part(opened, found, opened.read(found.used, verbatim), reading))
+        parts.append(Part(opened, found, opened.read(found.used, verbatim), settings))
 
     columns = [
         code_column(
@@ -171,13 +169,12 @@ def _open_train(
     names: dict[int, str],
     classes: Sequence[Any],
     settings: Settings,
-    reading: Reading,
 ) -> tuple[Table, Layout]:
     """The training table. Where the model has no names, those of the data find its columns."""
     count = schema.count or len(names)
     borrowed = [names.get(i, "") for i in range(count)] if data.headed else None
     schema = replace(schema, names=schema.names or borrowed, count=count)
-    table = open_table(train, [name for name in schema.names or () if name], reading)
+    table = open_table(train, [name for name in schema.names or () if name], settings)
     if table.source == data.source and table.source.sha256 is None:
         table = replace(table, source=Source(f"training {table.source.name}"))
     layout = lay_out(table, schema, settings, classes)

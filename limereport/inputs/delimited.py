@@ -28,7 +28,7 @@ from limereport.inputs.numerals import (
 )
 from limereport.inputs.table import Cells, Table, header_labels, no_rows
 from limereport.inputs.text_file import DelimitedText, Record, open_text
-from limereport.reading_settings import DETECT, Reading
+from limereport.settings import DETECT, Reading
 
 HEAD_ROWS = 200
 

@@ -9,7 +9,7 @@ from limereport.inputs.names import listed
 from limereport.inputs.schema import Expectation
 from limereport.inputs.tables import open_table
 from limereport.inputs.values import RawColumn, interpret
-from limereport.reading_settings import DETECT, Reading
+from limereport.settings import DETECT, Reading
 
 
 def read_table(source: Any, reading: Reading = DETECT) -> pd.DataFrame:

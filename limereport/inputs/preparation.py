@@ -19,15 +19,12 @@ from limereport.inputs.prepared import Model, Prepared
 from limereport.inputs.schema import Schema
 from limereport.inputs.scoring import Scorer, check_usable, find_scorer, owner_of
 from limereport.inputs.spelling import count_alternatives, respelled, settle_spelling
-from limereport.reading_settings import DETECT, Reading
 from limereport.settings import Settings
 
 _TRIAL_ROWS = 64
 
 
-def prepare(
-    model: Any, data: Any, settings: Settings, train: Any = None, reading: Reading = DETECT
-) -> Prepared:
+def prepare(model: Any, data: Any, settings: Settings, train: Any = None) -> Prepared:
     """Read a model and its data, and refuse any pair that cannot be explained rightly.
 
     `model` is a path, `file.py:name`, `module:name`, an object or a function. `data` and `train`
@@ -39,7 +36,7 @@ def prepare(
     schema = read_schema(owner_of(loaded.estimator))
     check_features((schema.count or 0) - len(schema.unused))
     classes = [label for label in scorer.classes if np.ndim(label) == 0]
-    dataset = read_dataset(data, train, schema, classes, settings, reading)
+    dataset = read_dataset(data, train, schema, classes, settings)
 
     adapted, decoder, notes = _adapt_to(dataset, loaded, scorer, schema, settings)
     check_varies(adapted, lambda values: adapted.call(decoder(values)), dataset.values)

@@ -20,7 +20,7 @@ from limereport.inputs.numerals import MARKS, as_text, is_missing
 from limereport.inputs.prepared import Source
 from limereport.inputs.table import Cells, Table, header_labels, no_rows
 from limereport.inputs.text_file import UNPACKERS, read_utf8
-from limereport.reading_settings import Reading
+from limereport.settings import Reading
 
 _OTHER_FORMATS = {".xls", ".xlsb", ".ods", ".feather", ".npy", ".npz", ".pkl", ".joblib", ".zst"}
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from limereport.errors import LimeReportError
 from limereport.inputs.files import cause
 from limereport.inputs.header import is_blank
-from limereport.reading_settings import Reading
+from limereport.settings import Reading
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _SEPARATORS = [",", ";", "\t", "|"]

@@ -25,7 +25,7 @@ from limereport.inputs.numerals import (
     to_number,
 )
 from limereport.inputs.schema import Expectation
-from limereport.reading_settings import Reading
+from limereport.settings import Reading
 
 DATE_OBJECTS = "date objects"
 

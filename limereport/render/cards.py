@@ -148,7 +148,7 @@ def _checks(results: Results, row: Values, amount: Amounts) -> list[Check]:
         overlap += ", but a sign changes"
     gap = f"gap {amount(row['local_gap'])}, limit {amount(row['gap_limit'])}"
     if row["reverses_decision"]:
-        gap = f"gap {amount(row['local_gap'])}, reverses the decision"
+        gap = f"gap {amount(row['local_gap'])}, and a run reverses the decision"
     fidelity = f"R² {score(row['fidelity'], limits.min_fidelity)}"
     if is_known(row["heldout_fidelity"]):
         fidelity += f", held out {score(row['heldout_fidelity'], limits.min_fidelity)}"

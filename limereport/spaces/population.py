@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from limereport.arrays import Bools, Floats, Ints, Texts, sample_positions, seeded
 from limereport.errors import LimeReportError
@@ -132,8 +133,9 @@ def _entropy_labels(prepared: Prepared) -> Texts:
             "Use --bins quartile or --bins decile."
         )
     labels = prepared.target if prepared.train is prepared.data else prepared.train_target
-    if labels is None:
+    if labels is None or pd.isna(labels).all():
         raise LimeReportError(
-            "--bins entropy needs the training rows' labels. Name their column with --target."
+            "--bins entropy needs the training rows' labels. "
+            "Name their column with --target, spelled as the model's classes are."
         )
     return labels.astype(object)

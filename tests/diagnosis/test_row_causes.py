@@ -3,6 +3,7 @@ import pytest
 from diagnosis.planted import analyse, linear, normal_table
 
 UNEXPLAINED = ["unexplained_dropped", "unexplained_shape", "unexplained_interactions"]
+MEDIAN = normal_table(3)["x0"].median()
 
 
 @pytest.fixture(scope="module")
@@ -118,7 +119,7 @@ def test_a_reason_is_confirmed_only_when_all_three_say_so(linear_under_rules):
     [
         (lambda t: 1.0 * (t.x0 > 0.5) - 2.0 * (t.x0 > 1.6) + 0.2 * t.x1, True, "coarse_rule"),
         (lambda t: np.sin(2.5 * t.x0) + 0.1 * t.x0 + 0.2 * t.x1, False, "local_slope"),
-        (lambda t: np.sign(t.x0) * np.where(t.x1 > 1.4, -9, 2) + t.x2, True, "interaction"),
+        (lambda t: np.sign(t.x0 - MEDIAN) * np.where(t.x1 > 1.6, -9, 2), True, "interaction"),
     ],
 )
 def test_opposite_signs_get_their_planted_cause(model, discretize, cause):

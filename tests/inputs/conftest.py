@@ -9,7 +9,6 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from limereport.errors import LimeReportError
 from limereport.inputs import prepare
-from limereport.reading_settings import Reading
 from limereport.settings import Settings
 
 
@@ -52,8 +51,7 @@ def read():
     """`prepare`, with settings as keywords."""
 
     def call(model, data, train=None, **options):
-        reading = Reading(**{k: options.pop(k) for k in Reading.model_fields if k in options})
-        return prepare(model, data, Settings.parse(options), train, reading)
+        return prepare(model, data, Settings.parse(options), train)
 
     return call
 

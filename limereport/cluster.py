@@ -1,0 +1,84 @@
+"""The same tasks, on a Dask cluster."""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import cloudpickle
+from distributed import Client, WorkerPlugin
+
+from limereport.errors import LimeReportError
+from limereport.workers import Observer, Resident, Shared, Workers, one_blas_thread
+
+_CONNECT_SECONDS, _WORKER_SECONDS = 10, 60
+# What this process holds, by token: on the client the values, and on a worker their parcels.
+_HELD: dict[str, Any] = {}
+
+
+class Cluster(Workers):
+    backend = "dask"
+
+    def __init__(self, address: str, observer: Observer | None) -> None:
+        super().__init__(-1, observer)
+        self._address = address
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        try:
+            self._client = Client(self._address, timeout=_CONNECT_SECONDS)
+        except (OSError, ValueError) as error:
+            raise LimeReportError(
+                f"--scheduler {self._address!r} gave no Dask scheduler ({error}). "
+                "Check the address, such as tcp://localhost:8786."
+            ) from None
+        with self._client, super().running():
+            try:
+                self._client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+            except TimeoutError:
+                raise LimeReportError(
+                    f"The Dask cluster has had no worker for {_WORKER_SECONDS} s. Start one."
+                ) from None
+            yield
+
+    @contextmanager
+    def share(self, value: Shared) -> Iterator[Resident[Shared]]:
+        """As a plugin, which the scheduler also gives to a worker that joins or restarts.
+
+        Data that Dask scatters would be lost with the worker that holds it.
+        """
+        token = f"limereport-{uuid.uuid4()}"
+        _HELD[token] = Resident(value)
+        try:
+            self._client.register_plugin(_Parcel(token, cloudpickle.dumps(value)), name=token)
+            try:
+                yield _Token(token)
+            finally:
+                self._client.unregister_worker_plugin(token)
+        finally:
+            _HELD.pop(token, None)
+
+
+class _Token(Resident[Any]):
+    def __init__(self, token: str) -> None:
+        self._token = token
+
+    @property
+    def value(self) -> Any:  # type: ignore[override]
+        return _HELD[self._token].value
+
+
+class _Parcel(WorkerPlugin):  # type: ignore[misc]
+    def __init__(self, token: str, content: bytes) -> None:
+        self._token, self._content = token, content
+
+    def setup(self, worker: Any) -> None:
+        self._value_is_ours = _HELD.setdefault(self._token, self) is self
+        self._limit = one_blas_thread()
+        if self._value_is_ours:
+            self.value = cloudpickle.loads(self._content)
+
+    def teardown(self, worker: Any) -> None:
+        self._limit.restore_original_limits()
+        if self._value_is_ours:
+            del _HELD[self._token]

@@ -1,0 +1,84 @@
+import os
+import signal
+import socket
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from diagnosis.planted import normal_table
+
+import limereport
+from limereport.workers import Observer
+
+distributed = pytest.importorskip("distributed")
+
+OPTIONS = {"rows": 200, "runs": 4, "samples": 500, "shap_rows": 40}
+
+
+def traced_model(log):
+    class Model:
+        """Notes each process that unpickles it, and its BLAS threads when it is called."""
+
+        def __init__(self):
+            self.log = str(log)
+
+        def __setstate__(self, state):
+            self.__dict__ = state
+            with Path(self.log, "received").open("a") as file:
+                file.write(f"{os.getpid()}\n")
+
+        def __call__(self, table):
+            from threadpoolctl import threadpool_info
+
+            threads = max(p["num_threads"] for p in threadpool_info() if p["user_api"] == "blas")
+            Path(self.log, f"called-{os.getpid()}-{threads}").touch()
+            return table.x0 * table.x1 + 2 * table.x2
+
+    return Model()
+
+
+@pytest.fixture
+def cluster():
+    with distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as running:
+        yield running
+
+
+def test_a_cluster_gives_the_same_numbers_though_a_worker_is_killed(cluster, tmp_path):
+    table = normal_table(4)
+    victim = next(iter(cluster.workers.values())).pid
+
+    class Killer(Observer):
+        stage, killed = None, False
+
+        def start(self, stage, steps):
+            self.stage = stage
+
+        def advance(self):
+            if self.stage == "Repeating LIME" and not self.killed:
+                os.kill(victim, getattr(signal, "SIGKILL", signal.SIGTERM))
+                self.killed = True
+
+    killer, model = Killer(), traced_model(tmp_path)
+    address = cluster.scheduler_address
+    remote = limereport.analyze(model, table, scheduler=address, observer=killer, **OPTIONS)
+    received = (tmp_path / "received").read_text().split()
+    callers = [path.name.split("-")[1:] for path in tmp_path.glob("called-*")]
+    local = limereport.analyze(model, table, jobs=1, **OPTIONS)
+
+    assert killer.killed
+    pd.testing.assert_frame_equal(remote.rows, local.rows, check_exact=True)
+    pd.testing.assert_frame_equal(remote.weights, local.weights, check_exact=True)
+    assert remote.diagnosis == local.diagnosis
+    assert len(received) == len(set(received)) >= 2
+    assert {threads for pid, threads in callers if pid in received} == {"1"}
+
+
+def test_an_address_with_no_scheduler_is_refused(monkeypatch):
+    monkeypatch.setattr("limereport.cluster._CONNECT_SECONDS", 0.3)
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
+        with pytest.raises(limereport.LimeReportError, match="gave no Dask scheduler"):
+            limereport.analyze(lambda t: t.x0, normal_table(2), scheduler=address)
