@@ -1,6 +1,5 @@
 """`limereport check`"""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -47,9 +46,8 @@ def check(
     show_outcomes(apply_gates(results, gates))
 
 
-def show_outcomes(outcomes: Iterable["Outcome"]) -> None:
+def show_outcomes(outcomes: list["Outcome"]) -> None:
     """A line for each, and exit code 1 if any failed."""
-    outcomes = list(outcomes)
     for outcome in outcomes:
         text = f"{outcome.name}: {outcome.text}"
         terminal.labelled(f"{outcome.status}  ", text, _STYLES[outcome.status])

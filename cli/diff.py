@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import limereport
-from limereport.render.text import printable
 from limereport.settings import Document
 
 from . import terminal
 from .options import with_options
 
 if TYPE_CHECKING:
-    from limereport.render.diff_view import DiffView, Listing
+    from limereport.render.diff_view import DiffView
 
 _DOCUMENT_OPTIONS = (
     *("format", "model_name", "owner", "confidentiality"),
@@ -48,24 +47,14 @@ def diff(
 
 
 def _show(view: "DiffView") -> None:
+    from .columns import show_columns
+
     terminal.say(view.headline, "bold")
     terminal.say(view.conclusion)
     for note in view.notes:
         terminal.labelled("Note: ", note, "yellow")
-    for part in view.parts:
-        for listing in part.listings:
-            terminal.say()
-            _show_listing(listing)
-
-
-def _show_listing(listing: "Listing") -> None:
-    from rich.table import Table
-
-    table = Table(box=None, header_style="dim")
-    for heading in listing.headings:
-        name = printable(heading.removeprefix(">"))
-        table.add_column(name, justify="right" if heading[0] == ">" else "left", overflow="fold")
-    for line in listing.lines:
-        table.add_row(*map(printable, line.cells), style="bold" if line.real else None)
-    terminal.console().print(table)
-    terminal.say(f" {listing.note}", "dim")
+    for listing in (listing for part in view.parts for listing in part.listings):
+        terminal.say()
+        headings = enumerate(listing.headings)
+        show_columns({name: [line.cells[at] for line in listing.lines] for at, name in headings})
+        terminal.say(listing.note, "dim")

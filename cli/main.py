@@ -9,7 +9,7 @@ import typer
 
 from limereport.errors import LimeReportError, LimeReportWarning
 
-from . import check, demo, diff, init, render, report, terminal, verify
+from . import check, demo, diff, explain, init, render, report, stability, terminal, verify
 
 app = typer.Typer(
     help="Can this model's LIME explanations be trusted? Writes the report that says.",
@@ -21,6 +21,8 @@ app = typer.Typer(
 for command in (
     demo.demo,
     report.report,
+    explain.explain,
+    stability.stability,
     render.render,
     check.check,
     diff.diff,

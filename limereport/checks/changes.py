@@ -18,7 +18,7 @@ FALSE_ALARM = 0.01
 SMALLEST_CHANGE = 0.02
 # With fewer, the spread between rows is not known well enough to allow for.
 FEWEST_UNPAIRED_ROWS = 20
-_EXAMPLES = 12
+_EXAMPLES = 6
 _ZERO_IF_ABSENT = ("mean", "std", "top_k_share")
 _KINDS = ("dropped", "added", "reversed")
 

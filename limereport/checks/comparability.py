@@ -36,6 +36,10 @@ def against_weights(old: Results, new: Results) -> list[str]:
     reasons = _differing(old, new, _DECIDE_WEIGHTS)
     if subject.wording.no_pick:
         reasons.append(f"A {subject.wording.component} is not the same from one row to another.")
+    elif any(
+        s.text and (s.redact_values or s.text in s.redact) for s in (old.settings, new.settings)
+    ):
+        reasons.append("The words are redacted, so they cannot be matched.")
     return reasons
 
 
@@ -47,6 +51,9 @@ def cautions(old: Results, new: Results) -> list[str]:
     ]
     if "model" in old.provenance.sha256 and same_file(old, new, "model"):
         notes.append("Both analyses are of the same model file.")
+    for side, results in (("old", old), ("new", new)):
+        if results.discredited:
+            notes.append(f"A finding rules out quoting any weight of the {side} analysis.")
     versions = [results.provenance.versions.get("limereport") for results in (old, new)]
     if versions[0] != versions[1]:
         notes.append(f"limereport changed from version {versions[0]} to {versions[1]}.")

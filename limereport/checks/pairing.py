@@ -1,6 +1,7 @@
 """Lines up the rows and weights of two analyses."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ class Pairing:
     old_lines: Ints  # of the rows in common, pair by pair
     new_lines: Ints
 
-    def side_by_side(self, how: str = "outer") -> pd.DataFrame:
+    def side_by_side(self, how: Literal["inner", "outer"] = "outer") -> pd.DataFrame:
         """A line for each `pair` and `code`, with `_old` and `_new` columns."""
         old, new = (
             weights.assign(pair=pd.Index(lines).get_indexer(pd.Index(weights["line"])))
@@ -29,7 +30,7 @@ class Pairing:
         return pd.merge(
             old[old["pair"] >= 0],
             new[new["pair"] >= 0],
-            how="inner" if how == "inner" else "outer",
+            how=how,
             on=["pair", "code"],
             suffixes=("_old", "_new"),
         )

@@ -23,6 +23,7 @@ class Listing:
     headings: list[str]  # one that starts with > is of numbers
     lines: list[Line]
     note: str = ""
+    title: str = ""
 
 
 @dataclass(frozen=True)
@@ -230,6 +231,7 @@ def _rows(rows: RowChanges, noun: str, amount: Amounts) -> Part:
             examples,
             f"The {count(len(rows.examples), 'row')} that changed most. Whether a weight may be "
             "quoted is for each report to say.",
+            "Examples",
         ),
     ]
     question = "Is each row still explained by the same reasons?"

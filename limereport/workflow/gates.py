@@ -47,9 +47,13 @@ def apply_gates(results: Results, gates: Gates) -> list[Outcome]:
         else "these results have no SHAP comparison. Run `report` with --shap-rows above 0",
     }
     limits = [(name, limit) for name, limit in gates if name != "fail_on" and limit is not None]
-    return [_limit(name, figures[name], limit) for name, limit in limits] + [
-        _finding(results, code) for code in dict.fromkeys(gates.fail_on)
-    ]
+    outcomes = [_limit(name, figures[name], limit) for name, limit in limits]
+    outcomes += [_finding(results, code) for code in dict.fromkeys(gates.fail_on)]
+    for finding in results.findings if outcomes else ():
+        if finding.severity == "error" and finding.code not in gates.fail_on:
+            text = "it was raised, so no weight may be quoted, but no gate asks about it"
+            outcomes.append(Outcome(f"fail-on {finding.code}", "skip", text))
+    return outcomes
 
 
 def _limit(name: str, figure: float | str, limit: float) -> Outcome:

@@ -36,7 +36,9 @@ def _problems(results: Results) -> Iterator[tuple[int | None, str, str, str]]:
     table = results.row_table
     for verdict, severity in _SEVERITY_OF_VERDICT.items():
         meaning, quotable = VERDICT_MEANINGS[verdict]
-        message = f"{meaning} May be quoted: {quotable.lower()}."
+        message = (
+            f"{meaning} May be quoted: {'nothing' if results.discredited else quotable.lower()}."
+        )
         for row in table.row[np.flatnonzero(table.verdict == verdict)].tolist():
             yield row, severity, f"Row {row}: {message}", verdict
 
@@ -55,4 +57,5 @@ def _lines_of_rows(results: Results, data: Path) -> list[int]:
         )
     if suffix in _JSON_LINES:
         return [at for at, line in enumerate(data.read_bytes().splitlines(), 1) if line.strip()]
-    return row_lines(data, [feature.name for feature in subject.features], subject.data_rows)
+    names = [feature.name for feature in subject.features]
+    return row_lines(data, names, subject.data_rows, results.settings)

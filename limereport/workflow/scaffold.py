@@ -1,5 +1,6 @@
 """Sets a project up: a config file, its schema, and tasks for VS Code."""
 
+import inspect
 import json
 import textwrap
 from pathlib import Path
@@ -85,12 +86,11 @@ def _commented_config() -> str:
         "# Remove the # before a setting to use it. The values shown are the defaults.",
         "# Flags override this file, and paths are relative to it.",
     ]
-    unlisted = dict(config.FIELDS)
-    for group in config.GROUPS:
-        names = [name for name in group.model_fields if name in unlisted]
+    # The largest group holds what every user sets.
+    for group in sorted(config.GROUPS, key=lambda group: -len(group.model_fields)):
         lines += ["", "", f"### {group.__name__}: {(group.__doc__ or '').splitlines()[0]}"]
-        for name in names:
-            field = unlisted.pop(name)
+        for name in inspect.get_annotations(group):
+            field = group.model_fields[name]
             default = "" if field.default is None else _as_toml(field.default)
             lines += ["", textwrap.indent(field.description or "", "## ")]
             lines.append(f"# {config.key_of(name)} = {default}".rstrip())

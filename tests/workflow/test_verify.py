@@ -1,0 +1,164 @@
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+
+import limereport
+from limereport import pipeline
+from limereport.workflow.mismatches import mismatches
+
+VERIFY = ("verify", "out", "model.joblib", "loans.csv")
+
+
+def failures(result):
+    assert result.code == 1
+    return "\n".join(line for line in result.out.splitlines() if line.startswith("FAIL"))
+
+
+def edit(change, path=Path("out/results.json")):
+    stored = json.loads(path.read_bytes())
+    change(stored)
+    path.write_text(json.dumps(stored))
+
+
+def test_true_results_pass_whatever_the_config_the_date_and_the_line_ends(project, run):
+    Path("limereport.toml").write_text('seed = 5\ntrain = "other.csv"\nnonsense = 1')
+    edit(lambda stored: stored["provenance"].update(date="2020-01-01", versions={"numpy": "1"}))
+    rows = Path("out/rows.csv")
+    rows.write_bytes(rows.read_bytes().replace(b"\n", b"\r\n"))
+    result = run(*VERIFY)
+    assert result.code == 0
+    assert [line.partition(":")[0] for line in result.out.splitlines()[:8]] == [
+        *(f"pass  {name}" for name in ("model", "data", "rows.csv", "weights.csv", "results.json")),
+        *("pass  stock lime", "pass  shap package", "Verified."),
+    ]
+
+
+def test_a_full_analysis_passes_with_its_training_data_renamed(project, run, analyse, loans):
+    loans.tail(300).to_csv("train.csv", index=False)
+    options = {"train": "train.csv", "quick": False, "rows": 8, "runs": 3, "samples": 200}
+    analyse("model.joblib", "loans.csv", **options).write("out", format=())
+    assert "made with --train" in run(*VERIFY).err
+    assert "train: loans.csv has changed" in failures(run(*VERIFY, "--train", "loans.csv"))
+    shutil.move("train.csv", "renamed.csv")
+    assert run(*VERIFY, "--train", "renamed.csv").code == 0
+
+
+def test_a_changed_model_is_named_and_never_loaded(project, run, fit, monkeypatch):
+    joblib.dump(fit(["income"]), "model.joblib")
+    monkeypatch.setattr(joblib, "load", lambda *_: pytest.fail("loaded"))
+    assert failures(run(*VERIFY)).startswith("FAIL  model: model.joblib has changed")
+
+
+@pytest.mark.parametrize("reference", ["scoring/rule.py:score", "scoring.rule:score"])
+def test_changed_code_is_never_imported(project, run, reference):
+    Path("scoring").mkdir()
+    for name in ("__init__.py", "rule.py"):
+        Path("scoring", name).write_text("open('ran', 'w').close()")
+    assert "rule.py has changed" in failures(run("verify", "out", reference, "loans.csv"))
+    assert not Path("ran").exists()
+
+
+def test_a_changed_cell_is_named(project, run):
+    Path("loans.csv").write_text(Path("loans.csv").read_text().replace("yes", "no", 1))
+    assert failures(run(*VERIFY)).startswith("FAIL  data: loans.csv has changed")
+
+
+def test_a_changed_figure_is_named_even_if_the_csv_agrees(project, run):
+    results = limereport.load("out")
+    results.weight_table.mean[7] += 1e-4
+    results.write("out", format=())
+    row, feature = results.weights.loc[7, ["row", "feature"]]
+    [line] = failures(run(*VERIFY)).splitlines()
+    assert f"weight_table.mean of row {row}, {feature}, is" in line
+
+
+def test_a_changed_csv_is_named(project, run):
+    lines = Path("out/rows.csv").read_text().splitlines()
+    cells = lines[3].split(",")
+    lines[3] = ",".join([*cells[:2], "stable_only", *cells[3:]])
+    Path("out/rows.csv").write_text("\n".join(lines))
+    Path("out/weights.csv").write_text(Path("out/weights.csv").read_text() + "1,debt\n")
+    first, second = failures(run(*VERIFY)).splitlines()
+    assert "rows.csv: line 4, verdict, is 'stable_only'" in first and "weights.csv" in second
+
+
+def test_every_stored_value_is_compared(project):
+    true = limereport.load("out")
+    document = json.loads(Path("out/results.json").read_bytes())
+
+    def places(node):
+        keys = node if isinstance(node, dict) else range(len(node))[:1]
+        for key in keys:
+            yield from places(node[key]) if isinstance(node[key], dict | list) else [(node, key)]
+
+    tried = 0
+    for node, key in places(document):
+        was = node[key]
+        if isinstance(was, bool | str):
+            node[key] = not was if isinstance(was, bool) else was + "x"
+        else:
+            node[key] = (was or 0) * 1.02 + 0.001 if not isinstance(was, int) else was + 1
+        try:
+            changed = type(true).model_validate_json(json.dumps(document))
+        except ValueError:
+            continue
+        finally:
+            node[key] = was
+        assert mismatches(changed, true, ()), key
+        tried += 1
+    assert tried > 100
+
+
+def test_rounding_is_allowed_for_in_the_outputs_own_units(analyse, loans):
+    data, options = loans.drop(columns="repaid"), {"target": None, "rows": 5, "runs": 3}
+    for unit in (1e-9, 1e9):
+        stored, fresh = (
+            analyse(lambda x, unit=unit: unit * np.asarray(x)[:, 0], data, **options) for _ in "ab"
+        )
+        stored.weight_table.mean[:] += 1e-6 * unit
+        assert not mismatches(stored, fresh, ())
+        stored.weight_table.mean[0] += 1e-3 * unit
+        assert mismatches(stored, fresh, ())
+
+
+def test_only_the_verifiers_own_trust_counts(project, run, analyse, fit):
+    skops = pytest.importorskip("skops.io")
+    model = fit()
+    model.helper = shutil.which
+    skops.dump(model, "model.skops")
+    analyse("model.skops", "loans.csv", rows=2, trust="shutil.which").write("out", format=())
+    refused = run("verify", "out", "model.skops", "loans.csv")
+    assert refused.code == 2 and "--trust shutil.which" in refused.err
+    assert run("verify", "out", "model.skops", "loans.csv", "--trust", "shutil.which").code == 0
+
+
+def test_results_made_in_memory_say_what_was_not_checked(project, run, analyse):
+    analyse(rows=2).write("out", format=())
+    result = run(*VERIFY)
+    assert result.code == 0
+    assert "skip  model" in result.out and "skip  data" in result.out
+    assert "but for the checks skipped" in result.out
+
+
+@pytest.mark.parametrize(
+    ("stage", "field", "witness"),
+    [("explain", "weights", "stock lime"), ("_shapley", "values", "shap package")],
+)
+def test_a_fault_that_recomputes_the_same_is_caught_by_the_packages(
+    project, run, analyse, monkeypatch, stage, field, witness
+):
+    true = getattr(pipeline, stage)
+
+    def faulty(*arguments):
+        result = true(*arguments)
+        return replace(result, **{field: getattr(result, field) / 2})
+
+    monkeypatch.setattr(pipeline, stage, faulty)
+    analyse("model.joblib", "loans.csv", rows=10, shap_rows=2).write("out", format=())
+    [line] = failures(run(*VERIFY)).splitlines()
+    assert line.startswith(f"FAIL  {witness}: row ")
