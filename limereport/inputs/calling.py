@@ -155,6 +155,8 @@ def in_unit_range(outputs: Floats) -> bool:
 
 
 def _show(inputs: Any, unread: Sequence[Hashable]) -> str:
+    if getattr(inputs, "ndim", None) == 4:
+        return f"a picture of {inputs.shape[2]} × {inputs.shape[1]} pixels"
     if not isinstance(inputs, pd.DataFrame):
         return repr(next(iter(inputs)))[:500]
     shown = inputs.drop(columns=list(unread))

@@ -20,7 +20,7 @@ class Feature:
     """
 
     name: str
-    kind: Literal["number", "whole", "date", "category"]
+    kind: Literal["number", "whole", "date", "category", "text", "image"]
     levels: tuple[str, ...] = ()
     missing_level: int | None = None
     limits: tuple[float, float] = (-np.inf, np.inf)  # what the column's dtype can hold

@@ -4,11 +4,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from limereport.arrays import Ints
+from limereport.inputs.media import PreparedMedia
 from limereport.inputs.prepared import Prepared
 from limereport.settings import Settings
 from limereport.spaces.base import Space
+from limereport.spaces.image import image_space
+from limereport.spaces.originals import score_originals
 from limereport.spaces.scorer import Scorer
 from limereport.spaces.tabular import tabular_space
+from limereport.spaces.text import text_space
 from limereport.workers import Workers
 
 
@@ -17,5 +21,13 @@ def open_space(
     prepared: Prepared, numbers: Ints, settings: Settings, workers: Workers
 ) -> Iterator[Space]:
     """The space of the data's rows `numbers`. The workers hold the model while it is open."""
-    with workers.share(Scorer(prepared.predict, prepared.model.thread_safe)) as scorer:
-        yield tabular_space(prepared, numbers, settings, scorer)
+    predict = prepared.predict_copies if isinstance(prepared, PreparedMedia) else prepared.predict
+    with workers.share(Scorer(predict, prepared.model.thread_safe)) as scorer:
+        if not isinstance(prepared, PreparedMedia):
+            yield tabular_space(prepared, numbers, settings, scorer)
+            return
+        originals = score_originals(prepared, numbers, settings, scorer)
+        if settings.text is not None:
+            yield text_space(prepared, originals, settings)
+        else:
+            yield image_space(prepared, originals, settings, workers)

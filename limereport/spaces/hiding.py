@@ -1,0 +1,183 @@
+"""Spaces whose perturbations hide some parts of a row: its words, or its picture's regions."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
+
+import numpy as np
+
+from limereport.arrays import Bools, Floats, Ints, Texts, blocks
+from limereport.results.pictures import Picture
+from limereport.settings import Settings
+from limereport.spaces.base import Components, Design, Space
+from limereport.spaces.originals import Originals
+
+# With so few parts, nearly every perturbation is too far away to count, and lime's ridge of 1
+# outweighs the rest: it shrinks real effects, and invents others.
+_FEW_PARTS, _NEGLIGIBLE_RIDGE = 3, 1e-6
+
+
+class Divided(Protocol):
+    """A text or picture, cut into parts."""
+
+    @property
+    def names(self) -> Sequence[str]:
+        """Of the parts, one for each slot."""
+
+    @property
+    def batch_size(self) -> int:
+        """How many altered copies the model may get at once."""
+
+    def altered(self, kept: Bools) -> Any:
+        """A copy for each line of the (copies, parts) mask."""
+
+
+Item = TypeVar("Item", bound=Divided)
+
+
+class HidingSpace(Space, Generic[Item]):
+    shared = False
+    kind: ClassVar[str]
+    default_width: ClassVar[float]
+    distance_unit: ClassVar[float]  # what lime multiplies the cosine distance by
+
+    def __init__(self, originals: Originals, items: Sequence[Item], settings: Settings) -> None:
+        self.originals = originals
+        self.items = items
+        self.settings = settings
+        self.rows = originals.rows
+        self.scorer = originals.scorer
+        self.inputs = {originals.column: self.kind}
+        self.slots = max(1, *(len(item.names) for item in items))
+        self.kernel_width = settings.kernel_width or self.default_width
+        # By row: the masks scored so far, sorted, and the explained output for each.
+        self._scored = [
+            (_keys(np.ones((1, len(item.names)), bool)), np.array([prediction]))
+            for item, prediction in zip(items, self.rows.prediction, strict=True)
+        ]
+
+    @abstractmethod
+    def draw_masks(self, rng: np.random.Generator, samples: int, parts: int) -> Bools:
+        """(samples, parts): what each perturbation keeps."""
+
+    @abstractmethod
+    def describe(self, feature: Ints, names: tuple[str, ...]) -> Components: ...
+
+    @abstractmethod
+    def illustrate(self, item: Item, marks: Texts) -> Picture: ...
+
+    def slots_of(self, row: int) -> int:
+        return len(self.items[row].names)
+
+    def ridge_of(self, row: int) -> float:
+        return _NEGLIGIBLE_RIDGE if self.slots_of(row) <= _FEW_PARTS else 1.0
+
+    @property
+    def redacted(self) -> bool:
+        return self.originals.column in self.settings.redact
+
+    def neighbourhood(self, rng: np.random.Generator, samples: int, row: int | None) -> "Masks":
+        assert row is not None
+        kept = self.draw_masks(rng, samples, self.slots_of(row))
+        cosine_distance = 1 - np.sqrt(kept.mean(axis=1))
+        return Masks(
+            kept, self.distance_unit * cosine_distance, self.ridge_of(row), self.outputs(row, kept)
+        )
+
+    def game(self, rows: Ints) -> "HidingGame":
+        (row,) = rows
+        return HidingGame(self, int(row))
+
+    def outputs(self, row: int, kept: Bools) -> Floats:
+        """(masks, outputs). The model sees a mask once, for all runs and for SHAP.
+
+        Only the explained output is remembered, and the others are NaN: there may be thousands.
+        """
+        item, explained = self.items[row], self.rows.explained[row]
+        old_keys, old_values = self._scored[row]
+        keys, first, place = np.unique(
+            np.concatenate([old_keys, _keys(kept)]), return_index=True, return_inverse=True
+        )
+        mask = first - len(old_keys)
+        values = np.empty(len(keys))
+        values[mask < 0] = old_values
+        for batch in blocks(np.flatnonzero(mask >= 0), item.batch_size):
+            values[batch] = self.score(row, item.altered(kept[mask[batch]]))[:, explained]
+        self._scored[row] = keys, values
+
+        outputs = np.full((len(kept), self.originals.outputs), np.nan)
+        outputs[:, explained] = values[place[len(old_keys) :]]
+        return outputs
+
+    def score(self, row: int, copies: Any) -> Floats:
+        return self.scorer.value((self.originals.values[row], copies))
+
+    @cached_property
+    def components(self) -> Components:  # type: ignore[override]
+        ids: dict[str, int] = {}
+        feature = np.full((len(self.items), self.slots), -1)
+        for own, item in zip(feature, self.items, strict=True):
+            own[: len(item.names)] = [ids.setdefault(name, len(ids)) for name in item.names]
+        return self.describe(feature, tuple(ids))
+
+    def picture(self, row: int, weights: Floats, quotable: Bools, main: Bools) -> Picture | None:
+        if self.redacted or self.settings.redact_values:
+            return None
+        marks = np.select(
+            [quotable & (weights > 0), quotable, main], ["raises", "lowers", "withheld"], ""
+        )
+        return self.illustrate(self.items[row], marks[: self.slots_of(row)].astype(object))
+
+
+def named_parts(feature: Ints, names: tuple[str, ...]) -> Components:
+    """SHAP's baseline has no part, so a part's weight is already its contribution."""
+    return Components(
+        feature_names=names,
+        rule_labels=names,
+        feature=feature,
+        rule=feature,
+        value=np.full(feature.shape, "", object),
+        leverage=(feature >= 0).astype(float),
+        is_slope=np.zeros(feature.shape, bool),
+    )
+
+
+def _keys(kept: Bools) -> Any:
+    """Each mask as a string of bytes, which an added bit keeps from being empty."""
+    packed = np.packbits(np.pad(kept, ((0, 0), (0, 1)), constant_values=True), axis=1)
+    return np.ascontiguousarray(packed).view(f"S{packed.shape[1]}")[:, 0]
+
+
+@dataclass(frozen=True)
+class Masks:
+    """One run's perturbations of one row."""
+
+    kept: Bools  # (samples, parts)
+    distance: Floats
+    ridge: float
+    outputs: Floats
+
+    def design(self, rows: Ints) -> Design:
+        origin = np.ones((1, self.kept.shape[1]))
+        return Design(self.kept.T[None], origin, origin, self.distance[None] ** 2, self.ridge)
+
+
+@dataclass(frozen=True)
+class HidingGame:
+    """One row against one reference: itself, with every part hidden."""
+
+    space: HidingSpace[Any]
+    row: int
+
+    @property
+    def differs(self) -> Bools:
+        return np.ones((1, 1, self.space.slots_of(self.row)), bool)
+
+    @property
+    def reference_outputs(self) -> Floats:
+        return self.space.outputs(self.row, ~self.differs[0])[None]
+
+    def play(self, rows: Ints, references: Ints, kept: Bools) -> Floats:
+        return self.space.outputs(self.row, np.asarray(kept, bool))
