@@ -81,7 +81,7 @@ def write_outputs(results: Results, folder: Path, document: Document) -> list[Pa
     apply_changes(dict.fromkeys(removed) | written)
     if outdated:
         names = series(path.name for path in outdated)
-        message = f"Removed {names}, made from earlier results. Add to --format to write afresh."
+        message = f"Removed {names}, made from earlier results. Use --format for new ones."
         warnings.warn(message, LimeReportWarning, stacklevel=2)
     return list(written)
 

@@ -1,5 +1,6 @@
 """What the tests of documents share."""
 
+import hashlib
 import os
 import shutil
 from html.parser import HTMLParser
@@ -61,8 +62,13 @@ def program(name):
     return needed(shutil.which(name), name)
 
 
+def digest(content):
+    """On a failure, pytest would take minutes to compare whole files."""
+    return hashlib.sha256(content).hexdigest()
+
+
 def snapshot(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
+    return {path.name: digest(path.read_bytes()) for path in folder.iterdir()}
 
 
 def pdf_text(path):

@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from documents.document_kit import pdf_text, program
+from documents.document_kit import digest, pdf_text, program
 from PIL import Image
 from pypdf import PdfReader
 
@@ -37,8 +37,8 @@ def test_paper_sizes(written, accessible):
 
 
 def test_results_are_attached_only_on_request(written, accessible):
-    attached = dict(PdfReader(written / "report.pdf").attachments)
-    assert attached == {"results.json": [(written / "results.json").read_bytes()]}
+    (attached,) = PdfReader(written / "report.pdf").attachments["results.json"]
+    assert digest(attached) == digest((written / "results.json").read_bytes())
     assert not PdfReader(accessible).attachments
 
 

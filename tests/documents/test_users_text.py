@@ -56,13 +56,9 @@ def test_two_runs_give_the_same_bytes(written, rerun):
     assert {name for name, _ in first.items() ^ second.items()} == set()
 
 
-def test_the_terminal_prints_names_as_they_are(inputs):
-    words = ["report", inputs / "model.joblib", inputs / "data.csv", "--target", "label"]
-    wrong = " ".join([*SHORT, "\x1b[2J"])
-    command = [sys.executable, "-m", "limereport.cli", *words, "--logo", wrong]
-    printed = subprocess.run(command, capture_output=True, text=True, cwd=inputs).stderr
-    assert [text for text in SHORT if text not in printed] == []
-    assert "\x1b" not in printed
+def test_terminal(rerun):
+    assert [text for text in SHORT if text not in rerun[1]] == []
+    assert [kind for kind, marker in MARKERS.items() if marker in rerun[1]] == []
 
 
 @pytest.mark.parametrize("name", ["report.html", "report_fragment.html"])
@@ -75,7 +71,7 @@ def test_html(written, name):
 
 def test_pdf(written):
     body = pdf_text(written / "report.pdf").rpartition("The output explained")[2]
-    # Extraction reorders and reshapes Arabic, so its letters are sought one by one.
+    # Extraction may reorder and reshape Arabic, so any of its letters will do.
     assert [text for text in SHORT if text not in body and text != "الدخل"] == []
     assert re.search("[\u0600-\u06ff\ufe70-\ufefc]", body)
     assert LETTERHEAD["title"][:30] in PdfReader(written / "report.pdf").metadata.title

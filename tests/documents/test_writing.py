@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import pytest
-from documents.document_kit import snapshot
+from documents.document_kit import digest, snapshot
 from pypdf import PdfWriter
 
 import limereport
@@ -45,7 +45,7 @@ def test_a_kill_changes_nothing_and_its_leftovers_go_next_time(report, folder):
 @posix
 def test_running_out_of_room_changes_nothing(folder):
     before = snapshot(folder)
-    room = len(before["weights.csv"]) - 1
+    room = (folder / "weights.csv").stat().st_size - 1
     done = render_after(f"resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room}))", folder)
     assert done.returncode == 2
     assert done.stderr.startswith(f"Error: Cannot write {folder / 'weights.csv'}")
@@ -105,14 +105,16 @@ def test_a_file_that_is_not_ours_is_not_replaced(report, tmp_path, name):
     (tmp_path / name).write_text("row,mine\n")
     with pytest.raises(LimeReportError, match=f"{name} was not written by limereport"):
         report.write(tmp_path, format="html,pdf,md")
-    assert snapshot(tmp_path) == {name: b"row,mine\n"}
+    assert snapshot(tmp_path) == {name: digest(b"row,mine\n")}
 
 
 def test_new_results_remove_only_our_outdated_documents(later_report, folder):
     (folder / "report_fragment.html").write_text("mine")
     (folder / "model_card.mine.png").write_text("mine")
     kept = {
-        name: own for name, own in snapshot(folder).items() if "README" in name or own == b"mine"
+        name: own
+        for name, own in snapshot(folder).items()
+        if "README" in name or own == digest(b"mine")
     }
     with pytest.warns(LimeReportWarning, match=r"Removed report\.pdf and model_card\.md,"):
         later_report.write(folder, format="html", sections="summary")
