@@ -64,7 +64,13 @@ def render_pdf(html: str, document: Document, results_json: bytes | None = None)
                 relationship="Data",
             )
             options["attachments"] = [attachment]
-        return bytes(pages.write_pdf(**options))
+        return bytes(pages.write_pdf(finisher=_stop_interpolation, **options))
+
+
+def _stop_interpolation(_pages: Any, pdf: Any) -> None:
+    """WeasyPrint asks viewers to smooth pictures, which PDF/A forbids."""
+    for item in pdf.objects:
+        getattr(item, "extra", {}).pop("Interpolate", None)
 
 
 def _date(created: str | None) -> datetime:

@@ -24,10 +24,12 @@ def accessible(report, tmp_path_factory):
     return folder / "report.pdf"
 
 
-def test_verapdf_passes_both_standards(written, accessible):
-    command = [program("verapdf"), "--format", "text", "-v", written / "report.pdf", accessible]
+def test_verapdf_passes_both_standards(report, written, accessible, tmp_path):
+    report.write(tmp_path, format="pdf", sections="summary", logo=accessible.with_name("logo.png"))
+    standards = {written / "report.pdf": "3a", tmp_path / "report.pdf": "3a", accessible: "ua1"}
+    command = [program("verapdf"), "--format", "text", "-v", *standards]
     output = subprocess.run(command, capture_output=True, text=True).stdout
-    assert output.splitlines() == [f"PASS {written / 'report.pdf'} 3a", f"PASS {accessible} ua1"]
+    assert output.splitlines() == [f"PASS {path} {name}" for path, name in standards.items()]
 
 
 def test_paper_sizes(written, accessible):
