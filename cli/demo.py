@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from limereport.settings import Document
 
@@ -14,17 +15,22 @@ from .report import Out, analyse_and_write
 def demo(out: Out = Path("limereport-demo"), *, document: Document) -> None:
     """Train a model on data that scikit-learn ships, and write its report."""
     import joblib
-    from sklearn.datasets import load_breast_cancer
-    from sklearn.ensemble import HistGradientBoostingClassifier
 
     terminal.say("Training on the Wisconsin breast cancer data (Wolberg, Street and Mangasarian).")
-    dataset = load_breast_cancer(as_frame=True)
-    features = dataset.data.filter(like="mean ")
-    diagnosis = dataset.target_names[dataset.target]
-    model = HistGradientBoostingClassifier(max_depth=3, max_iter=60, random_state=0)
-    model.fit(features, diagnosis)
+    model, features, diagnosis = train_demo_model()
     with TemporaryDirectory() as folder:
         paths = Path(folder, "tumour-model.joblib"), Path(folder, "breast-cancer.csv")
         joblib.dump(model, paths[0])
         features.assign(diagnosis=diagnosis).to_csv(paths[1], index=False)
         analyse_and_write(*paths, out, document, target="diagnosis")
+
+
+def train_demo_model() -> tuple[Any, Any, Any]:
+    """The model, its features and its labels."""
+    from sklearn.datasets import load_breast_cancer
+    from sklearn.ensemble import GradientBoostingClassifier
+
+    dataset = load_breast_cancer(as_frame=True)
+    diagnosis = dataset.target_names[dataset.target]
+    model = GradientBoostingClassifier(n_estimators=50, max_features="sqrt", random_state=0)
+    return model.fit(dataset.data, diagnosis), dataset.data, diagnosis

@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from limereport.outside_settings import Outside
 from limereport.render import terms
 from limereport.render.text import Amounts, clip, count, percent, score, series
-from limereport.settings import Reading, Thresholds
+from limereport.settings import Outside, Reading, Thresholds
 
 from . import terminal
 from .options import with_options

@@ -74,7 +74,8 @@ class Workers:
             self.observer.start(stage, len(items))
         results = []
         with self.share(shared) as resident:
-            parallel = joblib.Parallel(self.jobs, backend=self.backend, return_as="generator")
+            with joblib.parallel_config(self.backend):
+                parallel = joblib.Parallel(self.jobs, return_as="generator")
             # With no arguments, joblib finds nothing to scatter over a cluster.
             calls = (joblib.delayed(partial(_run, task, resident, item))() for item in items)
             for result in parallel(calls):

@@ -12,9 +12,8 @@ from limereport.explain.printed_rules import possible_names
 from limereport.explain.runs_file import RowRuns
 from limereport.explain.shap_table import ShapTable
 from limereport.inputs.names import listed
-from limereport.outside_settings import Outside
 from limereport.results.outside import OutsideResults, OutsideRow, OutsideWeight
-from limereport.settings import Thresholds
+from limereport.settings import Outside, Thresholds
 
 _ROWS_FOR_SPREAD = 30
 _WIDEST_PROBABILITY_SPREAD = 0.5

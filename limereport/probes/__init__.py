@@ -18,10 +18,12 @@ from limereport.probes import (
     possible_leak,
     remedies,
     row_causes,
+    segmentation,
     similar_rows,
 )
 from limereport.probes.bench import Bench
 from limereport.spaces.base import Space
+from limereport.spaces.image import ImageSpace
 from limereport.spaces.tabular import TabularNeighbourhood, TabularSpace
 from limereport.workers import Workers
 
@@ -41,7 +43,12 @@ _PROBES = (
 
 
 def diagnose(case: Case[Space], job: Job, workers: Workers) -> Evidence:
-    if not _applies(case.space) or (case.judgement.verdict == "no_signal").all():
+    """A table's probes redraw features from training data. Other spaces have none to draw from."""
+    if case.settings.quick or set(case.judgement.verdict) == {"no_signal"}:
+        return Evidence()
+    if isinstance(case.space, ImageSpace):
+        return segmentation.probe(cast(Case[ImageSpace], case), workers)
+    if not isinstance(case.space, TabularSpace):
         return Evidence()
     neighbourhoods = cast(list[TabularNeighbourhood] | None, job.neighbourhoods)
     bench = Bench(cast(Case[TabularSpace], case), neighbourhoods, workers, Evidence())
@@ -52,12 +59,9 @@ def diagnose(case: Case[Space], job: Job, workers: Workers) -> Evidence:
 
 def model_calls(space: Space) -> int:
     """About how many inputs the probes score."""
-    if not _applies(space):
+    settings, rows = space.settings, len(space.rows)
+    if settings.quick:
         return 0
-    direct = len(space.rows) * space.settings.top_k * direct_test.DRAWS
-    return direct + remedies.model_calls(space)
-
-
-def _applies(space: Space) -> bool:
-    """The probes redraw features from the training data, which only a table has."""
-    return isinstance(space, TabularSpace) and not space.settings.quick
+    if isinstance(space, TabularSpace):
+        return rows * settings.top_k * direct_test.DRAWS + remedies.model_calls(space)
+    return rows * settings.samples if isinstance(space, ImageSpace) else 0

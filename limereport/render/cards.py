@@ -242,6 +242,11 @@ def _notes(results: Results, row: Values, weights: list[Values]) -> list[str]:
         notes.append(f"“{name}” is near a bin edge, and its effect reverses or vanishes across it.")
     if (row["kernel_change"] or 0) >= KERNEL_CHANGE:
         notes.append("The explanation changes with the kernel’s width.")
+    if is_known(row["segmentation_change"]):
+        notes.append(
+            f"Cut into other regions, {percent(row['segmentation_change'])} of the weight moves to "
+            f"other pixels; between two runs on these regions, {percent(row['segmentation_noise'])}."
+        )
     for weight in weights:
         name = clip(weight["feature"], 36)
         if weight["main"] and not weight["supported"]:

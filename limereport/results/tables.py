@@ -117,6 +117,8 @@ class RowTable(Table):
     similar_row: Numbers | None = None
     lipschitz: Numbers | None = None
     lipschitz_noise: Numbers | None = None
+    segmentation_change: Numbers | None = None
+    segmentation_noise: Numbers | None = None
 
 
 class WeightTable(Table):

@@ -1,0 +1,62 @@
+"""The script that limereport replaces: stock lime and shap, with their defaults."""
+
+import time
+
+import numpy as np
+import pandas as pd
+
+
+class Stock:
+    """lime and shap take numbers, so categories are coded and decoded around the model."""
+
+    def __init__(self, model, table):
+        self.model, self.columns = model, list(table)
+        words = table.select_dtypes(exclude="number")
+        self.levels = {name: np.unique(words[name].to_numpy(object)) for name in words}
+        self.values = self.code(table)
+
+    def code(self, table):
+        codes = {
+            n: np.searchsorted(own, table[n].to_numpy(object)) for n, own in self.levels.items()
+        }
+        return table.assign(**codes).to_numpy(float)
+
+    def predict(self, values):
+        columns = dict(zip(self.columns, values.T, strict=True))
+        for name, own in self.levels.items():
+            columns[name] = pd.Series(own[columns[name].astype(int)], dtype=object)
+        return getattr(self.model, "predict_proba", self.model.predict)(pd.DataFrame(columns))
+
+    def lime_seconds(self, slopes, explanations):
+        """The median for one explanation."""
+        from lime.lime_tabular import LimeTabularExplainer
+
+        explainer = LimeTabularExplainer(
+            self.values[:5000],
+            mode="classification" if hasattr(self.model, "predict_proba") else "regression",
+            categorical_features=[self.columns.index(name) for name in self.levels],
+            discretize_continuous=not slopes,
+            random_state=0,
+        )
+        seconds = []
+        for row in self.values[:explanations]:
+            started = time.perf_counter()
+            explainer.explain_instance(row, self.predict)
+            seconds.append(time.perf_counter() - started)
+        return float(np.median(seconds))
+
+    def shap(self, rows, outputs, background):
+        """The values of `rows`, and the median seconds for one. The median leaves out compiling."""
+        import shap
+
+        values, seconds = [], []
+        for seed, (row, output) in enumerate(zip(rows, outputs, strict=True)):
+
+            def predict(inputs, output=output):
+                return self.predict(inputs).reshape(len(inputs), -1)[:, output]
+
+            explainer = shap.PermutationExplainer(predict, background, seed=seed)
+            started = time.perf_counter()
+            values.append(explainer(row[None], silent=True).values[0])
+            seconds.append(time.perf_counter() - started)
+        return np.array(values), float(np.median(seconds))

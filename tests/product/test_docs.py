@@ -1,0 +1,84 @@
+"""The manual's commands run, and its tables name all that the code has."""
+
+import doctest
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+from commands.terminal_kit import run_command
+
+import limereport.api
+from limereport import settings
+from limereport.results.summaries import FINDING_CODES
+from limereport.results.tables import RowTable, WeightTable
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.M)
+
+
+def commands(page):
+    lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
+    return [
+        shlex.split(line, comments=True)[1:] for line in lines if line.startswith("limereport ")
+    ]
+
+
+def programs(page):
+    return [block for block in blocks(page, "python") if "limereport." in block]
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if commands(page) or programs(page)], ids=lambda page: page.name
+)
+def test_a_pages_commands_run(page, project, capsys, monkeypatch):
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    Path("limereport.toml").write_text(
+        'target = "label"\nrows = 30\nsamples = 300\nshap_rows = 10\nformat = "html"\n'
+    )
+    run_command(capsys, "report", "model.joblib", "data.csv")
+    shutil.copytree("limereport-out", "old")
+    shutil.copytree("limereport-out", "new")
+    Path("logo.svg").write_text('<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"/>')
+    Path("README.md").write_text("# A model\n")
+    for words in commands(page):
+        code, out, err = run_command(capsys, *words)
+        # A gate may fail on this model.
+        assert code == 0 or (code, words[0]) == (1, "check"), (words, out, err)
+    names = {}
+    for program in programs(page):
+        exec(program, names)
+
+
+def test_the_docstrings_examples_hold():
+    outcome = doctest.testmod(limereport.api)
+    assert outcome.attempted and not outcome.failed
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_every_option_column_and_finding_is_described():
+    manual = "".join(page.read_text("utf-8") for page in PAGES)
+    groups = [
+        group for group in vars(settings).values() if isinstance(group, type(settings.Options))
+    ]
+    flags = {settings.flag(name) for group in groups for name in group.model_fields}
+    assert {flag for flag in flags if flag not in manual.replace("--no-", "--")} == set()
+
+    outputs = (ROOT / "docs/outputs.md").read_text("utf-8")
+    columns = {
+        n.removesuffix("_between_runs") for t in (RowTable, WeightTable) for n in t.model_fields
+    }
+    assert {name for name in columns if f"`{name}`" not in outputs} == set()
+
+    findings = (ROOT / "docs/findings.md").read_text("utf-8")
+    assert {code for code in FINDING_CODES if f"## `{code}`" not in findings} == set()

@@ -1,0 +1,136 @@
+import json
+import signal
+import subprocess
+import sys
+
+import joblib
+import pandas as pd
+import pytest
+from commands.terminal_kit import run_command
+from sklearn.linear_model import LogisticRegression
+
+import limereport
+
+REPORT = ["report", "model.joblib", "data.csv", "--target", "label"]
+SMALL = ["--samples", "300", "--runs", "3", "--shap-rows", "10", "--format", "html"]
+
+
+def test_report_says_what_it_inferred_and_writes_the_contract(project, capsys):
+    code, out, err = run_command(capsys, *REPORT, *SMALL, "--row", "7")
+    assert code == 0
+    for inferred in ("binary classifier", "“yes”", "1 categorical: region", "Ignored    note"):
+        assert inferred in err
+    folder = project / "limereport-out"
+    names = {"report.html", "results.json", "rows.csv", "weights.csv"}
+    assert {path.name for path in folder.iterdir()} == names
+    assert all(name in out for name in names)
+
+    rows, data = pd.read_csv(folder / "rows.csv"), pd.read_csv("data.csv")
+    assert rows["prediction"].to_numpy() == pytest.approx(
+        joblib.load("model.joblib").predict_proba(data)[:, 1], abs=1e-12
+    )
+    assert list(rows)[:8] == (
+        "row prediction verdict jaccard fidelity heldout_fidelity local_gap pick_rank".split()  # noqa: SIM905
+    )
+    weights = pd.read_csv(folder / "weights.csv")
+    assert ",".join(list(weights)[:13]) == (
+        "row,feature,rule,mean,std,cv,sign_consistency,top_k_share,status,contribution,shap,"
+        "shap_error,agreement"
+    )
+    assert weights.query("row == 7")["shap"].notna().all()
+    assert json.loads((folder / "results.json").read_text("utf-8"))["format_version"] == 1
+
+
+def test_render_gives_the_same_page_without_the_model(project, capsys):
+    run_command(capsys, *REPORT, *SMALL, "--quick")
+    (project / "model.joblib").unlink()
+    assert (
+        run_command(capsys, "render", "limereport-out", "--out", "b", "--format", "html").code == 0
+    )
+    for name in ("report.html", "results.json", "rows.csv", "weights.csv"):
+        assert (project / "b" / name).read_bytes() == (
+            project / "limereport-out" / name
+        ).read_bytes()
+
+
+def test_the_stored_command_gives_the_same_settings(project, capsys):
+    flags = [
+        "--top",
+        "2",
+        "--no-discretize",
+        "--class",
+        "no",
+        "--row",
+        "3",
+        "--row",
+        "5",
+        "--quick",
+    ]
+    run_command(capsys, *REPORT, *SMALL, *flags)
+    first = limereport.load("limereport-out")
+    run_command(capsys, *first.provenance.command.split()[1:], "--out", "b", "--format", "html")
+    again = limereport.load("b")
+    assert again.settings == first.settings
+    assert again.weights.equals(first.weights)
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["report", "nowhere.joblib", "data.csv"], "nowhere.joblib"),
+        (["report", "model.joblib", "nowhere.csv"], "nowhere.csv"),
+        (["report", "model.joblib", "narrow.csv"], "income"),
+        ([*REPORT[:3], "--target", "outcome"], "outcome"),
+        (["report", "unfitted.joblib", "data.csv"], "not been fitted"),
+        (["report", "broken.py:predict", "data.csv"], "out of order"),
+        ([*REPORT, "--runs", "many"], "--runs got 'many'"),
+        ([*REPORT, "--bins", "tercile"], "'quartile', 'decile' or 'entropy'"),
+        ([*REPORT, "--rows", "-1"], "--rows got"),
+        ([*REPORT, "--top", "3", "--top-k", "4"], "Lower --top-k"),
+        ([*REPORT, "--class", "maybe"], "Choose from: no, yes"),
+        ([*REPORT, "--row", "120"], "0 to 119"),
+        ([*REPORT, "--samples", "9000000"], "limit"),
+        ([*REPORT, "--redact", "salary"], "nothing would be hidden"),
+        ([*REPORT, "--format", "docx"], "--format got 'docx'"),
+        (["render", "nowhere"], "nowhere"),
+    ],
+)
+def test_bad_input_gets_one_message_and_writes_nothing(project, capsys, words, cause):
+    pd.read_csv("data.csv").drop(columns="income").to_csv("narrow.csv", index=False)
+    joblib.dump(LogisticRegression(), "unfitted.joblib")
+    (project / "broken.py").write_text("def predict(table):\n    raise OSError('out of order')\n")
+    code, out, err = run_command(capsys, *words)
+    assert (code, out) == (2, "")
+    assert err.count("Error: ") - err.count("OSError: ") == 1
+    assert cause in err
+    assert not (project / "limereport-out").exists()
+
+
+def test_a_slow_model_is_announced_with_the_options_that_cut_it(project, capsys, monkeypatch):
+    monkeypatch.setattr("limereport.preflight._seconds_per_call", lambda space: 1.0)
+    err = run_command(capsys, *REPORT, *SMALL, "--quick").err
+    # 3 runs of 300, and 10 rows of 200 walks over 3 features.
+    assert "up to 6,900 model calls, about 1.9 hours" in err
+    assert "--shap-rows" in err
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
+def test_ctrl_c_exits_cleanly(project):
+    command = [sys.executable, "-m", "limereport.cli", *REPORT, "--around-row", "--runs", "100"]
+    with subprocess.Popen(
+        command,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        next(line for line in process.stderr if line.startswith("Repeating LIME"))
+        process.send_signal(signal.SIGINT)
+        rest = process.stderr.read()
+    assert process.returncode == 130
+    assert "Traceback" not in rest
+    assert not (project / "limereport-out").exists()
+
+
+def test_help_imports_no_heavy_library():
+    script = "import sys, limereport.cli.main; print({'numpy', 'pandas'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

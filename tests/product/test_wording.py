@@ -1,0 +1,71 @@
+"""Sentences and figures never claim more than the numbers show."""
+
+import re
+
+import numpy as np
+import pytest
+from diagnosis.planted import analyse, linear, normal_table
+
+from limereport.render.cards import build_card
+from limereport.render.summary import build_summary
+from limereport.render.text import Amounts, clip_rule, percent, score
+
+
+@pytest.mark.parametrize(
+    ("share", "text"), [(0, "0%"), (0.001, "<1%"), (0.5, "50%"), (0.999, ">99%"), (1, "100%")]
+)
+def test_some_is_never_printed_as_none_or_all(share, text):
+    assert percent(share) == text
+
+
+def test_a_score_stays_on_its_side_of_the_limit():
+    assert [score(value, 0.5) for value in (0.4996, 0.5004, 0.31)] == ["0.4996", "0.50", "0.31"]
+
+
+@pytest.mark.parametrize(
+    ("spread", "value", "text"),
+    [
+        (0.25, -0.1234, "−0.123"),
+        (0.25, -1e-5, "0.000"),
+        (4e4, 12345.6, "+12,346"),
+        (1e-9, 2e-9, "+2e−09"),
+    ],
+)
+def test_amounts_follow_the_outputs_scale(spread, value, text):
+    assert Amounts(spread).signed(value) == text
+
+
+def test_a_long_name_gives_way_to_the_thresholds():
+    name = "n" * 200
+    assert re.fullmatch(r"1\.5 < n+…n+ ≤ 2\.5", clip_rule(f"1.5 < {name} ≤ 2.5", name))
+
+
+def test_a_reliable_slope_is_quoted_with_its_size_and_sign():
+    table = normal_table(2)
+    table = (table - table.mean()) / table.std(ddof=0)
+    results = analyse(linear(3, -2), table, discretize=False, quick=True, kernel_width=5)
+    assert build_summary(results).headline.startswith("Yes.")
+    assert build_card(results, results.featured_rows[0]).sentence == (
+        "According to LIME, a higher “x0” (+3.00 per standard deviation) raises the model’s "
+        "prediction; a higher “x1” (−2.00 per standard deviation) lowers it."
+    )
+
+
+def test_no_card_quotes_more_than_its_row_allows():
+    def model(t):
+        return t.x0 + 0.8 * t.x1 + t.x2 * t.x3
+
+    results = analyse(model, normal_table(8), rows=150, samples=600, shap_rows="all")
+    assert {"unstable", "large_gap", "low_fidelity"} <= set(results.rows["verdict"])
+    for row in results.rows.itertuples():
+        sentence = build_card(results, row.row).sentence
+        own = results.weights[results.weights["row"] == row.row]
+        quoted = own[[f"“{rule}”" in sentence for rule in own["rule"]]]
+        assert sentence.startswith("No LIME weight") == (row.verdict in ("unstable", "large_gap"))
+        assert (quoted["status"] != "none").all()
+        assert bool(re.search(r"” \([+−]", sentence)) == (quoted["status"] == "size").any()
+        if sentence.startswith("Confirmed"):
+            assert len(quoted) and quoted["confirmed"].all()
+    tiers = build_summary(results).tiers
+    assert sum(tier.rows for tier in tiers) == 150
+    assert tiers[2].rows == np.isin(results.rows["verdict"], ["unstable", "large_gap"]).sum()
