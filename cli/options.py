@@ -90,5 +90,5 @@ def _parameter(name: str, field: FieldInfo) -> inspect.Parameter:
 def _metavar(annotation: Any) -> str:
     if get_origin(annotation) is Literal:
         return "|".join(get_args(annotation))
-    kinds = (annotation, *get_args(annotation))
-    return next((_METAVARS[kind] for kind in kinds if kind in (int, float)), "TEXT")
+    inner = get_args(annotation)
+    return _metavar(inner[0]) if inner else _METAVARS.get(annotation, "TEXT")

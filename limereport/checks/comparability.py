@@ -36,9 +36,7 @@ def against_weights(old: Results, new: Results) -> list[str]:
     reasons = _differing(old, new, _DECIDE_WEIGHTS)
     if subject.wording.no_pick:
         reasons.append(f"A {subject.wording.component} is not the same from one row to another.")
-    elif any(
-        s.text and (s.redact_values or s.text in s.redact) for s in (old.settings, new.settings)
-    ):
+    elif any(own.settings.text in own.settings.redact for own in (old, new)):
         reasons.append("The words are redacted, so they cannot be matched.")
     return reasons
 

@@ -52,22 +52,24 @@ def build_diff_view(changes: Changes) -> DiffView:
         parts.append(_importance(changes, changes.importance, amount))
     if changes.rows:
         parts.append(_rows(changes.rows, changes.old.subject.wording.component, amount))
-    if changes.real:
-        headline = "The explanations changed by more than seed noise."
-    elif not changes.obstacles:
-        headline = "No real change: nothing differs by more than seed noise."
-    elif changes.importance is None and all(shift.margin is None for shift in changes.rates):
-        headline = "The two analyses are not comparable."
-    else:
-        headline = "The two analyses are not comparable in full. The rest shows no real change."
-    conclusion = [part.answer for part in parts]
-    if changes.obstacles:
-        conclusion += [
-            *changes.obstacles,
-            "To compare them, analyse one output with one set of settings.",
-        ]
+    conclusion = " ".join([part.answer for part in parts] + changes.obstacles)
     notes = changes.cautions + (_differences(changes.old, changes.new) if parts else [])
-    return DiffView(headline, " ".join(conclusion), notes, _sides(changes), parts)
+    return DiffView(_headline(changes), conclusion, notes, _sides(changes), parts)
+
+
+def _headline(changes: Changes) -> str:
+    if changes.real:
+        return "The explanations changed by more than seed noise."
+    rates, importance = _tested(changes.rates), _tested(changes.importance or [])
+    if rates and (importance or changes.importance == []):
+        return "No real change in the explanations: they are within seed noise."
+    if rates or importance or (changes.rows and changes.rows.compared):
+        return "The two analyses are not comparable in full. The rest shows no real change."
+    return "The two analyses are not comparable."
+
+
+def _tested(shifts: list[Shift]) -> bool:
+    return any(shift.margin is not None for shift in shifts)
 
 
 def _sides(changes: Changes) -> Listing:
@@ -131,7 +133,7 @@ def _margin(text: str) -> str:
 
 
 def _rates(changes: Changes) -> Part:
-    tested = any(shift.margin is not None for shift in changes.rates)
+    tested = _tested(changes.rates)
     answer = (
         "No pass rate moved by more than noise." if tested else "Pass rates are not comparable."
     )
@@ -167,7 +169,7 @@ def _importance(changes: Changes, shifts: list[Shift], amount: Amounts) -> Part:
     answer = f"No {noun}’s importance moved by more than noise."
     if moved := changes.changed_features:
         answer = f"Importance {_moves(moved, lambda s: s.name, ('fell', 'rose'))}."
-    elif all(shift.margin is None for shift in shifts):
+    elif shifts and not _tested(shifts):
         answer = "Importance is not comparable: there are too few rows to allow for their sampling."
     longest = max((max(s.old or 0, s.new or 0) for s in shifts), default=1)
     lines = [

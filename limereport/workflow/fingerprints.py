@@ -7,6 +7,7 @@ from pathlib import Path
 
 from limereport.errors import LimeReportError
 from limereport.inputs.files import identify
+from limereport.inputs.images import data_sha256
 from limereport.results.results import Results
 from limereport.workflow.gates import Outcome
 
@@ -30,14 +31,19 @@ def check_hashes(stored: Results, given: Mapping[str, str | Path | None]) -> lis
         if source is None:
             continue
         path = _file_of_model(str(source)) if role == "model" else Path(source)
-        digest = identify(path).sha256
+        digest = data_sha256(path, stored.settings) if role in names else identify(path).sha256
         if role not in recorded or names.get(role, "").removeprefix("training ") in _IN_MEMORY:
             text = "it was an object in memory, so no file’s hash was recorded"
             outcomes.append(Outcome(role, "skip", text))
         elif digest == recorded[role]:
             outcomes.append(Outcome.of(role, True, f"{path.name} has the recorded SHA-256"))
         else:
-            text = f"{path.name} has changed: its SHA-256 is {digest}, not {recorded[role]}"
+            pictures = ", or a picture that it names," * bool(
+                stored.settings.image and role in names
+            )
+            text = (
+                f"{path.name}{pictures} has changed: its SHA-256 is {digest}, not {recorded[role]}"
+            )
             outcomes.append(Outcome.of(role, False, text))
     return outcomes
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from limereport.errors import LimeReportError
 from limereport.inputs import row_lines
-from limereport.inputs.files import identify
+from limereport.inputs.images import data_sha256
 from limereport.inputs.text_file import UNPACKERS
 from limereport.render.terms import VERDICT_MEANINGS
 from limereport.results.results import Results
@@ -45,7 +45,7 @@ def _problems(results: Results) -> Iterator[tuple[int | None, str, str, str]]:
 
 def _lines_of_rows(results: Results, data: Path) -> list[int]:
     subject, suffix = results.subject, data.suffix.lower()
-    if identify(data).sha256 != results.provenance.sha256.get("data"):
+    if data_sha256(data, results.settings) != results.provenance.sha256.get("data"):
         raise LimeReportError(
             f"{data} is not the {subject.data_name} that was analysed: its SHA-256 differs. "
             "Name that file, or run `limereport report` on this one."

@@ -3,15 +3,18 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
 
 from limereport.arrays import Bools, Floats, Ints, blocks, seeded
 from limereport.checks.noise import Noise
+from limereport.explain.shapley import shapley_values
 from limereport.render.text import clip, series
 from limereport.results.results import Results
 from limereport.spaces.base import Space
+from limereport.workers import Workers
 from limereport.workflow.gates import Outcome
 
 _ROWS, _REPEATS = 3, 10
@@ -124,10 +127,20 @@ def _shap(stored: Results, space: Space, row: int) -> _Opinion:
         theirs = np.array(
             [explainer.shap_values(np.ones(slots), **options) for _ in range(_REPEATS)]
         )
-    noise = Noise.of(
-        (error**2, max(1, space.orders - 1)), (theirs.var(axis=0, ddof=1) / _REPEATS, _REPEATS - 1)
-    )
+    ours = error**2, max(1, space.orders - 1)
+    if references > 1 and error.any():
+        # The stored error includes the choice of references, and here both sides have the same.
+        ours = _variance_over_orders(space, row)[:slots], _REPEATS - 1
+    noise = Noise.of(ours, (theirs.var(axis=0, ddof=1) / _REPEATS, _REPEATS - 1))
     return _Opinion(row, values, theirs.mean(axis=0), noise, named)
+
+
+def _variance_over_orders(space: Space, row: int) -> Floats:
+    other, values = copy(space), []
+    for seed in range(_REPEATS):
+        other.settings = space.settings.model_copy(update={"seed": seed})
+        values.append(shapley_values(other, np.array([row]), Workers(1)).values[0])
+    return np.asarray(np.var(values, axis=0, ddof=1))
 
 
 @contextmanager

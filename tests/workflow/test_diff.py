@@ -144,3 +144,9 @@ def test_names_are_not_markup(run, analyse, loans):
     diff(run, results, results, "--out", "d", "--format", "html,md")
     assert "&lt;b&gt;a|b" in Path("d/diff.html").read_text(encoding="utf-8")
     assert r"| &lt;b\>a\|b |" in Path("d/diff.md").read_text(encoding="utf-8")
+
+
+def test_a_few_different_rows_prove_nothing(run, analyse):
+    text = diff(run, analyse(rows=0, row=[1, 2]), analyse(rows=0, row=[3, 4]))
+    assert "not comparable" in text.splitlines()[0]
+    assert "too few rows" in text and "none in common" in text

@@ -6,6 +6,7 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pytest
+from PIL import Image
 
 import limereport
 from limereport import pipeline
@@ -162,3 +163,48 @@ def test_a_fault_that_recomputes_the_same_is_caught_by_the_packages(
     analyse("model.joblib", "loans.csv", rows=10, shap_rows=2).write("out", format=())
     [line] = failures(run(*VERIFY)).splitlines()
     assert line.startswith(f"FAIL  {witness}: row ")
+
+
+_MEDIA_MODELS = """
+import numpy as np
+
+def text(texts):
+    return np.array([("good" in t) - 0.5 * ("late" in t) * ("paid" in t) for t in texts])
+
+def image(pictures):
+    return np.array([np.asarray(p, float)[:12, :12].mean() / 255 for p in pictures])
+"""
+
+
+@pytest.mark.parametrize("kind", ["text", "image"])
+def test_texts_and_pictures_are_verified_and_compared(run, kind):
+    Path("models.py").write_text(_MEDIA_MODELS)
+    cells = ["good client who paid late once or twice", "paid late and then paid late again"]
+    if kind == "image":
+        cells, rng = ["a.png", "b.png"], np.random.default_rng(0)
+        for name in cells:
+            tiles = rng.integers(0, 255, (3, 3, 3), np.uint8)
+            Image.fromarray(tiles.repeat(8, axis=0).repeat(8, axis=1)).save(name)
+    Path("data.csv").write_text("\n".join(["item", *cells]))
+    for seed, folder in enumerate(["out", "other"]):
+        options = {kind: "item", "samples": 100, "quick": True, "seed": seed}
+        limereport.analyze(f"models.py:{kind}", "data.csv", **options).write(folder, format=())
+    result = run("verify", "out", f"models.py:{kind}", "data.csv")
+    assert result.code == 0 and "pass  stock lime" in result.out and "pass  shap" in result.out
+    headline = run("diff", "out", "other").out.splitlines()[0]
+    assert ("No real change" if kind == "text" else "not comparable in full") in headline
+    if kind == "image":
+        shutil.copy("a.png", "b.png")
+        assert "or a picture" in failures(run("verify", "out", "models.py:image", "data.csv"))
+
+
+def test_the_users_own_shap_values_are_needed_and_hashed(project, run, analyse):
+    values = analyse(rows=5, shap_rows=5).weights.pivot(
+        index="row", columns="feature", values="shap"
+    )
+    values.to_csv("shap.csv")
+    analyse("model.joblib", "loans.csv", rows=5, compare="shap.csv").write("out", format=())
+    assert "made with --compare" in run(*VERIFY).err
+    assert "compare: loans.csv has changed" in failures(run(*VERIFY, "--compare", "loans.csv"))
+    result = run(*VERIFY, "--compare", "shap.csv")
+    assert result.code == 0 and "skip  shap package" in result.out
