@@ -9,6 +9,7 @@ from limereport.inputs.numerals import is_missing, is_number
 Rows = Sequence[Sequence[str]]
 
 _MOST_TITLE_ROWS = 50
+_FEW_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,10 @@ def _resembles(row: Sequence[str], below: Rows) -> bool:
         if 2 * sum(map(is_number, values)) > len(values):
             numeric.append(cell)
         elif values and not is_missing(cell):
-            recurring.append(fold(cell) in map(fold, values))
+            known = set(map(fold, values))
+            # Sentences and names seldom recur, so a new one says nothing.
+            if fold(cell) in known or 2 * len(known) <= len(values) or len(values) < _FEW_ROWS:
+                recurring.append(fold(cell) in known)
     if numeric:
         return all(is_missing(cell) or is_number(cell) for cell in numeric) and (
             any(map(is_number, numeric)) or any(recurring)

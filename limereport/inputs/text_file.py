@@ -133,6 +133,9 @@ def _detect_dialect(sample: str, reading: Reading, name: str) -> dict[str, Any]:
     )
     unclosed = sum(not cell.endswith('"') for cell in opened)
     stray = found and not found.quotechar and 2 * unclosed > len(opened)
+    if stray and separator in sample:
+        # In a single column of sentences, every separator lies within quotes.
+        stray = any(len(row) > 1 for row in csv.reader(sample.splitlines(), delimiter=separator))
     return {
         "delimiter": separator,
         "quotechar": quote,
