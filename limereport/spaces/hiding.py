@@ -103,7 +103,10 @@ class HidingSpace(Space, Generic[Item]):
         mask = first - len(old_keys)
         values = np.empty(len(keys))
         values[mask < 0] = old_values
-        for batch in blocks(np.flatnonzero(mask >= 0), item.batch_size):
+        new = np.flatnonzero(mask >= 0)
+        # Texts of like length go together, since a transformer pads a batch to its longest.
+        new = new[np.argsort(kept[mask[new]].sum(axis=1), kind="stable")]
+        for batch in blocks(new, item.batch_size):
             values[batch] = self.score(row, item.altered(kept[mask[batch]]))[:, explained]
         self._scored[row] = keys, values
 

@@ -19,6 +19,7 @@ from limereport.spaces.words import Passage
 MAX_WORDS = 2000
 # A card must fit on a page.
 _SHOWN_CHARACTERS, _LONGEST_PIECE = 1200, 80
+_LEGEND = "In run after run, ▲ raises the output and ▼ lowers it. Dotted words may not be quoted."
 
 
 class TextSpace(HidingSpace[Passage]):
@@ -58,12 +59,7 @@ class TextSpace(HidingSpace[Passage]):
         for (is_shown, own), group in groupby(range(len(mark)), lambda i: (shown[i], mark[i])):
             text = "".join(_shorten(item.pieces[i]) for i in group)
             spans.append(Span(text=text, mark=own) if is_shown else Span(text=" […] "))
-        caption = "The text has no words."
-        if item.names:
-            caption = (
-                "▲ raises the output and ▼ lowers it, in a direction that holds across runs. "
-                "A dotted word has a large weight that may not be quoted."
-            )
+        caption = _LEGEND if item.names else "The text has no words."
         return Picture(caption=caption, passage=[span for span in spans if span.text])
 
 

@@ -11,7 +11,7 @@ import regex
 from limereport.arrays import Bools, Ints
 
 # A transformer's memory grows with both the number of texts and their length.
-_MOST_TEXTS, _MOST_CHARACTERS = 512, 64_000
+_MOST_TEXTS, _MOST_CHARACTERS = 512, 128_000
 
 # lime's \w+, but a combining mark stays with its letter, and scripts without spaces are cut up.
 _WORD = regex.compile(

@@ -128,7 +128,14 @@ def test_at_224_pixels_the_regions_are_lime_s():
     assert np.array_equal(Mosaic.by_quickshift(pixels).segments, theirs)
 
 
-def test_another_segmentation_finds_the_same_patch(table):
+def test_the_dependence_on_the_segmentation_is_reported(results, tmp_path):
+    rows = results.rows.iloc[[0, 2, 4]]
+    assert (rows["segmentation_change"] > 2 * rows["segmentation_noise"]).all()
+    assert (rows["segmentation_change"] < 0.7).all()
+    assert "Cut into other regions" in stored_text(results, tmp_path)
+
+
+def test_another_segmentation_has_about_as_many_regions(table):
     with space_of(sees_patch, table, image="file", rows=0, row=0) as space:
         ours, other = space.items[0], space.recut().items[0]
     assert not np.array_equal(ours.grid, other.grid)

@@ -11,6 +11,8 @@ from sklearn.preprocessing import OneHotEncoder
 
 import limereport
 from limereport.errors import LimeReportError
+from limereport.inputs.media import read_column
+from limereport.settings import Settings
 from limereport.spaces.words import Passage
 
 SMALL = {"text": "text", "rows": 8, "runs": 3, "samples": 300}
@@ -120,6 +122,15 @@ def test_the_model_gets_a_file_s_texts_untouched(tmp_path):
     assert list(results.rows["prediction"]) == length(texts)
 
 
+def test_sentences_are_read_alone_or_beside_labels_without_a_header(frame, tmp_path):
+    texts = frame["text"].mask(frame.index % 3 == 1, frame["text"].str.replace(" ", ", ", n=1))
+    texts.to_csv(tmp_path / "alone.csv", index=False)
+    frame.assign(text=texts).to_csv(tmp_path / "bare.tsv", sep="\t", header=False, index=False)
+    for name, column in (("alone.csv", "text"), ("bare.tsv", 0)):
+        _, cells = read_column("text", tmp_path / name, None, Settings.parse({"text": column}))
+        assert cells == list(texts)
+
+
 def in_series(texts):
     return texts.str.count("giveaway") + 0.0
 
@@ -167,7 +178,7 @@ def test_long_texts_come_in_small_batches():
     long = " ".join(f"word{number}" for number in range(500))
     with space_of(model, pd.DataFrame({"text": [long, "great"]}), text="text") as space:
         space.neighbourhood(np.random.default_rng(0), 200, 0)
-    assert max(sum(map(len, batch)) for batch in model.batches) <= 64_000
+    assert max(sum(map(len, batch)) for batch in model.batches) <= 128_000
 
 
 def test_redaction_hides_passages_and_then_words(model, frame, results, tmp_path):
