@@ -13,7 +13,8 @@ from . import terminal
 class TerminalObserver(Observer):
     def __init__(self, progress: Progress) -> None:
         self._progress = progress
-        self._task = progress.add_task("Reading the model and the data", total=None)
+        self._stage = "Reading the model and the data"
+        self._task = progress.add_task(self._stage, total=None)
 
     def inform(self, topic: str, text: str) -> None:
         terminal.labelled(f"{topic:<11}", text, stderr=True)
@@ -21,8 +22,9 @@ class TerminalObserver(Observer):
     def start(self, stage: str, steps: int | None) -> None:
         self._progress.remove_task(self._task)
         self._task = self._progress.add_task(stage, total=steps)
-        if self._progress.disable:
+        if self._progress.disable and stage != self._stage:
             terminal.labelled(f"{stage}…", "", stderr=True)
+        self._stage = stage
 
     def advance(self) -> None:
         self._progress.advance(self._task)

@@ -16,6 +16,11 @@ from limereport.workers import Workers
 MAX_CELLS = 250_000_000
 _SLOW_SECONDS = 30
 _LISTED_NAMES = 12
+_TASKS = {
+    "binary": "binary classifier",
+    "multiclass": "multi-class classifier",
+    "regression": "regression",
+}
 _KINDS = {"number": "continuous", "whole": "whole-number", "category": "categorical"}
 
 
@@ -52,8 +57,7 @@ def check_request(prepared: Prepared, rows: int, settings: Settings) -> None:
 
 def announce(prepared: Prepared, subject: Subject, space: Space, workers: Workers) -> None:
     inform = workers.observer.inform
-    task = "regression" if subject.task == "regression" else f"{subject.task} classifier"
-    inform("Model", f"{subject.model_description}, {task}")
+    inform("Model", f"{subject.model_description}, {_TASKS[subject.task]}")
     inform("Explains", subject.output_phrase)
     inform("Rows", f"{len(space.rows):,} of {subject.data_rows:,}")
     for kind in Counter(feature.kind for feature in subject.features):

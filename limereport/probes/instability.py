@@ -14,7 +14,7 @@ from limereport.spaces.population import Population
 # A weight measured better than this is not noisy: if it changes places, it has a close rival.
 _NOISY_CV = 0.25
 _SAMPLE_FACTORS = (2, 4, 8, 16)
-_SIMULATED_RUNS, _JACCARD_MARGIN = 30, 0.08
+_SIMULATED_RUNS, _JACCARD_MARGIN = 30, 0.06
 _EDGE_DEVIATIONS, _EDGE_SHARE = 0.1, 0.025
 
 
@@ -34,16 +34,8 @@ def noise_or_cut(vicinity: Vicinity) -> dict[str, Any]:
 
 def _samples_needed(mean: Floats, noise: Floats, runs: int, settings: Settings) -> Floats:
     """Simulates runs whose noise shrinks with the root of the samples."""
-    # The means hold noise too. Left in, it would pass for differences between tied features.
-    error = noise / np.sqrt(runs)
-    mean = np.where(np.abs(mean) > 2 * error, mean, 0)
-    order = np.argsort(-np.abs(mean), axis=1)
-    sizes, errors = (np.take_along_axis(own, order, axis=1) for own in (np.abs(mean), error))
-    gaps = sizes - np.pad(sizes[:, 1:], ((0, 0), (0, 1)))
-    unclear = np.minimum(gaps, errors)[:, :-1]
-    sizes[:, 1:] += np.cumsum(unclear, axis=1) * (sizes[:, 1:] > 0)
-    noise = np.take_along_axis(noise, order, axis=1)
-
+    # A mean within its own error of zero would pass for a weight that more samples could find.
+    sizes = np.where(np.abs(mean) > 2 * noise / np.sqrt(runs), np.abs(mean), 0)
     draws = seeded(settings.seed, "enough").standard_normal((_SIMULATED_RUNS, mean.shape[1]))
     needed = np.full(len(mean), np.nan)
     for factor in reversed(_SAMPLE_FACTORS):

@@ -228,8 +228,8 @@ def _notes(results: Results, row: Values, weights: list[Values]) -> list[str]:
             "selection_cut": "Features of like weight swap places at the cut",
         }[row["instability_cause"]]
         needed = row["samples_needed"]
-        cure = f"about {needed:,.0f} samples would settle it" if is_known(needed) else None
-        notes.append(f"{cause}; {cure or 'more samples are unlikely to settle it'}.")
+        cure = f"about {needed:,.0f} samples should settle it" if is_known(needed) else None
+        notes.append(f"{cause}; {cure or 'more samples may not settle it'}.")
     if row["faithful"] == "failed" and is_known(row["unexplained_dropped"]):
         shape = "straight slopes" if results.settings.slopes else "coarse rules"
         notes.append(
@@ -244,19 +244,25 @@ def _notes(results: Results, row: Values, weights: list[Values]) -> list[str]:
         notes.append("The explanation changes with the kernel’s width.")
     if is_known(row["segmentation_change"]):
         notes.append(
-            f"Cut into other regions, {percent(row['segmentation_change'])} of the weight moves to "
-            f"other pixels; between two runs on these regions, {percent(row['segmentation_noise'])}."
+            f"Cut into other regions, {percent(row['segmentation_change'])} of the weight moves "
+            f"to other pixels; between two runs on these, {percent(row['segmentation_noise'])}."
         )
+    return notes + _feature_notes(weights)
+
+
+def _feature_notes(weights: list[Values]) -> list[str]:
+    """One sentence for all the features of which the same is true."""
+    names: dict[str, list[str]] = {}
     for weight in weights:
-        name = clip(weight["feature"], 36)
         if weight["main"] and not weight["supported"]:
-            notes.append(f"Too few perturbations inform the weight of “{name}”.")
+            note = "Too few perturbations inform the weight of {}."
         elif weight["agreement"] == "opposite" and weight["disagreement_cause"]:
-            notes.append(
-                f"On “{name}” the methods conflict "
-                f"({terms.DISAGREEMENT_CAUSES[weight['disagreement_cause']]}); the direct test "
-                f"supports {terms.SIDES[weight['direct_supports']]}."
-            )
+            cause = terms.DISAGREEMENT_CAUSES[weight["disagreement_cause"]]
+            side = terms.SIDES[weight["direct_supports"]]
+            note = f"The methods conflict on {{}} ({cause}), and the direct test supports {side}."
         elif weight["direct_test"] == "opposite":
-            notes.append(f"The direct test contradicts LIME on “{name}”.")
-    return notes
+            note = "The direct test contradicts LIME on {}."
+        else:
+            continue
+        names.setdefault(note, []).append(f"“{clip(weight['feature'], 36)}”")
+    return [note.format(series(own)) for note, own in names.items()]

@@ -144,7 +144,7 @@ def kernel_trade_off(diagnosis: Diagnosis) -> Chart | None:
             line = np.log(widths), np.clip(values, 0, 1), style
             axes.plot(*line, color=COLOURS[colour], lw=1.2, ms=3.5, label=label, clip_on=False)
         axes.legend(
-            loc=(-0.12, 1.03),
+            loc=(-0.04, 1.045),
             ncols=3,
             frameon=False,
             borderpad=0,

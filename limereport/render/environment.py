@@ -7,12 +7,14 @@ from typing import Any
 
 from jinja2 import (
     BaseLoader,
+    BytecodeCache,
     ChoiceLoader,
     FileSystemLoader,
     PackageLoader,
     StrictUndefined,
     select_autoescape,
 )
+from jinja2.bccache import Bucket
 
 from limereport.errors import LimeReportError
 from limereport.render import terms, text
@@ -20,6 +22,22 @@ from limereport.render.escaping import markdown_text
 from limereport.render.sandbox import Sandbox, blaming_templates
 
 _TERMS = {name: words for name, words in vars(terms).items() if name.isupper()}
+
+
+class _Compiled(BytecodeCache):
+    """Each document has an environment of its own, but a template is compiled only once."""
+
+    def __init__(self) -> None:
+        self._code: dict[str, bytes] = {}
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        bucket.bytecode_from_string(self._code.get(bucket.key, b""))
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        self._code[bucket.key] = bucket.bytecode_to_string()
+
+
+_COMPILED = _Compiled()
 
 
 def data_uri(content: bytes | str, media_type: str) -> str:
@@ -57,6 +75,7 @@ def _environment(overrides: Path | None) -> Sandbox:
     environment = Sandbox(
         loader=ChoiceLoader([*loaders, PackageLoader("limereport.templates", ".")]),
         autoescape=select_autoescape(["html.j2", "html"]),
+        bytecode_cache=_COMPILED,
         undefined=StrictUndefined,
         finalize=_finalize,
         trim_blocks=True,

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -56,6 +57,7 @@ class Chart:
     draw: Callable[["Axes"], None]
     size: tuple[float, float] = (2.25, 1.55)
 
+    @cached_property
     def svg(self) -> str:
         """A whole SVG document, set in the report's font."""
         with self._figure() as figure:
@@ -68,7 +70,7 @@ class Chart:
 
     def themed_svg(self) -> str:
         """For inlining in a page, whose variables then give the colours."""
-        svg = re.sub(r' xmlns(:xlink)?="[^"]*"', "", self.svg())
+        svg = re.sub(r' xmlns(:xlink)?="[^"]*"', "", self.svg)
         for name, colour in COLOURS.items():
             svg = svg.replace(colour, f"var(--{name})")
         return svg

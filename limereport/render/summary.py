@@ -8,8 +8,8 @@ from limereport.render.text import count, percent, series
 from limereport.results.results import Results
 from limereport.results.summaries import Rate, Remedy
 
-# Where the words "yes" and "most" begin.
-_NEARLY_ALL, _MOST = 0.9, 0.5
+# Where the words "yes", "most" and "hardly" begin.
+_NEARLY_ALL, _MOST, _FEW = 0.9, 0.5, 0.1
 DATASET_WIDE = 0.95
 _MOST_STEPS = 3
 
@@ -96,7 +96,7 @@ def _headline(results: Results, sized: float, quotable: float) -> str:
         return f"{lead}. Directions and sizes may be quoted for {rows(sized)}."
     if not quotable:
         return "No. With these settings, no LIME weight may be quoted."
-    lead = "In part" if quotable >= _MOST else "Mostly not"
+    lead = "In part" if quotable >= _MOST else "Mostly not" if quotable >= _FEW else "Hardly ever"
     sizes = percent(sized) if sized else "none"
     return f"{lead}. Directions may be quoted for {rows(quotable)}, and sizes for {sizes}."
 
@@ -122,6 +122,12 @@ def _conclusion(results: Results) -> str:
         sentences.append("That judges the explanations, not the model.")
     if results.rule_share is not None and results.rule_share > DATASET_WIDE:
         sentences.append("The weights are dataset-wide averages, not particular to a row.")
+    if (pick := results.pick) and not results.discredited:
+        rows = count(len(pick.rows), "picked row")
+        sentences.append(f"Reading {rows} shows {percent(pick.coverage)} of what LIME finds.")
+    if (comparison := results.comparison) and not results.discredited:
+        share, noun = percent(comparison.share("agrees")), results.subject.wording.component
+        sentences.append(f"SHAP, a second method, agrees on {share} of the top {noun}s.")
     return " ".join(sentences)
 
 
