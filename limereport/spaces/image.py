@@ -55,8 +55,8 @@ class ImageSpace(HidingSpace[Mosaic]):
 
         height, width, _ = item.pixels.shape
         return Picture(
-            caption=f"{width} × {height} pixels in {len(item.names)} regions, numbered as in the "
-            "table. ▲ raises the output and ▼ lowers it.",
+            caption=f"{width} × {height} pixels in {len(item.names)} regions. ▲ raises the output "
+            "and ▼ lowers it. A grey outline marks a large weight that may not be quoted.",
             thumbnails=draw_thumbnails(item, marks),
         )
 
