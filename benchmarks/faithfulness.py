@@ -69,7 +69,7 @@ def passages(sentences: pd.DataFrame, count: int) -> tuple[list[str], list[int]]
     return texts, labels
 
 
-def on_texts(sentences: pd.DataFrame, rows: int = 50, samples: int = 1000) -> Recalls:
+def on_texts(sentences: pd.DataFrame, rows: int = 50, samples: int = 5000) -> Recalls:
     known, unseen = train_test_split(sentences, test_size=0.3, random_state=0)
     (train, labels), (texts, _) = passages(known, 1600), passages(unseen, rows)
     # Words as LIME sees them, and all of them, so that random choice is judged fairly.
