@@ -77,7 +77,7 @@ def announce(prepared: Prepared, subject: Subject, space: Space, workers: Worker
         inform(
             "Expect",
             f"up to {calls:,} model calls, about {_duration(seconds)} of the model's time. "
-            f"To cut it, lower {cheaper}{'' if space.settings.quick else ', or add --quick'}.",
+            f"To cut it, lower {cheaper}{', or add --quick' if model_calls(space) else ''}.",
         )
 
 

@@ -189,6 +189,11 @@ class Settings(Thresholds, Reading):
             raise ValueError("--rows 0 leaves nothing to analyse. Raise it, or add --row N.")
         if self.text is not None and self.image is not None:
             raise ValueError("--text and --image cannot be combined. Give one of them.")
+        for name in ("discretize", "around_row", "bins"):
+            value = getattr(self, name)
+            if value != Settings.model_fields[name].default and (self.text or self.image):
+                words = " ".join(self.words_for(name, value))
+                raise ValueError(f"{words} applies only to tables. Leave it out.")
         if self.runs * self.samples > MAX_PERTURBATIONS:
             raise ValueError(
                 f"--runs × --samples is {self.runs * self.samples:,}, above the limit of "

@@ -14,7 +14,7 @@ def probe(case: Case[ImageSpace], workers: Workers) -> Evidence:
     other = case.space.recut()
     theirs = explain(Job(other, None), workers, "Trying other regions").weights
     change, noise = np.full((2, len(theirs)), np.nan)
-    for row in np.flatnonzero(case.judgement.verdict != "no_signal"):
+    for row in np.flatnonzero(case.judgement.verdict != "no_signal").tolist():
         first, second = map(case.space.items[row].by_pixel, case.runs.weights[row, :2])
         change[row] = attribution_moved(first, other.items[row].by_pixel(theirs[row, 0]))
         noise[row] = attribution_moved(first, second)

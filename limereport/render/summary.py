@@ -176,7 +176,7 @@ def _steps(results: Results) -> list[Step]:
         )
     if results.featured_rows:
         cards = count(len(results.featured_rows), "row")
-        steps.append(Step(f"To get to know the model, read the cards of the {cards} picked."))
+        steps.append(Step(f"To get to know the model, read the cards of the {cards} chosen."))
     return steps
 
 

@@ -60,6 +60,12 @@ class View:
         return (self.results.rule_share or 0) > DATASET_WIDE
 
     @cached_property
+    def weights_are_restated(self) -> bool:
+        """A word's or region's weight is on SHAP's scale as it is."""
+        weights = self.results.weight_table
+        return bool((weights.contribution != weights.mean).any())
+
+    @cached_property
     def inflated_rows(self) -> int:
         """Rows that pass on lime's own score and fail on fresh samples."""
         rows, limit = self.results.row_table, self.results.settings.min_fidelity
