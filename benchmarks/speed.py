@@ -179,7 +179,9 @@ def demo_against_stock(folder):
     from limereport.cli.demo import train_demo_model
 
     model, table, _ = train_demo_model()
-    stock_seconds = 150 * Stock(model, table).lime_seconds(False, STOCK_EXPLANATIONS)
+    stock_seconds = 150 * Stock(model, table[model.feature_names_in_]).lime_seconds(
+        False, STOCK_EXPLANATIONS
+    )
     seconds, _ = through_cli("demo", "--out", folder / "demo")
     return f"The demo takes {seconds:.1f} s, and 150 stock explanations {stock_seconds:.1f} s."
 

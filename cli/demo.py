@@ -8,29 +8,33 @@ from limereport.settings import Document
 
 from . import terminal
 from .options import with_options
-from .report import Out, analyse_and_write
+from .report import Out, analyse_and_write, typesetter_for
 
 
 @with_options
 def demo(out: Out = Path("limereport-demo"), *, document: Document) -> None:
     """Train a model on data that scikit-learn ships, and write its report."""
-    import joblib
-
     terminal.say("Training on the Wisconsin breast cancer data (Wolberg, Street and Mangasarian).")
-    model, features, diagnosis = train_demo_model()
-    with TemporaryDirectory() as folder:
-        paths = Path(folder, "tumour-model.joblib"), Path(folder, "breast-cancer.csv")
+    with typesetter_for(document) as typesetter, TemporaryDirectory() as name:
+        import joblib
+
+        model, train, held_out = train_demo_model()
+        folder = Path(name)
+        paths = folder / "tumour-model.joblib", folder / "held-out.csv", folder / "training.csv"
         joblib.dump(model, paths[0])
-        features.assign(diagnosis=diagnosis).to_csv(paths[1], index=False)
-        analyse_and_write(*paths, out, document, target="diagnosis")
+        held_out.to_csv(paths[1], index=False)
+        train.to_csv(paths[2], index=False)
+        analyse_and_write(*paths[:2], out, document, typesetter, train=paths[2], target="diagnosis")
 
 
 def train_demo_model() -> tuple[Any, Any, Any]:
-    """The model, its features and its labels."""
+    """The model, its training rows and the rows held out."""
     from sklearn.datasets import load_breast_cancer
     from sklearn.ensemble import GradientBoostingClassifier
+    from sklearn.model_selection import train_test_split
 
     dataset = load_breast_cancer(as_frame=True)
-    diagnosis = dataset.target_names[dataset.target]
+    table = dataset.data.assign(diagnosis=dataset.target_names[dataset.target])
+    train, held_out = train_test_split(table, random_state=0)
     model = GradientBoostingClassifier(n_estimators=50, max_features="sqrt", random_state=0)
-    return model.fit(dataset.data, diagnosis), dataset.data, diagnosis
+    return model.fit(train[dataset.feature_names], train["diagnosis"]), train, held_out

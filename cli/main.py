@@ -1,5 +1,6 @@
 """The entry point: it lists the commands, and turns errors into one message and an exit code."""
 
+import gc
 import sys
 import warnings
 from importlib.metadata import version
@@ -45,6 +46,15 @@ def _options(
     ] = False,
 ) -> None:
     pass
+
+
+def run_and_exit() -> None:
+    """The process is ours here, and Python's collector would spend a tenth of its time in vain."""
+    gc.set_threshold(200_000, 20, 100)
+    try:
+        main()
+    finally:
+        gc.freeze()
 
 
 def main() -> None:

@@ -1,11 +1,13 @@
 """`limereport report`"""
 
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import limereport
+from limereport.render.typesetter import Typesetter, standing_by
 from limereport.settings import Document, Execution, Files, Settings
 
 from . import terminal
@@ -26,12 +28,25 @@ def report(
     document: Document,
 ) -> None:
     """Check a model's LIME explanations, and write the report."""
-    analyse_and_write(
-        model, data, out, document, **dict(files), **dict(settings), **dict(execution)
-    )
+    options = dict(files) | dict(settings) | dict(execution)
+    with typesetter_for(document, execution.jobs) as typesetter:
+        analyse_and_write(model, data, out, document, typesetter, **options)
 
 
-def analyse_and_write(model: Any, data: Any, out: Path, document: Document, **options: Any) -> None:
+def typesetter_for(
+    document: Document, jobs: int | None = None
+) -> AbstractContextManager[Typesetter | None]:
+    return standing_by() if "pdf" in document.format and jobs != 1 else nullcontext()
+
+
+def analyse_and_write(
+    model: Any,
+    data: Any,
+    out: Path,
+    document: Document,
+    typesetter: Typesetter | None,
+    **options: Any,
+) -> None:
     from limereport.render.outputs import check_outputs, write_outputs
 
     from .progress import watching
@@ -40,6 +55,6 @@ def analyse_and_write(model: Any, data: Any, out: Path, document: Document, **op
     with watching() as observer:
         results = limereport.analyze(model, data, observer=observer, **options)
         observer.start("Writing the report", None)
-        paths = write_outputs(results, out, document)
+        paths = write_outputs(results, out, document, typesetter)
     terminal.show_conclusion(results)
     terminal.show_paths(paths)

@@ -64,7 +64,7 @@ class _Token(Resident[Any]):
         self._token = token
 
     @property
-    def value(self) -> Any:  # type: ignore[override]
+    def value(self) -> Any:
         return _HELD[self._token].value
 
 

@@ -11,6 +11,8 @@ from limereport.spaces.base import Neighbourhood
 _CELLS_PER_PRODUCT = 500_000
 # A root weight of e^-30 beside the largest adds nothing, and smaller ones are slow subnormals.
 _LOWEST_EXPONENT = -30
+# Sums about zero lose digits when the mean is large beside the spread. Only those are centred.
+_FAR_FROM_ZERO = 0.8
 # A wild outlier's squared distances overflow, and infinity less infinity is no weight at all.
 _FARTHEST = 1e30
 
@@ -46,12 +48,13 @@ def weighted_moments(
         closest = distance.min(axis=1, keepdims=True)
         exponent = (closest - distance) / dtype.type(4 * width**2)
         root_weight = np.exp(np.maximum(exponent, _LOWEST_EXPONENT))
-        centre = design.centre.astype(dtype)
+        far = np.abs(design.centre) > _FAR_FROM_ZERO
+        centre = (design.centre * far).astype(dtype)
 
         scaled = buffer[: len(block)]
         values = design.values
         scaled[:, :slots] = values.view(np.uint8) if values.dtype == bool else values
-        scaled[:, :slots] -= centre[:, :, None]
+        scaled[:, :slots][far] -= centre[far][:, None]
         scaled[:, slots] = targets[target_of_row[block]]
         scaled[:, : slots + 1] *= root_weight[:, None]
         scaled[:, slots + 1] = root_weight

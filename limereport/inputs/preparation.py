@@ -9,6 +9,7 @@ from limereport.inputs.inspection import read_schema
 from limereport.inputs.labels import read_labels
 from limereport.inputs.limits import check_features
 from limereport.inputs.loading import load_model
+from limereport.inputs.lookups import with_lookups
 from limereport.inputs.media import PreparedMedia
 from limereport.inputs.prepared import Prepared
 from limereport.inputs.scoring import check_usable, find_scorer, owner_of
@@ -37,7 +38,7 @@ def prepare(model: Any, data: Any, settings: Settings, train: Any = None) -> Pre
     dataset = read_dataset(data, train, schema, trial.classes, settings)
     match = trial.on_table(dataset, schema)
     check_varies(match.model, lambda values: match.model.call(match.decode(values)), dataset.values)
-    return _assemble(Prepared, match)
+    return with_lookups(_assemble(Prepared, match))
 
 
 def _assemble(kind: type[Prepared], match: Match[Any]) -> Prepared:

@@ -1,7 +1,7 @@
 """What the rest of the package sees of a model and its data."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -84,8 +84,9 @@ class Prepared:
     groups: Texts | None = None
     # For the terminal only: the names of unused columns never reach a report.
     ignored: tuple[str, ...] = ()
-    notes: tuple[str, ...] = field(default=())
+    notes: tuple[str, ...] = ()
+    shortcut: Callable[[Floats], Floats] | None = None  # a quicker way to the same outputs
 
     def predict(self, values: Floats) -> Floats:
         """The model's outputs for coded inputs."""
-        return self.model.call(self.decode(values))
+        return self.shortcut(values) if self.shortcut else self.model.call(self.decode(values))

@@ -22,7 +22,7 @@ def split_unexplained(
     shares = np.full((len(_PARTS), len(vicinity.everyone)), np.nan)
     rows = np.flatnonzero(vicinity.judgement.faithful == 0)
     if len(rows):
-        run, full = vicinity.runs[:1], vicinity.with_all_features(rows)
+        run, full = vicinity.paired[:1], vicinity.with_all_features(rows)
         as_it_is = _unexplained(refit(vicinity.space.subset(rows), run))
         with_all_features = np.minimum(_unexplained(refit(full, run)), as_it_is)
 

@@ -7,7 +7,7 @@ import numpy as np
 from limereport.arrays import Floats, attribution_moved, seeded, top_set
 from limereport.checks.stability import measure_stability
 from limereport.probes.bench import refit
-from limereport.probes.vicinity import PAIRED_RUNS, Vicinity
+from limereport.probes.vicinity import Vicinity
 from limereport.settings import Settings
 from limereport.spaces.population import Population
 
@@ -55,7 +55,7 @@ def bin_edge(vicinity: Vicinity) -> dict[str, Any]:
     if len(row):
         moved = space.values[row]
         moved[np.arange(len(row)), slot] = across[row, slot]
-        there = refit(vicinity.with_all_features(row).moved_to(moved), vicinity.runs[:PAIRED_RUNS])
+        there = refit(vicinity.with_all_features(row).moved_to(moved), vicinity.paired)
         weight = there.weights.mean(axis=1)[np.arange(len(row)), slot]
         floor = space.settings.negligible * stability.magnitude[row].max(axis=1)
         here = stability.mean[row, slot]
@@ -99,7 +99,7 @@ def kernel_dependence(vicinity: Vicinity) -> dict[str, Any]:
     for factor in (0.5, 2):
         width = factor * vicinity.space.kernel_width
         other = vicinity.with_all_features(vicinity.everyone, kernel_width=width)
-        weights = refit(other, vicinity.runs[:PAIRED_RUNS]).weights
+        weights = refit(other, vicinity.paired).weights
         noise = attribution_moved(weights[:, 0], weights[:, 1]) / 2
         change = np.maximum(change, attribution_moved(own, weights.mean(axis=1)) - noise)
     return {"kernel_change": np.where(own.any(axis=1), change, np.nan)}

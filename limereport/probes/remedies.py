@@ -13,18 +13,22 @@ from limereport.checks.verdicts import judge
 from limereport.explain.runs import Runs
 from limereport.probes.bench import Bench, refit
 from limereport.probes.narrow_kernel import INFLATION
-from limereport.results.summaries import Remedy
+from limereport.results.summaries import Rates, Remedy
 from limereport.settings import MAX_PERTURBATIONS, Settings
 from limereport.spaces.base import Space
 from limereport.spaces.tabular import TabularNeighbourhood, TabularSpace
 
-# 150 rows put a pass rate within 8 points. Trials that call the model for each row start smaller.
-_ROWS, _COSTLY_ROWS = 150, 24
-_RUNS, _COSTLY_RUNS = 10, 5
+# Every remedy is tried on a few rows. The best is tried again on enough to put a rate within
+# 7 points, and with other seeds, since the best of several is flattered by chance.
+_ROWS, _CONFIRMING_ROWS = 60, 200
+# For trials that cost many model calls.
+_COSTLY_ROWS, _COSTLY_RUNS = 20, 4
+_RUNS = 10
 _MORE_SAMPLES, _AROUND_ROW_SAMPLES, _FEWER_FEATURES = 4, 1000, 5
 _WIDTHS = (0.25, 0.5, 2)
 _WORTH_A_RERUN = 0.1
 _CELLS_PER_TASK = 250_000
+_STAGE = "Trying remedies"
 
 
 @dataclass(frozen=True)
@@ -34,27 +38,31 @@ class _Trial:
 
 
 def probe(bench: Bench) -> Evidence:
-    space, settings = bench.space, bench.case.settings
+    space, case, settings = bench.space, bench.case, bench.case.settings
     order = seeded(settings.seed, "remedy rows").permutation(len(space.rows))
     rows, few = order[:_ROWS], order[:_COSTLY_ROWS]
-    runs = min(settings.runs, _RUNS)
-
-    remedies = _try(bench, rows if space.shared else few, _same_sampler_trials(space))
+    groups = [(rows if space.shared else few, _same_sampler_trials(space))]
     if space.population.spread.any():
-        other: dict[str, Any] = {"discretize": settings.slopes, "around_row": False}
-        remedies += _try(bench, rows, [_Trial(other, runs)])
+        other = {"discretize": settings.slopes, "around_row": False}
+        groups.append((rows, [_Trial(other, min(settings.runs, _RUNS))]))
         if space.shared:
-            samples = min(settings.samples, _AROUND_ROW_SAMPLES)
-            around = [_Trial({"around_row": True, "samples": samples}, min(runs, _COSTLY_RUNS))]
-            remedies += _try(bench, few, around)
-            # It is recommended only on as many rows as the others.
-            if _best(remedies) == len(remedies) - 1 and len(rows) > len(few):
-                remedies[-1:] = _try(bench, rows, around)
+            around = {"around_row": True, "samples": min(settings.samples, _AROUND_ROW_SAMPLES)}
+            groups.append((few, [_Trial(around, min(settings.runs, _COSTLY_RUNS))]))
+    trials = [trial for _, group in groups for trial in group]
+    remedies = [remedy for own, group in groups for remedy in _try(bench, own, group, "remedies")]
 
-    best, command = _best(remedies), None
-    if best is not None:
-        changed = settings.model_copy(update=remedies[best].changes)
-        command = command_for(sources_of(bench.case.prepared), changed)
+    own, best, command = remedies[0], None, None
+    leader = max(range(len(trials)), key=lambda index: _gain(remedies[index], own, own.rates))
+    if _gain(remedies[leader], own, own.rates) >= _WORTH_A_RERUN:
+        # Backwards, so that a large table gives other rows than the first trial had.
+        again = order[::-1][:_CONFIRMING_ROWS]
+        (confirmed,) = _try(bench, again, [trials[leader]], "best remedy")
+        before = pass_rates(case.runs, case.judgement, settings, again)
+        if _gain(confirmed, own, before) >= _WORTH_A_RERUN:
+            best = confirmed
+            command = command_for(
+                sources_of(case.prepared), settings.model_copy(update=best.changes)
+            )
     return Evidence(
         diagnosis={"remedies": remedies, "recommended": best, "recommended_command": command}
     )
@@ -79,17 +87,17 @@ def _same_sampler_trials(space: TabularSpace) -> list[_Trial]:
     return trials + [_Trial({"kernel_width": width}, runs) for width in widths if width >= 1e-3]
 
 
-def _try(bench: Bench, rows: Ints, trials: list[_Trial]) -> list[Remedy]:
+def _try(bench: Bench, rows: Ints, trials: list[_Trial], purpose: str) -> list[Remedy]:
     """Trials of one sampler, all cut from one fresh draw."""
     space = bench.space.subset(np.sort(rows), **trials[0].changes)
     needed = max(t.runs * (t.changes.get("samples", space.settings.samples) - 1) for t in trials)
     drawn, size = None, 1
     if space.shared:
-        halves = [(0, needed // 2), (1, needed - needed // 2)]
-        drawn = TabularNeighbourhood.join(bench.workers.map(_draw, space, halves))
+        halves = [(purpose, 0, needed // 2), (purpose, 1, needed - needed // 2)]
+        drawn = TabularNeighbourhood.join(bench.workers.map(_draw, space, halves, _STAGE))
         size = min(_ROWS // 2, _CELLS_PER_TASK // space.slots**2)
-    tasks = blocks(np.arange(len(rows)), size)
-    parts = bench.workers.map(_run_trials, (space, trials, needed, drawn), tasks, "Trying remedies")
+    job = space, trials, drawn or (purpose, needed)
+    parts = bench.workers.map(_run_trials, job, blocks(np.arange(len(rows)), size), _STAGE)
     return [
         _describe(bench.space, trial, concatenate(runs))
         for trial, runs in zip(trials, zip(*parts, strict=True), strict=True)
@@ -97,17 +105,20 @@ def _try(bench: Bench, rows: Ints, trials: list[_Trial]) -> list[Remedy]:
 
 
 def _draw(
-    space: TabularSpace, part: tuple[int, int], row: int | None = None
+    space: TabularSpace, part: tuple[str, int, int], row: int | None = None
 ) -> TabularNeighbourhood:
-    key, samples = part
-    return space.neighbourhood(seeded(space.settings.seed, "remedies", key), samples, row)
+    purpose, key, samples = part
+    return space.neighbourhood(seeded(space.settings.seed, purpose, key), samples, row)
 
 
 def _run_trials(
-    job: tuple[TabularSpace, list[_Trial], int, TabularNeighbourhood | None], rows: Ints
+    job: tuple[TabularSpace, list[_Trial], TabularNeighbourhood | tuple[str, int]], rows: Ints
 ) -> list[Runs]:
-    space, trials, needed, drawn = job
-    drawn = drawn or _draw(space, (int(space.rows.numbers[rows[0]]), needed), int(rows[0]))
+    """The job holds a shared draw, or the purpose and size of the one that a row needs."""
+    space, trials, drawn = job
+    if isinstance(drawn, tuple):
+        row = int(rows[0])
+        drawn = _draw(space, (drawn[0], int(space.rows.numbers[row]), drawn[1]), row)
     variants = [space.subset(rows, **trial.changes) for trial in trials]
     return [
         refit(variant, drawn.split(trial.runs, variant.settings.samples - 1))
@@ -143,23 +154,16 @@ def _median(values: Floats) -> float | None:
     return float(np.median(known)) if len(known) else None
 
 
-def _best(remedies: list[Remedy]) -> int | None:
+def _gain(remedy: Remedy, own: Remedy, before: Rates) -> float:
     """A row whose sizes may be quoted counts twice as much as one with directions alone."""
-    own = remedies[0]
-
-    def worth(remedy: Remedy) -> float:
-        if remedy is not own and _flatters(remedy, own):
-            return -1.0
-        return (remedy.rates.reliable.share + remedy.rates.quotable.share) / 2
-
-    best = max(range(len(remedies)), key=lambda index: worth(remedies[index]))
-    return best if worth(remedies[best]) >= worth(own) + _WORTH_A_RERUN else None
-
-
-def _flatters(remedy: Remedy, own: Remedy) -> bool:
-    """A fit that clings to the row passes more checks, yet describes the model no better."""
     if remedy.fidelity is None or remedy.heldout_fidelity is None:
-        return True
+        return 0.0
+    # A fit that clings to the row passes more checks, yet describes the model no better.
     narrower = (remedy.kernel_width or np.inf) < (own.kernel_width or 0)
     no_better = remedy.heldout_fidelity <= (own.heldout_fidelity or 0)
-    return remedy.fidelity - remedy.heldout_fidelity > INFLATION or (narrower and no_better)
+    if remedy.fidelity - remedy.heldout_fidelity > INFLATION or (narrower and no_better):
+        return 0.0
+    after = remedy.rates
+    return (
+        after.reliable.share - before.reliable.share + after.quotable.share - before.quotable.share
+    ) / 2

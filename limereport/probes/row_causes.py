@@ -14,7 +14,7 @@ from limereport.probes.additive import AdditiveModel, fit_additive
 from limereport.probes.bench import Bench, pool
 from limereport.probes.infidelity import split_unexplained
 from limereport.probes.instability import bin_edge, kernel_dependence, noise_or_cut
-from limereport.probes.vicinity import Vicinity
+from limereport.probes.vicinity import Vicinity, shortened
 from limereport.spaces.tabular import TabularNeighbourhood, TabularSpace
 
 _CELLS_PER_TASK = 250_000
@@ -47,6 +47,7 @@ def probe(bench: Bench) -> Evidence:
 def _interactions(
     additive: AdditiveModel, run: TabularNeighbourhood
 ) -> tuple[AdditiveModel, TabularNeighbourhood]:
+    run = shortened(run)
     outputs = run.outputs.copy()
     outputs[:, additive.outputs] -= additive.predict(run.values)
     return additive, replace(run, outputs=outputs)

@@ -12,8 +12,12 @@ from limereport.explain.runs import Runs
 from limereport.probes.bench import refit
 from limereport.spaces.tabular import TabularNeighbourhood, TabularSpace
 
-# Fits on the same samples share most of their noise, so two runs suffice to compare them.
-PAIRED_RUNS = 2
+# Fits on the same samples share most of their noise, so a few suffice to compare them.
+_PAIRED_RUNS, _PAIRED_SAMPLES = 2, 2500
+
+
+def shortened(run: TabularNeighbourhood) -> TabularNeighbourhood:
+    return run.split(1, _PAIRED_SAMPLES)[0]
 
 
 @dataclass(frozen=True)
@@ -26,10 +30,14 @@ class Vicinity:
     def everyone(self) -> Ints:
         return np.arange(len(self.space.rows))
 
+    @cached_property
+    def paired(self) -> list[TabularNeighbourhood]:
+        return [shortened(run) for run in self.runs[:_PAIRED_RUNS]]
+
     def with_all_features(self, rows: Ints, **changes: object) -> TabularSpace:
         """With no selection, so that the cut hides no weight."""
         return self.space.subset(rows, selection="none", **changes)
 
     @cached_property
     def unselected(self) -> Runs:
-        return refit(self.with_all_features(self.everyone), self.runs[:PAIRED_RUNS])
+        return refit(self.with_all_features(self.everyone), self.paired)

@@ -1,6 +1,6 @@
 """The dataset-level charts. All are binned, and none holds a user's text."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -90,11 +90,11 @@ def coverage_curve(pick: Pick) -> Chart:
     def draw(axes: "Axes") -> None:
         low, high = curve("random_low"), curve("random_high")
         axes.fill_between(steps, low, high, color=COLOURS["rule"], linewidth=0)
-        style = {"color": COLOURS["blue"], "marker": "o", "markersize": 3.5, "clip_on": False}
-        axes.plot(steps, curve("coverage"), label="picked rows", **style)  # type: ignore[arg-type]
+        style: Any = {"color": COLOURS["blue"], "marker": "o", "markersize": 3.5, "clip_on": False}
+        axes.plot(steps, curve("coverage"), label="picked rows", **style)
         random = "random rows, and 90% range"
         axes.plot(steps, curve("random_mean"), "--", color=COLOURS["muted"], lw=1, label=random)
-        corner = "lower right" if pick.rows[-1].random_low > 0.45 else "upper left"
+        corner: Any = "lower right" if pick.rows[-1].random_low > 0.45 else "upper left"
         axes.legend(loc=corner, frameon=False, borderpad=0)
         axes.set_xticks(steps[:: 1 + len(steps) // 12])
         axes.set_yticks(np.linspace(0, 1, 5), ["0", "25%", "50%", "75%", "100%"])

@@ -1,6 +1,7 @@
 """Jinja2, set up once for every document."""
 
 import base64
+import re
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -15,12 +16,14 @@ from jinja2 import (
     select_autoescape,
 )
 from jinja2.bccache import Bucket
+from markupsafe import Markup
 
 from limereport.errors import LimeReportError
 from limereport.render import terms, text
 from limereport.render.escaping import markdown_text
 from limereport.render.sandbox import Sandbox, blaming_templates
 
+_LONG_WORD = 24
 _TERMS = {name: words for name, words in vars(terms).items() if name.isupper()}
 
 
@@ -52,6 +55,13 @@ def render_template(name: str, overrides: Path | None, **context: Any) -> str:
     environment.globals |= context
     with blaming_templates(overrides):
         return environment.get_template(name).render()
+
+
+def compile_templates() -> None:
+    """Ahead of time. Rendering does it anyway."""
+    environment = _environment(None)
+    for name in environment.list_templates(["j2", "css"]):
+        environment.get_template(name)
 
 
 def check_templates(overrides: Path) -> None:
@@ -96,13 +106,18 @@ def _environment(overrides: Path | None) -> Sandbox:
         "series": text.series,
         "zip": zip,
     }
-    environment.tests |= {"known": text.is_known}
+    environment.tests |= {"known": text.is_known, "long_worded": _has_long_word}
     environment.globals |= {"terms": _TERMS, "font": _font}
     return environment
 
 
 def _finalize(value: Any) -> Any:
     return text.printable(value) if type(value) is str else value
+
+
+def _has_long_word(markup: Markup) -> bool:
+    """Whether a table holds a word that its column may be too narrow for."""
+    return any(len(word) > _LONG_WORD for word in re.sub("<[^>]*>", " ", markup).split())
 
 
 def _font(name: str) -> str:

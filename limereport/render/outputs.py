@@ -7,6 +7,7 @@ from pathlib import Path
 
 from limereport.errors import LimeReportError, LimeReportWarning
 from limereport.render.csv import render_csv
+from limereport.render.documents import DOCUMENTS, render_documents
 from limereport.render.environment import check_templates
 from limereport.render.folder import (
     Content,
@@ -15,24 +16,18 @@ from limereport.render.folder import (
     explaining_failure,
     own_files,
 )
-from limereport.render.html import render_fragment, render_html
 from limereport.render.logo import read_logo
 from limereport.render.markdown import charts_beside, render_markdown
 from limereport.render.model_card import open_card
 from limereport.render.ownership import is_ours
-from limereport.render.pdf import can_write_pdf, render_pdf
+from limereport.render.pdf import can_write_pdf
 from limereport.render.text import series
+from limereport.render.typesetter import Typesetter
 from limereport.render.view import View
 from limereport.results.results import Results
 from limereport.results.store import FILE_NAME, to_json
 from limereport.settings import Document
 
-DOCUMENTS = {
-    "html": "report.html",
-    "pdf": "report.pdf",
-    "md": "model_card.md",
-    "fragment": "report_fragment.html",
-}
 _ROWS, _WEIGHTS = "rows.csv", "weights.csv"
 
 
@@ -58,14 +53,12 @@ def check_outputs(folder: Path, document: Document) -> None:
         can_write_pdf(document)
 
 
-def write_outputs(results: Results, folder: Path, document: Document) -> list[Path]:
+def write_outputs(
+    results: Results, folder: Path, document: Document, typesetter: Typesetter | None = None
+) -> list[Path]:
     check_outputs(folder, document)
-    view, stored = View(results, document), to_json(results)
-    files = _documents(view, stored)
-    files[_ROWS] = render_csv(results.row_table)
-    files[_WEIGHTS] = render_csv(results.weight_table)
-    # Last, so that a run killed among the moves never passes for a finished one.
-    files[FILE_NAME] = stored
+    stored = to_json(results)
+    files = _contents(results, document, stored, typesetter)
     written = own_files(folder, files)
     outdated, unused = [], []
     with explaining_failure(folder):
@@ -75,7 +68,7 @@ def write_outputs(results: Results, folder: Path, document: Document) -> list[Pa
         if section in written or section in outdated:
             unused = charts_beside(section)
         if document.card:
-            written = _card_files(view, document.card) | written
+            written = _card_files(View(results, document), document.card) | written
             unused += charts_beside(document.card)
         removed = outdated + _ours(unused, but=written)
     apply_changes(dict.fromkeys(removed) | written)
@@ -86,20 +79,23 @@ def write_outputs(results: Results, folder: Path, document: Document) -> list[Pa
     return list(written)
 
 
-def _documents(view: View, stored: bytes) -> dict[str, Content]:
-    document = view.document
-    files: dict[str, Content] = {}
-    if "html" in document.format:
-        files[DOCUMENTS["html"]] = render_html(view).encode()
-    if can_write_pdf(document):
-        attached = stored if document.attach_results else None
-        files[DOCUMENTS["pdf"]] = render_pdf(render_html(view, "print"), document, attached)
-    if "fragment" in document.format:
-        files[DOCUMENTS["fragment"]] = render_fragment(view).encode()
-    if "md" in document.format:
-        section, charts = render_markdown(view, Path(DOCUMENTS["md"]))
-        files |= {DOCUMENTS["md"]: section.encode(), **charts}
-    return files
+def _contents(
+    results: Results, document: Document, stored: bytes, typesetter: Typesetter | None
+) -> dict[str, Content]:
+    tables: dict[str, Iterable[bytes]] = {
+        _ROWS: render_csv(results.row_table),
+        _WEIGHTS: render_csv(results.weight_table),
+    }
+    documents = None
+    if typesetter and typesetter.begin(results, document, stored):
+        tables = {name: list(chunks) for name, chunks in tables.items()}
+        documents = typesetter.collect()
+    # results.json is last, so that a run killed among the moves never passes for a finished one.
+    return {
+        **(documents or render_documents(results, document, stored)),
+        **tables,
+        FILE_NAME: stored,
+    }
 
 
 def _card_files(view: View, card: Path) -> dict[Path, Content]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from limereport.render.text import count, percent, series
 from limereport.results.results import Results
-from limereport.results.summaries import Rate, Remedy
+from limereport.results.summaries import Rate
 
 # Where the words "yes", "most" and "hardly" begin.
 _NEARLY_ALL, _MOST, _FEW = 0.9, 0.5, 0.1
@@ -183,8 +183,8 @@ def _steps(results: Results) -> list[Step]:
 def _tested_step(results: Results) -> list[Step]:
     diagnosis = results.diagnosis
     assert diagnosis is not None
-    own, tried = diagnosis.remedies[0], len(diagnosis.remedies) - 1
-    if diagnosis.recommended is None:
+    best, tried = diagnosis.recommended, len(diagnosis.remedies) - 1
+    if best is None:
         shap = "quote SHAP instead" if results.comparison else "use SHAP instead"
         return [
             Step(
@@ -192,26 +192,24 @@ def _tested_step(results: Results) -> list[Step]:
                 f"not be quoted, {shap}, as an attribution against its baseline."
             )
         ]
-    best = diagnosis.remedies[diagnosis.recommended]
-    return [
-        Step(
-            f"Rerun with {best.name}. In a trial on {count(best.rates.reliable.checked, 'row')}, "
-            f"{remedy_gain(own, best)}.",
-            diagnosis.recommended_command or "",
-        )
-    ]
+    return [Step(rerun_advice(results), diagnosis.recommended_command or "")]
 
 
-def remedy_gain(own: Remedy, best: Remedy) -> str:
+def rerun_advice(results: Results) -> str:
+    """What the recommended settings gave in their trial, beside this report's own figures."""
+    best = results.diagnosis.recommended if results.diagnosis else None
+    if best is None:
+        return ""
     changes = [
-        (what, getattr(own.rates, name).share, getattr(best.rates, name).share)
-        for name, what in (("reliable", "reliable rows"), ("quotable", "quotable directions"))
+        f"{percent(after.share)} {what} (now {percent(before.share)})"
+        for what, before, after in (
+            ("were reliable", results.rates.reliable, best.rates.reliable),
+            ("had a direction to quote", results.rates.quotable, best.rates.quotable),
+        )
+        if before.passed or after.passed
     ]
-    return series(
-        f"{what} went from {percent(before)} to {percent(after)}"
-        for what, before, after in changes
-        if before or after
-    )
+    rows = count(best.rates.reliable.checked, "row")
+    return f"Rerun with {best.name}. In a trial on {rows}, {series(changes)}."
 
 
 def _untested_steps(results: Results) -> list[Step]:

@@ -7,7 +7,7 @@ import numpy as np
 from limereport.render import breakdowns, charts
 from limereport.render.cards import Card, Values, amounts_for, build_card, row_record
 from limereport.render.figures import Chart
-from limereport.render.summary import DATASET_WIDE, Summary, build_summary, remedy_gain
+from limereport.render.summary import DATASET_WIDE, Summary, build_summary, rerun_advice
 from limereport.results.results import Results
 from limereport.results.tables import VERDICTS
 from limereport.settings import Document
@@ -88,11 +88,8 @@ class View:
         return breakdowns.count_causes(self.results)
 
     @property
-    def remedy_gain(self) -> str:
-        diagnosis = self.results.diagnosis
-        if diagnosis is None or diagnosis.recommended is None:
-            return ""
-        return remedy_gain(diagnosis.remedies[0], diagnosis.remedies[diagnosis.recommended])
+    def rerun_advice(self) -> str:
+        return rerun_advice(self.results)
 
     @cached_property
     def check_charts(self) -> list[Chart]:

@@ -124,7 +124,7 @@ class SimilarPair(Record):
 
 
 class Diagnosis(Record):
-    remedies: list[Remedy]  # the first is the user's own settings
-    recommended: int | None  # position in `remedies`
+    remedies: list[Remedy]  # on a small sample; the first is the user's own settings
+    recommended: Remedy | None  # the best of them, tried again on a larger sample
     recommended_command: str | None
     similar_pairs: list[SimilarPair]

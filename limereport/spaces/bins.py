@@ -41,16 +41,18 @@ class Bins:
 
     def draw(self, bins: Ints, uniform: Floats) -> Floats:
         """A value inside each bin: a normal with the bin's own moments, cut at its ends."""
-        values = self.mean[bins]
-        varies = self.spread[bins] > 0
-        bins, uniform = bins[varies], uniform[varies]
-        low, high, mean, spread = (a[bins] for a in (self.low, self.high, self.mean, self.spread))
+        varies = self.spread > 0
+        if not varies.any():
+            return self.mean[bins]
+        # Bins of one value get a stand-in range here, and their own value at the end.
+        low, high, mean, spread = np.where(
+            varies, [self.low, self.high, self.mean, self.spread], [[-1], [1], [0], [1]]
+        )
         start, end = ndtr((low - mean) / spread), ndtr((high - mean) / spread)
-        drawn = mean + spread * ndtri(start + uniform * (end - start))
+        drawn = mean[bins] + spread[bins] * ndtri(start[bins] + uniform * (end - start)[bins])
         if self.whole:
             drawn, low, high = np.round(drawn), np.ceil(low), np.floor(high)
-        values[varies] = np.clip(drawn, low, high)
-        return values
+        return np.where(varies[bins], np.clip(drawn, low[bins], high[bins]), self.mean[bins])
 
 
 def mean_and_spread(values: Floats) -> tuple[float, float]:
@@ -102,9 +104,10 @@ def fit_bins(feature: Feature, train: Floats, method: str, labels: Texts | None)
 
 
 def _locate(edges: Floats, values: Floats) -> Ints:
-    special = [np.isnan(values), np.isneginf(values), np.isposinf(values)]
-    after = len(edges) + 1
-    return np.select(special, [after, after + 1, after + 2], np.searchsorted(edges, values))
+    located = np.searchsorted(edges, values)
+    odd = ~np.isfinite(values)
+    located[odd] = len(edges) + 1 + np.isneginf(values[odd]) + 2 * np.isposinf(values[odd])
+    return located
 
 
 def _dominant_value(ordered: Floats) -> float | None:

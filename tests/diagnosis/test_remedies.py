@@ -12,7 +12,7 @@ def test_the_recommendation_holds_under_new_seeds():
 
     table = normal_table(6)
     results = analyse(model, table, rows="all", shap_rows=0)
-    best = results.diagnosis.remedies[results.diagnosis.recommended]
+    best = results.diagnosis.recommended
     assert best.rates.reliable.share > results.rates.reliable.share + 0.2
     assert set(shlex.split(best.name)) <= set(shlex.split(results.diagnosis.recommended_command))
 
@@ -28,7 +28,7 @@ def test_the_recommendation_holds_under_new_seeds():
 
 def test_slopes_are_recommended_for_a_linear_model():
     results = analyse(linear(3, 2.5, 2, 1.5), normal_table(4))
-    best = results.diagnosis.remedies[results.diagnosis.recommended]
+    best = results.diagnosis.recommended
     assert best.changes == {"discretize": False}
     assert best.rates.reliable.share == 1
 
@@ -40,7 +40,7 @@ def test_a_kernel_that_only_inflates_the_score_is_not_recommended():
     narrowest = min((r for r in diagnosis.remedies if r.kernel_width), key=lambda r: r.kernel_width)
     assert narrowest.fidelity > narrowest.heldout_fidelity + 0.1
     assert narrowest.rates.close.share > diagnosis.remedies[0].rates.close.share
-    assert diagnosis.recommended != diagnosis.remedies.index(narrowest)
+    assert narrowest.name not in (diagnosis.recommended_command or "")
 
 
 def test_an_analysis_around_the_row_is_diagnosed_too():

@@ -14,7 +14,7 @@ def received(monkeypatch):
     """What `report` or `demo` would have analysed with."""
     seen = {}
 
-    def record(model, data, out, document, **options):
+    def record(model, data, out, document, typesetter, **options):
         seen.update(options, out=out, **dict(document))
 
     monkeypatch.setattr(report, "analyse_and_write", record)

@@ -1,0 +1,81 @@
+"""A second process for the documents, which loads its libraries while the analysis runs.
+
+It only saves time. If it fails in any way, the caller renders the documents itself, and so meets
+the real error.
+"""
+
+import pickle
+import subprocess
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
+from typing import IO, TYPE_CHECKING
+
+from limereport.errors import LimeReportWarning
+from limereport.settings import Document
+
+if TYPE_CHECKING:
+    from limereport.results.results import Results
+
+# Larger results take longer to copy than the libraries take to load.
+_MOST_BYTES = 30_000_000
+
+
+class Typesetter:
+    def __init__(self, requests: IO[bytes], replies: IO[bytes]) -> None:
+        self._requests, self._replies = requests, replies
+
+    def begin(self, results: "Results", document: Document, stored: bytes) -> bool:
+        """Whether it took the job. It takes one."""
+        if len(stored) > _MOST_BYTES:
+            return False
+        with suppress(OSError), self._requests:
+            pickle.dump((results, document, stored), self._requests)
+        return True
+
+    def collect(self) -> dict[str, bytes] | None:
+        try:
+            files, messages = pickle.load(self._replies)
+        except (EOFError, pickle.UnpicklingError):
+            return None
+        for message in messages:
+            warnings.warn(message, LimeReportWarning, stacklevel=2)
+        return dict(files)
+
+
+@contextmanager
+def standing_by() -> Iterator[Typesetter]:
+    # -P keeps modules in the user's folder from shadowing ours.
+    command = [sys.executable, "-P", "-m", __name__]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as process:
+        assert process.stdin and process.stdout
+        try:
+            yield Typesetter(process.stdin, process.stdout)
+        finally:
+            process.kill()
+
+
+def _serve(requests: IO[bytes], replies: IO[bytes]) -> None:
+    import gc
+
+    gc.disable()
+    from limereport.render.documents import render_documents
+    from limereport.render.environment import compile_templates
+    from limereport.render.figures import Chart
+    from limereport.render.pdf import render_pdf
+
+    compile_templates()
+    render_pdf(Chart("blank", "", "", lambda axes: None).svg, Document())
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        files = render_documents(*pickle.load(requests))
+    messages = [str(own.message) for own in caught if own.category is LimeReportWarning]
+    pickle.dump((files, messages), replies)
+    replies.flush()
+
+
+if __name__ == "__main__":
+    pipes = sys.stdin.buffer, sys.stdout.buffer
+    with redirect_stdout(sys.stderr):
+        _serve(*pipes)

@@ -1,0 +1,34 @@
+import io
+
+import pytest
+from diagnosis.planted import analyse, linear, normal_table
+
+from limereport.render.documents import render_documents
+from limereport.render.outputs import write_outputs
+from limereport.render.typesetter import Typesetter, standing_by
+from limereport.settings import Document
+
+
+@pytest.fixture(scope="module")
+def results():
+    return analyse(linear(2, 1), normal_table(2), rows=10, shap_rows=0, quick=True)
+
+
+@pytest.mark.filterwarnings("ignore:No PDF can be written")
+def test_the_second_process_makes_the_same_documents(results, monkeypatch):
+    monkeypatch.setenv("SOURCE_DATE_EPOCH", "1700000000")
+    document = Document.parse({"format": "html,pdf,md", "sections": "summary"})
+    here = render_documents(results, document, b"")
+    if "report.pdf" not in here:
+        pytest.skip("needs Pango")
+    with standing_by() as typesetter:
+        assert typesetter.begin(results, document, b"")
+        assert typesetter.collect() == here
+
+
+def test_the_documents_are_written_though_the_second_process_died(results, tmp_path):
+    document = Document.parse({"format": "html"})
+    write_outputs(results, tmp_path / "a", document, Typesetter(io.BytesIO(), io.BytesIO()))
+    write_outputs(results, tmp_path / "b", document)
+    for path in (tmp_path / "b").iterdir():
+        assert (tmp_path / "a" / path.name).read_bytes() == path.read_bytes()

@@ -1,0 +1,85 @@
+"""A pipeline whose encoders are looked up must give the pipeline's own outputs."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.compose import ColumnTransformer
+from sklearn.ensemble import GradientBoostingClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import (
+    OneHotEncoder,
+    OrdinalEncoder,
+    PolynomialFeatures,
+    StandardScaler,
+    TargetEncoder,
+)
+
+from limereport import LimeReportError
+from limereport.inputs import prepare
+from limereport.settings import Settings
+
+RNG = np.random.default_rng(0)
+TABLE = pd.DataFrame(
+    {
+        "size": RNG.normal(size=400),
+        "colour": RNG.choice(np.array(["red", "green", "blue", np.nan], object), 400),
+        "town": RNG.choice([f"town {n}" for n in range(30)], 400),
+        "grade": RNG.choice([10, 20, 30], 400),
+    }
+)
+LABELS = TABLE["size"] + (TABLE["colour"] == "red") + RNG.normal(size=400) > 0.3
+WORDS = ["colour", "town", "grade"]
+
+
+def fitted(branches, final):
+    columns = ColumnTransformer(branches, remainder=StandardScaler())
+    return make_pipeline(columns, final).fit(TABLE, LABELS)
+
+
+@pytest.mark.parametrize(
+    "final", [LogisticRegression(), GradientBoostingClassifier(n_estimators=20)]
+)
+@pytest.mark.parametrize(
+    ("encoder", "selection"),
+    [
+        (OneHotEncoder(), WORDS),
+        (OneHotEncoder(drop="first", sparse_output=False), [1, 2, 3]),
+        (OneHotEncoder(min_frequency=14), slice("colour", "grade")),
+        (OrdinalEncoder(encoded_missing_value=-1), [False, True, True, True]),
+        (TargetEncoder(), WORDS),
+        (make_pipeline(SimpleImputer(strategy="most_frequent"), OneHotEncoder()), WORDS),
+    ],
+)
+def test_lookups_give_the_pipelines_own_outputs(encoder, selection, final):
+    model = fitted([("words", encoder, selection)], final)
+    before = model.predict_proba(TABLE)
+    prepared = prepare(model, TABLE, Settings.parse({}))
+    assert prepared.shortcut is not None
+    rows = np.random.default_rng(1).integers(400, size=(3000, 4))
+    mixed = pd.DataFrame({n: TABLE[n].to_numpy()[rows[:, i]] for i, n in enumerate(TABLE)})
+    coded = np.take_along_axis(prepared.data, rows, axis=0)
+    np.testing.assert_allclose(prepared.predict(coded), model.predict_proba(mixed), 0, 1e-14)
+    np.testing.assert_array_equal(model.predict_proba(TABLE), before)
+
+
+@pytest.mark.parametrize(
+    "branches",
+    [
+        [("crossed", make_pipeline(OneHotEncoder(), PolynomialFeatures()), WORDS)],
+        [("words", OneHotEncoder(), WORDS), ("again", StandardScaler(), ["grade"])],
+    ],
+)
+def test_columns_that_are_crossed_or_used_twice_are_left_to_the_pipeline(branches):
+    model = fitted(branches, LogisticRegression())
+    assert prepare(model, TABLE, Settings.parse({})).shortcut is None
+
+
+def test_a_failure_shows_the_users_values():
+    model = fitted([("words", OneHotEncoder(), WORDS)], LogisticRegression())
+    prepared = prepare(model, TABLE, Settings.parse({}))
+    row = prepared.data[:1].copy()
+    row[0, 0] = np.nan
+    with pytest.raises(LimeReportError, match=f"town='{TABLE['town'][0]}'"):
+        prepared.predict(row)
