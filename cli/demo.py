@@ -1,5 +1,6 @@
 """`limereport demo`"""
 
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -25,6 +26,17 @@ def demo(out: Out = Path("limereport-demo"), *, document: Document) -> None:
         held_out.to_csv(paths[1], index=False)
         train.to_csv(paths[2], index=False)
         analyse_and_write(*paths[:2], out, document, typesetter, train=paths[2], target="diagnosis")
+        _leave_inputs(paths, out)
+
+
+def _leave_inputs(paths: Sequence[Path], out: Path) -> None:
+    """So that the report's commands can be tried. Files that are there already are not replaced."""
+    copies = {out / path.name: path.read_bytes() for path in paths}
+    if all(not path.exists() or path.read_bytes() == own for path, own in copies.items()):
+        from limereport.render.folder import apply_changes
+
+        apply_changes(copies)
+        terminal.say(f"The model and its data are in {out} too. Run further commands there.")
 
 
 def train_demo_model() -> tuple[Any, Any, Any]:

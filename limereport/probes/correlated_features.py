@@ -37,7 +37,7 @@ def probe(bench: Bench) -> Evidence:
 
     strength, first, second = max(pairs)
     others = len(pairs) - 1
-    more = f", as {'does' if others == 1 else 'do'} {others} more of the pairs" if others else ""
+    more = {0: "", 1: ", as does one other pair"}.get(others, f", as do {others} other pairs")
     return Evidence.of_finding(
         CODE,
         f"“{first}” and “{second}” move together (association {strength:.2f}){more}. LIME alters "

@@ -92,8 +92,9 @@ def coverage_curve(pick: Pick) -> Chart:
         axes.fill_between(steps, low, high, color=COLOURS["rule"], linewidth=0)
         style: Any = {"color": COLOURS["blue"], "marker": "o", "markersize": 3.5, "clip_on": False}
         axes.plot(steps, curve("coverage"), label="picked rows", **style)
-        random = "random rows, and 90% range"
-        axes.plot(steps, curve("random_mean"), "--", color=COLOURS["muted"], lw=1, label=random)
+        axes.plot(
+            steps, curve("random_mean"), "--", color=COLOURS["muted"], lw=1, label="random rows"
+        )
         corner: Any = "lower right" if pick.rows[-1].random_low > 0.45 else "upper left"
         axes.legend(loc=corner, frameon=False, borderpad=0)
         axes.set_xticks(steps[:: 1 + len(steps) // 12])
@@ -104,7 +105,9 @@ def coverage_curve(pick: Pick) -> Chart:
         f"Coverage by rows read. The picks reach {percent(pick.coverage)}, and as many random "
         f"rows {percent(pick.rows[-1].random_mean)}."
     )
-    return Chart("coverage", "Coverage by rows read", description, draw, _WIDE)
+    return Chart(
+        "coverage", "Coverage, with the 90% range of random picks", description, draw, _WIDE
+    )
 
 
 def difference_histogram(results: Results) -> Chart:

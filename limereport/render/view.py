@@ -13,7 +13,12 @@ from limereport.results.tables import VERDICTS
 from limereport.settings import Document
 
 
+_GRID_LINES = 15
+
+
 class View:
+    grid_columns = 8
+
     def __init__(self, results: Results, document: Document) -> None:
         self.results = results
         self.document = document
@@ -70,6 +75,14 @@ class View:
         """Rows that pass on lime's own score and fail on fresh samples."""
         rows, limit = self.results.row_table, self.results.settings.min_fidelity
         return int(((rows.fidelity >= limit) & (rows.heldout_fidelity < limit)).sum())
+
+    @cached_property
+    def grid_lines(self) -> list[int]:
+        """Of the pick's components: each pick's most important additions, taken in turns."""
+        picks = self.results.pick.rows[: self.grid_columns] if self.results.pick else []
+        turns = sorted((turn, new) for pick in picks for turn, new in enumerate(pick.adds))
+        shown = {new for _, new in turns[:_GRID_LINES]}
+        return [new for pick in picks for new in pick.adds if new in shown]
 
     @cached_property
     def features_by_stability(self) -> breakdowns.Listing:
