@@ -49,7 +49,7 @@ def explain(
 
 def _as_data(results: "Results", card: "Card") -> dict[str, Any]:
     """The row's lines of `rows.csv` and `weights.csv`, and the card's words."""
-    from limereport.render.cards import row_record, weight_records
+    from limereport.render.records import row_record, weight_records
 
     def plain(record: dict[str, Any]) -> dict[str, Any]:
         cells = {k: v.item() if hasattr(v, "item") else v for k, v in record.items()}

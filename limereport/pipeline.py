@@ -8,11 +8,10 @@ import numpy as np
 from limereport import preflight
 from limereport.arrays import Ints, sample_positions, seeded
 from limereport.checks import describe, summarise, tabulate
-from limereport.checks.case import Case, Evidence
+from limereport.checks.case import Case
 from limereport.checks.cohorts import check_cohorts
-from limereport.checks.pick import build_coverage, greedy_pick, spread_of_rows
 from limereport.checks.rates import pass_rates
-from limereport.checks.stability import share_explained_by_rule
+from limereport.checks.shown import choose_shown
 from limereport.checks.verdicts import judge
 from limereport.explain.batched import Job, draw_shared, explain
 from limereport.explain.shap_file import read_shapley
@@ -28,8 +27,6 @@ from limereport.spaces.base import Space
 from limereport.spaces.choose import open_space
 from limereport.spaces.rows import choose_rows
 from limereport.workers import Workers
-
-_SEVERITIES = ("error", "warning", "note")
 
 
 def run_analysis(
@@ -59,65 +56,39 @@ def _analyse(
     engine = explain_with_stock if settings.engine == "lime" else explain
     runs = engine(job, workers, "Repeating LIME")
     judgement = judge(runs, settings)
-    has_signal = judgement.verdict != "no_signal"
-
-    components = summarise.component_ids(space)
-    coverage = build_coverage(components, judgement.stability, settings.top)
-    if space.components.comparable:
-        featured = picked = greedy_pick(coverage, judgement.verdict, settings.picks)
-    else:
-        picked = np.empty(0, int)
-        featured = spread_of_rows(
-            space.rows.explained, judgement.verdict, has_signal, settings.picks
-        )
-    worst = summarise.least_reliable(judgement, space.rows.spread)
-    shown = np.unique([*featured, *worst, *np.searchsorted(numbers, settings.row)]).astype(int)
+    shown = choose_shown(space, judgement)
 
     sampled = shapley.rows if shapley else _shap_sample(space)
     if shapley is None and len(sampled):
-        shapley = _shapley(prepared, space, np.union1d(sampled, shown), workers)
-    case = Case(prepared, space, runs, judgement, shapley)
-    comparison = summarise.summarise_comparison(case, sampled)
+        shapley = _shapley(prepared, space, np.union1d(sampled, shown.rows), workers)
+    case = Case(prepared, space, runs, judgement, shapley, sampled)
 
     cohorts, evidence = check_cohorts(case)
     evidence |= diagnose(case, job, workers)
-    findings = [finding for finding in evidence.findings.values() if finding]
-    if any(finding.severity == "error" for finding in findings):
+    if any(finding.severity == "error" for finding in evidence.raised):
         judgement = replace(judgement, status=np.full_like(judgement.status, "none"))
         case = replace(case, judgement=judgement)
-    if shapley:
-        evidence |= Evidence({"shap_sampled": np.isin(np.arange(len(numbers)), sampled)})
     parity = None
     if settings.engine == "batched":
-        parity = measure_parity(job, runs, np.flatnonzero(has_signal))
+        parity = measure_parity(job, runs, np.flatnonzero(judgement.verdict != "no_signal"))
 
-    if comparison:
-        shown = np.union1d(shown, np.searchsorted(numbers, comparison.worst_rows)).astype(int)
-    stability = judgement.stability
-    pictures = {
-        numbers[row]: space.picture(
-            row, stability.mean[row], judgement.quotable[row], stability.main[row]
-        )
-        for row in shown.tolist()
-    }
+    comparison = summarise.summarise_comparison(case)
     return Results(
-        findings=sorted(findings, key=lambda finding: _SEVERITIES.index(finding.severity)),
+        findings=evidence.raised,
         findings_checked=list(evidence.findings),
         subject=subject,
         settings=settings,
         provenance=describe.describe_provenance(sources, settings, date, parity),
         rates=pass_rates(runs, judgement, settings),
-        rule_share=share_explained_by_rule(components, stability.mean)
-        if space.components.comparable
-        else None,
-        pick=summarise.summarise_pick(case, coverage, picked) if len(picked) else None,
+        rule_share=summarise.rule_share(case),
+        pick=summarise.summarise_pick(case, shown),
         comparison=comparison,
         diagnosis=Diagnosis(**evidence.diagnosis) if evidence.diagnosis else None,
         cohorts=cohorts,
-        featured_rows=numbers[featured].tolist(),
-        least_reliable_rows=numbers[worst].tolist(),
-        pictures={row: picture for row, picture in pictures.items() if picture},
-        row_table=tabulate.row_table(case, picked, evidence),
+        featured_rows=numbers[shown.featured].tolist(),
+        least_reliable_rows=numbers[shown.least_reliable].tolist(),
+        pictures=summarise.pictures(case, shown, comparison),
+        row_table=tabulate.row_table(case, shown.picked, evidence),
         weight_table=tabulate.weight_table(case, evidence),
     )
 

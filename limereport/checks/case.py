@@ -26,6 +26,7 @@ class Case(Generic[AnySpace]):
     runs: Runs
     judgement: Judgement
     shapley: Shapley | None
+    shap_sample: Ints  # the rows among its own that were drawn by chance, not for being shown
 
     @property
     def settings(self) -> Settings:
@@ -66,6 +67,12 @@ class Evidence:
     weight_columns: dict[str, Any] = field(default_factory=dict)  # (rows, slots)
     diagnosis: dict[str, Any] = field(default_factory=dict)
     findings: dict[str, Finding | None] = field(default_factory=dict)  # None: looked for, not found
+
+    @property
+    def raised(self) -> list[Finding]:
+        """The gravest first."""
+        found = [finding for finding in self.findings.values() if finding]
+        return sorted(found, key=lambda finding: list(FINDING_CODES).index(finding.code))
 
     @classmethod
     def of_finding(cls, code: str, message: str | None = None, **about: Any) -> "Evidence":

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats, Texts, ranks, ratio, top_set
+from limereport.arrays import Bools, Floats, Texts, attribution_moved, ranks, ratio, top_set
 from limereport.checks.stability import not_negligible
 from limereport.settings import Thresholds
 
@@ -16,7 +16,6 @@ class Disagreement:
     """For the rows that have SHAP values."""
 
     agreement: Texts  # (rows, slots); "" for a slot in neither method's top k
-    shap_has_say: Bools  # (rows, slots)
     severity: Floats  # (rows,): the share of attribution that the methods place differently
     versus_shap: dict[str, Floats]  # each measure of `compare_rankings`, by row
     between_runs: dict[str, Floats]
@@ -44,9 +43,6 @@ def compare_with_shap(
         "undecided",
     ).astype(object)
 
-    def shares(values: Floats) -> Floats:
-        return ratio(values, np.abs(values).sum(axis=1, keepdims=True), 0.0)
-
     pairs = contributions.shape[1] // 2
     noise = compare_rankings(
         contributions[:, :pairs],
@@ -56,8 +52,7 @@ def compare_with_shap(
     )
     return Disagreement(
         agreement=agreement,
-        shap_has_say=shap_say,
-        severity=np.abs(shares(lime) - shares(shap)).sum(axis=1) / 2,
+        severity=attribution_moved(lime, shap),
         versus_shap=compare_rankings(lime, shap, present, limits.top_k),
         between_runs={name: values.mean(axis=1) for name, values in noise.items()},
     )

@@ -2,36 +2,41 @@
 
 import numpy as np
 
-from limereport.arrays import Floats, Ints, seeded
+from limereport.arrays import Floats, seeded
 from limereport.checks.case import Case
-from limereport.checks.pick import Coverage, random_coverage, verdict_order
+from limereport.checks.pick import random_coverage
 from limereport.checks.rates import clustered_interval
-from limereport.checks.verdicts import Judgement
+from limereport.checks.shown import LISTED_ROWS, Shown, component_ids
+from limereport.checks.stability import share_explained_by_rule
+from limereport.results.pictures import Picture
 from limereport.results.summaries import Comparison, Component, Pick, PickedRow
 from limereport.results.tables import AGREEMENTS, DISPUTED
 from limereport.spaces.base import Space
 
-_LISTED_ROWS, _LISTED_COMPONENTS = 6, 8
+_LISTED_COMPONENTS = 8
 
 
-def component_ids(space: Space) -> Ints:
-    """(rows, slots). A rule is another component for each class that it explains."""
-    return space.rows.explained[:, None] * len(space.components.rule_labels) + space.components.rule
+def rule_share(case: Case[Space]) -> float | None:
+    if not case.space.components.comparable:
+        return None
+    return share_explained_by_rule(component_ids(case.space), case.judgement.stability.mean)
 
 
-def least_reliable(judgement: Judgement, gap_unit: Floats) -> Ints:
-    """The worst verdict first, and within it the row that fails its check by most."""
-    verdict = judgement.verdict
-    margin = np.select(
-        [verdict == "unstable", verdict == "large_gap"],
-        [judgement.stability.jaccard, -judgement.local_gap / np.where(gap_unit > 0, gap_unit, 1)],
-        np.fmin(judgement.fidelity, judgement.heldout_fidelity),
-    )
-    order = np.lexsort((margin, -verdict_order(verdict)))
-    return order[np.isin(verdict[order], ["unstable", "large_gap", "low_fidelity"])][:_LISTED_ROWS]
+def pictures(case: Case[Space], shown: Shown, comparison: Comparison | None) -> dict[int, Picture]:
+    """Of every row that can get a card."""
+    space, stability, quotable = case.space, case.judgement.stability, case.judgement.quotable
+    disputed = np.searchsorted(space.rows.numbers, comparison.worst_rows if comparison else [])
+    return {
+        int(space.rows.numbers[row]): picture
+        for row in np.union1d(shown.rows, disputed).tolist()
+        if (picture := space.picture(row, stability.mean[row], quotable[row], stability.main[row]))
+    }
 
 
-def summarise_pick(case: Case[Space], coverage: Coverage, picked: Ints) -> Pick:
+def summarise_pick(case: Case[Space], shown: Shown) -> Pick | None:
+    coverage, picked = shown.coverage, shown.picked
+    if not len(picked):
+        return None
     space, labels = case.space, case.space.components.rule_labels
     several_classes = len(np.unique(space.rows.explained)) > 1
 
@@ -71,11 +76,11 @@ def summarise_pick(case: Case[Space], coverage: Coverage, picked: Ints) -> Pick:
     )
 
 
-def summarise_comparison(case: Case[Space], sampled: Ints) -> Comparison | None:
+def summarise_comparison(case: Case[Space]) -> Comparison | None:
     """Over the seeded sample alone: rows that are shown were chosen for being unusual."""
     if case.shapley is None or case.disagreement is None:
         return None
-    found, in_sample = case.disagreement, np.isin(case.shapley.rows, sampled)
+    found, in_sample = case.disagreement, np.isin(case.shapley.rows, case.shap_sample)
     agreement = found.agreement[in_sample]
     agrees, listed = (agreement == "agrees").sum(axis=1), (agreement != "").sum(axis=1)
     if not listed.any():
@@ -89,7 +94,7 @@ def summarise_comparison(case: Case[Space], sampled: Ints) -> Comparison | None:
     opposite = np.isin(found.agreement, "opposite").any(axis=1)
     disagrees = np.isin(found.agreement, DISPUTED).sum(axis=1) > 0
     order = np.lexsort((-found.severity, ~opposite))
-    worst = case.shapley.rows[order[disagrees[order]][:_LISTED_ROWS]]
+    worst = case.shapley.rows[order[disagrees[order]][:LISTED_ROWS]]
     return Comparison(
         method=case.shapley.method,
         rows=len(listed),

@@ -58,6 +58,7 @@ def row_table(case: Case[Space], picked: Ints, evidence: Evidence) -> RowTable:
         measures = {"shap_difference": found.severity, **found.versus_shap}
         measures |= {f"{name}_between_runs": own for name, own in found.between_runs.items()}
         columns |= {name: case.over_all_rows(own, np.nan) for name, own in measures.items()}
+        columns["shap_sampled"] = np.isin(np.arange(len(rows)), case.shap_sample)
         exact["shap_baseline"] = case.over_all_rows(case.shapley.baseline, np.nan)
     rounded = {name: _round(own) for name, own in (columns | evidence.row_columns).items()}
     return RowTable(**rounded | exact)

@@ -5,13 +5,13 @@ from functools import cached_property
 import numpy as np
 
 from limereport.render import breakdowns, charts
-from limereport.render.cards import Card, Values, amounts_for, build_card, row_record
+from limereport.render.cards import Card, amounts_for, build_card
 from limereport.render.figures import Chart
+from limereport.render.records import Values, row_record
 from limereport.render.summary import DATASET_WIDE, Summary, build_summary, rerun_advice
 from limereport.results.results import Results
 from limereport.results.tables import VERDICTS
 from limereport.settings import Document
-
 
 _GRID_LINES = 15
 

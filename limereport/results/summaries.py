@@ -7,7 +7,7 @@ from pydantic import Field
 from limereport.results.subject import Record
 from limereport.results.tables import DISPUTED
 
-# Stable codes, and their severity. docs/findings.md explains each.
+# Stable codes and their severity, the gravest first. docs/findings.md explains each.
 FINDING_CODES: dict[str, Literal["error", "warning", "note"]] = {
     "off-manifold": "error",
     "possible-leak": "warning",
