@@ -1,12 +1,11 @@
 import shutil
-import sys
-from types import SimpleNamespace
+from functools import partial
 
 import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from limereport.cli.main import main
+from commands.terminal_kit import run_command
 from sklearn.linear_model import LogisticRegression
 
 import limereport
@@ -20,17 +19,8 @@ def in_empty_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def run(monkeypatch, capsys):
-    """The real entry point, in this process."""
-
-    def call(*words):
-        monkeypatch.setattr(sys, "argv", ["limereport", *map(str, words)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        out, err = capsys.readouterr()
-        return SimpleNamespace(code=stop.value.code, out=out, err=err)
-
-    return call
+def run(capsys):
+    return partial(run_command, capsys)
 
 
 @pytest.fixture(scope="session")
