@@ -12,9 +12,10 @@ import pandas as pd
 from limereport.arrays import Floats
 from limereport.errors import LimeReportError
 from limereport.inputs.coders import Coder, DateCoder, LevelCoder, NumberCoder
-from limereport.inputs.numerals import MISSING_WORDS, as_text
+from limereport.inputs.numerals import MISSING_WORDS
 from limereport.inputs.prepared import Feature
 from limereport.inputs.schema import Expectation
+from limereport.inputs.table import as_text
 from limereport.inputs.values import RawColumn, Values, as_words, interpret, tidy
 
 _SECONDS_PER_DAY = 86_400

@@ -10,9 +10,9 @@ from limereport.errors import LimeReportError
 from limereport.inputs.levels import LevelIndex
 from limereport.inputs.limits import check_features
 from limereport.inputs.names import NameIndex, find_name, listed
-from limereport.inputs.numerals import TRUTH_WORDS, as_text, is_missing, is_number
+from limereport.inputs.numerals import TRUTH_WORDS, is_missing, is_number
 from limereport.inputs.schema import Expectation, Schema
-from limereport.inputs.table import Table
+from limereport.inputs.table import Table, as_text
 from limereport.settings import Settings
 
 

@@ -15,22 +15,19 @@ import pandas as pd
 
 from limereport.errors import LimeReportError
 from limereport.inputs.files import cause, identify
-from limereport.inputs.header import find_named_header, find_top
+from limereport.inputs.header import HEAD_ROWS, find_top
 from limereport.inputs.limits import check_size
 from limereport.inputs.numerals import (
     MARKS,
     MISSING_WORDS,
     TRUTH_WORDS,
-    as_text,
     is_missing,
     is_number,
     proven_marks,
 )
-from limereport.inputs.table import Cells, Table, header_labels, no_rows
+from limereport.inputs.table import Cells, Table, as_text, header_labels, no_rows
 from limereport.inputs.text_file import DelimitedText, Record, open_text
-from limereport.settings import DETECT, Reading
-
-HEAD_ROWS = 200
+from limereport.settings import Reading
 
 
 def open_delimited(path: Path, names: Sequence[str], reading: Reading) -> Table:
@@ -54,24 +51,6 @@ def open_delimited(path: Path, names: Sequence[str], reading: Reading) -> Table:
     check_size(path.name, body.count("\n"), width)
     notes += top.notes(path.name)
     return Table(source, header_labels(header, width), bool(header), False, head, body.read, notes)
-
-
-def row_lines(
-    path: str | Path, header: Sequence[str], n_rows: int, reading: Reading = DETECT
-) -> list[int]:
-    """The line, counted from 1, on which each row of data starts."""
-    text, _ = open_text(Path(path), reading)
-    lines = [record.line for record in text.records()]
-    # Nothing may follow the data, so its rows are the last ones.
-    first_row = len(lines) - n_rows
-    top = [record.cells for record in islice(text.records(), HEAD_ROWS)]
-    named = find_named_header(top, header) if top else None
-    if first_row < 0 or named not in (None, first_row - 1):
-        raise LimeReportError(
-            f"{text.name} does not have the {n_rows:,} rows that were analysed. "
-            "Name the file that the report was made from."
-        )
-    return lines[first_row:]
 
 
 def _of_width(records: Iterable[Record], width: int, name: str) -> Iterator[list[str]]:

@@ -8,6 +8,10 @@ from typing import Any
 from limereport.errors import LimeReportError
 from limereport.inputs.prepared import Source
 
+PARQUET = (".parquet", ".pq")
+EXCEL = (".xlsx", ".xlsm")
+JSON_LINES = (".jsonl", ".ndjson", ".json")
+
 
 def identify(path: Path) -> Source:
     """The name and hash of a file that must exist and hold something."""

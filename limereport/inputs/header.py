@@ -8,6 +8,7 @@ from limereport.inputs.numerals import is_missing, is_number
 
 Rows = Sequence[Sequence[str]]
 
+HEAD_ROWS = 200
 _MOST_TITLE_ROWS = 50
 _FEW_ROWS = 10
 

@@ -90,9 +90,7 @@ def _read_images(data: Any, train: Any, settings: Settings) -> tuple[Dataset, Im
 
 
 def data_sha256(path: Path, settings: Settings) -> str | None:
-    """A table's hash as results record it, which covers the pictures that it names."""
-    if settings.image is None:
-        return identify(path).sha256
+    """The hash of a table of pictures, which covers the files that it names."""
     only = settings.model_copy(update=dict.fromkeys(("target", "id", "group")))
     return _read_images(path, None, only)[0].parts[0].source().sha256
 

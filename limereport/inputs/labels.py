@@ -8,9 +8,9 @@ from limereport.arrays import Floats, Texts
 from limereport.errors import LimeReportError
 from limereport.inputs.levels import UNKNOWN, LevelIndex
 from limereport.inputs.names import are_positions, fold, listed
-from limereport.inputs.numerals import as_text
 from limereport.inputs.prepared import Model
 from limereport.inputs.schema import Expectation
+from limereport.inputs.table import as_text
 from limereport.inputs.values import RawColumn, interpret
 
 _ANSWERS = {"no": "0", "yes": "1"}

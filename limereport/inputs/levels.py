@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from limereport.inputs.names import fold
-from limereport.inputs.numerals import TRUTH_WORDS, as_text, is_missing, to_number
+from limereport.inputs.numerals import TRUTH_WORDS, is_missing, to_number
+from limereport.inputs.table import as_text
 
 UNKNOWN = object()
 

@@ -11,8 +11,8 @@ from limereport.errors import LimeReportError
 from limereport.inputs.coders import Decoder
 from limereport.inputs.columns import Layout, locate, no_such_column
 from limereport.inputs.dataset import Dataset, Part
-from limereport.inputs.numerals import as_text
 from limereport.inputs.prepared import Feature, Prepared
+from limereport.inputs.table import as_text
 from limereport.inputs.tables import open_table
 from limereport.settings import Settings, flag
 

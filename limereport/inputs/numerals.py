@@ -3,11 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Iterable
-from datetime import datetime
-from typing import Any
-
-import numpy as np
-import pandas as pd
 
 # What pandas reads as missing, and the question mark of ARFF and UCI files.
 MISSING_WORDS = frozenset(
@@ -53,16 +48,3 @@ def proven_marks(texts: Iterable[str]) -> dict[str, str]:
             if len(fitting) == 1:
                 proofs.setdefault(fitting[0], text)
     return proofs
-
-
-def as_text(value: Any) -> str:
-    """A typed cell as a file would spell it. A gap is empty, and 2.0 is 2."""
-    if isinstance(value, str):
-        return str(value)
-    if pd.isna(value):
-        return ""
-    if isinstance(value, float | np.floating):
-        return str(value + 0).removesuffix(".0")
-    if isinstance(value, datetime | np.datetime64):
-        return str(pd.Timestamp(value)).removesuffix(" 00:00:00")
-    return str(value)

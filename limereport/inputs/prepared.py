@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-import pandas as pd
 
 from limereport.arrays import Floats, Texts
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ class Prepared:
 
     model: Model
     features: tuple[Feature, ...]  # in the model's order, constants included
-    decode: Callable[[Floats], pd.DataFrame]  # (inputs, features) → what `Model.call` takes
+    decode: Callable[[Floats], "pd.DataFrame"]  # (inputs, features) → what `Model.call` takes
     data: Floats  # (rows, features)
     train: Floats  # `data` itself without --train
     data_source: Source

@@ -2,7 +2,10 @@
 
 from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from limereport.errors import LimeReportError
@@ -38,6 +41,19 @@ class Table:
     @property
     def names(self) -> list[str]:
         return [str(label) if self.headed else f"x{label}" for label in self.labels]
+
+
+def as_text(value: Any) -> str:
+    """A typed cell as a file would spell it. A gap is empty, and 2.0 is 2."""
+    if isinstance(value, str):
+        return str(value)
+    if pd.isna(value):
+        return ""
+    if isinstance(value, float | np.floating):
+        return str(value + 0).removesuffix(".0")
+    if isinstance(value, datetime | np.datetime64):
+        return str(pd.Timestamp(value)).removesuffix(" 00:00:00")
+    return str(value)
 
 
 def header_labels(header: Sequence[str] | None, width: int) -> Sequence[Hashable]:

@@ -11,15 +11,15 @@ import numpy as np
 import pandas as pd
 
 from limereport.errors import LimeReportError
-from limereport.inputs.delimited import HEAD_ROWS, open_delimited
-from limereport.inputs.files import cause, identify, require
-from limereport.inputs.header import find_top, is_blank, names_in
+from limereport.inputs.delimited import open_delimited
+from limereport.inputs.files import EXCEL, JSON_LINES, PARQUET, cause, identify, require
+from limereport.inputs.header import HEAD_ROWS, find_top, is_blank, names_in
 from limereport.inputs.limits import check_size
 from limereport.inputs.names import listed
-from limereport.inputs.numerals import MARKS, as_text, is_missing
+from limereport.inputs.numerals import MARKS, is_missing
 from limereport.inputs.prepared import Source
-from limereport.inputs.table import Cells, Table, header_labels, no_rows
-from limereport.inputs.text_file import UNPACKERS, read_utf8
+from limereport.inputs.table import Cells, Table, as_text, header_labels, no_rows
+from limereport.inputs.text_file import UNPACKERS, json_lines
 from limereport.settings import Reading
 
 _OTHER_FORMATS = {".xls", ".xlsb", ".ods", ".feather", ".npy", ".npz", ".pkl", ".joblib", ".zst"}
@@ -32,11 +32,11 @@ def open_table(given: Any, names: Sequence[str], reading: Reading) -> Table:
     path = Path(given)
     packed = path.suffix.lower() in UNPACKERS
     suffix = Path(path.stem if packed else path.name).suffix.lower()
-    if suffix in (".parquet", ".pq"):
+    if suffix in PARQUET:
         return _open_parquet(path)
-    if suffix in (".xlsx", ".xlsm"):
+    if suffix in EXCEL:
         return _open_excel(path, names, reading)
-    if suffix in (".jsonl", ".ndjson", ".json"):
+    if suffix in JSON_LINES:
         return _open_json_lines(path, reading)
     if suffix in _OTHER_FORMATS:
         raise LimeReportError(
@@ -103,16 +103,15 @@ def _open_parquet(path: Path) -> Table:
 
 def _open_json_lines(path: Path, reading: Reading) -> Table:
     source = identify(path)
-    lines = read_utf8(path, reading)[0].splitlines()
+    lines = json_lines(path, reading)
     check_size(path.name, len(lines), 1)
     records = []
-    for number, line in enumerate(lines, 1):
-        if line.strip():
-            with _reading(path, f"JSON Lines at line {number:,}"):
-                record = json.loads(line)
-                if not isinstance(record, dict):
-                    raise ValueError("each line should be one object")
-                records.append(record)
+    for number, line in lines.items():
+        with _reading(path, f"JSON Lines at line {number:,}"):
+            record = json.loads(line)
+            if not isinstance(record, dict):
+                raise ValueError("each line should be one object")
+            records.append(record)
     return _from_frame(pd.DataFrame(records), source)
 
 

@@ -60,6 +60,12 @@ def read_utf8(path: Path, reading: Reading) -> tuple[bytes, list[str]]:
     return content.replace(b"\0", b""), notes
 
 
+def json_lines(path: Path, reading: Reading) -> dict[int, bytes]:
+    """The lines that are not blank, by their number from 1."""
+    lines = read_utf8(path, reading)[0].splitlines()
+    return {number: line for number, line in enumerate(lines, 1) if line.strip()}
+
+
 def _detect_encoding(content: bytes, name: str) -> str:
     from charset_normalizer import from_bytes
 

@@ -9,7 +9,7 @@ import pandas as pd
 from limereport.arrays import Floats
 from limereport.errors import LimeReportError
 from limereport.inputs.names import fold
-from limereport.inputs.numerals import as_text
+from limereport.inputs.table import as_text
 
 _TITLE = re.compile(r"(grand )?(totals?|sum):?")
 

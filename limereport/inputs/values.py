@@ -16,15 +16,9 @@ from limereport.errors import LimeReportError
 from limereport.inputs.dates import parse_dates
 from limereport.inputs.levels import UNKNOWN, LevelIndex
 from limereport.inputs.names import listed
-from limereport.inputs.numerals import (
-    TRUTH_WORDS,
-    as_text,
-    is_missing,
-    is_number,
-    proven_marks,
-    to_number,
-)
+from limereport.inputs.numerals import TRUTH_WORDS, is_missing, is_number, proven_marks, to_number
 from limereport.inputs.schema import Expectation
+from limereport.inputs.table import as_text
 from limereport.settings import Reading
 
 DATE_OBJECTS = "date objects"

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from limereport.errors import LimeReportError
 from limereport.inputs.files import identify
-from limereport.inputs.images import data_sha256
 from limereport.results.results import Results
+from limereport.settings import Settings
 from limereport.workflow.gates import Outcome
 
 # A table in memory is named by its type, and its hash is of its cells, not of a file.
@@ -31,21 +31,27 @@ def check_hashes(stored: Results, given: Mapping[str, str | Path | None]) -> lis
         if source is None:
             continue
         path = _file_of_model(str(source)) if role == "model" else Path(source)
-        digest = data_sha256(path, stored.settings) if role in names else identify(path).sha256
+        digest = table_sha256(path, stored.settings) if role in names else identify(path).sha256
         if role not in recorded or names.get(role, "").removeprefix("training ") in _IN_MEMORY:
             text = "it was an object in memory, so no file’s hash was recorded"
             outcomes.append(Outcome(role, "skip", text))
         elif digest == recorded[role]:
             outcomes.append(Outcome.of(role, True, f"{path.name} has the recorded SHA-256"))
         else:
-            pictures = ", or a picture that it names," * bool(
-                stored.settings.image and role in names
-            )
-            text = (
-                f"{path.name}{pictures} has changed: its SHA-256 is {digest}, not {recorded[role]}"
-            )
+            has_pictures = stored.settings.image and role in names
+            what = f"{path.name}, or a picture that it names," if has_pictures else path.name
+            text = f"{what} has changed: its SHA-256 is {digest}, not {recorded[role]}"
             outcomes.append(Outcome.of(role, False, text))
     return outcomes
+
+
+def table_sha256(path: Path, settings: Settings) -> str | None:
+    """A table's hash as results record it, which covers any pictures that it names."""
+    if settings.image is None:
+        return identify(path).sha256
+    from limereport.inputs.images import data_sha256
+
+    return data_sha256(path, settings)
 
 
 def _file_of_model(given: str) -> Path:

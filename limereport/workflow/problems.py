@@ -7,14 +7,11 @@ import numpy as np
 
 from limereport.errors import LimeReportError
 from limereport.inputs import row_lines
-from limereport.inputs.images import data_sha256
-from limereport.inputs.text_file import UNPACKERS
 from limereport.render.terms import VERDICT_MEANINGS
 from limereport.results.results import Results
+from limereport.workflow.fingerprints import table_sha256
 
 _SEVERITY_OF_VERDICT = {"unstable": "warning", "large_gap": "warning", "low_fidelity": "note"}
-_WITHOUT_LINES = {".parquet", ".pq", ".xlsx", ".xlsm", *UNPACKERS}
-_JSON_LINES = {".jsonl", ".ndjson", ".json"}
 
 
 def problem_lines(results: Results, data: Path) -> list[str]:
@@ -44,18 +41,11 @@ def _problems(results: Results) -> Iterator[tuple[int | None, str, str, str]]:
 
 
 def _lines_of_rows(results: Results, data: Path) -> list[int]:
-    subject, suffix = results.subject, data.suffix.lower()
-    if data_sha256(data, results.settings) != results.provenance.sha256.get("data"):
+    subject = results.subject
+    if table_sha256(data, results.settings) != results.provenance.sha256.get("data"):
         raise LimeReportError(
             f"{data} is not the {subject.data_name} that was analysed: its SHA-256 differs. "
             "Name that file, or run `limereport report` on this one."
         )
-    if suffix in _WITHOUT_LINES:
-        raise LimeReportError(
-            f"{data.name} has no lines to point at. Leave out --data and read rows.csv, or "
-            "analyse a plain CSV file."
-        )
-    if suffix in _JSON_LINES:
-        return [at for at, line in enumerate(data.read_bytes().splitlines(), 1) if line.strip()]
     names = [feature.name for feature in subject.features]
     return row_lines(data, names, subject.data_rows, results.settings)

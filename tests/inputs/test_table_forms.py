@@ -203,5 +203,5 @@ def test_read_table_types_numbers_and_keeps_text(write):
 
 def test_importing_loads_no_heavy_library():
     heavy = {"sklearn", "scipy", "joblib", "xgboost", "lightgbm", "onnxruntime", "openpyxl"}
-    code = f"import sys, limereport.inputs; sys.exit(bool({heavy} & set(sys.modules)))"
+    code = f"import sys; from limereport.inputs import *; assert not {heavy} & set(sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

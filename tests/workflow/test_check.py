@@ -128,8 +128,10 @@ def test_the_written_problem_matcher_finds_the_right_lines(run, loans, analyse):
     }
 
 
-def test_json_lines_are_counted_past_a_blank_one(run, loans, analyse):
-    Path("loans.jsonl").write_text("\n" + loans.to_json(orient="records", lines=True))
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_json_lines_are_counted_past_a_blank_one(run, loans, analyse, encoding):
+    text = "\n" + loans.to_json(orient="records", lines=True)
+    Path("loans.jsonl").write_text(text, encoding, newline="\r\n")
     findings = [Finding(code="data-shift", severity="warning", message="Odd.", rows=[5])]
     stored = store(analyse(data="loans.jsonl", rows=2), findings=findings)
     assert run("check", stored, "--data", "loans.jsonl").out.startswith("loans.jsonl:7:1: warning")
@@ -157,9 +159,8 @@ def imported(*commands):
     return {name.partition(".")[0] for name in sys.modules}
 
 assert not imported("--help", "report --help") & {"numpy", "rich"}
-assert not imported("check out --min-stable 0") & {"pandas", "scipy"}
+assert not imported("check out --min-stable 0", "check out --data loans.csv") & {"pandas", "scipy"}
 assert not imported(
-    "check out --data loans.csv",
     "diff out out --out d --format html,md",
     "render out --format html",
 ) & {"sklearn", "shap", "lime"}
