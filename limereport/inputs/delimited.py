@@ -135,7 +135,7 @@ class _Body:
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             try:
                 frame: pd.DataFrame = pd.read_csv(stream, **options, **self.text.dialect)
-                if self._is_regular(frame):
+                if self._is_regular(frame, decimal):
                     return frame
             except pd.errors.ParserError as error:
                 if "EOF inside string" in str(error):
@@ -145,7 +145,7 @@ class _Body:
                     ) from None
             return pd.DataFrame(pd.read_csv(self._tidied(), **options))
 
-    def _is_regular(self, frame: pd.DataFrame) -> bool:
+    def _is_regular(self, frame: pd.DataFrame, decimal: str | None) -> bool:
         """Whether no row was blank or short. pandas pads those without a word."""
         width = self.head.shape[1]
         if frame.shape[1] != width:
@@ -155,7 +155,12 @@ class _Body:
             return True
         if np.all([_is_empty(suspects[i]) for i in suspects], axis=0).any():
             return False
-        return self.count(self.text.dialect["delimiter"]) == len(frame) * (width - 1)
+        separator = self.text.dialect["delimiter"]
+        if self.count(separator) != len(frame) * (width - 1):
+            return False
+        # One within a cell would make up for one that a short row lacks.
+        words = (column.unique() for _, column in frame.items() if column.dtype.kind == "O")
+        return separator != decimal and not any(separator in "".join(map(str, w)) for w in words)
 
     def _tidied(self) -> io.StringIO:
         """The rows that are not blank, each checked for its length, as standard CSV."""

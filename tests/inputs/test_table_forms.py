@@ -129,6 +129,8 @@ def test_two_sheets_that_fit_are_refused(table, tmp_path, pipeline, refusal):
         ("a,b\n1,2\n3\n5,6\n7,8\n", "Line 3"),
         ("a,b\n1,2\n3,4,5\n5,6\n7,8\n", "Line 3"),
         ("a,b\n" + "1,2\n" * 300 + "3\n", "Line 302"),
+        ('a,w,b\n1,"x, y",2\n' + "1,z,2\n" * 300 + "3,4\n", "Line 303"),
+        ('a,b\n"1,5",2\n' + "1,2\n" * 300 + "3\n", "Line 303"),
         ("a,b\n" + "1,2\n" * 300 + "3,4,5\n", "Line 302"),
         ("a,b\n" + '"1",2\n' * 300 + '3,"4\n5,6\n', "never closed"),
         ("a,a\n1,2\n3,4\n", "named 'a'"),
