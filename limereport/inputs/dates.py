@@ -22,14 +22,18 @@ def parse_dates(
     texts: Sequence[str], given_format: str | None, where: str
 ) -> tuple[pd.DatetimeIndex, str] | None:
     """The dates that the texts spell, and their format. None if they are not dates."""
+    readings = {}
     if given_format:
         dates = _parse(texts, given_format)
         if not dates.hasnans:
             return dates, given_format
+        # A guess would overrule the user on the cells that fit, and swap their days and months.
+        if dates.notna().any():
+            readings[given_format] = dates
     if 2 * sum(bool(_DATE.fullmatch(text)) for text in texts[:100]) <= len(texts[:100]):
         return None
     example = next(filter(_DATE.fullmatch, texts))
-    readings = {form: _parse(texts, form) for form in _formats(example)}
+    readings = readings or {form: _parse(texts, form) for form in _formats(example)}
     whole = [(dates, form) for form, dates in readings.items() if not dates.hasnans]
     if not whole:
         closest = min(readings.values(), key=lambda dates: np.sum(dates.isna()), default=None)

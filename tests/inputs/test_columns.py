@@ -215,6 +215,14 @@ def test_ambiguous_dates(read, refusal, write):
     assert list(predictions(read(lambda f: f.d.dt.day, path, date_format="%d/%m/%Y"))) == [1, 3]
 
 
+def test_a_stated_date_format_is_not_overruled_by_one_cell(read, refusal, write):
+    path = write("d\n01/02/2024\n03/04/2024\n01/13/2024\n")
+    assert "'01/13/2024' cannot be read" in refusal(np.ravel, path, date_format="%d/%m/%Y")
+    path = write("d,e\n01/02/2024,2024-05-06\n03/04/2024,2024-07-08\n")
+    prepared = read(lambda f: f.d.dt.day + f.e.dt.day, path, date_format="%d/%m/%Y")
+    assert list(predictions(prepared)) == [7, 11]
+
+
 def test_infinities_and_sentinels_reach_the_model(read, write):
     prepared = read(lambda f: np.arctan(f.a.fillna(0)), write("a,b\ninf,1\n-inf,1\n-999,1\n,1\n"))
     assert_array_equal(prepared.data[:, 0], [np.inf, -np.inf, -999, np.nan])
