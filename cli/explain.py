@@ -74,7 +74,7 @@ def _show(results: "Results", card: "Card") -> None:
         ">Value": [line.value for line in lines],
         ">Weight": [line.weight for line in lines],
         "May quote": [
-            terms.STATUS_NAMES[line.status] + "*" * marked + " ✓" * line.confirmed
+            line.may_quote + "*" * marked + " ✓" * line.confirmed
             for line, marked in zip(lines, borderline, strict=True)
         ],
     }

@@ -50,7 +50,7 @@ def show_conclusion(results: "Results") -> None:
     for finding in results.findings:
         labelled(f"{finding.severity} [{finding.code}] ", finding.message, "yellow")
     for step in summary.steps[:1]:
-        labelled("Next: ", step.text + (f"\n  {step.command}" if step.command else ""))
+        labelled("Next: ", step.text)
 
 
 def show_paths(paths: Iterable[Path]) -> None:

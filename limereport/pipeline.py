@@ -65,9 +65,8 @@ def _analyse(
 
     cohorts, evidence = check_cohorts(case)
     evidence |= diagnose(case, job, workers)
-    if any(finding.severity == "error" for finding in evidence.raised):
-        judgement = replace(judgement, status=np.full_like(judgement.status, "none"))
-        case = replace(case, judgement=judgement)
+    judgement = replace(judgement, status=np.where(evidence.ruled_out, "none", judgement.status))
+    case = replace(case, judgement=judgement)
     parity = None
     if settings.engine == "batched":
         parity = measure_parity(job, runs, np.flatnonzero(judgement.verdict != "no_signal"))

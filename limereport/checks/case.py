@@ -74,6 +74,12 @@ class Evidence:
         found = [finding for finding in self.findings.values() if finding]
         return sorted(found, key=lambda finding: list(FINDING_CODES).index(finding.code))
 
+    @property
+    def ruled_out(self) -> Any:
+        """Weights that may not be quoted, however steady: all, or a (rows, slots) mask."""
+        discredited = any(finding.severity == "error" for finding in self.raised)
+        return discredited or self.weight_columns.get("refuted", False)
+
     @classmethod
     def of_finding(cls, code: str, message: str | None = None, **about: Any) -> "Evidence":
         """With no message, the code was looked for and not found."""

@@ -11,6 +11,7 @@ from limereport.checks.case import Case, Evidence
 from limereport.explain.batched import Job, explain_block
 from limereport.explain.runs import Runs
 from limereport.probes.additive import AdditiveModel, fit_additive
+from limereport.render.text import clip
 from limereport.spaces.tabular import TabularNeighbourhood, TabularSpace
 from limereport.workers import Workers
 
@@ -48,6 +49,10 @@ class Bench:
 
     def name(self, feature: int) -> str:
         return self.space.population.features[feature].name
+
+    def quoted(self, feature: int) -> str:
+        """For a message, which must stay short enough for page one."""
+        return f"“{clip(self.name(feature), 40)}”"
 
     def row_numbers(self, ordered_rows: Ints) -> list[int]:
         """The first few, as positions in the data, for a finding to point at."""

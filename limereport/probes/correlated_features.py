@@ -24,14 +24,14 @@ def probe(bench: Bench) -> Evidence:
     ]
     codes = population.locate(population.reference)
 
-    pairs: list[tuple[float, str, str]] = []
+    pairs: list[tuple[float, int, int]] = []
     for pair in map(list, combinations(main, 2)):
         if population.spread[pair].all():
             strength = _rank_correlation(population.reference[:, pair])
         else:
             strength = _cramers_v(codes[:, pair])
         if strength >= _STRONG:
-            pairs.append((strength, bench.name(pair[0]), bench.name(pair[1])))
+            pairs.append((strength, pair[0], pair[1]))
     if not pairs:
         return Evidence.of_finding(CODE)
 
@@ -40,9 +40,11 @@ def probe(bench: Bench) -> Evidence:
     more = {0: "", 1: ", as does one other pair"}.get(others, f", as do {others} other pairs")
     return Evidence.of_finding(
         CODE,
-        f"“{first}” and “{second}” move together (association {strength:.2f}){more}. LIME alters "
-        "them apart, so read such weights together, not one by one.",
-        features=list(dict.fromkeys(name for _, *names in sorted(pairs)[::-1] for name in names)),
+        f"{bench.quoted(first)} and {bench.quoted(second)} move together (association "
+        f"{strength:.2f}){more}. LIME alters them apart, so read such weights together.",
+        features=list(
+            dict.fromkeys(bench.name(f) for _, a, b in sorted(pairs)[::-1] for f in (a, b))
+        ),
     )
 
 

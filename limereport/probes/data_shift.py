@@ -36,7 +36,7 @@ def probe(bench: Bench) -> Evidence:
         return Evidence.of_finding(CODE)
 
     worst = sorted(shifted, key=lambda feature: -shifted[feature])
-    listed = ", ".join(f"“{bench.name(f)}” (PSI {shifted[f]:.2f})" for f in worst[:3])
+    listed = ", ".join(f"{bench.quoted(f)} (PSI {shifted[f]:.2f})" for f in worst[:3])
     more = f" and {len(worst) - 3} more" if len(worst) > 3 else ""
     return Evidence.of_finding(
         CODE,

@@ -42,6 +42,7 @@ def probe(bench: Bench) -> Evidence:
             "direct_error": error,
             "direct_test": outcome,
             "direct_sign": np.where(decided, np.sign(effect), 0),
+            "refuted": (agreement == "opposite") & (outcome == "opposite"),
             # It must be quotable too, which a later finding can still rule out.
             "confirmed": (agreement == "agrees") & (outcome == "agrees"),
         }

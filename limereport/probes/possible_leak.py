@@ -23,13 +23,12 @@ def probe(bench: Bench) -> Evidence:
     alone = _explained_alone(bench, feature)
     if alone is not None and alone < _SHARE_OF_TARGET:
         return Evidence.of_finding(CODE)
-    name = bench.name(feature)
     target = "" if alone is None else f", and alone predicts the target with an R² of {alone:.2f}"
     return Evidence.of_finding(
         CODE,
-        f"“{name}” carries {bench.importance[feature] / total:.0%} of the explanation{target}. "
+        f"{bench.quoted(feature)} carries {bench.importance[feature] / total:.0%} of the explanation{target}. "
         "Check that it is known before the outcome is.",
-        features=[name],
+        features=[bench.name(feature)],
         rows=bench.row_numbers(np.argsort(-np.abs(bench.case.contribution[:, feature]))),
     )
 

@@ -155,7 +155,6 @@ def _median(values: Floats) -> float | None:
 
 
 def _gain(remedy: Remedy, own: Remedy, before: Rates) -> float:
-    """A row whose sizes may be quoted counts twice as much as one with directions alone."""
     if remedy.fidelity is None or remedy.heldout_fidelity is None:
         return 0.0
     # A fit that clings to the row passes more checks, yet describes the model no better.
@@ -163,7 +162,9 @@ def _gain(remedy: Remedy, own: Remedy, before: Rates) -> float:
     no_better = remedy.heldout_fidelity <= (own.heldout_fidelity or 0)
     if remedy.fidelity - remedy.heldout_fidelity > INFLATION or (narrower and no_better):
         return 0.0
-    after = remedy.rates
-    return (
-        after.reliable.share - before.reliable.share + after.quotable.share - before.quotable.share
-    ) / 2
+    return _worth(remedy.rates) - _worth(before)
+
+
+def _worth(rates: Rates) -> float:
+    """A row whose sizes may be quoted counts twice as much as one with directions alone."""
+    return (min(rates.reliable.share, rates.quotable.share) + rates.quotable.share) / 2

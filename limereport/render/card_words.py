@@ -9,6 +9,10 @@ from limereport.results.tables import KERNEL_CHANGE
 _QUOTED_REASONS = 3
 
 
+def is_opposed(weight: Values) -> bool:
+    return "opposite" in (weight["agreement"], weight["direct_test"])
+
+
 def card_sentence(
     results: Results, row: Values, weights: list[Values], output: str, amount: Amounts
 ) -> str:
@@ -18,11 +22,11 @@ def card_sentence(
         return "No weight may be quoted: the model treats LIME’s altered rows unlike real ones."
     quotable = [w for w in weights if w["status"] != "none"]
     confirmed = [w for w in quotable if w["confirmed"]]
-    unopposed = [w for w in quotable if "opposite" not in (w["agreement"], w["direct_test"])]
+    unopposed = [w for w in quotable if not is_opposed(w)]
     if reasons := (confirmed or unopposed)[:_QUOTED_REASONS]:
-        lead = "Confirmed:" if confirmed else "According to LIME,"
+        lead = "Direction confirmed:" if confirmed else "According to LIME,"
         sized = any(weight["status"] == "size" for weight in reasons)
-        caution = "" if sized else " Quote the direction only, not the size."
+        caution = "" if sized else " The size may not be quoted."
         return f"{lead} {_effects(reasons, output, amount)}.{caution}"
 
     if row["verdict"] == "unstable":
@@ -35,7 +39,7 @@ def card_sentence(
     elif quotable:
         why = "LIME’s directions are repeatable, but a second method contradicts them."
     else:
-        why = "No LIME weight may be quoted: none is measured well enough."
+        why = "No LIME weight may be quoted: each is too uncertain, or is contradicted."
     return why + _shap_instead(row, weights, amount)
 
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from limereport.render.card_words import card_notes, card_sentence
+from limereport.render import terms
+from limereport.render.card_words import card_notes, card_sentence, is_opposed
 from limereport.render.records import Values, row_record, weight_records
 from limereport.render.text import (
     Amounts,
@@ -16,7 +17,7 @@ from limereport.render.text import (
 from limereport.results.pictures import Picture
 from limereport.results.results import Results
 
-_USUAL_LINES = 7
+_USUAL_LINES, _MOST_LINES = 6, 20
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Line:
     weight: str
     status: str
     borderline: bool
+    may_quote: str
     confirmed: bool
     contribution: str
     shap: str
@@ -73,10 +75,13 @@ def build_card(results: Results, number: int) -> Card:
         # A rule such as "job = skilled" gives the value already.
         weight["stated"] = weight["rule"].endswith((f"= {weight['value']}", " is missing"))
         weight["rule"] = clip_rule(weight["rule"], weight["feature"])
-    # Confirmed reasons lead. Whatever either method ranks highly is always listed.
-    listed = [w for w in weights if w["main"] or w["agreement"]]
-    others = [w for w in weights if not (w["main"] or w["agreement"] or w["negligible"])]
-    listed += others[: max(0, _USUAL_LINES - len(listed))]
+    # A pick is credited with all the weights that a surrogate keeps, so its card shows them.
+    room = min(results.settings.top, _MOST_LINES) if is_known(row["pick_rank"]) else _USUAL_LINES
+    listed = [
+        w
+        for rank, w in enumerate(weights)
+        if w["main"] or w["agreement"] or (rank < room and not w["negligible"])
+    ]
     listed.sort(key=lambda weight: (not weight["confirmed"], -weight["mean_abs"]))
     reach = 2 * max((max(-w["low"], w["high"]) for w in listed), default=0) or 1
     output = results.subject.phrase_for(clip(row["explained"]))
@@ -96,11 +101,13 @@ def build_card(results: Results, number: int) -> Card:
 
 def _line(weight: Values, reach: float, amount: Amounts) -> Line:
     selected = weight["mean_abs"] > 0
+    disputed = weight["status"] != "none" and is_opposed(weight)
     return Line(
         rule=weight["rule"] + (" (slope)" if weight["slope"] else ""),
         value="" if weight["stated"] else clip(weight["value"], 24),
         weight=amount.signed(weight["mean"] if selected else None),
         status=weight["status"],
+        may_quote="disputed" if disputed else terms.STATUS_NAMES[weight["status"]],
         borderline=bool(weight["borderline"]),
         confirmed=bool(weight["confirmed"]),
         contribution=amount.signed(weight["contribution"] if selected else None),

@@ -12,6 +12,7 @@ from limereport.results.summaries import Rate
 _NEARLY_ALL, _MOST, _FEW = 0.9, 0.5, 0.1
 DATASET_WIDE = 0.95
 _MOST_STEPS = 3
+_ROOM_FOR_FINDINGS = 340  # characters
 
 
 @dataclass(frozen=True)
@@ -46,16 +47,19 @@ class Summary:
     tiers: list[Tier]
     checks: list[CheckLine]
     steps: list[Step]
+    spelled_out: int  # how many of the findings page one has room for
 
 
 def build_summary(results: Results) -> Summary:
     tiers = _tiers(results)
+    lengths = np.array([len(finding.message) for finding in results.findings])
     return Summary(
         headline=_headline(results, tiers[0].share, results.rates.quotable.share),
         conclusion=_conclusion(results),
         tiers=tiers,
         checks=_checks(results),
         steps=_steps(results)[:_MOST_STEPS],
+        spelled_out=max(1, int((lengths.cumsum() <= _ROOM_FOR_FINDINGS).sum())),
     )
 
 
@@ -170,11 +174,11 @@ def _steps(results: Results) -> list[Step]:
     if results.rates.quotable.passed:
         steps.append(
             Step(
-                "Before quoting a weight, look up its status in weights.csv. "
-                "Each row’s verdict is in rows.csv."
+                "Before quoting a weight, look up its status in weights.csv, and leave it out if "
+                "another column says “opposite”. Verdicts are in rows.csv."
             )
         )
-    if results.featured_rows:
+    if results.featured_rows and len(results.findings) < 2:
         cards = count(len(results.featured_rows), "row")
         steps.append(Step(f"To get to know the model, read the cards of the {cards} chosen."))
     return steps
@@ -185,11 +189,12 @@ def _tested_step(results: Results) -> list[Step]:
     assert diagnosis is not None
     best, tried = diagnosis.recommended, len(diagnosis.remedies) - 1
     if best is None:
-        shap = "quote SHAP instead" if results.comparison else "use SHAP instead"
+        has_all = results.comparison and results.comparison.rows == len(results.row_table.row)
+        shap = "" if has_all else " (--shap-rows all gives it for every row)"
         return [
             Step(
                 f"None of the {tried} other settings tried does clearly better. Where LIME may "
-                f"not be quoted, {shap}, as an attribution against its baseline."
+                f"not be quoted, quote SHAP against its baseline instead{shap}."
             )
         ]
     return [Step(rerun_advice(results), diagnosis.recommended_command or "")]

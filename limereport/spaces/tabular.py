@@ -29,14 +29,17 @@ _SLOPE_WEIGHT = (
 
 def _wording(settings: Settings, background_rows: int) -> Wording:
     drawn = "about the row’s own value" if settings.around_row else "as in the training data"
-    return Wording(
+    wording = Wording(
         kind="table",
         component="feature",
         perturbation=f"altered copies of the row, each feature drawn on its own {drawn}",
         weight=_SLOPE_WEIGHT if settings.slopes else _RULE_WEIGHT,
         baseline=f"the average output on {background_rows} training rows",
-        closer_fit="--around-row" if settings.slopes else "--no-discretize",
     )
+    if settings.around_row:
+        return wording
+    closer_fit = "--around-row" if settings.slopes else "--no-discretize"
+    return wording.model_copy(update={"closer_fit": closer_fit})
 
 
 class TabularSpace(Space):

@@ -3,7 +3,7 @@ import pytest
 from diagnosis.planted import analyse, linear, normal_table
 
 UNEXPLAINED = ["unexplained_dropped", "unexplained_shape", "unexplained_interactions"]
-MEDIAN = normal_table(3)["x0"].median()
+MEDIANS = normal_table(3).median()
 
 
 @pytest.fixture(scope="module")
@@ -119,7 +119,7 @@ def test_a_reason_is_confirmed_only_when_all_three_say_so(linear_under_rules):
     [
         (lambda t: 1.0 * (t.x0 > 0.5) - 2.0 * (t.x0 > 1.6) + 0.2 * t.x1, True, "coarse_rule"),
         (lambda t: np.sin(2.5 * t.x0) + 0.1 * t.x0 + 0.2 * t.x1, False, "local_slope"),
-        (lambda t: np.sign(t.x0 - MEDIAN) * np.where(t.x1 > 1.6, -9, 2), True, "interaction"),
+        (lambda t: np.sign(t.x0 - MEDIANS.x0) * np.where(t.x1 > 1.6, -9, 2), True, "interaction"),
     ],
 )
 def test_opposite_signs_get_their_planted_cause(model, discretize, cause):
@@ -150,3 +150,16 @@ def test_quick_leaves_the_diagnosis_out_and_changes_no_verdict(linear_under_rule
     assert quick.diagnosis is None
     assert quick.findings_checked == []
     assert quick.rows.equals(linear_under_rules.rows[quick.rows.columns])
+
+
+def test_a_direction_that_both_other_methods_contradict_may_not_be_quoted():
+    def model(t):
+        return 1.0 * (t.x0 > 0.5) - 1.6 * (t.x0 > 1.7) + 3.0 * (t.x1 > MEDIANS.x1)
+
+    options = {"rows": "all", "shap_rows": "all", "max_gap": 2}
+    lines = analyse(model, normal_table(3), **options).weights
+    refuted = (lines["agreement"] == "opposite") & (lines["direct_test"] == "opposite")
+    unchecked = analyse(model, normal_table(3), quick=True, **options).weights
+    assert (unchecked["status"][refuted] != "none").sum() > 5
+    assert set(lines["status"][refuted]) == {"none"}
+    assert lines["status"][~refuted].equals(unchecked["status"][~refuted])

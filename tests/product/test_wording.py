@@ -64,7 +64,7 @@ def test_no_card_quotes_more_than_its_row_allows():
         assert sentence.startswith("No LIME weight") == (row.verdict in ("unstable", "large_gap"))
         assert (quoted["status"] != "none").all()
         assert bool(re.search(r"” \([+−]", sentence)) == (quoted["status"] == "size").any()
-        if sentence.startswith("Confirmed"):
+        if sentence.startswith("Direction confirmed"):
             assert len(quoted) and quoted["confirmed"].all()
     tiers = build_summary(results).tiers
     assert sum(tier.rows for tier in tiers) == 150
