@@ -84,7 +84,9 @@ class Trial:
 
 def trial_rows(dataset: Dataset, size: int) -> Floats:
     count = len(dataset.values)
-    return dataset.values.take(np.linspace(0, count - 1, min(count, size)).astype(int), axis=0)
+    # Not `take`, which would first copy the whole table, since it is stored by column.
+    rows: Floats = dataset.values[np.linspace(0, count - 1, min(count, size)).astype(int)]
+    return rows
 
 
 def _input_forms(dataset: Dataset, schema: Schema) -> Iterator[tuple[Decoder, bool, list[str]]]:
