@@ -1,6 +1,5 @@
 """Follows a model's columns through its steps, to learn what it expects of each."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -159,7 +158,7 @@ class _Walk:
     def _split(self, step: Any, flow: Flow) -> Flow:
         outputs: list[int | None] = []
         for name, branch, columns in step.transformers_:
-            chosen = _positions(step, columns)
+            chosen = branch_inputs(step, columns)
             if branch == "drop" or not chosen:
                 continue
             result = self.visit(branch, None if flow is None else [flow[i] for i in chosen])
@@ -168,7 +167,7 @@ class _Walk:
         return None if flow is None else outputs
 
 
-def _positions(step: Any, columns: Any) -> Sequence[int]:
+def branch_inputs(step: Any, columns: Any) -> list[int]:
     """The inputs that a branch of a ColumnTransformer takes."""
     positions = pd.Series(range(step.n_features_in_), _names_of(step))
     if isinstance(columns, slice):

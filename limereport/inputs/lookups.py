@@ -12,11 +12,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from limereport.arrays import Floats
 from limereport.inputs.calling import Caller, ModelFailure
 from limereport.inputs.coders import Decoder, LevelCoder, NumberCoder, Slot
+from limereport.inputs.inspection import branch_inputs
 from limereport.inputs.prepared import Prepared
 
 # These treat each column on its own.
@@ -89,8 +89,7 @@ def _build(prepared: Prepared, dense: bool) -> _Shortcut | None:
         if width > _WIDEST_DENSE or not all(_kind(step) for _, step in pipeline.steps):
             return None
         columns.sparse_output_ = False
-    positions = pd.Series(range(len(slots)), [slot.label for slot in slots])
-    chosen = [_positions(positions, selection) for _, _, selection in columns.transformers_]
+    chosen = [branch_inputs(columns, selection) for _, _, selection in columns.transformers_]
     uses = np.bincount([position for own in chosen for position in own], minlength=len(slots))
     columns.transformers_ = list(columns.transformers_)
     for index, own in enumerate(chosen):
@@ -114,12 +113,6 @@ def _build(prepared: Prepared, dense: bool) -> _Shortcut | None:
 def _kind(step: Any) -> str:
     """A subclass may do anything, so only scikit-learn's own classes count."""
     return type(step).__name__ if type(step).__module__.startswith("sklearn.") else ""
-
-
-def _positions(positions: "pd.Series[int]", selection: Any) -> list[int]:
-    sample = selection.stop if isinstance(selection, slice) else next(iter(np.ravel(selection)), 0)
-    found = (positions.loc if isinstance(sample, str) else positions.iloc)[selection]
-    return [int(position) for position in np.ravel(found)]
 
 
 def _tables(encoder: Any, slots: list[Slot]) -> list[Any] | None:
