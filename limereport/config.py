@@ -67,14 +67,8 @@ def config_schema() -> dict[str, Any]:
     """A JSON Schema, from which editors complete and check the file."""
     schema = _every_field().model_json_schema()
     properties = {key_of(name): own for name, own in schema["properties"].items()}
-    return (
-        {"$schema": "http://json-schema.org/draft-07/schema#"}
-        | schema
-        | {
-            "title": FILE_NAME,
-            "properties": properties,
-        }
-    )
+    draft = "http://json-schema.org/draft-07/schema#"
+    return {"$schema": draft, **schema, "title": FILE_NAME, "properties": properties}
 
 
 @cache

@@ -25,8 +25,7 @@ def booster_schema(model: Any) -> Schema | None:
 
 def _numeric_schema(names: Sequence[str] | None, count: int) -> Schema:
     expectations = {position: Expectation(numeric=True) for position in range(count)}
-    named = names and not are_positions(names)
-    return Schema(list(names) if names and named else None, count, expectations)
+    return Schema(list(names) if names and not are_positions(names) else None, count, expectations)
 
 
 def _xgboost(model: Any) -> Schema:

@@ -56,9 +56,8 @@ class Caller:
     unread: Sequence[Hashable] = ()
     part: int | None = None  # of a list of results
     column: int | None = None
-    mirror: Literal["probability", "margin"] | None = (
-        None  # a binary model's first class follows from its second
-    )
+    # A binary model's first class follows from its second.
+    mirror: Literal["probability", "margin"] | None = None
     width: int | None = None
     are_probabilities: bool = False
 

@@ -132,12 +132,9 @@ def _in_order(
         columns.remove(group)
     elif len(columns) == count + 1 and schema.names:
         columns = _without_misfit(table, schema, columns)
-    elif (
-        len(columns) == count - 1
-        and id_ is not None
-        and _drops(schema, sorted([*columns, id_]), id_)
-    ):
-        columns = sorted([*columns, id_])
+    elif len(columns) == count - 1 and id_ is not None:
+        with_id = sorted([*columns, id_])
+        columns = with_id if with_id.index(id_) in schema.unused else columns
     if len(columns) != count:
         reason = f"{name} has no header" if schema.names else "The model has no column names"
         raise LimeReportError(
@@ -147,10 +144,6 @@ def _in_order(
         )
     table.notes.append(f"Matched the columns of {name} to the model's by their order.")
     return columns
-
-
-def _drops(schema: Schema, columns: list[int], column: int) -> bool:
-    return columns.index(column) in schema.unused
 
 
 def _fits(table: Table, position: int, expected: Expectation) -> bool:

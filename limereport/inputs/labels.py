@@ -41,9 +41,8 @@ def read_labels(column: RawColumn, model: Model) -> Texts | Floats:
         if np.array([*is_strange, False])[codes].mean() > 0.5:
             raise LimeReportError(f"{problem} Check --target, or spell the labels as in training.")
         column.notes.append(f"{problem} Those rows count as unlabelled.")
-    return np.array([None if label is UNKNOWN else label for label in [*labels, UNKNOWN]], object)[
-        codes
-    ]
+    spelled = [None if label is UNKNOWN else label for label in labels]
+    return np.array([*spelled, None], object)[codes]
 
 
 def _read_numbers(column: RawColumn, model: Model) -> Floats:

@@ -18,6 +18,8 @@ from limereport.inputs.onnx_model import OnnxModel
 
 _METHODS = ("predict_proba", "decision_function", "predict")
 _THREAD_SAFE = {"sklearn", "xgboost", "lightgbm"}
+_KNOWN_LIBRARIES = {*_THREAD_SAFE, "catboost"}
+_BOOSTERS = {"xgboost": "XGBoost booster", "lightgbm": "LightGBM booster"}
 
 
 @dataclass(frozen=True)
@@ -50,9 +52,7 @@ def describe(model: Any) -> str:
         return f"Function {getattr(model, '__name__', '')}".strip()
     kind, last = type(model).__name__, final_step(model)
     if kind == "Booster":
-        return {"xgboost": "XGBoost", "lightgbm": "LightGBM"}.get(
-            library_of(model), ""
-        ) + " booster"
+        return _BOOSTERS.get(library_of(model), kind)
     return kind if last is model else f"{kind} ending in {type(last).__name__}"
 
 
@@ -75,7 +75,7 @@ def check_usable(model: Any, name: str) -> None:
         raise LimeReportError(f"{name} is a class. Give a fitted instance of it.")
     runnable = any(hasattr(model, method) for method in _METHODS) or callable(model)
     last = final_step(model)
-    if library_of(last) in (*_THREAD_SAFE, "catboost") and not _is_fitted(last):
+    if library_of(last) in _KNOWN_LIBRARIES and not _is_fitted(last):
         raise LimeReportError(f"{name} has not been fitted. Call fit, then save the model.")
     if not (runnable or isinstance(model, OnnxModel)):
         keys = f" with the keys {listed(model)}" if isinstance(model, dict) else ""
@@ -129,7 +129,7 @@ def find_scorer(model: Any, name: str, output: str | None) -> Scorer:
             f"{name} gives only labels, and LIME needs probabilities or scores. Give a model with "
             "predict_proba or decision_function, or a function that returns scores."
         )
-    is_regressor = library_of(final_step(owner)) in (*_THREAD_SAFE, "catboost")
+    is_regressor = library_of(final_step(owner)) in _KNOWN_LIBRARIES
     return Scorer(score, "value" if is_regressor else None, classes)
 
 

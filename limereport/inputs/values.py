@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
+from itertools import compress
 from numbers import Real
 from typing import Any
 
@@ -91,12 +92,11 @@ def interpret(column: RawColumn, expected: Expectation) -> Values:
         return Values(cells)
 
     codes, values = column.distinct()
-    present = [value for value in values if not column.is_gap(value)]
-    parsed, spelling = _parse(column, present, expected)
+    present = [not column.is_gap(value) for value in values]
+    parsed, spelling = _parse(column, list(compress(values, present)), expected)
     if parsed is None:
         return as_words(column)
-    places = np.cumsum([not column.is_gap(value) for value in values]) - 1
-    places = np.where([column.is_gap(value) for value in values], -1, places)
+    places = np.where(present, np.cumsum(present) - 1, -1)
     rows = np.append(places, -1).astype(np.intp)[codes]
     if parsed.dtype.kind == "b" and expected.numeric and (rows < 0).any():
         parsed = parsed.astype(float)

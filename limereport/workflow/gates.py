@@ -61,11 +61,11 @@ def _limit(name: str, figure: float | str, limit: float) -> Outcome:
     if isinstance(figure, str):
         return Outcome.of(label, False, f"not measured: {figure}.")
     if name.startswith("min_"):
-        passed, words = figure >= limit - _ROUNDING, ("at least", "below")
+        edge = limit - _ROUNDING
+        passed, words = figure >= edge, ("at least", "below")
     else:
-        passed, words = figure <= limit + _ROUNDING, ("at most", "above")
-    # `score` keeps a figure on its side of a lower limit, so an upper one is nudged past equality.
-    edge = limit - _ROUNDING if name.startswith("min_") else limit + _ROUNDING
+        edge = limit + _ROUNDING
+        passed, words = figure <= edge, ("at most", "above")
     return Outcome.of(label, passed, f"{score(figure, edge)} is {words[not passed]} {limit:g}")
 
 
