@@ -6,6 +6,7 @@ from limereport.arrays import seeded
 from limereport.errors import LimeReportError
 from limereport.inputs import Prepared, find_name
 from limereport.probes import model_calls
+from limereport.render.text import series
 from limereport.results.subject import Subject
 from limereport.settings import Settings
 from limereport.spaces.base import Space
@@ -108,5 +109,4 @@ def _duration(seconds: float) -> str:
 
 
 def _some(names: list[str]) -> str:
-    more = len(names) - _LISTED_NAMES
-    return ", ".join(names[:_LISTED_NAMES]) + (f" and {more} more" if more > 0 else "")
+    return series(names, _LISTED_NAMES)

@@ -41,6 +41,8 @@ def to_explanation(results: Results, values: str) -> Any:
     cells = lines.groupby(["row", "feature"]).agg({"amount": "sum", "value": "first"})
     amounts, texts = (cells[name].unstack().reindex(rows.index, columns=names) for name in cells)
     amounts = amounts.fillna(0.0)
+    # A user's file may have no values for a feature.
+    amounts.loc[:, amounts.columns.isin(lines.loc[lines["amount"].isna(), "feature"])] = np.nan
     baseline = (
         rows["shap_baseline"]
         if values == "shap"

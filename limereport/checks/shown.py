@@ -1,6 +1,6 @@
 """The few rows that the report shows by name."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,7 +29,9 @@ class Shown:
 
 def choose_shown(space: Space, judgement: Judgement) -> Shown:
     settings, verdict = space.settings, judgement.verdict
-    coverage = build_coverage(component_ids(space), judgement.stability, settings.top)
+    matters = judgement.stability.matters & judgement.informed[:, None]
+    stability = replace(judgement.stability, matters=matters)
+    coverage = build_coverage(component_ids(space), stability, settings.top)
     if space.components.comparable:
         featured = picked = greedy_pick(coverage, verdict, settings.picks)
     else:

@@ -20,6 +20,7 @@ class Judgement:
     local_prediction: Floats
     local_gap: Floats
     reverses_decision: Bools
+    informed: Bools  # whether the perturbations decide some main weight
     stable: Floats
     close: Floats
     faithful: Floats
@@ -72,6 +73,11 @@ def judge(runs: Runs, limits: Thresholds) -> Judgement:
         within = at_least(limits.max_gap * runs.output_spread, gap)
         close = np.where(np.isnan(gap), np.nan, within & ~reverses)
 
+    supported = stability.main if runs.supported is None else runs.supported
+    informed = (supported & stability.main).sum(axis=1) > 0
+    # A fit that the perturbations do not inform passes through the row whatever the model does.
+    close[(close == 1) & ~informed] = np.nan
+
     stable = np.where(signal, stability.stable, np.nan)
     verdict = np.select(
         [~signal, stable == 0, close == 0, faithful == 0, (close == 1) & (faithful == 1)],
@@ -90,6 +96,7 @@ def judge(runs: Runs, limits: Thresholds) -> Judgement:
         local_prediction=mean_over_runs(runs.local_prediction),
         local_gap=gap,
         reverses_decision=reverses,
+        informed=informed,
         stable=stable,
         close=close,
         faithful=faithful,

@@ -6,6 +6,7 @@ from scipy.special import chdtri
 from limereport.checks.case import Evidence
 from limereport.checks.stability import not_negligible
 from limereport.probes.bench import Bench
+from limereport.render.text import series
 
 CODE = "data-shift"
 # The usual mark of a major shift in credit scoring.
@@ -36,11 +37,10 @@ def probe(bench: Bench) -> Evidence:
         return Evidence.of_finding(CODE)
 
     worst = sorted(shifted, key=lambda feature: -shifted[feature])
-    listed = ", ".join(f"{bench.quoted(f)} (PSI {shifted[f]:.2f})" for f in worst[:3])
-    more = f" and {len(worst) - 3} more" if len(worst) > 3 else ""
+    listed = series((f"{bench.quoted(f)} (PSI {shifted[f]:.2f})" for f in worst), 3)
     return Evidence.of_finding(
         CODE,
-        f"The data differs from the training data in {listed}{more}. The explanations compare "
+        f"The data differs from the training data in {listed}. The explanations compare "
         "each row with the training population, not with rows like it.",
         features=[bench.name(feature) for feature in worst],
     )

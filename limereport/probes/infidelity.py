@@ -20,7 +20,7 @@ def split_unexplained(
 ) -> dict[str, Any]:
     """`interactions` is the first run, with the additive model taken out of its outputs."""
     shares = np.full((len(_PARTS), len(vicinity.everyone)), np.nan)
-    rows = np.flatnonzero(vicinity.judgement.faithful == 0)
+    rows = np.flatnonzero((vicinity.judgement.faithful == 0) & vicinity.judgement.informed)
     if len(rows):
         run, full = vicinity.paired[:1], vicinity.with_all_features(rows)
         as_it_is = _unexplained(refit(vicinity.space.subset(rows), run))

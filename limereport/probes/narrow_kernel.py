@@ -20,9 +20,7 @@ def probe(bench: Bench) -> Evidence:
     starved = effective < min(needed, case.settings.samples / 4)
     inflated = judgement.fidelity - judgement.heldout_fidelity > INFLATION
     # Weights far below 1 leave the ridge in charge, however evenly they are spread.
-    swamped = np.zeros_like(starved)
-    if case.runs.supported is not None:
-        swamped = case.runs.supported.sum(axis=1) == 0
+    swamped = ~judgement.informed
     affected = (starved | inflated | swamped) & (judgement.verdict != "no_signal")
     if affected.mean() < _SHARE_OF_ROWS:
         return Evidence.of_finding(CODE)

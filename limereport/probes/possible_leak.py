@@ -24,9 +24,10 @@ def probe(bench: Bench) -> Evidence:
     if alone is not None and alone < _SHARE_OF_TARGET:
         return Evidence.of_finding(CODE)
     target = "" if alone is None else f", and alone predicts the target with an R² of {alone:.2f}"
+    share = bench.importance[feature] / total
     return Evidence.of_finding(
         CODE,
-        f"{bench.quoted(feature)} carries {bench.importance[feature] / total:.0%} of the explanation{target}. "
+        f"{bench.quoted(feature)} carries {share:.0%} of the explanation{target}. "
         "Check that it is known before the outcome is.",
         features=[bench.name(feature)],
         rows=bench.row_numbers(np.argsort(-np.abs(bench.case.contribution[:, feature]))),

@@ -25,8 +25,8 @@ def _listing(table: pd.DataFrame, by: str) -> Listing:
 
 
 def features_by_stability(results: Results) -> Listing:
-    weights, rows = results.weights, len(results.rows)
-    main = weights[weights["main"]].assign(quotable=lambda own: own["status"] != "none")
+    weights, rows = results.weight_table, len(results.rows)
+    main = weights.frame(weights.main).assign(quotable=lambda own: own["status"] != "none")
     table = main.groupby("feature").agg(
         rows=("row", "size"),
         sign_consistency=("sign_consistency", "mean"),
@@ -34,13 +34,14 @@ def features_by_stability(results: Results) -> Listing:
         borderline=("borderline", "mean"),
         quotable=("quotable", "mean"),
     )
-    importance = weights.groupby("feature")["mean_abs"].sum() / rows
+    importance = pd.Series(weights.mean_abs).groupby(weights.feature).sum() / rows
     return _listing(table.assign(importance=importance, main=table["rows"] / rows), "importance")
 
 
 def _compared(results: Results) -> pd.DataFrame:
-    sampled = results.rows.loc[results.rows["shap_sampled"], "row"]
-    return results.weights[results.weights["row"].isin(sampled)]
+    rows = results.row_table
+    sampled = rows.row[:0] if rows.shap_sampled is None else rows.row[rows.shap_sampled]
+    return results.weight_table.frame(np.isin(results.weight_table.row, sampled))
 
 
 def features_by_agreement(results: Results) -> Listing:
@@ -89,10 +90,10 @@ class Causes:
 
 
 def count_causes(results: Results) -> Causes:
-    rows, weights = results.rows, results.weights
-    unfaithful = rows[rows["faithful"] == "failed"]
+    rows, weights, compared = results.rows, results.weight_table, _compared(results)
+    assert weights.direct_test is not None
+    unfaithful = rows[rows["unexplained_shape"].notna()]
     unexplained = unfaithful.filter(like="unexplained_").mean().dropna()
-    compared = _compared(results) if results.comparison else weights[:0]
     disputed = compared[compared["disagreement_cause"] != ""]
     sides = pd.crosstab(disputed["disagreement_cause"], disputed["direct_supports"])
     sides = sides.reindex(columns=["lime", "shap", "neither"], fill_value=0)
@@ -113,7 +114,7 @@ def count_causes(results: Results) -> Causes:
         kernel_rows=int((rows["kernel_change"] >= KERNEL_CHANGE).sum()),
         unexplained={str(k).removeprefix("unexplained_"): v for k, v in unexplained.items()},
         unfaithful_rows=len(unfaithful),
-        direct_test=tally(weights.loc[weights["main"], "direct_test"]),
+        direct_test=tally(pd.Series(weights.direct_test[weights.main])),
         confirmed_rows=compared.loc[compared["confirmed"], "row"].nunique(),
         disagreements=_listing(sides.assign(total=sides.sum(axis=1)), "total").lines,
         lipschitz=median("lipschitz"),

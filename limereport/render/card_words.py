@@ -44,22 +44,25 @@ def card_sentence(
 
 
 def _effects(reasons: list[Values], output: str, amount: Amounts) -> str:
-    clauses: list[str] = []
-    for up in (reasons[0]["mean"] > 0, reasons[0]["mean"] < 0):
-        names = [
-            (f"a higher “{w['rule']}”" if w["slope"] else f"“{w['rule']}”")
-            + (
-                f" ({amount.signed(w['mean'])}{' per standard deviation' if w['slope'] else ''})"
-                if w["status"] == "size"
-                else ""
+    names: dict[bool, list[str]] = {}
+    for weight in reasons:
+        name, effect, unit = f"“{weight['rule']}”", weight["mean"], ""
+        if weight["slope"] and weight["confirmed"]:
+            # What was confirmed is the effect of this row's value, and not the slope at the row.
+            name, effect, unit = (
+                f"this row’s {name}",
+                weight["contribution"],
+                " against the average",
             )
-            for w in reasons
-            if (w["mean"] > 0) == up
-        ]
-        if names:
-            verb = ("raise" if up else "lower") + ("s" if len(names) == 1 else "")
-            clauses.append(f"{series(names)} {verb} {'it' if clauses else output}")
-    return "; ".join(clauses)
+        elif weight["slope"]:
+            name, unit = f"a higher {name}", " per standard deviation"
+        size = f" ({amount.signed(effect)}{unit})" if weight["status"] == "size" else ""
+        names.setdefault(effect > 0, []).append(name + size)
+    return "; ".join(
+        f"{series(own)} {'raise' if up else 'lower'}{'s' * (len(own) == 1)} "
+        f"{'it' if index else output}"
+        for index, (up, own) in enumerate(names.items())
+    )
 
 
 def _shap_instead(row: Values, weights: list[Values], amount: Amounts) -> str:

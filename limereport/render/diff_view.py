@@ -93,7 +93,10 @@ def _identified(results: Results, name: str, role: str) -> str:
 def _differences(old: Results, new: Results) -> list[str]:
     """Plain facts, which need no test."""
     inputs = [[feature.name for feature in r.subject.features] for r in (old, new)]
-    raised = [[finding.code for finding in r.findings] for r in (old, new)]
+    sought = set(old.findings_checked) & set(new.findings_checked)
+    raised = [
+        [finding.code for finding in r.findings if finding.code in sought] for r in (old, new)
+    ]
     lists = {
         "No longer an input": [name for name in inputs[0] if name not in inputs[1]],
         "New as an input": [name for name in inputs[1] if name not in inputs[0]],
@@ -107,8 +110,7 @@ def _differences(old: Results, new: Results) -> list[str]:
 
 
 def _some(names: list[str], most: int = _NAMED) -> str:
-    more = [f"{len(names) - most:,} more"] if len(names) > most else []
-    return series([*map(clip, names[:most]), *more])
+    return series(map(clip, names), most)
 
 
 def _moves(shifts: list[Shift], name: Callable[[Shift], str], verbs: tuple[str, str]) -> str:

@@ -7,6 +7,7 @@ from limereport.render.markdown import render_markdown
 from limereport.render.pdf import can_write_pdf, render_pdf
 from limereport.render.view import View
 from limereport.results.results import Results
+from limereport.results.store import to_json
 from limereport.settings import Document
 
 DOCUMENTS = {
@@ -17,13 +18,13 @@ DOCUMENTS = {
 }
 
 
-def render_documents(results: Results, document: Document, stored: bytes) -> dict[str, bytes]:
-    """By file name. `stored` is `results.json`, which the PDF may carry."""
+def render_documents(results: Results, document: Document) -> dict[str, bytes]:
+    """By file name."""
     view, files = View(results, document), {}
     if "html" in document.format:
         files[DOCUMENTS["html"]] = render_html(view).encode()
     if can_write_pdf(document):
-        attached = stored if document.attach_results else None
+        attached = to_json(results) if document.attach_results else None
         files[DOCUMENTS["pdf"]] = render_pdf(render_html(view, "print"), document, attached)
     if "fragment" in document.format:
         files[DOCUMENTS["fragment"]] = render_fragment(view).encode()

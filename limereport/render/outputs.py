@@ -1,6 +1,5 @@
 """Results to the files of an output folder, and to the user's model card."""
 
-import hashlib
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
@@ -25,7 +24,7 @@ from limereport.render.text import series
 from limereport.render.typesetter import Typesetter
 from limereport.render.view import View
 from limereport.results.results import Results
-from limereport.results.store import FILE_NAME, to_json
+from limereport.results.store import FILE_NAME, json_chunks
 from limereport.settings import Document
 
 _ROWS, _WEIGHTS = "rows.csv", "weights.csv"
@@ -57,12 +56,11 @@ def write_outputs(
     results: Results, folder: Path, document: Document, typesetter: Typesetter | None = None
 ) -> list[Path]:
     check_outputs(folder, document)
-    stored = to_json(results)
-    files = _contents(results, document, stored, typesetter)
+    files = _contents(results, document, typesetter)
     written = own_files(folder, files)
     outdated, unused = [], []
     with explaining_failure(folder):
-        if not _holds(folder / FILE_NAME, stored):
+        if not _holds(folder / FILE_NAME, json_chunks(results)):
             outdated = _ours((folder / name for name in DOCUMENTS.values()), but=written)
         section = folder / DOCUMENTS["md"]
         if section in written or section in outdated:
@@ -80,21 +78,21 @@ def write_outputs(
 
 
 def _contents(
-    results: Results, document: Document, stored: bytes, typesetter: Typesetter | None
+    results: Results, document: Document, typesetter: Typesetter | None
 ) -> dict[str, Content]:
     tables: dict[str, Iterable[bytes]] = {
         _ROWS: render_csv(results.row_table),
         _WEIGHTS: render_csv(results.weight_table),
     }
     documents = None
-    if typesetter and typesetter.begin(results, document, stored):
+    if typesetter and typesetter.begin(results, document):
         tables = {name: list(chunks) for name, chunks in tables.items()}
         documents = typesetter.collect()
     # results.json is last, so that a run killed among the moves never passes for a finished one.
     return {
-        **(documents or render_documents(results, document, stored)),
+        **(documents or render_documents(results, document)),
         **tables,
-        FILE_NAME: stored,
+        FILE_NAME: json_chunks(results),
     }
 
 
@@ -106,11 +104,11 @@ def _card_files(view: View, card: Path) -> dict[Path, Content]:
     return own_files(card.parent, charts) | {target: slot.filled(section)}
 
 
-def _holds(path: Path, content: bytes) -> bool:
+def _holds(path: Path, chunks: Iterable[bytes]) -> bool:
     if not path.exists():
         return False
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest() == hashlib.sha256(content).digest()
+        return all(file.read(len(chunk)) == chunk for chunk in chunks) and not file.read(1)
 
 
 def _ours(paths: Iterable[Path], but: dict[Path, Content]) -> list[Path]:

@@ -112,10 +112,9 @@ def _telling_losses() -> Iterator[None]:
         if ".notdef" in record.msg and isinstance(record.args, tuple)
     }
     if codes:
-        named = sorted(f"U+{code:04X}" for code in codes)[:_GLYPHS_NAMED]
-        more = [f"{len(codes) - len(named)} more"] if len(codes) > len(named) else []
+        named = series(sorted(f"U+{code:04X}" for code in codes), _GLYPHS_NAMED)
         losses.append(
-            f"No installed font has {series(named + more)}, so the PDF shows boxes there and may "
+            f"No installed font has {named}, so the PDF shows boxes there and may "
             "not meet its standard. Install a font that does, such as Noto, and render again."
         )
     for loss in dict.fromkeys(losses):

@@ -114,7 +114,7 @@ def _conclusion(results: Results) -> str:
         "match the model at the row": rates.close,
         "describe the model around it": rates.faithful,
     }
-    known = [(claim, rate.share) for claim, rate in claims.items() if rate]
+    known = [(claim, rate.passed / rates.stable.checked) for claim, rate in claims.items() if rate]
     parts = [
         f"{claim} for {percent(share) if share else 'none'}{'' if index else ' of the rows'}"
         for index, (claim, share) in enumerate(known)
@@ -193,8 +193,8 @@ def _tested_step(results: Results) -> list[Step]:
         shap = "" if has_all else " (--shap-rows all gives it for every row)"
         return [
             Step(
-                f"None of the {tried} other settings tried does clearly better. Where LIME may "
-                f"not be quoted, quote SHAP against its baseline instead{shap}."
+                f"None of the {tried} other settings tried held up as clearly better. Where "
+                f"LIME may not be quoted, quote SHAP against its baseline instead{shap}."
             )
         ]
     return [Step(rerun_advice(results), diagnosis.recommended_command or "")]
@@ -219,6 +219,9 @@ def rerun_advice(results: Results) -> str:
 
 def _untested_steps(results: Results) -> list[Step]:
     rates, settings = results.rates, results.settings
+    table = results.weight_table
+    if table.main.any() and table.supported[table.main].mean() < _MOST:
+        return [Step("The kernel leaves the altered rows little weight. Raise --kernel-width.")]
     steps = []
     if rates.stable and rates.stable.share < _NEARLY_ALL:
         steps.append(Step(f"For the unstable rows, try --samples {4 * settings.samples}."))

@@ -41,7 +41,7 @@ MEASURE_NAMES = {
 DISAGREEMENT_CAUSES = {
     "coarse_rule": "rule too coarse for this value",
     "interaction": "interaction with other features",
-    "local_slope": "slope against the overall trend",
+    "local_slope": "local effect against the overall slope",
     "near_cut": "dropped, or near the cut-off",
 }
 SIDES = {"lime": "LIME", "shap": "SHAP", "neither": "neither"}

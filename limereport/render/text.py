@@ -62,9 +62,12 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def series(items: Iterable[object]) -> str:
-    """a, b and c"""
-    *rest, last = [str(item) for item in items] or [""]
+def series(items: Iterable[object], most: int | None = None) -> str:
+    """a, b and c; or past `most` items, a, b and 7 more"""
+    texts = [str(item) for item in items] or [""]
+    if most and len(texts) > most:
+        texts[most:] = [f"{len(texts) - most:,} more"]
+    *rest, last = texts
     return f"{', '.join(rest)} and {last}" if rest else last
 
 

@@ -19,19 +19,19 @@ if TYPE_CHECKING:
     from limereport.results.results import Results
 
 # Larger results take longer to copy than the libraries take to load.
-_MOST_BYTES = 30_000_000
+_MOST_LINES = 150_000
 
 
 class Typesetter:
     def __init__(self, requests: IO[bytes], replies: IO[bytes]) -> None:
         self._requests, self._replies = requests, replies
 
-    def begin(self, results: "Results", document: Document, stored: bytes) -> bool:
+    def begin(self, results: "Results", document: Document) -> bool:
         """Whether it took the job. It takes one."""
-        if len(stored) > _MOST_BYTES:
+        if len(results.weight_table.row) > _MOST_LINES:
             return False
         with suppress(OSError), self._requests:
-            pickle.dump((results, document, stored), self._requests)
+            pickle.dump((results, document), self._requests)
         return True
 
     def collect(self) -> dict[str, bytes] | None:

@@ -1,5 +1,6 @@
 """Results to and from `results.json`."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeVar
 
@@ -7,13 +8,26 @@ from pydantic import ValidationError
 
 from limereport.errors import LimeReportError
 from limereport.results.results import FORMAT_VERSION, Results
+from limereport.results.tables import Table
 
 FILE_NAME = "results.json"
 Stored = TypeVar("Stored", bound=Results)
 
 
 def to_json(results: Results) -> bytes:
-    return results.__pydantic_serializer__.to_json(results) + b"\n"
+    return b"".join(json_chunks(results))
+
+
+def json_chunks(results: Results) -> Iterator[bytes]:
+    """A column at a time, so that large results are never held as text."""
+    tables = {name: value for name, value in results if isinstance(value, Table)}
+    yield results.__pydantic_serializer__.to_json(results, exclude=set(tables))[:-1]
+    for name, table in tables.items():
+        for index, (column, _) in enumerate(table):
+            yield b"," if index else f',"{name}":{{'.encode()
+            yield table.__pydantic_serializer__.to_json(table, include={column})[1:-1]
+        yield b"}"
+    yield b"}\n"
 
 
 def read_results(location: Path, kind: type[Stored]) -> Stored:

@@ -62,10 +62,10 @@ class Table(Record):
             raise ValueError("its columns differ in length")
         return self
 
-    def frame(self) -> "pd.DataFrame":
+    def frame(self, lines: Bools | slice = slice(None)) -> "pd.DataFrame":
         import pandas as pd
 
-        return pd.DataFrame({name: column for name, column in self if column is not None})
+        return pd.DataFrame({name: own[lines] for name, own in self if own is not None})
 
 
 class RowTable(Table):

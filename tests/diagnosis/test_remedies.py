@@ -39,7 +39,7 @@ def test_a_kernel_that_only_inflates_the_score_is_not_recommended():
     diagnosis = analyse(model, table, samples=3000, runs=3, rows=20, shap_rows=0).diagnosis
     narrowest = min((r for r in diagnosis.remedies if r.kernel_width), key=lambda r: r.kernel_width)
     assert narrowest.fidelity > narrowest.heldout_fidelity + 0.1
-    assert narrowest.rates.close.share > diagnosis.remedies[0].rates.close.share
+    assert narrowest.rates.reliable.share == 0
     assert narrowest.name not in (diagnosis.recommended_command or "")
 
 

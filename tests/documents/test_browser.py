@@ -3,7 +3,6 @@ from pathlib import Path
 
 import pytest
 from documents.document_kit import needed, program
-from playwright.sync_api import sync_playwright
 
 PHONE = {"width": 390, "height": 800}
 THEMES = ["light", "dark"]
@@ -12,7 +11,7 @@ THEMES = ["light", "dark"]
 @pytest.fixture(scope="module")
 def browser():
     path = program("chromium")
-    with sync_playwright() as playwright:
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)
 
 

@@ -13,12 +13,14 @@ BLOCK = f"{START}\n\nOURS\n\n{END}\n"
 
 
 def hub_card():
+    pytest.importorskip("huggingface_hub")
     from huggingface_hub import ModelCard, ModelCardData
 
     return str(ModelCard.from_template(ModelCardData(license="mit"), model_id="A model"))
 
 
 def skops_card():
+    pytest.importorskip("skops")
     from sklearn.linear_model import Ridge
     from skops.card import Card
 

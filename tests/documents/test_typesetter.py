@@ -18,11 +18,11 @@ def results():
 def test_the_second_process_makes_the_same_documents(results, monkeypatch):
     monkeypatch.setenv("SOURCE_DATE_EPOCH", "1700000000")
     document = Document.parse({"format": "html,pdf,md", "sections": "summary"})
-    here = render_documents(results, document, b"")
+    here = render_documents(results, document)
     if "report.pdf" not in here:
         pytest.skip("needs Pango")
     with standing_by() as typesetter:
-        assert typesetter.begin(results, document, b"")
+        assert typesetter.begin(results, document)
         assert typesetter.collect() == here
 
 

@@ -80,7 +80,7 @@ def test_page_one_is_one_page_at_its_fullest(project):
     results = limereport.analyze("model.joblib", "data.csv", target="label", samples=500)
     name = "a rather long name for a single feature"
     message = f"The data differs from the training data in {f'“{name}” (PSI 0.52), ' * 3}"
-    message += "and 2 more. The explanations compare each row with the training population, not with rows like it."
+    message += "and so on, for as long again as the real message goes on. " * 2
     findings = [
         Finding(code=code, severity=severity, message=message)
         for code, severity in FINDING_CODES.items()

@@ -69,3 +69,24 @@ def test_no_card_quotes_more_than_its_row_allows():
     tiers = build_summary(results).tiers
     assert sum(tier.rows for tier in tiers) == 150
     assert tiers[2].rows == np.isin(results.rows["verdict"], ["unstable", "large_gap"]).sum()
+
+
+def test_a_confirmed_slope_claims_only_the_effect_of_the_rows_value():
+    table = normal_table(1)
+    low = int(table["x0"].idxmin())
+    results = analyse(linear(2), table, discretize=False, rows=0, row=low, kernel_width=5)
+    assert re.fullmatch(
+        r"Direction confirmed: this row’s “x0” \(−[\d.]+ against the average\) lowers .*",
+        build_card(results, low).sentence,
+    )
+
+
+def test_a_fit_that_only_the_row_informs_is_never_reliable_or_picked():
+    table = normal_table(3)
+    table.loc[0] = 40.0
+    results = analyse(linear(3, 2, 1), table, train=table[1:], discretize=False, row=0)
+    outlier = results.rows.iloc[0]
+    assert (outlier["close"], outlier["local_gap"] < outlier["gap_limit"]) == ("not_checked", True)
+    assert outlier["verdict"] != "reliable"
+    assert np.isnan(outlier["unexplained_interactions"])
+    assert 0 not in results.featured_rows
