@@ -142,7 +142,7 @@ def measure(case, folder, rate):
             "Stock": f"{shap_each * 1e3:.0f} ms",
             "Ours": f"{shap_seconds / shap_rows * 1e3:.1f} ms",
             "Floor": f"{watch.model_seconds['Computing SHAP'] / cores / shap_rows * 1e3:.1f} ms",
-            "Faster": f"{shap_each * shap_rows / shap_seconds:.0f}×",
+            "Faster": f"{shap_each * shap_rows / shap_seconds:.2g}×",
             "Stock error": f"{their_error:.1%}",
             "Our error": f"{our_error:.1%}",
         },

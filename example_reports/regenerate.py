@@ -49,8 +49,10 @@ def main(work):
     report(work, "multiclass", *tables.multiclass(), "--target", "cultivar")
     model, patients = tables.hiding_model()
     limereport.analyze(model, patients).write(work / "hiding", model_name="scaffolded-model")
-    text_example().write(work / "text", confidentiality="Generated data")
-    image_example().write(work / "image", confidentiality="Generated data")
+    text_example().write(work / "text", model_name="review-model", confidentiality="Generated data")
+    image_example().write(
+        work / "image", model_name="scene-model", confidentiality="Generated data"
+    )
 
     # Only two PDFs are kept, so that the folder stays small.
     kept = ["demo/report.pdf", "credit/report.pdf", "*/report.html", "diff/diff.html"]

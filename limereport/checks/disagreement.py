@@ -58,6 +58,11 @@ def compare_with_shap(
     )
 
 
+def alike(lime: Floats, shap: Floats) -> Bools:
+    """So near that only a cut-off can have set them apart."""
+    return (lime * shap > 0) & (np.abs(lime - shap) < np.maximum(abs(lime), abs(shap)) / 3)
+
+
 def compare_rankings(first: Floats, second: Floats, present: Bools, k: int) -> dict[str, Floats]:
     """The measures of Krishna et al. (2022), along the last axis."""
     sizes = np.abs(first), np.abs(second)

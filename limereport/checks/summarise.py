@@ -4,6 +4,7 @@ import numpy as np
 
 from limereport.arrays import Floats, seeded
 from limereport.checks.case import Case
+from limereport.checks.disagreement import alike
 from limereport.checks.pick import random_coverage
 from limereport.checks.rates import clustered_interval
 from limereport.checks.shown import LISTED_ROWS, Shown, component_ids
@@ -92,7 +93,8 @@ def summarise_comparison(case: Case[Space]) -> Comparison | None:
         return {name: float(own.mean()) if len(own) else None for name, own in known.items()}
 
     opposite = np.isin(found.agreement, "opposite").any(axis=1)
-    disagrees = np.isin(found.agreement, DISPUTED).sum(axis=1) > 0
+    apart = ~alike(case.contribution[case.shapley.rows], case.shapley.values)
+    disagrees = (np.isin(found.agreement, DISPUTED) & apart).sum(axis=1) > 0
     order = np.lexsort((-found.severity, ~opposite))
     worst = case.shapley.rows[order[disagrees[order]][:LISTED_ROWS]]
     return Comparison(

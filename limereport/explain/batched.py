@@ -13,7 +13,7 @@ from limereport.spaces.base import Neighbourhood, Space
 from limereport.spaces.rows import Rows
 from limereport.workers import Workers
 
-_MOST_ROWS_PER_TASK = 50
+_MOST_ROWS_PER_TASK = 100
 _MOMENT_CELLS_PER_TASK = 4_000_000
 # Outputs that differ by less than this share of their size differ by rounding alone.
 _ROUNDING = 1e-12

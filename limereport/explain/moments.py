@@ -39,6 +39,7 @@ def weighted_moments(
     _, slots, samples = first.values.shape
     dtype = first.squared_distance.dtype
     step = max(1, _CELLS_PER_PRODUCT // (slots * samples))
+    targets = targets.astype(dtype)
     # BLAS is a third faster when the side of the product is a multiple of 8.
     buffer = np.zeros((min(step, len(rows)), -(-(slots + 2) // 8) * 8, samples), dtype)
 
@@ -53,10 +54,12 @@ def weighted_moments(
 
         scaled = buffer[: len(block)]
         values = design.values
-        scaled[:, :slots] = values.view(np.uint8) if values.dtype == bool else values
-        scaled[:, :slots][far] -= centre[far][:, None]
-        scaled[:, slots] = targets[target_of_row[block]]
-        scaled[:, : slots + 1] *= root_weight[:, None]
+        if values.dtype == bool or far.any():
+            scaled[:, :slots] = values.view(np.uint8) if values.dtype == bool else values
+            values = scaled[:, :slots]
+            values[far] -= centre[far][:, None]
+        np.multiply(values, root_weight[:, None], out=scaled[:, :slots])
+        np.multiply(targets[target_of_row[block]], root_weight, out=scaled[:, slots])
         scaled[:, slots + 1] = root_weight
         products.append(scaled @ scaled.transpose(0, 2, 1))
 

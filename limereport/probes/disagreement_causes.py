@@ -8,6 +8,7 @@ import numpy as np
 
 from limereport.arrays import Floats, Ints, blocks
 from limereport.checks.case import Evidence
+from limereport.checks.disagreement import alike
 from limereport.probes.bench import Bench
 from limereport.results.tables import DISPUTED
 from limereport.spaces.tabular import TabularSpace
@@ -31,8 +32,8 @@ def probe(bench: Bench) -> Evidence:
         space.population.bins[s].spread[space.codes[r, s]] for r, s in zip(row, slot, strict=True)
     ]
     is_slope = space.is_slope[row, slot]
-    alike = (lime * shap > 0) & (np.abs(lime - shap) < np.maximum(abs(lime), abs(shap)) / 3)
-    ranged = np.flatnonzero((is_slope | (np.array(spreads) > 0)) & ~alike)
+    near = alike(lime, shap)
+    ranged = np.flatnonzero((is_slope | (np.array(spreads) > 0)) & ~near)
     tasks = [(row[own], slot[own]) for own in blocks(ranged, _CASES_PER_TASK)]
     alone = np.concatenate([[], *bench.workers.map(_effect_alone, space, tasks)])
     shape = np.zeros(len(row))
@@ -41,7 +42,7 @@ def probe(bench: Bench) -> Evidence:
     steps = np.array([kept - lime, shape, shap - kept - shape]) * np.sign(shap - lime)
     longest = steps.argmax(axis=0)
     cause[row, slot] = np.select(
-        [alike | (longest == 0), longest == 2, is_slope],
+        [near | (longest == 0), longest == 2, is_slope],
         ["near_cut", "interaction", "local_slope"],
         "coarse_rule",
     )

@@ -156,7 +156,7 @@ def kernel_trade_off(diagnosis: Diagnosis) -> Chart | None:
         )
         axes.set_xticks(np.log(widths), [f"{width:.3g}" for width in widths])
         axes.set_yticks(np.linspace(0, 1, 5), ["≤ 0", "0.25", "0.5", "0.75", "1"])
-        axes.set(ylim=(0, 1), xlabel="Kernel width")
+        axes.set(ylim=(0, 1.06), xlabel="Kernel width")
 
     description = "Median overlap of runs and held-out R², by kernel width. " + "; ".join(
         f"at {w:.3g}, {score(j)} and {score(h)}"

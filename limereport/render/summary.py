@@ -131,7 +131,9 @@ def _conclusion(results: Results) -> str:
         sentences.append(f"Reading {rows} shows {percent(pick.coverage)} of what LIME finds.")
     if (comparison := results.comparison) and not results.discredited:
         share, noun = percent(comparison.share("agrees")), results.subject.wording.component
-        sentences.append(f"SHAP, a second method, agrees on {share} of the top {noun}s.")
+        idle = comparison.share("undecided")
+        rest = f"; for {percent(idle)}, neither finds an effect" if idle >= _FEW else ""
+        sentences.append(f"SHAP, a second method, agrees on {share} of the top {noun}s{rest}.")
     return " ".join(sentences)
 
 
@@ -179,8 +181,8 @@ def _steps(results: Results) -> list[Step]:
             )
         )
     if results.featured_rows and len(results.findings) < 2:
-        cards = count(len(results.featured_rows), "row")
-        steps.append(Step(f"To get to know the model, read the cards of the {cards} chosen."))
+        rows = f"row{'s' * (len(results.featured_rows) > 1)} {series(results.featured_rows, 6)}"
+        steps.append(Step(f"To get to know the model, read the cards: {rows}."))
     return steps
 
 

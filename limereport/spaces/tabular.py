@@ -210,20 +210,26 @@ class TabularNeighbourhood:
     def design(self, rows: Ints) -> Design:
         space = self.space
         origin, centre = space.origin[rows], space.share[rows]
-        matches = self.codes == space.codes[rows, :, None]
         if self.standard is None:
-            features = len(self.codes)
+            matches, features = self.codes == space.codes[rows, :, None], len(self.codes)
             count = matches.view(np.uint8).sum(axis=1, dtype=np.min_scalar_type(features))
             return Design(matches, origin, centre, (features - count).astype(np.float32))
+
         is_slope = space.is_slope[rows]
-        values = matches.astype(np.float32)
-        values[is_slope] = self.standard[np.argwhere(is_slope)[:, 1]]
+        values = np.broadcast_to(self.standard, (len(rows), *self.standard.shape))
+        if not is_slope.all():
+            values = values.copy()
+            row, slot = np.nonzero(~is_slope)
+            values[row, slot] = self.codes[slot] == space.codes[rows[row], slot, None]
         if self._has_gaps:
             # A gap has no place on a slope. At the kernel's mean it does not tilt the line.
             rest = origin / (1 + space.kernel_width**2) if space.shared else origin
             values = np.where(np.isnan(values), rest[:, :, None].astype(np.float32), values)
-        offset = values - origin[:, :, None].astype(np.float32)
-        distance = np.einsum("rfs,rfs->rs", offset, offset)
+        distance = np.empty((len(rows), values.shape[2]), np.float32)
+        # A row at a time, so that its offsets stay in the processor's cache.
+        for own, place, out in zip(values, origin.astype(np.float32), distance, strict=True):
+            offset = own - place[:, None]
+            np.einsum("fs,fs->s", offset, offset, out=out)
         centre = np.where(is_slope, 0 if space.shared else origin, centre)
         return Design(values, origin, centre, distance)
 
