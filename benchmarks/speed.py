@@ -116,6 +116,7 @@ def measure(case, folder, rate):
     )
     lime_seconds = sum(watch.seconds[stage] for stage in LIME_STAGES)
     shap_seconds = watch.seconds["Computing SHAP"]
+    shap_ratio = shap_each * shap_rows / shap_seconds
     products = explanations * results.settings.samples * (case.features + 2) ** 2
     lime_floor = watch.model_seconds[LIME_STAGES[0]] / cores + products / rate
 
@@ -142,7 +143,7 @@ def measure(case, folder, rate):
             "Stock": f"{shap_each * 1e3:.0f} ms",
             "Ours": f"{shap_seconds / shap_rows * 1e3:.1f} ms",
             "Floor": f"{watch.model_seconds['Computing SHAP'] / cores / shap_rows * 1e3:.1f} ms",
-            "Faster": f"{shap_each * shap_rows / shap_seconds:.2g}×",
+            "Faster": f"{shap_ratio:.{int(shap_ratio < 1)}f}×",
             "Stock error": f"{their_error:.1%}",
             "Our error": f"{our_error:.1%}",
         },
