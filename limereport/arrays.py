@@ -49,9 +49,10 @@ def top_set(magnitudes: Floats, size: int) -> Bools:
     return (ranks(magnitudes) < size) & (magnitudes > 0)
 
 
-def jaccard(first: Bools, second: Bools) -> Floats:
-    """Overlap of two sets along the last axis. Two empty sets are equal."""
-    return ratio((first & second).sum(axis=-1), (first | second).sum(axis=-1), 1.0)
+def known_median(values: Floats) -> float | None:
+    """Of the values that are not NaN, if there are any."""
+    known = values[~np.isnan(values)]
+    return float(np.median(known)) if len(known) else None
 
 
 def take(record: Record, positions: Any) -> Record:

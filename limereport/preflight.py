@@ -13,7 +13,7 @@ from limereport.spaces.base import Space
 from limereport.spaces.rows import fixed_output
 from limereport.workers import Workers
 
-# Of rows × runs × features, and of runs × samples × features. Each is then about 2 GB.
+# Of rows × runs × features, and of runs × samples × features. One array of either is then 2 GB.
 MAX_CELLS = 250_000_000
 _SLOW_SECONDS = 30
 _LISTED_NAMES = 12

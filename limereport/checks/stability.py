@@ -49,15 +49,12 @@ def not_negligible(magnitude: Floats, limits: Thresholds) -> Bools:
     return matters
 
 
-def main_features(magnitude: Floats, limits: Thresholds) -> Bools:
-    return top_set(magnitude, limits.top_k) & not_negligible(magnitude, limits)
-
-
 def _measure(weights: Floats, limits: Thresholds) -> Stability:
     runs = weights.shape[1]
     mean, std = weights.mean(axis=1), weights.std(axis=1, ddof=1)
     magnitude = np.abs(weights).mean(axis=1)
-    matters, main = not_negligible(magnitude, limits), main_features(magnitude, limits)
+    matters = not_negligible(magnitude, limits)
+    main = top_set(magnitude, limits.top_k) & matters
 
     positive, negative = (weights > 0).sum(axis=1), (weights < 0).sum(axis=1)
     sign_consistency = ratio(np.maximum(positive, negative), positive + negative)

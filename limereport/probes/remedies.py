@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from limereport.arrays import Floats, Ints, blocks, concatenate, seeded
+from limereport.arrays import Ints, blocks, concatenate, known_median, seeded
 from limereport.checks.case import Evidence
 from limereport.checks.describe import command_for, sources_of
 from limereport.checks.rates import pass_rates
@@ -135,9 +135,9 @@ def _describe(space: TabularSpace, trial: _Trial, runs: Runs) -> Remedy:
         name=_name(changes),
         changes=changes,
         rates=pass_rates(runs, judgement, settings),
-        jaccard=_median(judgement.stability.jaccard[~np.isnan(judgement.stable)]),
-        fidelity=_median(judgement.fidelity),
-        heldout_fidelity=_median(judgement.heldout_fidelity),
+        jaccard=known_median(judgement.stability.jaccard[~np.isnan(judgement.stable)]),
+        fidelity=known_median(judgement.fidelity),
+        heldout_fidelity=known_median(judgement.heldout_fidelity),
         kernel_width=(settings.kernel_width or space.kernel_width)
         if changes.keys() <= {"kernel_width"}
         else None,
@@ -147,11 +147,6 @@ def _describe(space: TabularSpace, trial: _Trial, runs: Runs) -> Remedy:
 def _name(changes: dict[str, Any]) -> str:
     words = [" ".join(Settings.words_for(name, value)) for name, value in changes.items()]
     return " ".join(words) or "your settings"
-
-
-def _median(values: Floats) -> float | None:
-    known = values[~np.isnan(values)]
-    return float(np.median(known)) if len(known) else None
 
 
 def _gain(remedy: Remedy, own: Remedy, before: Rates) -> float:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from limereport.arrays import known_median
 from limereport.render.records import Values, row_record, weight_records
 from limereport.results.results import Results
 from limereport.results.tables import AGREEMENTS, DISPUTED, KERNEL_CHANGE
@@ -75,9 +76,9 @@ class Causes:
     """The per-row diagnoses, counted."""
 
     instability: dict[str, int]
-    samples_needed: float  # median, over the unstable rows that more samples would settle
+    samples_needed: float | None  # median, over the unstable rows that more samples would settle
     settled_rows: int
-    effective_samples: float  # median
+    effective_samples: float | None  # median
     bin_edge_rows: int
     kernel_rows: int
     unexplained: dict[str, float]  # mean shares, over rows that are not faithful
@@ -85,8 +86,8 @@ class Causes:
     direct_test: dict[str, int]
     confirmed_rows: int  # of those compared with SHAP
     disagreements: list[dict[str, Any]]
-    lipschitz: float  # medians
-    lipschitz_noise: float
+    lipschitz: float | None  # medians
+    lipschitz_noise: float | None
 
 
 def count_causes(results: Results) -> Causes:
@@ -101,9 +102,8 @@ def count_causes(results: Results) -> Causes:
     def tally(column: "pd.Series[str]") -> dict[str, int]:
         return {str(name): int(n) for name, n in column[column != ""].value_counts().items()}
 
-    def median(name: str) -> float:
-        known = rows[name].dropna()
-        return float(np.median(known)) if len(known) else np.nan
+    def median(name: str) -> float | None:
+        return known_median(rows[name].to_numpy())
 
     return Causes(
         instability=tally(rows["instability_cause"]),

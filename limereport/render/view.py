@@ -2,8 +2,7 @@
 
 from functools import cached_property
 
-import numpy as np
-
+from limereport.arrays import known_median
 from limereport.render import breakdowns, charts
 from limereport.render.cards import Card, amounts_for, build_card
 from limereport.render.figures import Chart
@@ -50,9 +49,8 @@ class View:
     def row(self, row: int) -> Values:
         return row_record(self.results, row)
 
-    def median(self, column: str) -> float:
-        known = self.results.rows[column].dropna()
-        return float(np.median(known)) if len(known) else np.nan
+    def median(self, column: str) -> float | None:
+        return known_median(getattr(self.results.row_table, column))
 
     @cached_property
     def verdict_counts(self) -> dict[str, int]:
