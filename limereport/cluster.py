@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import cloudpickle
@@ -12,6 +12,7 @@ from limereport.errors import LimeReportError
 from limereport.workers import Observer, Resident, Shared, Workers, one_blas_thread
 
 _CONNECT_SECONDS, _WORKER_SECONDS = 10, 60
+_DELIVERIES = 5
 # What this process holds, by token: on the client the values, and on a worker their parcels.
 _HELD: dict[str, Any] = {}
 
@@ -50,13 +51,24 @@ class Cluster(Workers):
         token = f"limereport-{uuid.uuid4()}"
         _HELD[token] = Resident(value)
         try:
-            self._client.register_plugin(_Parcel(token, cloudpickle.dumps(value)), name=token)
-            try:
-                yield _Token(token)
-            finally:
-                self._client.unregister_worker_plugin(token)
+            self._deliver(_Parcel(token, cloudpickle.dumps(value)), token)
+            yield _Token(token)
         finally:
-            _HELD.pop(token, None)
+            del _HELD[token]
+            # A worker that is dying or starting cannot answer, and has nothing to let go of.
+            with suppress(OSError, KeyError, ValueError):
+                self._client.unregister_worker_plugin(token)
+
+    def _deliver(self, parcel: "_Parcel", token: str) -> None:
+        """Dask fails a whole delivery if one worker dies during it, so it is sent again."""
+        for _ in range(_DELIVERIES):
+            with suppress(OSError):
+                self._client.register_plugin(parcel, name=token)
+                return
+        raise LimeReportError(
+            f"The Dask cluster failed {_DELIVERIES} times to receive the work. Its workers may "
+            "be out of memory, or unable to load the model: see their logs."
+        )
 
 
 class _Token(Resident[Any]):

@@ -1,3 +1,4 @@
+import contextlib
 import os
 import signal
 import socket
@@ -82,3 +83,39 @@ def test_an_address_with_no_scheduler_is_refused(monkeypatch):
         address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
         with pytest.raises(limereport.LimeReportError, match="gave no Dask scheduler"):
             limereport.analyze(lambda t: t.x0, normal_table(2), scheduler=address)
+
+
+def dying_value(moment, flag):
+    class Value:
+        """Kills the first worker that receives it, or the first that lets it go."""
+
+        def __init__(self):
+            self.owner = os.getpid()
+
+        def __setstate__(self, state):
+            self.__dict__ = state
+            self.die_on("arrival")
+
+        def __del__(self):
+            self.die_on("release")
+
+        def die_on(self, now):
+            if now == moment and os.getpid() != self.owner:
+                with contextlib.suppress(FileExistsError):
+                    flag.touch(exist_ok=False)
+                    os._exit(1)
+
+    return Value()
+
+
+@pytest.mark.parametrize("moment", ["arrival", "release"])
+def test_a_worker_may_die_between_stages(cluster, tmp_path, moment):
+    from limereport.cluster import Cluster
+
+    workers, flag = Cluster(cluster.scheduler_address, None), tmp_path / "died"
+    with workers.running():
+        owners = workers.map(lambda value, _: value.owner, dying_value(moment, flag), range(8))
+        assert flag.exists()
+        assert workers.map(pow, 2, range(8)) == [2**power for power in range(8)]
+    assert owners == [os.getpid()] * 8
+    assert not any(name.startswith("limereport") for name in cluster.scheduler.worker_plugins)
