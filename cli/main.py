@@ -10,7 +10,19 @@ import typer
 
 from limereport.errors import LimeReportError, LimeReportWarning
 
-from . import check, demo, diff, explain, init, render, report, stability, terminal, verify
+from . import (
+    check,
+    collector,
+    demo,
+    diff,
+    explain,
+    init,
+    render,
+    report,
+    stability,
+    terminal,
+    verify,
+)
 
 app = typer.Typer(
     help="Can this model's LIME explanations be trusted? Writes the report that says.",
@@ -49,8 +61,8 @@ def _options(
 
 
 def run_and_exit() -> None:
-    """The process is ours here, and Python's collector would spend a tenth of its time in vain."""
-    gc.set_threshold(200_000, 20, 100)
+    """The process is ours here, so we choose when it collects garbage."""
+    collector.pause()
     try:
         main()
     finally:

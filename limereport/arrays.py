@@ -14,6 +14,8 @@ Texts = NDArray[np.object_]
 
 Record = TypeVar("Record")
 
+_FEW_EDGES = 16
+
 
 def seeded(seed: int, purpose: str, *keys: int) -> np.random.Generator:
     """A generator that depends on these arguments alone, never on the order of the work."""
@@ -41,7 +43,10 @@ def ratio(top: Any, bottom: Any, otherwise: float = np.nan) -> Floats:
 
 def ranks(magnitudes: Floats) -> Ints:
     """0 for the largest along the last axis. Ties go to the earlier position."""
-    return np.argsort(np.argsort(-magnitudes, axis=-1, kind="stable"), axis=-1)
+    order = np.argsort(-magnitudes, axis=-1, kind="stable")
+    rank = np.empty_like(order)
+    np.put_along_axis(rank, order, np.arange(order.shape[-1]), axis=-1)
+    return rank
 
 
 def top_set(magnitudes: Floats, size: int) -> Bools:
@@ -67,6 +72,15 @@ def concatenate(records: Sequence[Record]) -> Record:
     names = [name for name, value in first.items() if isinstance(value, np.ndarray)]
     arrays = {name: np.concatenate([vars(r)[name] for r in records]) for name in names}
     return type(records[0])(**first | arrays)
+
+
+def count_below(edges: Floats, values: Floats, inclusive: bool = False) -> Ints:
+    """`searchsorted`, which is slow among few edges because its branches cannot be predicted."""
+    if len(edges) > _FEW_EDGES:
+        return np.searchsorted(edges, values, "right" if inclusive else "left")
+    passed = np.greater_equal if inclusive else np.greater
+    below = passed(np.ascontiguousarray(values), edges[:, None])
+    return np.asarray(below.sum(axis=0, dtype=np.uint8), np.intp)
 
 
 def attribution_moved(first: Floats, second: Floats) -> Floats:

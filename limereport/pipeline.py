@@ -61,7 +61,7 @@ def _analyse(
     sampled = shapley.rows if shapley else _shap_sample(space)
     if shapley is None and len(sampled):
         shapley = _shapley(prepared, space, np.union1d(sampled, shown.rows), workers)
-    case = Case(prepared, space, runs, judgement, shapley, sampled)
+    case = Case(prepared, sources, space, runs, judgement, shapley, sampled)
 
     cohorts, evidence = check_cohorts(case)
     evidence |= diagnose(case, job, workers)

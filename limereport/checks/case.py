@@ -11,7 +11,7 @@ from limereport.checks.disagreement import Disagreement, compare_with_shap
 from limereport.checks.verdicts import Judgement
 from limereport.explain.runs import Runs
 from limereport.explain.shapley import Shapley
-from limereport.inputs.prepared import Prepared
+from limereport.inputs.prepared import Prepared, Source
 from limereport.results.summaries import FINDING_CODES, Finding
 from limereport.settings import Settings
 from limereport.spaces.base import Space
@@ -22,6 +22,7 @@ AnySpace = TypeVar("AnySpace", bound=Space, covariant=True)
 @dataclass(frozen=True)
 class Case(Generic[AnySpace]):
     prepared: Prepared
+    sources: dict[str, Source]  # the files, by role
     space: AnySpace
     runs: Runs
     judgement: Judgement

@@ -36,7 +36,7 @@ def describe_subject(prepared: Prepared, space: Space) -> Subject:
     )
 
 
-def sources_of(prepared: Prepared, compare: Source | None = None) -> dict[str, Source]:
+def sources_of(prepared: Prepared, compare: Source | None) -> dict[str, Source]:
     sources = {
         "model": prepared.model.source,
         "data": prepared.data_source,

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from limereport.arrays import Ints, blocks, concatenate, seeded, take
-from limereport.explain.moments import weighted_moments
+from limereport.arrays import Bools, Floats, Ints, blocks, concatenate, seeded, take
+from limereport.explain.moments import Moments, weighted_moments
 from limereport.explain.runs import Runs
 from limereport.explain.surrogate import fit_surrogates, heldout_score
+from limereport.settings import Settings
 from limereport.spaces.base import Neighbourhood, Space
 from limereport.spaces.rows import Rows
 from limereport.workers import Workers
@@ -25,6 +27,18 @@ class Job:
 
     space: Space
     neighbourhoods: Sequence[Neighbourhood] | None
+
+
+@dataclass(frozen=True)
+class Measured:
+    """All that a block of rows needs of its samples. Any selection of features can be fitted."""
+
+    rows: Rows
+    slots: int  # with padding
+    centre: Floats  # (rows,): in the moments, an output is (output − centre) / unit
+    unit: Floats
+    signal: Bools
+    moments: list[Moments]  # by run
 
 
 def draw_shared(
@@ -53,48 +67,66 @@ def explain(job: Job, workers: Workers, stage: str | None = None) -> Runs:
 
 
 def explain_block(job: Job, rows: Ints) -> Runs:
-    space, settings = job.space, job.space.settings
-    own = take(space.rows, rows)
-    prediction = own.prediction
+    space = job.space
     if not space.slots_of(int(rows[0])):
-        return _nothing_to_explain(own, settings.runs, space.slots)
-    neighbourhoods = job.neighbourhoods or [
-        draw_run(space, run, int(rows[0])) for run in range(settings.runs)
-    ]
+        return _nothing_to_explain(take(space.rows, rows), space.settings.runs, space.slots)
+    return fit_runs(measure_block(job, rows), space.settings)
 
+
+def measure_block(job: Job, rows: Ints) -> Measured:
+    space, own = job.space, take(job.space.rows, rows)
+    neighbourhoods = job.neighbourhoods or [
+        draw_run(space, run, int(rows[0])) for run in range(space.settings.runs)
+    ]
     outputs, target = np.unique(own.explained, return_inverse=True)
     targets = np.array([n.outputs[:, outputs].T for n in neighbourhoods], order="C")
     low, high = targets.min(axis=(0, 2)), targets.max(axis=(0, 2))
     centre = targets.mean(axis=2).mean(axis=0)
     unit = np.where(high > low, high - low, np.where(high != 0, np.abs(high), 1))
     targets = (targets - centre[:, None]) / unit[:, None]
-    low, high = np.minimum(low[target], prediction), np.maximum(high[target], prediction)
-    signal = high - low > _ROUNDING * np.maximum(np.abs(low), np.abs(high))
-    centre, unit = centre[target], unit[target]
+    low, high = np.minimum(low[target], own.prediction), np.maximum(high[target], own.prediction)
+    return Measured(
+        rows=own,
+        slots=space.slots,
+        centre=centre[target],
+        unit=unit[target],
+        signal=high - low > _ROUNDING * np.maximum(np.abs(low), np.abs(high)),
+        moments=[
+            weighted_moments(space, neighbourhood, rows, run_targets, target)
+            for neighbourhood, run_targets in zip(neighbourhoods, targets, strict=True)
+        ],
+    )
 
-    moments = [
-        weighted_moments(neighbourhood, rows, run_targets, target, space.kernel_width)
-        for neighbourhood, run_targets in zip(neighbourhoods, targets, strict=True)
-    ]
-    scaled_prediction = (prediction - centre) / unit
-    fits = [fit_surrogates(m, scaled_prediction, settings.selection, settings.top) for m in moments]
-    heldout = map(heldout_score, fits, moments[1:] + moments[:1])
 
-    weights = np.stack([fit.weights for fit in fits], axis=1) * (unit * signal)[:, None, None]
-    local = np.stack([fit.local_prediction for fit in fits], axis=1)
-    padding = (0, space.slots - weights.shape[2])
+def fit_runs(measured: Measured, settings: Settings) -> Runs:
+    rows, centre, unit, runs = measured.rows, measured.centre, measured.unit, len(measured.moments)
+
+    def by_run(values: Any) -> Any:
+        return values.reshape(runs, len(rows), *values.shape[1:]).swapaxes(0, 1)
+
+    # All runs are fitted at once, as if each had rows of its own.
+    moments = concatenate(measured.moments)
+    following = concatenate(measured.moments[1:] + measured.moments[:1])
+    prediction = np.tile((rows.prediction - centre) / unit, runs)
+    fits = fit_surrogates(moments, prediction, settings.selection, settings.top)
+
+    weights = np.zeros((len(rows), runs, measured.slots))
+    supported = np.zeros((len(rows), measured.slots), bool)
+    own = slice(fits.weights.shape[1])
+    weights[..., own] = by_run(fits.weights) * (unit * measured.signal)[:, None, None]
+    supported[:, own] = by_run(fits.supported).mean(axis=1) >= 0.5
     return Runs(
-        weights=np.pad(weights, ((0, 0), (0, 0), padding)),
-        score=np.stack([fit.score for fit in fits], axis=1),
-        heldout_score=np.stack(list(heldout), axis=1),
-        local_prediction=local * unit[:, None] + centre[:, None],
-        prediction=prediction,
-        output_spread=own.spread,
-        boundary=own.boundary,
-        signal=signal,
-        supported=np.pad(np.mean([f.supported for f in fits], axis=0) >= 0.5, ((0, 0), padding)),
-        effective_samples=np.mean([m.effective_samples for m in moments], axis=0),
-        variance=np.mean([m.scatter[:, -1, -1] / m.total for m in moments], axis=0) * unit**2,
+        weights=weights,
+        score=by_run(fits.score),
+        heldout_score=by_run(heldout_score(fits, following)),
+        local_prediction=by_run(fits.local_prediction) * unit[:, None] + centre[:, None],
+        prediction=rows.prediction,
+        output_spread=rows.spread,
+        boundary=rows.boundary,
+        signal=measured.signal,
+        supported=supported,
+        effective_samples=by_run(moments.effective_samples).mean(axis=1),
+        variance=by_run(moments.scatter[:, -1, -1] / moments.total).mean(axis=1) * unit**2,
     )
 
 

@@ -14,9 +14,21 @@ _COLLINEAR = 1e-5
 
 
 def ridge_weights(scatter: Floats, ridge: float, chosen: Bools | None = None) -> Floats:
+    """(rows, slots), with 0 for a slot that is not chosen."""
     gram, cross = scatter[:, :-1, :-1], scatter[:, :-1, -1]
-    if chosen is not None:
-        gram, cross = gram * (chosen[:, :, None] & chosen[:, None, :]), cross * chosen
+    if chosen is None or chosen.all():
+        return _solve(gram, cross, ridge)
+    # Only the chosen slots are solved for. A row that has fewer than others is padded.
+    row = np.arange(len(scatter))[:, None]
+    slot = np.argsort(~chosen, axis=1, kind="stable")[:, : chosen.sum(axis=1).max()]
+    real = chosen[row, slot]
+    gram = gram[row[:, :, None], slot[:, :, None], slot[:, None, :]]
+    weights = np.zeros(chosen.shape)
+    weights[row, slot] = _solve(gram * real[:, :, None], cross[row, slot] * real, ridge) * real
+    return weights
+
+
+def _solve(gram: Floats, cross: Floats, ridge: float) -> Floats:
     return np.linalg.solve(gram + ridge * np.eye(gram.shape[1]), cross[:, :, None])[:, :, 0]
 
 

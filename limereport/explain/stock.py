@@ -49,7 +49,7 @@ def measure_parity(job: Job, runs: Runs, candidates: Ints) -> Parity | None:
         neighbourhood = job.neighbourhoods[0] if job.neighbourhoods else draw_run(space, 0, row)
         design, output = neighbourhood.design(np.array([row])), space.rows.explained[row]
         # With the row moved to all ones, lime ranks slopes by their size, as we do.
-        data = np.vstack([design.origin, design.values[0].T]) - design.origin + 1
+        data = np.vstack([design.origin, design.series[design.choice[0]].T]) - design.origin + 1
         labels = np.append(space.rows.prediction[row], neighbourhood.outputs[:, output])
         unit = labels.std() or 1.0  # lime's lasso stops early on tiny outputs
         # A hard row makes scikit-learn warn. What matters is the deviation, which is reported.

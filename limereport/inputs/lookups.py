@@ -1,13 +1,12 @@
 """Spares a pipeline's encoders from matching the same few strings millions of times.
 
 Encoding is over half the cost of a typical pipeline. Here each encoder is asked once for each
-level, and a copy of the pipeline looks the answers up. It is used only if its outputs are the same.
+level, and the answers are looked up. That is used only if it gives what the pipeline gives.
 """
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +14,7 @@ import numpy as np
 
 from limereport.arrays import Floats
 from limereport.inputs.calling import Caller, ModelFailure
-from limereport.inputs.coders import Decoder, LevelCoder, NumberCoder, Slot
+from limereport.inputs.coders import Decoder, LevelCoder, Slot
 from limereport.inputs.inspection import branch_inputs
 from limereport.inputs.prepared import Prepared
 
@@ -26,26 +25,60 @@ _MOST_LEVELS, _WIDEST_DENSE, _TRIAL_ROWS = 2000, 200, 500
 
 @dataclass(frozen=True)
 class _Lookup:
-    tables: Sequence[Any]  # for each column, (levels, its outputs): dense or sparse
+    """One column's share of an encoder's output."""
 
-    def __call__(self, codes: Any) -> Any:
+    feature: int
+    table: Any  # (levels, outputs): dense or sparse
+
+    def __call__(self, values: Floats) -> Any:
+        codes = values[:, self.feature].astype(np.intp)
+        if isinstance(self.table, np.ndarray):
+            return self.table.T.take(codes, axis=1).T
+        return self.table[codes]
+
+
+@dataclass(frozen=True)
+class _Branch:
+    """A branch that cannot be looked up, and so is run."""
+
+    decode: Decoder
+    transformer: Any
+    takes_series: bool
+
+    def __call__(self, values: Floats) -> Any:
+        frame = self.decode(values)
+        return self.transformer.transform(frame.iloc[:, 0] if self.takes_series else frame)
+
+
+@dataclass(frozen=True)
+class _Pipeline:
+    """A pipeline that takes coded values, with `parts` in place of its ColumnTransformer."""
+
+    parts: Sequence[Callable[[Floats], Any]]
+    is_sparse: bool
+    rest: Callable[[Any], Any]
+
+    def encode(self, values: Floats) -> Any:
         from scipy import sparse
 
-        pairs = zip(self.tables, np.asarray(codes).T, strict=True)
-        if sparse.issparse(self.tables[0]):
-            return sparse.hstack([table[own] for table, own in pairs], "csr")
-        return np.vstack([table.T.take(own, axis=1) for table, own in pairs]).T
+        values = np.asfortranarray(values)
+        parts = [part(values) for part in self.parts]
+        if self.is_sparse:
+            return sparse.hstack([sparse.csr_matrix(part) for part in parts], "csr")
+        return np.vstack([_dense(part).T for part in parts]).T
+
+    def __call__(self, values: Floats) -> Any:
+        return self.rest(self.encode(values))
 
 
 @dataclass(frozen=True)
 class _Shortcut:
     prepared: Prepared
-    decode: Decoder
     call: Caller
 
     def __call__(self, values: Floats) -> Floats:
         try:
-            return self.call(self.decode(values))
+            return self.call(values)
         except ModelFailure:
             # The model itself fails with a message that shows the user's values, and not codes.
             return self.prepared.predict(values)
@@ -53,18 +86,30 @@ class _Shortcut:
 
 def with_lookups(prepared: Prepared) -> Prepared:
     """`prepared` itself, unless its model is a pipeline whose encoders can be looked up."""
+    pipeline: Any = prepared.model.estimator
+    call, decoder = prepared.model.call, prepared.decode
+    if not (isinstance(call, Caller) and isinstance(decoder, Decoder)) or call.takes_arrays:
+        return prepared
+    if _kind(pipeline) != "Pipeline" or _kind(pipeline.steps[0][1]) != "ColumnTransformer":
+        return prepared
     rng = np.random.default_rng(0)
     trial = np.column_stack([rng.choice(column, _TRIAL_ROWS) for column in prepared.train.T])
-    for dense in (True, False):
-        # An encoder may refuse a level that the data has, and then fails as it would have anyway.
-        with (
-            suppress(ValueError, TypeError, ModelFailure),
-            warnings.catch_warnings(action="ignore"),
-        ):
-            quick = _build(prepared, dense)
-            if quick and _same(quick.call(quick.decode(trial)), prepared.predict(trial)):
-                return replace(prepared, shortcut=quick)
+    # A step may raise anything. The pipeline itself is then used, and its failure reported.
+    with suppress(Exception), warnings.catch_warnings(action="ignore"):
+        encoded, outputs = pipeline[0].transform(decoder(trial)), prepared.predict(trial)
+        for quick in _candidates(pipeline, decoder, call.score.__name__, encoded):
+            shortcut = replace(call, score=quick)
+            if _same_cells(quick.encode(trial), encoded) and _same(shortcut(trial), outputs):
+                return replace(prepared, shortcut=_Shortcut(prepared, shortcut))
     return prepared
+
+
+def _same_cells(first: Any, second: Any) -> bool:
+    from scipy import sparse
+
+    a, b = (sparse.csr_matrix(matrix).sorted_indices() for matrix in (first, second))
+    fields = (a.shape, b.shape), (a.indptr, b.indptr), (a.indices, b.indices), (a.data, b.data)
+    return all(np.array_equal(*pair, equal_nan=True) for pair in fields)
 
 
 def _same(first: Floats, second: Floats) -> bool:
@@ -72,42 +117,34 @@ def _same(first: Floats, second: Floats) -> bool:
     return bool(np.abs(first - second).max() <= 1e-14 * np.abs(second).max())
 
 
-def _build(prepared: Prepared, dense: bool) -> _Shortcut | None:
-    """`dense` hands on arrays for sparse matrices, which is quicker while they are narrow."""
-    pipeline: Any = prepared.model.estimator
-    call, decoder = prepared.model.call, prepared.decode
-    if not (isinstance(call, Caller) and isinstance(decoder, Decoder)) or call.takes_arrays:
-        return None
-    if _kind(pipeline) != "Pipeline" or _kind(pipeline.steps[0][1]) != "ColumnTransformer":
-        return None
-    from sklearn.preprocessing import FunctionTransformer
+def _dense(matrix: Any) -> Any:
+    return matrix.toarray() if hasattr(matrix, "toarray") else np.asarray(matrix)
 
-    columns, slots = copy(pipeline.steps[0][1]), list(decoder.slots)
-    if dense:
-        width = max(own.stop for own in columns.output_indices_.values())
-        # To XGBoost, what a sparse matrix leaves out is missing, and not zero.
-        if width > _WIDEST_DENSE or not all(_kind(step) for _, step in pipeline.steps):
-            return None
-        columns.sparse_output_ = False
-    chosen = [branch_inputs(columns, selection) for _, _, selection in columns.transformers_]
-    uses = np.bincount([position for own in chosen for position in own], minlength=len(slots))
-    columns.transformers_ = list(columns.transformers_)
-    for index, own in enumerate(chosen):
-        name, encoder, selection = columns.transformers_[index]
-        is_alone = own and (uses[own] == 1).all()
-        if is_alone and (tables := _tables(encoder, [slots[position] for position in own])):
-            if dense:
-                tables = [t.toarray() if hasattr(t, "toarray") else t for t in tables]
-            columns.transformers_[index] = name, FunctionTransformer(_Lookup(tables)), selection
-            for position in own:
-                slots[position] = replace(slots[position], coder=NumberCoder(np.dtype(np.intp)))
-    if all(new is old for new, old in zip(slots, decoder.slots, strict=True)):
-        return None
-    quick = copy(pipeline)
-    quick.steps = [(pipeline.steps[0][0], columns), *pipeline.steps[1:]]
-    return _Shortcut(
-        prepared, Decoder(slots), replace(call, score=getattr(quick, call.score.__name__))
-    )
+
+def _candidates(pipeline: Any, decoder: Decoder, method: str, encoded: Any) -> list[_Pipeline]:
+    """The quickest first. Arrays beat sparse matrices while they are narrow."""
+    columns, rest = pipeline[0], getattr(pipeline[1:], method)
+    parts = _parts(columns, decoder)
+    # Later steps may choose among a frame's columns by name.
+    if hasattr(encoded, "columns") or not any(isinstance(part, _Lookup) for part in parts):
+        return []
+    candidates = [_Pipeline(parts, True, rest)] if columns.sparse_output_ else []
+    # To XGBoost, what a sparse matrix leaves out is missing, and not zero.
+    only_sklearn = all(_kind(step) for _, step in pipeline.steps)
+    if not candidates or (only_sklearn and encoded.shape[1] <= _WIDEST_DENSE):
+        arrays = [replace(p, table=_dense(p.table)) if isinstance(p, _Lookup) else p for p in parts]
+        candidates.insert(0, _Pipeline(arrays, False, rest))
+    return candidates
+
+
+def _parts(columns: Any, decoder: Decoder) -> list[Callable[[Floats], Any]]:
+    parts: list[Callable[[Floats], Any]] = []
+    for _, transformer, selection in columns.transformers_:
+        slots = [decoder.slots[position] for position in branch_inputs(columns, selection)]
+        if slots and transformer != "drop":
+            branch = _Branch(Decoder(slots), transformer, np.isscalar(selection))
+            parts += _lookups(transformer, slots) or [branch]
+    return parts
 
 
 def _kind(step: Any) -> str:
@@ -115,12 +152,13 @@ def _kind(step: Any) -> str:
     return type(step).__name__ if type(step).__module__.startswith("sklearn.") else ""
 
 
-def _tables(encoder: Any, slots: list[Slot]) -> list[Any] | None:
-    """Each column's share of the encoder's output, for each of its levels."""
+def _lookups(encoder: Any, slots: list[Slot]) -> list[_Lookup] | None:
+    """One for each column, if the encoder treats each alone."""
     from scipy import sparse
 
     steps = [step for _, step in encoder.steps] if _kind(encoder) == "Pipeline" else [encoder]
     coders = [slot.coder for slot in slots if isinstance(slot.coder, LevelCoder)]
+    features = [slot.feature for slot in slots if slot.feature is not None]
     sizes = [len(coder.levels) for coder in coders]
     by_column = all(_kind(step) in _BY_COLUMN for step in steps)
     if not by_column or len(coders) < len(slots) or sum(sizes) > _MOST_LEVELS:
@@ -140,4 +178,7 @@ def _tables(encoder: Any, slots: list[Slot]) -> list[Any] | None:
     owner = np.maximum.accumulate(last)
     if (changed & (varied[:, None] != owner)).any():
         return None
-    return [encoded[varied == index][:, owner == index] for index in range(len(slots))]
+    return [
+        _Lookup(feature, encoded[varied == index][:, owner == index])
+        for index, feature in enumerate(features)
+    ]

@@ -24,7 +24,8 @@ from limereport.probes import (
 from limereport.probes.bench import Bench
 from limereport.spaces.base import Space
 from limereport.spaces.image import ImageSpace
-from limereport.spaces.tabular import TabularNeighbourhood, TabularSpace
+from limereport.spaces.perturbations import TabularNeighbourhood
+from limereport.spaces.tabular import TabularSpace
 from limereport.workers import Workers
 
 # In order: a probe may read the evidence of those before it.

@@ -8,11 +8,12 @@ import numpy as np
 
 from limereport.arrays import Floats, Ints, seeded
 from limereport.checks.case import Case, Evidence
-from limereport.explain.batched import Job, explain_block
+from limereport.explain.batched import Job, Measured, fit_runs, measure_block
 from limereport.explain.runs import Runs
 from limereport.probes.additive import AdditiveModel, fit_additive
 from limereport.render.text import clip
-from limereport.spaces.tabular import TabularNeighbourhood, TabularSpace
+from limereport.spaces.perturbations import TabularNeighbourhood
+from limereport.spaces.tabular import TabularSpace
 from limereport.workers import Workers
 
 _POOLED_SAMPLES = 20_000
@@ -63,7 +64,11 @@ def pool(runs: Sequence[TabularNeighbourhood]) -> tuple[Floats, Floats]:
     return np.concatenate([r.values for r in runs]), np.concatenate([r.outputs for r in runs])
 
 
-def refit(space: TabularSpace, runs: Sequence[TabularNeighbourhood]) -> Runs:
-    """Explain all of `space`'s rows on perturbations that are scored already."""
+def remeasure(space: TabularSpace, runs: Sequence[TabularNeighbourhood]) -> Measured:
+    """All of `space`'s rows, on perturbations that are scored already."""
     job = Job(space, [replace(run, space=space) for run in runs])
-    return explain_block(job, np.arange(len(space.rows)))
+    return measure_block(job, np.arange(len(space.rows)))
+
+
+def refit(space: TabularSpace, runs: Sequence[TabularNeighbourhood]) -> Runs:
+    return fit_runs(remeasure(space, runs), space.settings)

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from limereport.arrays import Floats, ratio
+from limereport.explain.batched import fit_runs
 from limereport.explain.runs import Runs
 from limereport.probes.additive import AdditiveModel
 from limereport.probes.bench import refit
 from limereport.probes.vicinity import Vicinity
-from limereport.spaces.tabular import TabularNeighbourhood
+from limereport.spaces.perturbations import TabularNeighbourhood
 
 _PARTS = ("unexplained_dropped", "unexplained_shape", "unexplained_interactions")
 
@@ -22,9 +23,10 @@ def split_unexplained(
     shares = np.full((len(_PARTS), len(vicinity.everyone)), np.nan)
     rows = np.flatnonzero((vicinity.judgement.faithful == 0) & vicinity.judgement.informed)
     if len(rows):
-        run, full = vicinity.paired[:1], vicinity.with_all_features(rows)
-        as_it_is = _unexplained(refit(vicinity.space.subset(rows), run))
-        with_all_features = np.minimum(_unexplained(refit(full, run)), as_it_is)
+        run = replace(vicinity.measured, moments=vicinity.measured.moments[:1])
+        full = vicinity.with_all_features(rows)
+        as_it_is = _unexplained(fit_runs(run, vicinity.space.settings))[rows]
+        with_all_features = np.minimum(_unexplained(fit_runs(run, full.settings))[rows], as_it_is)
 
         main_effects = additive.predict(full.values)
         at_rows = main_effects[np.arange(len(rows)), additive.position(full.rows.explained)]

@@ -15,7 +15,8 @@ from limereport.probes.bench import Bench, pool
 from limereport.probes.infidelity import split_unexplained
 from limereport.probes.instability import bin_edge, kernel_dependence, noise_or_cut
 from limereport.probes.vicinity import Vicinity, shortened
-from limereport.spaces.tabular import TabularNeighbourhood, TabularSpace
+from limereport.spaces.perturbations import TabularNeighbourhood
+from limereport.spaces.tabular import TabularSpace
 
 _CELLS_PER_TASK = 250_000
 _MOST_ROWS_PER_TASK = 100

@@ -8,9 +8,11 @@ import numpy as np
 
 from limereport.arrays import Ints
 from limereport.checks.verdicts import Judgement
+from limereport.explain.batched import Measured, fit_runs
 from limereport.explain.runs import Runs
-from limereport.probes.bench import refit
-from limereport.spaces.tabular import TabularNeighbourhood, TabularSpace
+from limereport.probes.bench import remeasure
+from limereport.spaces.perturbations import TabularNeighbourhood
+from limereport.spaces.tabular import TabularSpace
 
 # Fits on the same samples share most of their noise, so a few suffice to compare them.
 _PAIRED_RUNS, _PAIRED_SAMPLES = 2, 2500
@@ -39,5 +41,9 @@ class Vicinity:
         return self.space.subset(rows, selection="none", **changes)
 
     @cached_property
+    def measured(self) -> Measured:
+        return remeasure(self.space, self.paired)
+
+    @cached_property
     def unselected(self) -> Runs:
-        return refit(self.with_all_features(self.everyone), self.paired)
+        return fit_runs(self.measured, self.with_all_features(self.everyone).settings)

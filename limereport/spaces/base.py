@@ -7,9 +7,10 @@ Rows are counted among those analysed, not among those in the data.
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from limereport.arrays import Bools, Floats, Ints, Texts
 from limereport.results.pictures import Picture
@@ -38,11 +39,15 @@ class Components:
 
 @dataclass(frozen=True)
 class Design:
-    """One run's perturbations as the surrogates of a few rows see them, without the row itself."""
+    """One run's perturbations as the surrogates of some rows see them, without the row itself.
 
-    values: Floats | Bools  # (rows, slots, samples), with no padding
+    Rows share series: `series[choice[row]]` is a row's (slots, samples) values. Each series is
+    shifted to lie near zero, and `origin` with it, since sums far from zero lose digits.
+    """
+
+    series: NDArray[np.number[Any]]  # (series, samples)
+    choice: Ints  # (rows, slots), with no padding
     origin: Floats  # (rows, slots): the row's own values
-    centre: Floats  # (rows, slots): near the mean of `values`, which keeps sums precise
     squared_distance: Floats  # (rows, samples); its dtype is the precision of the sums
     ridge: float = 1.0
 

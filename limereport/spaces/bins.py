@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from limereport.arrays import Floats, Ints, Texts
+from limereport.arrays import Floats, Ints, Texts, count_below
 from limereport.inputs.prepared import Feature
 
 # Each has a bin of its own, after the finite ones.
@@ -37,7 +37,7 @@ class Bins:
         if without is not None:
             frequency[without] = 0
         cumulative = np.cumsum(frequency)
-        return np.searchsorted(cumulative / cumulative[-1], uniform, side="right")
+        return count_below(cumulative / cumulative[-1], uniform, inclusive=True)
 
     def draw(self, bins: Ints, uniform: Floats) -> Floats:
         """A value inside each bin: a normal with the bin's own moments, cut at its ends."""
@@ -104,7 +104,7 @@ def fit_bins(feature: Feature, train: Floats, method: str, labels: Texts | None)
 
 
 def _locate(edges: Floats, values: Floats) -> Ints:
-    located = np.searchsorted(edges, values)
+    located = count_below(edges, values)
     odd = ~np.isfinite(values)
     located[odd] = len(edges) + 1 + np.isneginf(values[odd]) + 2 * np.isposinf(values[odd])
     return located

@@ -163,8 +163,9 @@ class Masks:
     outputs: Floats
 
     def design(self, rows: Ints) -> Design:
-        origin = np.ones((1, self.kept.shape[1]))
-        return Design(self.kept.T[None], origin, origin, self.distance[None] ** 2, self.ridge)
+        series, parts = self.kept.T.astype(np.int8, order="C") - 1, np.arange(self.kept.shape[1])
+        origin = np.zeros((1, len(parts)))
+        return Design(series, parts[None], origin, self.distance[None] ** 2, self.ridge)
 
 
 @dataclass(frozen=True)

@@ -53,15 +53,19 @@ class Population:
         located = [bins.locate(column) for bins, column in zip(self.bins, values.T, strict=True)]
         # Narrow codes make the comparisons in every design several times faster.
         largest = max(len(bins.frequency) for bins in self.bins)
-        return np.stack(located, axis=1).astype(np.min_scalar_type(largest))
+        return np.array(located, np.min_scalar_type(largest)).T
 
     def has_slope(self, values: Floats) -> Bools:
         return np.isfinite(values) & (self.spread > 0)
 
     def standardise(self, values: Floats) -> Floats:
         """Standard deviations from the mean, and 0 where there is no slope."""
-        scaled = (values - self.mean) / np.where(self.spread > 0, self.spread, 1)
-        return np.where(self.has_slope(values), scaled, 0)
+        return np.where(self.has_slope(values), self.offsets(values, self.mean), 0)
+
+    def offsets(self, values: Floats, centre: Floats) -> Floats:
+        """Standard deviations from `centre`, and NaN for a value that is not finite."""
+        scaled = (values - centre) / np.where(self.spread > 0, self.spread, 1)
+        return np.where(np.isfinite(values), scaled, np.nan)
 
     def draw_by_bins(self, rng: np.random.Generator, samples: int) -> Floats:
         uniform = rng.random((len(self.bins), 2, samples))
@@ -71,15 +75,19 @@ class Population:
 
     def draw_normal(self, rng: np.random.Generator, samples: int, centre: Floats) -> Floats:
         """Numbers from a normal about `centre`. Categories and gaps keep their frequencies."""
-        values = self.draw_by_bins(rng, samples)
-        normal = centre + self.spread * rng.standard_normal(values.shape)
-        return np.where(self.has_slope(values), self.legal(normal), values)
+        columns = []
+        for slot, bins in enumerate(self.bins):
+            column = bins.mean[bins.choose(rng.random(samples))]
+            if self.spread[slot]:
+                normal = rng.normal(centre[slot], self.spread[slot], samples)
+                column = np.where(np.isfinite(column), self.legal(slot, normal), column)
+            columns.append(column)
+        return np.array(columns).T
 
-    def legal(self, values: Floats) -> Floats:
-        """The nearest values that the columns' types can hold."""
-        low, high = np.array([feature.limits for feature in self.features]).T
-        rounded = np.where([bins.whole for bins in self.bins], np.round(values), values)
-        return np.where(np.isfinite(values), np.clip(rounded, low, high), values)
+    def legal(self, slot: int, values: Floats) -> Floats:
+        """The nearest values that a column's type can hold."""
+        rounded = np.round(values) if self.bins[slot].whole else values
+        return np.clip(rounded, *self.features[slot].limits)
 
 
 def fit_population(prepared: Prepared, settings: Settings, scorer: Resident[Scorer]) -> Population:

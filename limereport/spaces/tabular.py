@@ -1,9 +1,7 @@
 """Rows of a table, explained by rules or by slopes."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
@@ -11,7 +9,8 @@ from limereport.arrays import Bools, Floats, Ints, ratio, take
 from limereport.inputs.prepared import Feature, Prepared
 from limereport.results.subject import Wording
 from limereport.settings import Settings
-from limereport.spaces.base import HIDDEN, Components, Design, Space, StockRun
+from limereport.spaces.base import HIDDEN, Components, Space, StockRun
+from limereport.spaces.perturbations import TabularNeighbourhood
 from limereport.spaces.population import BACKGROUND_ROWS, Population, differs, fit_population
 from limereport.spaces.rows import Rows, describe_rows
 from limereport.spaces.rules import rule_labels
@@ -87,19 +86,23 @@ class TabularSpace(Space):
 
     def neighbourhood(
         self, rng: np.random.Generator, samples: int, row: int | None
-    ) -> "TabularNeighbourhood":
-        population, standard = self.population, None
+    ) -> TabularNeighbourhood:
+        population, centre = self.population, self.population.mean
+        if row is not None:
+            centre = np.where(self.is_slope[row], self.values[row], centre)
         if self.settings.slopes:
-            centre = population.mean
-            if row is not None:
-                centre = np.where(self.is_slope[row], self.values[row], centre)
             values = population.draw_normal(rng, samples, centre)
-            placed = np.where(np.isfinite(values), population.standardise(values), np.nan)
-            standard = np.ascontiguousarray(placed.T, dtype=np.float32)
+            offsets = population.offsets(values, centre)
         else:
-            values = population.draw_by_bins(rng, samples)
-        codes = np.ascontiguousarray(population.locate(values).T)
-        return TabularNeighbourhood(self, values, codes, standard, population.predict(values))
+            values, offsets = population.draw_by_bins(rng, samples), np.empty((samples, 0))
+        return TabularNeighbourhood(
+            space=self,
+            values=values,
+            outputs=population.predict(values),
+            codes=population.locate(values).T,
+            centre=population.standardise(centre),
+            offsets=np.ascontiguousarray(offsets.T, dtype=np.float32),
+        )
 
     def game(self, rows: Ints) -> "TabularGame":
         baseline = self.reference_outputs[self.population.background_rows]
@@ -168,70 +171,6 @@ def _show(feature: Feature, column: Floats) -> list[str]:
     distinct, position = np.unique(column, return_inverse=True)
     shown = [feature.show(value) for value in distinct]
     return [shown[index] for index in position]
-
-
-@dataclass(frozen=True)
-class TabularNeighbourhood:
-    space: TabularSpace
-    values: Floats  # (samples, features)
-    codes: Ints  # (features, samples)
-    standard: Floats | None  # (features, samples), with slopes; NaN for a gap
-    outputs: Floats
-
-    @classmethod
-    def join(cls, parts: Sequence[Self]) -> Self:
-        standard = [part.standard for part in parts if part.standard is not None]
-        return cls(
-            parts[0].space,
-            np.concatenate([part.values for part in parts]),
-            np.hstack([part.codes for part in parts]),
-            np.hstack(standard) if standard else None,
-            np.concatenate([part.outputs for part in parts]),
-        )
-
-    def split(self, runs: int, samples: int) -> list[Self]:
-        """Separate runs, from the start of one large draw."""
-        cuts = [slice(run * samples, (run + 1) * samples) for run in range(runs)]
-        return [
-            replace(
-                self,
-                values=self.values[cut],
-                codes=self.codes[:, cut].copy(),
-                standard=None if self.standard is None else self.standard[:, cut].copy(),
-                outputs=self.outputs[cut],
-            )
-            for cut in cuts
-        ]
-
-    @cached_property
-    def _has_gaps(self) -> bool:
-        return self.standard is not None and bool(np.isnan(self.standard).any())
-
-    def design(self, rows: Ints) -> Design:
-        space = self.space
-        origin, centre = space.origin[rows], space.share[rows]
-        if self.standard is None:
-            matches, features = self.codes == space.codes[rows, :, None], len(self.codes)
-            count = matches.view(np.uint8).sum(axis=1, dtype=np.min_scalar_type(features))
-            return Design(matches, origin, centre, (features - count).astype(np.float32))
-
-        is_slope = space.is_slope[rows]
-        values = np.broadcast_to(self.standard, (len(rows), *self.standard.shape))
-        if not is_slope.all():
-            values = values.copy()
-            row, slot = np.nonzero(~is_slope)
-            values[row, slot] = self.codes[slot] == space.codes[rows[row], slot, None]
-        if self._has_gaps:
-            # A gap has no place on a slope. At the kernel's mean it does not tilt the line.
-            rest = origin / (1 + space.kernel_width**2) if space.shared else origin
-            values = np.where(np.isnan(values), rest[:, :, None].astype(np.float32), values)
-        distance = np.empty((len(rows), values.shape[2]), np.float32)
-        # A row at a time, so that its offsets stay in the processor's cache.
-        for own, place, out in zip(values, origin.astype(np.float32), distance, strict=True):
-            offset = own - place[:, None]
-            np.einsum("fs,fs->s", offset, offset, out=out)
-        centre = np.where(is_slope, 0 if space.shared else origin, centre)
-        return Design(values, origin, centre, distance)
 
 
 @dataclass(frozen=True)

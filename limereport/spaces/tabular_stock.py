@@ -50,7 +50,9 @@ def explain_with_stock_lime(space: "TabularSpace", row: int, rng: np.random.Gene
     )
 
     def predict(drawn: Floats) -> Floats:
-        inputs = population.legal(drawn * unit + centre)
+        inputs = drawn * unit + centre
+        for slot in plain:
+            inputs[:, slot] = population.legal(slot, inputs[:, slot])
         for slot in binned:
             inputs[:, slot] = bins[slot].draw(drawn[:, slot].astype(int), rng.random(len(drawn)))
         inputs[0] = values

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import GradientBoostingClassifier
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -33,8 +34,8 @@ LABELS = TABLE["size"] + (TABLE["colour"] == "red") + RNG.normal(size=400) > 0.3
 WORDS = ["colour", "town", "grade"]
 
 
-def fitted(branches, final):
-    columns = ColumnTransformer(branches, remainder=StandardScaler())
+def fitted(branches, final, **options):
+    columns = ColumnTransformer(branches, remainder=StandardScaler(), **options)
     return make_pipeline(columns, final).fit(TABLE, LABELS)
 
 
@@ -65,14 +66,35 @@ def test_lookups_give_the_pipelines_own_outputs(encoder, selection, final):
 
 
 @pytest.mark.parametrize(
-    "branches",
+    "other",
     [
-        [("crossed", make_pipeline(OneHotEncoder(), PolynomialFeatures()), WORDS)],
-        [("words", OneHotEncoder(), WORDS), ("again", StandardScaler(), ["grade"])],
+        ("again", StandardScaler(), ["grade"]),
+        ("kept", "passthrough", ["size", "grade"]),
+        ("unused", "drop", ["grade"]),
+        ("letters", CountVectorizer(analyzer="char"), "town"),
     ],
 )
-def test_columns_that_are_crossed_or_used_twice_are_left_to_the_pipeline(branches):
-    model = fitted(branches, LogisticRegression())
+def test_other_branches_run_beside_the_lookups(other):
+    model = fitted([("words", OneHotEncoder(), WORDS), other], LogisticRegression(max_iter=999))
+    prepared = prepare(model, TABLE, Settings.parse({}))
+    assert prepared.shortcut is not None
+    np.testing.assert_allclose(
+        prepared.predict(prepared.data), model.predict_proba(TABLE), 0, 1e-14
+    )
+
+
+@pytest.mark.parametrize(
+    ("encoder", "options"),
+    [
+        (make_pipeline(OneHotEncoder(), PolynomialFeatures()), {}),
+        # A tree gives the same outputs for 1 and 1.01, so only its inputs show the difference.
+        (OneHotEncoder(), {"transformer_weights": {"words": 1.01}}),
+    ],
+)
+def test_what_lookups_would_not_reproduce_is_left_to_the_pipeline(encoder, options):
+    model = fitted(
+        [("words", encoder, WORDS)], GradientBoostingClassifier(n_estimators=5), **options
+    )
     assert prepare(model, TABLE, Settings.parse({})).shortcut is None
 
 
