@@ -13,8 +13,10 @@ from limereport.spaces.base import Space
 from limereport.spaces.rows import fixed_output
 from limereport.workers import Workers
 
-# Of rows × runs × features, and of runs × samples × features. One array of either is then 2 GB.
-MAX_CELLS = 250_000_000
+# Of rows × runs × features, and of runs × samples × features. Either takes up to 10 GB there.
+MAX_CELLS = 100_000_000
+# A row's results take as much memory with fewer runs as with these.
+_LEAST_RUNS = 10
 _SLOW_SECONDS = 30
 _LISTED_NAMES = 12
 _TASKS = {
@@ -47,12 +49,15 @@ def resolve_redaction(prepared: Prepared, settings: Settings) -> Settings:
 
 def check_request(prepared: Prepared, rows: int, settings: Settings) -> None:
     fixed_output(prepared.model, settings)
-    for option, count in (("--rows", rows), ("--samples", settings.samples)):
-        cells = count * settings.runs * len(prepared.features)
-        if cells > MAX_CELLS:
+    features = len(prepared.features)
+    for option, count, runs in (
+        ("--rows", rows, max(settings.runs, _LEAST_RUNS)),
+        ("--samples", settings.samples, settings.runs),
+    ):
+        if count > (most := MAX_CELLS // (runs * features)):
             raise LimeReportError(
-                f"{option} × --runs × features is {cells:,}, above the limit of {MAX_CELLS:,}. "
-                f"Lower {option} or --runs."
+                f"{option} is {count:,}, above the limit of {most:,} for {features:,} features "
+                f"and {settings.runs} runs, which would take too much memory. Lower {option}."
             )
 
 

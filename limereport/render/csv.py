@@ -1,36 +1,45 @@
 """Tables as CSV that a spreadsheet reads as data."""
 
+import csv
+import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
-import pandas as pd
+import msgspec
 
-from limereport.arrays import Texts
 from limereport.results.tables import Table
 
 # A spreadsheet runs a cell that starts like this, unless it is a plain number.
 _FORMULA = re.compile(r"(?![-+]?\d+\.?\d*(e[-+]?\d+)?\Z)\s*[=+\-@\t\r]")
-_CHUNK_LINES = 50_000
+_CHUNK_LINES = 10_000
 
 
 def render_csv(table: Table) -> Iterator[bytes]:
     """In chunks, so that a big table is never held as text."""
-    for start in range(0, max(len(table.row), 1), _CHUNK_LINES):
-        lines = slice(start, start + _CHUNK_LINES)
-        frame = pd.DataFrame(
-            {
-                name: _guarded(column[lines]) if column.dtype == object else column[lines]
-                for name, column in table
-                if column is not None
-            }
-        )
-        if "pick_rank" in frame:
-            frame = frame.astype({"pick_rank": "Int64"})
-        yield frame.to_csv(index=False, header=not start, lineterminator="\n").encode()
+    columns = {name: column for name, column in table if column is not None}
+    yield _lines([[name] for name in columns])
+    for start in range(0, len(table.row), _CHUNK_LINES):
+        yield _lines(_cells(name, own[start:][:_CHUNK_LINES]) for name, own in columns.items())
 
 
-def _guarded(column: Texts) -> "pd.api.extensions.ExtensionArray":
-    codes, texts = pd.factorize(column)
-    guarded = [f"'{text}" if _FORMULA.match(text) else text for text in texts]
+def _lines(columns: Iterable[list[str]]) -> bytes:
+    return "\n".join([*map(",".join, zip(*columns, strict=True)), ""]).encode()
+
+
+def _cells(name: str, column: Any) -> list[str]:
+    values = column.tolist()
+    if column.dtype.kind in "fi":
+        # The digits of results.json, which are also written ten times as fast as by `repr`.
+        text = msgspec.json.encode(values).decode()[1:-1].replace("null", "")
+        return (text.replace(".0", "") if name == "pick_rank" else text).split(",")
+    cells = {value: _text_cell(str(value)) for value in set(values)}
+    return list(map(cells.__getitem__, values))
+
+
+def _text_cell(text: str) -> str:
+    guarded = f"'{text}" if _FORMULA.match(text) else text
+    line = io.StringIO()
     # Some Python versions leave a lone carriage return unquoted, which would split the line.
-    return pd.array([re.sub("\r\n?", "\n", text) for text in guarded], dtype=object).take(codes)
+    csv.writer(line, lineterminator="\n").writerow([re.sub("\r\n?", "\n", guarded), ""])
+    return line.getvalue().removesuffix(",\n")

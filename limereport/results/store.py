@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from pydantic import ValidationError
+import msgspec
+from msgspec import Raw
+from pydantic import TypeAdapter, ValidationError
 
 from limereport.errors import LimeReportError
 from limereport.results.results import FORMAT_VERSION, Results
-from limereport.results.tables import Table
 
 FILE_NAME = "results.json"
+_TABLES = ("row_table", "weight_table")
 Stored = TypeVar("Stored", bound=Results)
 
 
@@ -20,7 +22,7 @@ def to_json(results: Results) -> bytes:
 
 def json_chunks(results: Results) -> Iterator[bytes]:
     """A column at a time, so that large results are never held as text."""
-    tables = {name: value for name, value in results if isinstance(value, Table)}
+    tables = {name: getattr(results, name) for name in _TABLES}
     yield results.__pydantic_serializer__.to_json(results, exclude=set(tables))[:-1]
     for name, table in tables.items():
         for index, (column, _) in enumerate(table):
@@ -40,22 +42,50 @@ def read_results(location: Path, kind: type[Stored]) -> Stored:
             f"Cannot read {path}: {error.strerror}. Give a folder that `limereport report` wrote."
         ) from None
     try:
-        return kind.model_validate_json(content)
-    except ValidationError as error:
-        raise LimeReportError(_why_unreadable(path, error)) from None
+        fields = _members(content)
+        _refuse_other_format(path, fields)
+        return _validate(fields, kind)
+    except (ValueError, RecursionError) as error:
+        raise LimeReportError(
+            f"{path} is damaged, or is not a limereport result ({_problem(error)}). "
+            "Run `limereport report` again."
+        ) from None
 
 
-def _why_unreadable(path: Path, error: ValidationError) -> str:
-    problems = error.errors()
-    for problem in problems:
-        version = problem["input"]
-        if problem["loc"] == ("format_version",) and isinstance(version, int):
-            return (
-                f"{path} has format version {version}, and this limereport reads version "
-                f"{FORMAT_VERSION}. Upgrade limereport to open it."
-            )
-    where = ".".join(map(str, problems[0]["loc"])) or "the file"
-    return (
-        f"{path} is damaged, or is not a limereport result ({where}: {problems[0]['msg']}). "
-        "Run `limereport report` again."
-    )
+def _members(content: bytes | Raw) -> dict[str, Raw]:
+    """Of a JSON object, each left as text."""
+    return msgspec.json.decode(content, type=dict[str, Raw])
+
+
+def _refuse_other_format(path: Path, fields: dict[str, Raw]) -> None:
+    version = msgspec.json.decode(fields.get("format_version", b"null"))
+    if isinstance(version, int) and version != FORMAT_VERSION:
+        raise LimeReportError(
+            f"{path} has format version {version}, and this limereport reads version "
+            f"{FORMAT_VERSION}. Upgrade limereport to open it."
+        )
+
+
+def _validate(fields: dict[str, Raw], kind: type[Stored]) -> Stored:
+    """A column at a time. Parsed at once, the tables would take six times the file's size."""
+    stored = {name: _members(fields[name]) for name in _TABLES if name in fields}
+    empty = {name: dict.fromkeys(columns, ()) for name, columns in stored.items()}
+    results = kind.model_validate_json(msgspec.json.encode(fields | empty))
+    tables = {}
+    for name, columns in stored.items():
+        table, arrays = type(getattr(results, name)), {}
+        for column, text in columns.items():
+            adapter = TypeAdapter[Any](table.model_fields[column].rebuild_annotation())
+            try:
+                arrays[column] = adapter.validate_json(bytes(text))
+            except ValidationError as error:
+                raise ValueError(_problem(error, name, column)) from None
+        tables[name] = table(**arrays)
+    return results.model_copy(update=tables)
+
+
+def _problem(error: Exception, *within: str) -> str:
+    if not isinstance(error, ValidationError):
+        return str(error)
+    first = error.errors()[0]
+    return f"{'.'.join(map(str, (*within, *first['loc']))) or error.title}: {first['msg']}"

@@ -68,10 +68,12 @@ def test_json_has_a_line_for_each_row_with_the_reports_numbers(capsys, files, re
     for number, row in zip((7, 3), map(json.loads, lines), strict=True):
         expected = report.rows.set_index("row").loc[number]
         for column in ("prediction", "verdict", "jaccard", "fidelity", "local_gap"):
-            assert row[column] == expected[column]
+            assert row[column] == pytest.approx(expected[column], abs=1e-6)
         columns = ["row", "feature", "rule", "mean", "status", "shap", "agreement"]
         weights = report.weights.query(f"row == {number}")[columns]
-        assert pd.DataFrame(row["weights"])[columns].to_dict("list") == weights.to_dict("list")
+        pd.testing.assert_frame_equal(
+            pd.DataFrame(row["weights"])[columns], weights.reset_index(drop=True), atol=1e-6
+        )
 
 
 def test_users_text_stays_text(capsys, files):

@@ -132,5 +132,7 @@ def test_a_cohort_with_worse_explanations_is_found():
         own = unequal.rows[unequal.rows["group"] == cohort.name]
         assert cohort.rates.close.share == (own["close"] == "passed").mean()
 
-    random = table.assign(site=np.random.default_rng(0).choice(list("abcde"), len(table)))
-    assert analyse(model, random, **options).findings == []
+    # A false alarm is allowed once in a hundred groupings.
+    sites = np.random.default_rng(0).choice(list("abcde"), (12, len(table)))
+    alarms = [bool(analyse(model, table.assign(site=own), **options).findings) for own in sites]
+    assert sum(alarms) <= 1

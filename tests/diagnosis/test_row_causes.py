@@ -86,11 +86,22 @@ def test_only_a_value_beside_an_edge_that_matters_is_flagged():
 def test_a_local_wiggle_depends_on_the_kernel():
     table = normal_table(2)
     rows = analyse(lambda t: np.sin(2.5 * t.x0) + 0.3 * t.x1, table, discretize=False).rows
-    # Where the wiggle is steepest, a narrow kernel sees it and a wide one averages it away.
-    x = table["x0"].to_numpy()[rows["row"]]
-    steepest = (np.abs(x) < 0.15) | (np.abs(np.abs(x) - 1.5) < 0.15)
-    assert steepest.sum() > 5
-    assert (rows["kernel_change"][steepest] >= 0.2).all()
+    x, mean, spread = table["x0"].to_numpy()[rows["row"]], table.mean(), table.std(ddof=0)
+
+    def shares(width):
+        """Under the kernel x0 is normal, so the wiggle's slope has a closed form."""
+        centre = mean.x0 + (x - mean.x0) / (1 + width**2)
+        variance = spread.x0**2 * width**2 / (1 + width**2)
+        wiggle = 2.5 * spread.x0 * np.cos(2.5 * centre) * np.exp(-(2.5**2) * variance / 2)
+        weights = np.array([wiggle, np.full(len(x), 0.3 * spread.x1)])
+        return weights / np.abs(weights).sum(axis=0)
+
+    own = 0.75 * 2**0.5
+    moved = [np.abs(shares(factor * own) - shares(own)).sum(axis=0) / 2 for factor in (0.5, 2)]
+    expected = np.max(moved, axis=0)
+    assert (expected > 0.4).sum() > 5
+    assert np.median(np.abs(rows["kernel_change"] - expected)) < 0.05
+    assert (rows["kernel_change"][expected > 0.4] >= 0.2).all()
 
 
 def test_the_direct_effect_of_a_linear_model_has_its_closed_form(linear_under_rules):
