@@ -54,6 +54,12 @@ def top_set(magnitudes: Floats, size: int) -> Bools:
     return (ranks(magnitudes) < size) & (magnitudes > 0)
 
 
+def first_true(conditions: Sequence[Bools], names: Sequence[str], otherwise: str) -> Texts:
+    """The name of the first condition that holds. Cells share their strings, to save memory."""
+    index = np.select(conditions, range(len(names)), len(names))
+    return np.array([*names, otherwise], object).take(index)
+
+
 def known_median(values: Floats) -> float | None:
     """Of the values that are not NaN, if there are any."""
     known = values[~np.isnan(values)]

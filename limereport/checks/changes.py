@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from limereport.arrays import Bools, Floats
+from limereport.arrays import Bools, Floats, first_true
 from limereport.checks import comparability
 from limereport.checks.noise import Noise
 from limereport.checks.pairing import Pairing, pair_up
@@ -175,7 +175,7 @@ def _changed_reasons(old: Results, new: Results, pairing: Pairing) -> pd.DataFra
     (was_in, was_out), (is_in, is_out) = standing("old"), standing("new")
     before, after = both["mean_old"].to_numpy(float), both["mean_new"].to_numpy(float)
     turns = was_in & is_in & (np.sign(before) != np.sign(after))
-    kind = np.select([was_in & is_out, was_out & is_in, turns], _KINDS, "")
+    kind = first_true([was_in & is_out, was_out & is_in, turns], _KINDS, "")
     noise = Noise.of(
         *(
             (both[f"std_{side}"].to_numpy(float) ** 2 / r.settings.runs, r.settings.runs - 1)

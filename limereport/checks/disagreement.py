@@ -4,7 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats, Texts, attribution_moved, ranks, ratio, top_set
+from limereport.arrays import (
+    Bools,
+    Floats,
+    Texts,
+    attribution_moved,
+    first_true,
+    ranks,
+    ratio,
+    top_set,
+)
 from limereport.checks.stability import not_negligible
 from limereport.settings import Thresholds
 
@@ -37,11 +46,11 @@ def compare_with_shap(
     shap_say &= np.abs(shap) > STANDARD_ERRORS * np.nan_to_num(error)
     listed = top_set(np.abs(lime), limits.top_k) | top_set(np.abs(shap), limits.top_k)
     both = lime_say & shap_say
-    agreement = np.select(
+    agreement = first_true(
         [~listed, both & (np.sign(lime) == np.sign(shap)), both, lime_say, shap_say],
         ["", "agrees", "opposite", "lime_only", "shap_only"],
         "undecided",
-    ).astype(object)
+    )
 
     pairs = contributions.shape[1] // 2
     noise = compare_rankings(

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from limereport.arrays import Floats, Ints, Texts
+from limereport.arrays import Floats, Ints, Texts, first_true
 from limereport.checks.case import Case, Evidence
 from limereport.results.tables import RowTable, WeightTable
 from limereport.spaces.base import Space
@@ -29,7 +29,7 @@ def row_table(case: Case[Space], picked: Ints, evidence: Evidence) -> RowTable:
         return np.array([_as_text(value) for value in column[rows.numbers]], object)
 
     def outcome(passes: Floats) -> Texts:
-        return np.select([passes == 1, passes == 0], ["passed", "failed"], "not_checked")
+        return first_true([passes == 1, passes == 0], ["passed", "failed"], "not_checked")
 
     columns = {
         "row": rows.numbers,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats, Texts, ratio
+from limereport.arrays import Bools, Floats, Texts, first_true, ratio
 from limereport.checks.stability import Stability, at_least, measure_stability
 from limereport.explain.runs import Runs
 from limereport.settings import Thresholds
@@ -79,11 +79,11 @@ def judge(runs: Runs, limits: Thresholds) -> Judgement:
     close[(close == 1) & ~informed] = np.nan
 
     stable = np.where(signal, stability.stable, np.nan)
-    verdict = np.select(
+    verdict = first_true(
         [~signal, stable == 0, close == 0, faithful == 0, (close == 1) & (faithful == 1)],
         ["no_signal", "unstable", "large_gap", "low_fidelity", "reliable"],
         "stable_only",
-    ).astype(object)
+    )
 
     direction = stability.matters & stability.settled & ((stable == 1) & (close != 0))[:, None]
     if runs.supported is not None:

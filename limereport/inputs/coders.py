@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -76,6 +77,9 @@ class Decoder:
 
     def __call__(self, values: Floats) -> pd.DataFrame:
         by_feature = np.asarray(values, np.float64, order="F").T
+        if self._float_features is not None:
+            labels = pd.Index([slot.label for slot in self.slots])
+            return pd.DataFrame(by_feature[self._float_features].T, columns=labels, copy=False)
         index = pd.RangeIndex(len(values))
         columns = {}
         for slot in self.slots:
@@ -85,6 +89,16 @@ class Decoder:
                 column = pd.Series(np.asarray(column), index, dtype=object, copy=False)
             columns[slot.label] = column
         return pd.DataFrame(columns, index, copy=False)
+
+    @cached_property
+    def _float_features(self) -> list[int] | None:
+        """Where no column needs decoding, the frame is made in one piece."""
+        features = [
+            slot.feature
+            for slot in self.slots
+            if slot.feature is not None and slot.coder == NumberCoder(np.dtype(float))
+        ]
+        return features if len(features) == len(self.slots) else None
 
     def with_coders(self, change: Callable[[Coder | None], Coder | None]) -> "Decoder":
         """This decoder with other coders. It is itself where none changes."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats, Ints, blocks, seeded
+from limereport.arrays import Bools, Floats, Ints, blocks, first_true, seeded
 from limereport.checks.case import Evidence
 from limereport.checks.disagreement import STANDARD_ERRORS
 from limereport.probes.bench import Bench
@@ -31,7 +31,7 @@ def probe(bench: Bench) -> Evidence:
     )
     # A slope's sign says nothing of this row until it is multiplied by the row's value.
     claimed = np.sign(np.where(space.is_slope, case.contribution, stability.mean))
-    outcome = np.select(
+    outcome = first_true(
         [~tested | ~stability.matters, ~decided | (claimed == 0), np.sign(effect) == claimed],
         ["", "undecided", "agrees"],
         "opposite",

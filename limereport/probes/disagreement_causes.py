@@ -6,7 +6,7 @@ effect at this very value, and let it interact. The longest step in that directi
 
 import numpy as np
 
-from limereport.arrays import Floats, Ints, blocks
+from limereport.arrays import Floats, Ints, blocks, first_true
 from limereport.checks.case import Evidence
 from limereport.checks.disagreement import alike
 from limereport.probes.bench import Bench
@@ -41,7 +41,7 @@ def probe(bench: Bench) -> Evidence:
 
     steps = np.array([kept - lime, shape, shap - kept - shape]) * np.sign(shap - lime)
     longest = steps.argmax(axis=0)
-    cause[row, slot] = np.select(
+    cause[row, slot] = first_true(
         [near | (longest == 0), longest == 2, is_slope],
         ["near_cut", "interaction", "local_slope"],
         "coarse_rule",
@@ -49,7 +49,7 @@ def probe(bench: Bench) -> Evidence:
     direct = known["direct_sign"][row, slot]
     backs_lime = (direct * lime > 0) & (agreement != "shap_only")
     backs_shap = (direct * shap > 0) & (agreement != "lime_only")
-    supports[row, slot] = np.select([backs_lime, backs_shap], ["lime", "shap"], "neither")
+    supports[row, slot] = first_true([backs_lime, backs_shap], ["lime", "shap"], "neither")
     return Evidence(weight_columns=columns)
 
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats, Ints, Texts, blocks
+from limereport.arrays import Bools, Floats, Ints, Texts, blocks, first_true
 from limereport.results.pictures import Picture
 from limereport.settings import Settings
 from limereport.spaces.base import Components, Design, Space
@@ -128,10 +128,10 @@ class HidingSpace(Space, Generic[Item]):
     def picture(self, row: int, weights: Floats, quotable: Bools, main: Bools) -> Picture | None:
         if self.redacted or self.settings.redact_values:
             return None
-        marks = np.select(
+        marks = first_true(
             [quotable & (weights > 0), quotable, main], ["raises", "lowers", "withheld"], ""
         )
-        return self.illustrate(self.items[row], marks[: self.slots_of(row)].astype(object))
+        return self.illustrate(self.items[row], marks[: self.slots_of(row)])
 
 
 def named_parts(feature: Ints, names: tuple[str, ...]) -> Components:

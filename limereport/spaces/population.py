@@ -16,7 +16,8 @@ from limereport.workers import Resident
 BACKGROUND_ROWS = 100
 # Enough to know the spread of the model's outputs to about 1%.
 REFERENCE_ROWS = 5000
-_CELLS_PER_CALL = 1_000_000
+# pandas and scikit-learn spend time on each column of a call, so wide tables need large calls.
+_CELLS_PER_CALL = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,9 @@ class Population:
         return inputs
 
     def predict(self, values: Floats) -> Floats:
-        calls = np.array_split(values, 1 + len(values) * len(self.template) // _CELLS_PER_CALL)
+        calls = np.array_split(
+            values, max(1, -(-len(values) * len(self.template) // _CELLS_PER_CALL))
+        )
         return np.concatenate([self.scorer.value(self.whole_inputs(call)) for call in calls])
 
     def locate(self, values: Floats) -> Ints:
