@@ -50,34 +50,36 @@ def not_negligible(magnitude: Floats, limits: Thresholds) -> Bools:
 
 
 def _measure(weights: Floats, limits: Thresholds) -> Stability:
-    runs = weights.shape[1]
-    mean, std = weights.mean(axis=1), weights.std(axis=1, ddof=1)
-    magnitude = np.abs(weights).mean(axis=1)
+    # NumPy reduces over the first axis several times as fast as over a short one in the middle.
+    by_run = np.ascontiguousarray(weights.swapaxes(0, 1))
+    runs, sizes = len(by_run), np.abs(by_run)
+    mean, std, magnitude = by_run.mean(axis=0), by_run.std(axis=0, ddof=1), sizes.mean(axis=0)
     matters = not_negligible(magnitude, limits)
     main = top_set(magnitude, limits.top_k) & matters
 
-    positive, negative = (weights > 0).sum(axis=1), (weights < 0).sum(axis=1)
+    positive, negative = (by_run > 0).sum(axis=0), (by_run < 0).sum(axis=0)
     sign_consistency = ratio(np.maximum(positive, negative), positive + negative)
     consistent = sign_consistency >= limits.min_sign_consistency
     selected_share = (positive + negative) / runs
 
-    in_top_k = top_set(np.abs(weights), limits.top_k)
-    sets = (in_top_k & matters[:, None]).astype(float)
-    common, sizes = sets @ sets.transpose(0, 2, 1), sets.sum(axis=2)
+    in_top_k = top_set(sizes, limits.top_k)
+    sets = (in_top_k & matters).astype(float).swapaxes(0, 1)
+    common = sets @ sets.transpose(0, 2, 1)
+    members = np.diagonal(common, axis1=1, axis2=2)
     first, second = np.triu_indices(runs, 1)
     common = common[:, first, second]
-    jaccard = ratio(common, sizes[:, first] + sizes[:, second] - common, 1.0).mean(axis=1)
+    jaccard = ratio(common, members[:, first] + members[:, second] - common, 1.0).mean(axis=1)
 
     return Stability(
         mean=mean,
         std=std,
-        low=weights.min(axis=1),
-        high=weights.max(axis=1),
+        low=by_run.min(axis=0),
+        high=by_run.max(axis=0),
         magnitude=magnitude,
         cv=ratio(std, np.abs(mean)),
         sign_consistency=sign_consistency,
         selected_share=selected_share,
-        top_k_share=in_top_k.mean(axis=1),
+        top_k_share=in_top_k.mean(axis=0),
         matters=matters,
         main=main,
         settled=consistent & (selected_share >= limits.min_selected),

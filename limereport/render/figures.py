@@ -66,7 +66,7 @@ class Chart:
         svg = buffer.getvalue()
         svg = re.sub(r"<metadata>.*?</metadata>|<style.*?</style>", "", svg, flags=re.DOTALL)
         svg = re.sub(r"font-family: [^;\"]*", f"font-family: '{FONT}', sans-serif", svg)
-        return re.sub(r"[ \n]+", " ", re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :]))
+        return re.sub(r"[ \n]+", " ", _without_plain_groups(svg[svg.index("<svg") :]))
 
     def themed_svg(self) -> str:
         """For inlining in a page, whose variables then give the colours."""
@@ -95,3 +95,18 @@ class Chart:
             inner = (width - _LEFT - _RIGHT) / width, (height - _BOTTOM - _TOP) / height
             self.draw(figure.add_axes((_LEFT / width, _BOTTOM / height, *inner)))
             yield figure
+
+
+def _without_plain_groups(svg: str) -> str:
+    """matplotlib names every part by a group. They draw nothing, and slow WeasyPrint down."""
+    open_groups: list[bool] = []
+
+    def keep_if_styled(tag: re.Match[str]) -> str:
+        if tag[0] == "</g>":
+            return tag[0] if open_groups.pop() else ""
+        opening = re.sub(r' id="[^"]*"', "", tag[0])
+        if not opening.endswith("/>"):
+            open_groups.append("=" in opening)
+        return opening if "=" in opening else ""
+
+    return re.sub(r"</?g\b[^>]*>", keep_if_styled, svg)

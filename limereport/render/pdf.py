@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from datetime import datetime
+from functools import lru_cache
 from importlib import import_module
 from logging.handlers import BufferingHandler
 from typing import Any
@@ -45,14 +46,12 @@ def can_write_pdf(document: Document) -> bool:
 def render_pdf(html: str, document: Document, results_json: bytes | None = None) -> bytes:
     """`results_json`, if given, is attached."""
     weasyprint = _weasyprint()
-    # By default WeasyPrint would fetch URLs and embed local files.
-    fetcher = weasyprint.URLFetcher(allowed_protocols={"data"})
     options: dict[str, Any] = {
         "pdf_variant": document.pdf_standard,
         "pdf_identifier": PDF_ID_PREFIX + hashlib.sha256(html.encode()).hexdigest()[:16].encode(),
     }
     with _telling_losses():
-        pages = weasyprint.HTML(string=html, url_fetcher=fetcher).render(**options)
+        pages = weasyprint.HTML(string=html, url_fetcher=_fetcher(weasyprint)).render(**options)
         if results_json is not None:
             date = _date(pages.metadata.created)
             attachment = weasyprint.Attachment(
@@ -65,6 +64,28 @@ def render_pdf(html: str, document: Document, results_json: bytes | None = None)
             )
             options["attachments"] = [attachment]
         return bytes(pages.write_pdf(finisher=_stop_interpolation, **options))
+
+
+def _fetcher(weasyprint: Any) -> Any:
+    class Fetcher(weasyprint.URLFetcher):  # type: ignore[misc]
+        def fetch(self, url: str, headers: Any = None) -> Any:
+            response = super().fetch(url, headers)
+            if response.content_type != "font/woff2":
+                return response
+            return weasyprint.urls.URLFetcherResponse(url, _unpacked(response.read()))
+
+    # By default WeasyPrint would fetch URLs and embed local files.
+    return Fetcher(allowed_protocols={"data"})
+
+
+@lru_cache(maxsize=8)
+def _unpacked(font: bytes) -> bytes:
+    """WeasyPrint would unpack each font again for each document."""
+    from fontTools.ttLib import woff2
+
+    unpacked = io.BytesIO()
+    woff2.decompress(io.BytesIO(font), unpacked)
+    return unpacked.getvalue()
 
 
 def _stop_interpolation(_pages: Any, pdf: Any) -> None:
