@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import compress
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from limereport.arrays import Bools, Ints
 
 # A transformer's memory grows with both the number of texts and their length.
 _MOST_TEXTS, _MOST_CHARACTERS = 512, 128_000
+_CODE_POINTS = "utf-32-le", "surrogatepass"
 
 # lime's \w+, but a combining mark stays with its letter, and scripts without spaces are cut up.
 _WORD = regex.compile(
@@ -55,5 +56,10 @@ class Passage:
         return max(1, min(_MOST_TEXTS, _MOST_CHARACTERS // (len(self.text) or 1)))
 
     def altered(self, kept: Bools) -> list[str]:
-        stays = np.pad(kept, ((0, 0), (0, 1)), constant_values=True).take(self.slot_of_piece, 1)
-        return ["".join(compress(self.pieces, line.tobytes())) for line in stays]
+        """All copies are cut from one array of characters, which is faster than joining pieces."""
+        letters = np.frombuffer(self.text.encode(*_CODE_POINTS), "<u4")
+        slot_of_letter = np.repeat(self.slot_of_piece, list(map(len, self.pieces)))
+        stays = np.pad(kept, ((0, 0), (0, 1)), constant_values=True).take(slot_of_letter, 1)
+        joined = np.tile(letters, len(kept)).compress(stays.ravel()).tobytes().decode(*_CODE_POINTS)
+        ends = np.count_nonzero(stays, axis=1).cumsum().tolist()
+        return [joined[start:end] for start, end in pairwise([0, *ends])]
