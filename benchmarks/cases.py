@@ -2,7 +2,9 @@
 
 import warnings
 from dataclasses import dataclass
+from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
 from sklearn import ensemble, linear_model, neural_network
@@ -32,11 +34,24 @@ CASES = {
     "ten-rows": Case("boosted", 20, "binary", False, 10),
     "forest": Case("forest", 30, "multi-class", False, 1000),
     "linear": Case("linear", 10, "regression", False, 1000),
+    "linear-slopes": Case("linear", 10, "regression", True, 1000),
     "mlp": Case("mlp", 30, "regression", True, 1000),
     "wide": Case("linear", 200, "binary", False, 1000),
     "10k": Case("boosted", 20, "binary", False, 10_000),
     "100k": Case("boosted", 20, "binary", False, 100_000),
 }
+
+
+def load_case(name):
+    """The case, its model and its table."""
+    if name in CASES:
+        return CASES[name], *build(CASES[name])
+    model_file, data_file = name.split(",")
+    model = joblib.load(model_file)
+    table = pd.read_csv(data_file)[model.feature_names_in_]
+    task = {0: "regression", 2: "binary"}.get(len(getattr(model, "classes_", ())), "multi-class")
+    case = Case(Path(model_file).stem, table.shape[1], task, False, min(len(table), 1000))
+    return case, model, table
 
 
 def build(case):
@@ -70,6 +85,7 @@ def _estimator(name, regression):
     module, stem = {
         "boosted": (ensemble, "GradientBoosting"),
         "forest": (ensemble, "RandomForest"),
+        "linear-slopes": Case("linear", 10, "regression", True, 1000),
         "mlp": (neural_network, "MLP"),
     }[name]
     return getattr(module, stem + ("Regressor" if regression else "Classifier"))(random_state=0)

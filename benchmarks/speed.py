@@ -1,8 +1,11 @@
 """Times limereport beside stock lime and shap, and prints the tables of docs/performance.md.
 
-python benchmarks/speed.py [CASE ...]     the cases are named in cases.py; all by default
+python benchmarks/speed.py [CASE ...]
+
+A case is a name in cases.py, or your own MODEL.joblib,DATA.csv. By default all the named ones run.
 """
 
+import compileall
 import os
 import subprocess
 import sys
@@ -13,19 +16,25 @@ from tempfile import TemporaryDirectory
 
 import joblib
 import numpy as np
-from cases import CASES, build
+from cases import CASES, load_case
 from stock import Stock
 from threadpoolctl import threadpool_limits
 
 import limereport
+import limereport.cli
 from limereport.explain.shapley import shapley_values
 from limereport.inputs import prepare
-from limereport.settings import Settings
+from limereport.render.html import render_html
+from limereport.render.pdf import render_pdf
+from limereport.render.view import View
+from limereport.settings import Document, Settings
 from limereport.spaces.choose import open_space
 from limereport.spaces.scorer import Scorer
 from limereport.workers import Observer, Workers
 
 STOCK_EXPLANATIONS, SHAP_ROWS, REFERENCE_ORDERS = 20, 10, 3000
+# The time depends on which remedy is confirmed, and so on the seed.
+SEEDS = range(5)
 LIME_STAGES = ("Scoring perturbations", "Repeating LIME")
 
 
@@ -67,12 +76,16 @@ def through_python(model, table, options):
 
 
 def through_cli(*arguments):
+    return in_new_python("-m", "limereport.cli", *arguments)
+
+
+def in_new_python(*arguments):
     """Wall seconds and peak megabytes. A small parent keeps this process's memory out of it."""
     parent = (
         "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, "
         "capture_output=True); print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
-    command = [sys.executable, "-S", "-c", parent, sys.executable, "-m", "limereport.cli"]
+    command = [sys.executable, "-S", "-c", parent, sys.executable]
     started = time.perf_counter()
     peak = subprocess.run([*command, *map(str, arguments)], check=True, capture_output=True).stdout
     return time.perf_counter() - started, int(peak) / (2**20 if sys.platform == "darwin" else 2**10)
@@ -102,8 +115,18 @@ def blas_rate():
     return 2 * 1500**3 / min(seconds) * joblib.cpu_count()
 
 
-def measure(case, folder, rate):
-    model, table = build(case)
+def fixed_seconds(model_file, results):
+    """What no engine can shorten: Python loading the model, and WeasyPrint setting the PDF."""
+    loading, _ = in_new_python("-c", "import joblib, sys; joblib.load(sys.argv[1])", model_file)
+    html, seconds = render_html(View(results, Document()), "print"), []
+    for _ in range(3):
+        started = time.perf_counter()
+        render_pdf(html, Document())
+        seconds.append(time.perf_counter() - started)
+    return loading, min(seconds)
+
+
+def measure(case, model, table, folder, rate):
     stock, cores = Stock(model, table), joblib.cpu_count()
     lime_each = stock.lime_seconds(case.slopes, STOCK_EXPLANATIONS)
     our_error, their_error, shap_each = shap_errors(model, table, stock)
@@ -111,7 +134,7 @@ def measure(case, folder, rate):
     options = {"rows": case.rows, "discretize": not case.slopes}
     results, watch, python_seconds = through_python(model, table, options)
     explanations, shap_rows = (
-        case.rows * results.settings.runs,
+        len(results.rows) * results.settings.runs,
         results.rows["shap_baseline"].count(),
     )
     lime_seconds = sum(watch.seconds[stage] for stage in LIME_STAGES)
@@ -125,7 +148,12 @@ def measure(case, folder, rate):
     out, flags = folder / "out", Settings.parse(options).as_flags()
     command = ["report", folder / "model.joblib", folder / "data.csv", "--out", out, *flags]
     quick_seconds, _ = through_cli(*command, "--quick")
-    cli_seconds, peak = through_cli(*command)
+    is_small = case.rows * case.features <= 30_000
+    timings = [through_cli(*command, "--seed", seed) for seed in (SEEDS if is_small else [0])]
+    seconds, peaks = np.transpose(timings)
+    cli_seconds, spread = np.median(seconds), f" ({min(seconds):.1f}–{max(seconds):.1f})"
+    loading, typesetting = fixed_seconds(folder / "model.joblib", results)
+    work = watch.model_seconds.total() / cores + products / rate
     stock_seconds = explanations * lime_each + shap_rows * shap_each
     later = {
         "`render`": through_cli("render", out),
@@ -149,11 +177,12 @@ def measure(case, folder, rate):
         },
         "The whole job": {
             "Stock": f"{stock_seconds:,.0f} s",
-            "Command": f"{cli_seconds:.1f} s",
+            "Command": f"{cli_seconds:.1f} s{spread if is_small else ''}",
+            "Floor": f"{loading:.1f} + {work:.1f} + {typesetting:.1f} s",
             "Faster": f"{stock_seconds / cli_seconds:.0f}×",
             "`--quick`": f"{quick_seconds:.1f} s",
             "`analyze()`": f"{python_seconds:.1f} s",
-            "Peak memory": f"{peak:,.0f} MB",
+            "Peak memory": f"{max(peaks):,.0f} MB",
         },
         "Stages of `analyze()`, and thousands of model inputs": {
             "LIME": f"{lime_seconds:.1f} s, {watch.inputs[LIME_STAGES[0]] // 1000:,}",
@@ -183,17 +212,21 @@ def demo_against_stock(folder):
     stock_seconds = 150 * Stock(model, table[model.feature_names_in_]).lime_seconds(
         False, STOCK_EXPLANATIONS
     )
-    seconds, _ = through_cli("demo", "--out", folder / "demo")
+    seconds = np.median([through_cli("demo", "--out", folder / "demo")[0] for _ in range(3)])
     return f"The demo takes {seconds:.1f} s, and 150 stock explanations {stock_seconds:.1f} s."
 
 
 def main(names):
+    # pip compiled the stock tools as it installed them, but not an editable install of ours.
+    for package in (limereport, limereport.cli):
+        compileall.compile_dir(package.__path__[0], quiet=1)
     rate, measured = blas_rate(), {}
     print(f"{os.cpu_count()} cores, {rate / 1e9:.0f} GFLOP/s in single precision.")
     for name in names or CASES:
         print(name, file=sys.stderr)
+        case, model, table = load_case(name)
         with TemporaryDirectory() as folder:
-            measured[CASES[name]] = measure(CASES[name], Path(folder), rate)
+            measured[case] = measure(case, model, table, Path(folder), rate)
     for title, columns in next(iter(measured.values())).items():
         print(f"\n### {title}\n\n| Case | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}")
         for case, tables in measured.items():
