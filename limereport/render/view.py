@@ -1,6 +1,9 @@
 """What the templates see. Each part is worked out once, and only if a section asks for it."""
 
+from collections.abc import Iterable
 from functools import cached_property
+
+import numpy as np
 
 from limereport.arrays import known_median
 from limereport.render import breakdowns, charts
@@ -48,6 +51,24 @@ class View:
 
     def row(self, row: int) -> Values:
         return row_record(self.results, row)
+
+    def width_of(self, numbers: Iterable[str]) -> float:
+        """In em, of a table's column with its padding and a short heading."""
+        return 1 + 0.62 * max(6, *map(len, numbers))
+
+    @cached_property
+    def row_width(self) -> float:
+        return 0.66 * max(4, len(str(self.results.row_table.row.max())))
+
+    @cached_property
+    def amount_width(self) -> float:
+        """Of a column of values in the output's units."""
+        rows, weights = self.results.row_table, self.results.weight_table
+        columns = [rows.prediction, rows.local_prediction, rows.local_gap]
+        columns += [weights.mean_abs, weights.contribution, weights.shap]
+        largest = max(np.nanmax(np.abs(column), initial=0) for column in columns)
+        # A small value is the longer one where it has an exponent.
+        return self.width_of(self.amount.signed(largest * part) for part in (1, 1e-5 / 3))
 
     def median(self, column: str) -> float | None:
         return known_median(getattr(self.results.row_table, column))
