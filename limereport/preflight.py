@@ -76,13 +76,13 @@ def announce(prepared: Prepared, subject: Subject, space: Space, workers: Worker
     for note in prepared.notes:
         inform("Inferred", note)
 
-    calls = _model_calls(space)
+    calls = int(float(f"{_model_calls(space):.2g}"))
     seconds = calls * _seconds_per_call(space)
     if seconds > _SLOW_SECONDS or not space.shared:
         cheaper = "--shap-rows, --samples and --runs" if space.shared else "--rows and --samples"
         inform(
             "Expect",
-            f"up to {calls:,} model calls, about {_duration(seconds)} of the model's time. "
+            f"up to about {calls:,} model calls, and {_duration(seconds)} of the model's time. "
             f"To cut it, lower {cheaper}{', or add --quick' if model_calls(space) else ''}.",
         )
 

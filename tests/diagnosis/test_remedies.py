@@ -1,9 +1,12 @@
+import re
 import shlex
 
 import numpy as np
 from diagnosis.planted import analyse, linear, normal_table
 from sklearn.datasets import load_breast_cancer
 from sklearn.ensemble import HistGradientBoostingClassifier
+
+from limereport.workers import Observer
 
 
 def test_the_recommendation_holds_under_new_seeds():
@@ -48,3 +51,29 @@ def test_an_analysis_around_the_row_is_diagnosed_too():
     names = [remedy.name for remedy in results.diagnosis.remedies]
     assert "--no-around-row" in names
     assert results.rows["unexplained_interactions"].dropna().min() > 0.8
+
+
+def test_the_recommended_command_keeps_every_file(tmp_path):
+    model, table = linear(3, 2.5, 2, 1.5), normal_table(4, rows=60)
+    (table - table.mean()).mul([3, 2.5, 2, 1.5]).to_csv(tmp_path / "shap.csv", index=False)
+    results = analyse(model, table, compare=tmp_path / "shap.csv")
+    assert "--compare shap.csv" in results.diagnosis.recommended_command
+
+
+def test_the_announced_model_calls_include_the_confirming_trial(monkeypatch):
+    monkeypatch.setattr("limereport.preflight._SLOW_SECONDS", -1)
+    told, inputs = {}, []
+
+    class Listener(Observer):
+        def inform(self, topic, text):
+            told[topic] = text
+            inputs.clear()
+
+    def model(t):
+        inputs.append(len(t))
+        return t.x0 * t.x1 + t.x2 * t.x3 + t.x4 * t.x5
+
+    results = analyse(model, normal_table(6), rows=120, observer=Listener())
+    assert "around_row" in results.diagnosis.recommended.changes
+    announced = int(re.search(r"about ([\d,]+)", told["Expect"])[1].replace(",", ""))
+    assert abs(sum(inputs) / announced - 1) < 0.1

@@ -3,11 +3,14 @@ import re
 import subprocess
 import sys
 
+import numpy as np
+import pandas as pd
 import pytest
 from documents.document_kit import digest, pdf_text, program
 from PIL import Image
 from pypdf import PdfReader
 
+import limereport
 from limereport.errors import LimeReportError, LimeReportWarning
 from limereport.render.environment import data_uri
 from limereport.render.outputs import check_outputs
@@ -58,6 +61,26 @@ def test_no_word_enters_the_margins(written):
     boxes = re.findall(r'<word xMin="([-\d.]+)" .*? xMax="([-\d.]+)" .*?>(.*?)</word>', words)
     assert len(boxes) > 1000
     assert [word for left, right, word in boxes if float(left) < 45 or float(right) > 550] == []
+
+
+@pytest.mark.parametrize("scale", [1e-12, 3e-4, 1, 1e5, 5e8, 1e15])
+def test_no_number_runs_into_its_neighbour(tmp_path, scale):
+    values = np.random.default_rng(0).normal(size=(60, 3)) * [1e-7, 1, 1e9]
+    table = pd.DataFrame(values, columns=["W" * 40, "b", "a long name of many words " * 2])
+
+    def model(frame):
+        return scale * ((frame / table.std()).to_numpy() @ [-3, 2, 1] - 50)
+
+    results = limereport.analyze(model, table, runs=3, samples=300, picks=2, quick=True)
+    results.write(tmp_path, format="pdf", sections="stability,pick,shap")
+    command = [program("pdftotext"), "-bbox", tmp_path / "report.pdf", "-"]
+    for page in subprocess.check_output(command, text=True).split("<page ")[1:]:
+        box = r'xMin="(.*?)" yMin="(.*?)" xMax="(.*?)" yMax="(.*?)"'
+        left, top, right, bottom = np.array(re.findall(box, page), float).T
+        middle = (top + bottom) / 2
+        overlap = (abs(middle - middle[:, None]) < 1) & (left < right[:, None] - 0.5)
+        assert not (overlap & (left > left[:, None])).any()
+        assert right.max() < 550
 
 
 def test_only_data_urls_are_loaded(tmp_path):

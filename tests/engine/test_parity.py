@@ -160,3 +160,11 @@ def test_the_stated_parity_notices_a_wrong_number(monkeypatch, field, stated):
     monkeypatch.setattr(pipeline, "explain", faulty)
     parity = analyze(binary, FRAME).provenance.parity
     assert getattr(parity, stated) == pytest.approx(0.01, abs=1e-5)
+
+
+@pytest.mark.parametrize("model", [curved, three_classes])
+@pytest.mark.parametrize("width", [1.0, 0.75 * 8**0.5])
+def test_many_rows_in_one_product_equal_lime(monkeypatch, model, width):
+    monkeypatch.delattr("limereport.explain.products._row_by_row")
+    options = {"discretize": False, "rows": 40, "samples": 5000, "kernel_width": width}
+    assert_parity(compare_with_lime(model, as_slopes, **options))

@@ -110,7 +110,7 @@ def test_a_slow_model_is_announced_with_the_options_that_cut_it(project, capsys,
     monkeypatch.setattr("limereport.preflight._seconds_per_call", lambda space: 1.0)
     err = run_command(capsys, *REPORT, *SMALL, "--quick").err
     # 3 runs of 300, and 10 rows of 200 walks over 3 features.
-    assert "up to 6,900 model calls, about 1.9 hours" in err
+    assert "up to about 6,900 model calls, and 1.9 hours" in err
     assert "--shap-rows" in err
 
 
@@ -129,6 +129,38 @@ def test_ctrl_c_exits_cleanly(project):
     assert process.returncode == 130
     assert "Traceback" not in rest
     assert not (project / "limereport-out").exists()
+
+
+def test_a_job_too_large_for_memory_is_refused_with_the_most_that_fit(project, capsys, monkeypatch):
+    monkeypatch.setattr("limereport.preflight.MAX_CELLS", 3000)
+    code, _, err = run_command(capsys, *REPORT, *SMALL)
+    assert code == 2 and "--rows is 120, above the limit of 100 for 3 features" in err
+    assert run_command(capsys, *REPORT, *SMALL, "--rows", 100).code == 0
+
+
+def test_cycles_that_a_model_leaves_behind_are_collected(project):
+    (project / "cyclic.py").write_text(
+        """
+import weakref
+from pathlib import Path
+
+alive = weakref.WeakSet()
+
+class Call:
+    pass
+
+def predict(table):
+    call = Call()
+    call.itself, call.objects = call, [[] for _ in range(500)]
+    alive.add(call)
+    Path("alive").write_text(str(len(alive)))
+    return table["income"].fillna(0)
+"""
+    )
+    words = ["report", "cyclic.py:predict", *REPORT[2:], *SMALL, "--around-row", "--jobs", "1"]
+    subprocess.run([sys.executable, "-m", "limereport.cli", *words], check=True)
+    # The model is called over 360 times.
+    assert int((project / "alive").read_text()) < 150
 
 
 def test_help_imports_no_heavy_library():

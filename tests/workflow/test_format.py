@@ -4,6 +4,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
+import limereport
 from limereport.results.results import FORMAT_VERSION
 from limereport.results.schema import results_schema
 from limereport.results.store import to_json
@@ -48,3 +49,37 @@ def test_a_newer_format_is_refused(run, command):
     result = run(*command.split())
     assert result.code == 2
     assert f"format version {FORMAT_VERSION + 1}" in result.err and "Upgrade" in result.err
+
+
+def test_results_open_however_their_json_is_laid_out():
+    stored = json.loads(sample(1).read_bytes())
+    Path("results.json").write_text(json.dumps(stored, indent=2, sort_keys=True))
+    assert json.loads(to_json(limereport.load("."))) == stored
+
+
+@pytest.mark.parametrize(
+    ("damage", "told"),
+    [
+        (lambda stored: stored["row_table"]["verdict"].insert(3, "fine"), "row_table.verdict.3"),
+        (lambda stored: stored["weight_table"]["mean"].pop(), "differ in length"),
+        (lambda stored: stored["weight_table"].pop("mean"), "weight_table.mean"),
+        (lambda stored: stored["weight_table"].update(novel=[]), "weight_table.novel"),
+        (lambda stored: stored["row_table"].update(jaccard=None), "row_table.jaccard"),
+        (lambda stored: stored.update(row_table=[]), "Expected `object`"),
+        (lambda stored: stored.pop("row_table"), "row_table"),
+    ],
+)
+def test_damaged_results_are_refused_with_the_place(run, damage, told):
+    stored = json.loads(sample(1).read_bytes())
+    damage(stored)
+    Path("results.json").write_text(json.dumps(stored))
+    result = run("check", ".", "--min-stable", 0)
+    assert result.code == 2
+    assert "damaged" in result.err and told in result.err
+
+
+@pytest.mark.parametrize("content", [b"", b"[]", b'{"\xff": 1}', b'{"a":' + b"[" * 100_000])
+def test_other_files_are_refused(run, content):
+    Path("results.json").write_bytes(content)
+    result = run("check", ".", "--min-stable", 0)
+    assert result.code == 2 and "not a limereport result" in result.err
