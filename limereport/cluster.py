@@ -61,14 +61,16 @@ class Cluster(Workers):
 
     def _deliver(self, parcel: "_Parcel", token: str) -> None:
         """Dask fails a whole delivery if one worker dies during it, so it is sent again."""
-        for _ in range(_DELIVERIES):
-            with suppress(OSError):
+        for attempts_left in reversed(range(_DELIVERIES)):
+            try:
                 self._client.register_plugin(parcel, name=token)
                 return
-        raise LimeReportError(
-            f"The Dask cluster failed {_DELIVERIES} times to receive the work. Its workers may "
-            "be out of memory, or unable to load the model: see their logs."
-        )
+            except Exception as error:
+                if not (attempts_left and isinstance(error, OSError)):
+                    raise LimeReportError(
+                        f"A Dask worker could not load the work ({type(error).__name__}: {error}). "
+                        "Each needs limereport, the model's libraries and files, and enough memory."
+                    ) from None
 
 
 class _Token(Resident[Any]):

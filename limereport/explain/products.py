@@ -14,7 +14,8 @@ _FORMING_A_PAIR, _OWN_SERIES = 25, 42
 def weighted_products(series: Floats, choice: Ints, weight: Floats, root_weight: Floats) -> Floats:
     """For each row, the sum over samples of weight × a × b, for all a and b that it chooses.
 
-    `series` is (series, samples), `choice` is (rows, chosen) and `weight` is (rows, samples).
+    `series` is (series, samples), `choice` is (rows, chosen) and `weight` is (rows, samples). Its
+    root is given too, since one way of summing needs it and the caller has it already.
     """
     rows, chosen = choice.shape
     pairs = len(series) * (len(series) + 1) // 2

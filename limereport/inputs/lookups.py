@@ -47,7 +47,8 @@ class _Branch:
 
     def __call__(self, values: Floats) -> Any:
         frame = self.decode(values)
-        return self.transformer.transform(frame.iloc[:, 0] if self.takes_series else frame)
+        inputs = frame.iloc[:, 0] if self.takes_series else frame
+        return _numeric(self.transformer.transform(inputs))
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,9 @@ def with_lookups(prepared: Prepared) -> Prepared:
         encoded, outputs = pipeline[0].transform(decoder(trial)), prepared.predict(trial)
         for quick in _candidates(pipeline, decoder, call.score.__name__, encoded):
             shortcut = replace(call, score=quick)
-            if _same_cells(quick.encode(trial), encoded) and _same(shortcut(trial), outputs):
+            if _same_cells(quick.encode(trial), _numeric(encoded)) and _same(
+                shortcut(trial), outputs
+            ):
                 return replace(prepared, shortcut=_Shortcut(prepared, shortcut))
     return prepared
 
@@ -118,15 +121,25 @@ def _same(first: Floats, second: Floats) -> bool:
 
 
 def _dense(matrix: Any) -> Any:
-    return matrix.toarray() if hasattr(matrix, "toarray") else np.asarray(matrix)
+    return matrix.toarray() if hasattr(matrix, "toarray") else matrix
+
+
+def _numeric(matrix: Any) -> Any:
+    """Booleans beside numbers make an array of objects, which the next step would convert."""
+    if hasattr(matrix, "toarray"):
+        return matrix
+    array = np.asarray(matrix)
+    return array.astype(float) if array.dtype == object else array
 
 
 def _candidates(pipeline: Any, decoder: Decoder, method: str, encoded: Any) -> list[_Pipeline]:
     """The quickest first. Arrays beat sparse matrices while they are narrow."""
     columns, rest = pipeline[0], getattr(pipeline[1:], method)
     parts = _parts(columns, decoder)
-    # Later steps may choose among a frame's columns by name.
-    if hasattr(encoded, "columns") or not any(isinstance(part, _Lookup) for part in parts):
+    # The parts give neither names, by which a later step may choose columns, nor weights.
+    if hasattr(encoded, "columns") or columns.transformer_weights:
+        return []
+    if not any(isinstance(part, _Lookup) for part in parts):
         return []
     candidates = [_Pipeline(parts, True, rest)] if columns.sparse_output_ else []
     # To XGBoost, what a sparse matrix leaves out is missing, and not zero.

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from limereport.arrays import Floats, Ints, seeded
+from limereport.arrays import Floats, Ints, blocks, seeded
 from limereport.checks.case import Case, Evidence
 from limereport.explain.batched import Job, Measured, fit_runs, measure_block
 from limereport.explain.runs import Runs
@@ -17,6 +17,7 @@ from limereport.spaces.tabular import TabularSpace
 from limereport.workers import Workers
 
 _POOLED_SAMPLES = 20_000
+_MOST_ROWS_PER_TASK, _CELLS_PER_TASK = 100, 250_000
 
 
 @dataclass
@@ -62,6 +63,12 @@ class Bench:
 
 def pool(runs: Sequence[TabularNeighbourhood]) -> tuple[Floats, Floats]:
     return np.concatenate([r.values for r in runs]), np.concatenate([r.outputs for r in runs])
+
+
+def row_blocks(space: TabularSpace) -> list[Ints]:
+    """Tasks for refitting: two or more, and of one row where each has its own perturbations."""
+    size = min(-(-len(space.rows) // 2), _MOST_ROWS_PER_TASK, _CELLS_PER_TASK // space.slots**2)
+    return blocks(np.arange(len(space.rows)), size if space.shared else 1)
 
 
 def remeasure(space: TabularSpace, runs: Sequence[TabularNeighbourhood]) -> Measured:

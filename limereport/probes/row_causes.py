@@ -6,20 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from limereport.arrays import Ints, blocks, take
+from limereport.arrays import Ints, take
 from limereport.checks.case import Evidence
 from limereport.checks.verdicts import Judgement
 from limereport.explain.batched import draw_run
 from limereport.probes.additive import AdditiveModel, fit_additive
-from limereport.probes.bench import Bench, pool
+from limereport.probes.bench import Bench, pool, row_blocks
 from limereport.probes.infidelity import split_unexplained
 from limereport.probes.instability import bin_edge, kernel_dependence, noise_or_cut
 from limereport.probes.vicinity import Vicinity, shortened
 from limereport.spaces.perturbations import TabularNeighbourhood
 from limereport.spaces.tabular import TabularSpace
 
-_CELLS_PER_TASK = 250_000
-_MOST_ROWS_PER_TASK = 100
 # Where every row costs model calls of its own.
 _RUNS_AROUND_A_ROW = 3
 
@@ -34,13 +32,9 @@ class _Job:
 
 def probe(bench: Bench) -> Evidence:
     space, runs = bench.space, bench.neighbourhoods
-    size, interactions = 1, None
-    if runs:
-        size = min(_MOST_ROWS_PER_TASK, _CELLS_PER_TASK // space.slots**2)
-        interactions = _interactions(bench.additive, runs[0])
+    interactions = _interactions(bench.additive, runs[0]) if runs else None
     job = _Job(space, bench.case.judgement, runs, interactions)
-    tasks = blocks(np.arange(len(space.rows)), size)
-    parts = bench.workers.map(_diagnose_rows, job, tasks, "Finding causes")
+    parts = bench.workers.map(_diagnose_rows, job, row_blocks(space), "Finding causes")
     columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     return Evidence(columns, {"mean_unselected": columns.pop("mean_unselected")})
 

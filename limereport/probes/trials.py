@@ -2,24 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from limereport.arrays import Ints, blocks, concatenate, known_median, seeded
+from limereport.arrays import Ints, concatenate, known_median, seeded
 from limereport.checks.rates import pass_rates
 from limereport.checks.verdicts import judge
 from limereport.explain.batched import Measured, fit_runs
 from limereport.explain.runs import Runs
-from limereport.probes.bench import remeasure
+from limereport.probes.bench import remeasure, row_blocks
 from limereport.results.summaries import Remedy
 from limereport.settings import Settings
 from limereport.spaces.perturbations import TabularNeighbourhood
 from limereport.spaces.tabular import TabularSpace
 from limereport.workers import Workers
 
-_MOST_ROWS_PER_TASK, _CELLS_PER_TASK = 100, 250_000
 _STAGE = "Trying remedies"
 
 
@@ -49,7 +47,9 @@ class Batch:
 
     def draw(self, key: int, samples: int, row: int | None = None) -> TabularNeighbourhood:
         rng = seeded(self.space.settings.seed, self.purpose, key)
-        return self.space.neighbourhood(rng, samples, row)
+        drawn = self.space.neighbourhood(rng, samples, row)
+        # No fit reads the raw values, and they are most of a draw's memory.
+        return replace(drawn, values=np.empty((samples, 0)))
 
 
 def batch_of(space: TabularSpace, rows: Ints, trials: Sequence[Trial], purpose: str) -> Batch:
@@ -58,28 +58,27 @@ def batch_of(space: TabularSpace, rows: Ints, trials: Sequence[Trial], purpose: 
 
 def run_batches(space: TabularSpace, batches: Sequence[Batch], workers: Workers) -> list[Remedy]:
     """A remedy for each trial, in order. `space` has the user's own settings."""
-    halves = [(n, half) for n, batch in enumerate(batches) if batch.space.shared for half in (0, 1)]
-    drawn = iter(workers.map(_draw_half, batches, halves, _STAGE))
-    batches = [
-        replace(batch, drawn=TabularNeighbourhood.join(list(islice(drawn, 2))))
+    batches = _with_draws(batches, workers)
+    tasks = [(n, rows) for n, batch in enumerate(batches) for rows in row_blocks(batch.space)]
+    parts = workers.map(_run_trials, batches, tasks, _STAGE)
+    remedies = []
+    for number, batch in enumerate(batches):
+        own = [part for (owner, _), part in zip(tasks, parts, strict=True) if owner == number]
+        for index, trial in enumerate(batch.trials):
+            remedies.append(_describe(space, trial, concatenate([part[index] for part in own])))
+    return remedies
+
+
+def _with_draws(batches: Sequence[Batch], workers: Workers) -> list[Batch]:
+    tasks = [(n, half) for n, batch in enumerate(batches) if batch.space.shared for half in (0, 1)]
+    halves = workers.map(_draw_half, batches, tasks, _STAGE)
+    # Popped, so that each pair is freed once it is joined.
+    return [
+        replace(batch, drawn=TabularNeighbourhood.join([halves.pop(0), halves.pop(0)]))
         if batch.space.shared
         else batch
         for batch in batches
     ]
-    row_blocks = [_row_blocks(batch.space) for batch in batches]
-    tasks = [(number, rows) for number, own in enumerate(row_blocks) for rows in own]
-    parts = iter(workers.map(_run_trials, batches, tasks, _STAGE))
-    return [
-        _describe(space, trial, concatenate(runs))
-        for batch, own in zip(batches, row_blocks, strict=True)
-        for trial, *runs in zip(batch.trials, *islice(parts, len(own)), strict=True)
-    ]
-
-
-def _row_blocks(space: TabularSpace) -> list[Ints]:
-    half = -(-len(space.rows) // 2)
-    size = min(half, _MOST_ROWS_PER_TASK, _CELLS_PER_TASK // space.slots**2)
-    return blocks(np.arange(len(space.rows)), size if space.shared else 1)
 
 
 def _draw_half(batches: Sequence[Batch], task: tuple[int, int]) -> TabularNeighbourhood:
@@ -96,9 +95,10 @@ def _run_trials(batches: Sequence[Batch], task: tuple[int, Ints]) -> list[Runs]:
     measured: dict[tuple[int, int, float], Measured] = {}
     for trial in batch.trials:
         variant = batch.space.subset(rows, **trial.changes)
-        key = trial.runs, variant.settings.samples - 1, variant.kernel_width
+        samples = variant.settings.samples - 1
+        key = trial.runs, samples, variant.kernel_width
         if key not in measured:
-            measured[key] = remeasure(variant, drawn.split(*key[:2]))
+            measured[key] = remeasure(variant, drawn.split(trial.runs, samples))
         results.append(fit_runs(measured[key], variant.settings))
     return results
 

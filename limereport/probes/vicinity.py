@@ -16,6 +16,7 @@ from limereport.spaces.tabular import TabularSpace
 
 # Fits on the same samples share most of their noise, so a few suffice to compare them.
 _PAIRED_RUNS, _PAIRED_SAMPLES = 2, 2500
+_KEEP_ALL = {"selection": "none"}
 
 
 def shortened(run: TabularNeighbourhood) -> TabularNeighbourhood:
@@ -38,7 +39,7 @@ class Vicinity:
 
     def with_all_features(self, rows: Ints, **changes: object) -> TabularSpace:
         """With no selection, so that the cut hides no weight."""
-        return self.space.subset(rows, selection="none", **changes)
+        return self.space.subset(rows, **_KEEP_ALL, **changes)
 
     @cached_property
     def measured(self) -> Measured:
@@ -46,4 +47,4 @@ class Vicinity:
 
     @cached_property
     def unselected(self) -> Runs:
-        return fit_runs(self.measured, self.with_all_features(self.everyone).settings)
+        return fit_runs(self.measured, self.space.settings.model_copy(update=_KEEP_ALL))

@@ -32,7 +32,8 @@ def _cells(name: str, column: Any) -> list[str]:
     if column.dtype.kind in "fi":
         # The digits of results.json, which are also written ten times as fast as by `repr`.
         text = msgspec.json.encode(values).decode()[1:-1].replace("null", "")
-        return (text.replace(".0", "") if name == "pick_rank" else text).split(",")
+        is_whole = name == "pick_rank"  # floats only because most rows have none
+        return (text.replace(".0", "") if is_whole else text).split(",")
     cells = {value: _text_cell(str(value)) for value in set(values)}
     return list(map(cells.__getitem__, values))
 

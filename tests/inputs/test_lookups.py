@@ -83,19 +83,31 @@ def test_other_branches_run_beside_the_lookups(other):
     )
 
 
-@pytest.mark.parametrize(
-    ("encoder", "options"),
-    [
-        (make_pipeline(OneHotEncoder(), PolynomialFeatures()), {}),
-        # A tree gives the same outputs for 1 and 1.01, so only its inputs show the difference.
-        (OneHotEncoder(), {"transformer_weights": {"words": 1.01}}),
-    ],
-)
-def test_what_lookups_would_not_reproduce_is_left_to_the_pipeline(encoder, options):
-    model = fitted(
-        [("words", encoder, WORDS)], GradientBoostingClassifier(n_estimators=5), **options
+@pytest.mark.parametrize("dtype", [bool, "Int64"])
+def test_flags_may_pass_through_beside_numbers(dtype):
+    table = TABLE.assign(grade=(TABLE["grade"] > 10).astype(dtype))
+    columns = ColumnTransformer([("words", OneHotEncoder(), WORDS[:2])], remainder="passthrough")
+    model = make_pipeline(columns, LogisticRegression()).fit(table, LABELS)
+    prepared = prepare(model, table, Settings.parse({}))
+    assert prepared.shortcut is not None
+    np.testing.assert_allclose(
+        prepared.predict(prepared.data), model.predict_proba(table), 0, 1e-14
     )
+
+
+def test_crossed_columns_are_left_to_the_pipeline():
+    crossed = make_pipeline(OneHotEncoder(), PolynomialFeatures())
+    model = fitted([("words", crossed, WORDS)], LogisticRegression())
     assert prepare(model, TABLE, Settings.parse({})).shortcut is None
+
+
+def test_a_branchs_weight_counts_though_no_training_row_shows_it():
+    branches = [("words", OneHotEncoder(), WORDS), ("kept", "passthrough", ["size"])]
+    model = fitted(branches, LogisticRegression(), transformer_weights={"kept": 10})
+    prepared = prepare(model, TABLE, Settings.parse({}), TABLE.assign(size=0.0))
+    np.testing.assert_allclose(
+        prepared.predict(prepared.data), model.predict_proba(TABLE), 0, 1e-14
+    )
 
 
 def test_a_failure_shows_the_users_values():

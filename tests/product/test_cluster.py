@@ -1,4 +1,5 @@
 import contextlib
+import importlib
 import os
 import signal
 import socket
@@ -119,3 +120,15 @@ def test_a_worker_may_die_between_stages(cluster, tmp_path, moment):
         assert workers.map(pow, 2, range(8)) == [2**power for power in range(8)]
     assert owners == [os.getpid()] * 8
     assert not any(name.startswith("limereport") for name in cluster.scheduler.worker_plugins)
+
+
+def test_a_model_that_the_workers_cannot_load_is_refused_with_the_cause(cluster):
+    class Model:
+        def __reduce__(self):
+            return importlib.import_module, ("library_of_the_model",)
+
+        def __call__(self, table):
+            return table.x0
+
+    with pytest.raises(limereport.LimeReportError, match=r"could not load.*library_of_the_model"):
+        limereport.analyze(Model(), normal_table(2), scheduler=cluster.scheduler_address)
