@@ -82,7 +82,8 @@ def announce(prepared: Prepared, subject: Subject, space: Space, workers: Worker
         cheaper = "--shap-rows, --samples and --runs" if space.shared else "--rows and --samples"
         inform(
             "Expect",
-            f"up to about {calls:,} model calls, and {_duration(seconds)} of the model's time. "
+            f"up to about {calls:,} model calls, in batches, and {_duration(seconds)} of the "
+            "model's time. "
             f"To cut it, lower {cheaper}{', or add --quick' if model_calls(space) else ''}.",
         )
 

@@ -5,11 +5,12 @@ import numpy as np
 from limereport.arrays import Ints
 from limereport.checks.case import Case, Evidence
 from limereport.checks.rates import pass_rates
+from limereport.render.text import clip, percent
 from limereport.results.summaries import Cohort, Rate
 from limereport.spaces.base import Space
 
 CODE = "cohort-gap"
-_MOST_COHORTS = 12
+_MOST_COHORTS, _NAMED_COHORTS = 12, 3
 _CLEAR_GAP = 0.10
 _FALSE_ALARMS = 0.01
 _CHECKS = ("stable", "close", "faithful")
@@ -31,13 +32,19 @@ def check_cohorts(case: Case[Space]) -> tuple[list[Cohort], Evidence]:
         for check in _CHECKS:
             own, theirs = getattr(cohort.rates, check), getattr(rest, check)
             if own and theirs and _clearly_lower(own, theirs, len(cohorts) * len(_CHECKS)):
-                gaps.append((theirs.share - own.share, cohort.name, check, own.share, theirs.share))
+                gaps.append((theirs.share - own.share, check, cohort.name))
     if not gaps:
         return cohorts, Evidence.of_finding(CODE)
-    _, name, check, own_share, other_share = max(gaps)
+    _, worst, _ = max(gaps)
+    lower = [name for _, check, name in sorted(gaps, reverse=True) if check == worst]
+    is_lower = np.isin(cohort_of_row, [names.index(name) for name in lower])
+    passes = case.judgement.outcomes[worst]
+    shares = [percent(float(np.nanmean(passes[rows]))) for rows in (is_lower, ~is_lower)]
+    named = " or ".join(f"“{clip(name, 40)}”" for name in lower[:_NAMED_COHORTS])
+    more = ", among others," if lower[_NAMED_COHORTS:] else ""
     message = (
-        f"Rows where {case.settings.group} is “{name}” get worse explanations: "
-        f"{own_share:.0%} are {check}, against {other_share:.0%} of the others."
+        f"Rows where {case.settings.group} is {named}{more} get worse explanations: "
+        f"{shares[0]} are {worst}, against {shares[1]} of the rest."
     )
     return cohorts, Evidence.of_finding(CODE, message)
 

@@ -114,9 +114,14 @@ class Caller:
                     f"{self.name} failed on a batch of {len(inputs):,} inputs ({cause(error)}), "
                     "but on neither half of it. Make it accept any number of rows."
                 )
+        advice = (
+            "It must give finite numbers for any mix of the data's values: mend it or the data."
+        )
+        if isinstance(error, OSError):
+            advice = "Check that the service or file that it uses can be reached, and accepts this."
         return ModelFailure(
             f"{self.name} failed ({cause(error)}) on this input: {_show(inputs, self.unread)}. "
-            "It must give finite numbers for any mix of the data's values: mend it or the data."
+            + advice
         )
 
 

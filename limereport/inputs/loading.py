@@ -40,6 +40,8 @@ def load_model(given: Any, trust: Sequence[str] = ()) -> Loaded:
     reference = _REFERENCE.fullmatch(str(given))
     if reference and not path.exists():
         return _load_reference(reference["holder"], reference["name"])
+    if path.is_dir():
+        raise LimeReportError(f"{path} is a folder. Name a model's file, or {_WRAP}.")
     source = identify(path)
     if path.suffix.lower() == ".py":
         raise LimeReportError(f"Name the model or function in {path.name}, as {path.name}:NAME.")

@@ -92,7 +92,8 @@ def interpret(column: RawColumn, expected: Expectation) -> Values:
         return Values(cells)
 
     codes, values = column.distinct()
-    present = [not column.is_gap(value) for value in values]
+    # pandas reads a number column as text if a blank cell in it holds a space.
+    present = [not (column.is_gap(v) or (expected.numeric and not tidy(v))) for v in values]
     parsed, spelling = _parse(column, list(compress(values, present)), expected)
     if parsed is None:
         return as_words(column)

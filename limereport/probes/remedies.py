@@ -31,9 +31,8 @@ def probe(bench: Bench) -> Evidence:
     remedies = run_batches(space, batches, bench.workers)
 
     own, best, command = remedies[0], None, None
-    leader = max(range(len(trials)), key=lambda index: _gain(remedies[index], own, own.rates))
-    if _gain(remedies[leader], own, own.rates) >= _WORTH_A_RERUN:
-        rows, batch = _confirming(space, trials[leader])
+    if leader := _leader(trials, [_gain(remedy, own, own.rates) for remedy in remedies]):
+        rows, batch = _confirming(space, leader)
         (confirmed,) = run_batches(space, [batch], bench.workers)
         before = pass_rates(case.runs, case.judgement, settings, rows)
         if _gain(confirmed, own, before) >= _WORTH_A_RERUN:
@@ -49,6 +48,17 @@ def model_calls(space: TabularSpace) -> int:
     batches = _screening(space)
     again = (_confirming(space, trial)[1] for batch in batches for trial in batch.trials)
     return sum(batch.model_calls for batch in batches) + max(b.model_calls for b in again)
+
+
+def _leader(trials: list[Trial], gains: list[float]) -> Trial | None:
+    """The best that is worth a rerun. A costly one must be worth it beside the others too."""
+    worthy = [pair for pair in zip(gains, trials, strict=True) if pair[0] >= _WORTH_A_RERUN]
+
+    def net_gain(pair: tuple[float, Trial]) -> float:
+        gain, trial = pair
+        return gain - _WORTH_A_RERUN if trial.changes.get("around_row") else gain
+
+    return max(worthy, key=net_gain)[1] if worthy else None
 
 
 def _screening(space: TabularSpace) -> list[Batch]:

@@ -65,7 +65,7 @@ def amounts_for(results: Results) -> Amounts:
 
 
 def row_name(row: Values) -> str:
-    return f"Row {row['row']}" + (f" ({clip(row['id'], 30)})" if row["id"] else "")
+    return f"Row {row['row']}" + (f" ({clip(row['id'], 40)})" if row["id"] else "")
 
 
 def build_card(results: Results, number: int) -> Card:
@@ -126,7 +126,7 @@ def _prediction(row: Values, output: str, amount: Amounts) -> str:
     if row["predicted"] is None:
         return f"{text}; actual {amount(float(row['actual']))}"
     wrong = "" if row["actual"] == row["predicted"] else ", so the model is wrong here"
-    return f"{text}; actual “{clip(row['actual'], 24)}”{wrong}"
+    return f"{text}; actual “{clip(row['actual'])}”{wrong}"
 
 
 def _checks(results: Results, row: Values, amount: Amounts) -> list[Check]:

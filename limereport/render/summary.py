@@ -216,7 +216,8 @@ def rerun_advice(results: Results) -> str:
         if before.passed or after.passed
     ]
     rows = count(best.rates.reliable.checked, "row")
-    return f"Rerun with {best.name}. In a trial on {rows}, {series(changes)}."
+    cost = ", which calls the model afresh for every row" if best.changes.get("around_row") else ""
+    return f"Rerun with {best.name}{cost}. In a trial on {rows}, {series(changes)}."
 
 
 def _untested_steps(results: Results) -> list[Step]:

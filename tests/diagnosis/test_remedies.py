@@ -6,6 +6,8 @@ from diagnosis.planted import analyse, linear, normal_table
 from sklearn.datasets import load_breast_cancer
 from sklearn.ensemble import HistGradientBoostingClassifier
 
+from limereport.probes.remedies import _leader
+from limereport.probes.trials import Trial
 from limereport.workers import Observer
 
 
@@ -77,3 +79,11 @@ def test_the_announced_model_calls_include_the_confirming_trial(monkeypatch):
     assert "around_row" in results.diagnosis.recommended.changes
     announced = int(re.search(r"about ([\d,]+)", told["Expect"])[1].replace(",", ""))
     assert abs(sum(inputs) / announced - 1) < 0.1
+
+
+def test_a_cheap_remedy_is_preferred_to_a_costly_one_that_does_little_better():
+    cheap, costly = Trial({"discretize": False}, 10), Trial({"around_row": True}, 4)
+    assert _leader([cheap, costly], [0.5, 0.55]) is cheap
+    assert _leader([cheap, costly], [0.3, 0.55]) is costly
+    assert _leader([cheap, costly], [0.08, 0.12]) is costly
+    assert _leader([cheap, costly], [0.08, 0.09]) is None

@@ -93,6 +93,12 @@ def test_parquet(table, tmp_path, assert_read_rightly):
     assert_read_rightly(path)
 
 
+def test_a_frame_whose_blank_numbers_were_read_as_text(table, assert_read_rightly):
+    income = table["net income"]
+    assert income.isna().any()
+    assert_read_rightly(table.assign(**{"net income": income.map(repr).replace("nan", " ")}))
+
+
 def test_polars(table, assert_read_rightly):
     pytest.importorskip("pyarrow")
     assert_read_rightly(pytest.importorskip("polars").from_pandas(table))

@@ -83,6 +83,8 @@ def test_the_stored_command_gives_the_same_settings(project, capsys):
         ([*REPORT[:3], "--target", "outcome"], "outcome"),
         (["report", "unfitted.joblib", "data.csv"], "not been fitted"),
         (["report", "broken.py:predict", "data.csv"], "out of order"),
+        (["report", "broken.py:predict", "data.csv"], "service or file"),
+        (["report", ".", "data.csv"], "FILE.py:NAME"),
         ([*REPORT, "--runs", "many"], "--runs got 'many'"),
         ([*REPORT, "--bins", "tercile"], "'quartile', 'decile' or 'entropy'"),
         ([*REPORT, "--rows", "-1"], "--rows got"),
@@ -110,7 +112,7 @@ def test_a_slow_model_is_announced_with_the_options_that_cut_it(project, capsys,
     monkeypatch.setattr("limereport.preflight._seconds_per_call", lambda space: 1.0)
     err = run_command(capsys, *REPORT, *SMALL, "--quick").err
     # 3 runs of 300, and 10 rows of 200 walks over 3 features.
-    assert "up to about 6,900 model calls, and 1.9 hours" in err
+    assert "up to about 6,900 model calls, in batches, and 1.9 hours" in err
     assert "--shap-rows" in err
 
 
