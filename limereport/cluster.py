@@ -8,7 +8,7 @@ from typing import Any
 import cloudpickle
 from distributed import Client, WorkerPlugin
 
-from limereport.errors import LimeReportError
+from limereport.errors import LimeReportError, cause
 from limereport.workers import Observer, Resident, Shared, Workers, one_blas_thread
 
 _CONNECT_SECONDS, _WORKER_SECONDS = 10, 60
@@ -68,7 +68,7 @@ class Cluster(Workers):
             except Exception as error:
                 if not (attempts_left and isinstance(error, OSError)):
                     raise LimeReportError(
-                        f"A Dask worker could not load the work ({type(error).__name__}: {error}). "
+                        f"A Dask worker could not load the work ({cause(error)}). "
                         "Each needs limereport, the model's libraries and files, and enough memory."
                     ) from None
 

@@ -7,3 +7,9 @@ class LimeReportError(Exception):
 
 class LimeReportWarning(UserWarning):
     """The work was done, but something in the output needs the user's attention."""
+
+
+def cause(error: BaseException) -> str:
+    """Another library's error, as one short line."""
+    text = " ".join(str(error).partition("Stack trace:")[0].split()).rstrip(".")
+    return f"{type(error).__name__}: {text[:300]}".removesuffix(": ")

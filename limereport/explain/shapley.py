@@ -11,10 +11,10 @@ import numpy as np
 
 from limereport.arrays import Bools, Floats, Ints, blocks, concatenate, seeded
 from limereport.spaces.base import Space
+from limereport.spaces.scorer import CELLS_PER_CALL
 from limereport.workers import Workers
 
 _COALITIONS_PER_TASK = 40_000
-_CELLS_PER_CALL = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def _walk_rows(space: Space, rows: Ints) -> Shapley:
     path[...] = space.rows.prediction[rows, None, None, None]
     path[..., 0] = start[:, None]
     row, way, order, last = np.nonzero(np.arange(slots) < step.max(axis=3, initial=0)[..., None])
-    for call in blocks(np.arange(len(row)), _CELLS_PER_CALL // max(slots, 1)):
+    for call in blocks(np.arange(len(row)), CELLS_PER_CALL // max(slots, 1)):
         r, w, o, taken = row[call], way[call], order[call], last[call]
         outputs = game.play(r, reference[o], step[r, w, o] <= taken[:, None].astype(step.dtype))
         path[r, w, o, taken + 1] = outputs[np.arange(len(call)), output[r]]

@@ -11,8 +11,7 @@ import numpy as np
 import pandas as pd
 
 from limereport.arrays import Floats
-from limereport.errors import LimeReportError
-from limereport.inputs.files import cause
+from limereport.errors import LimeReportError, cause
 
 Result = TypeVar("Result")
 

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from limereport.errors import LimeReportError
-from limereport.inputs.files import cause, identify
+from limereport.errors import LimeReportError, cause
+from limereport.inputs.files import identify
 from limereport.inputs.header import HEAD_ROWS, find_top
 from limereport.inputs.limits import check_size
 from limereport.inputs.numerals import (

@@ -37,9 +37,3 @@ def require(module: str, purpose: str) -> Any:
         raise LimeReportError(
             f"{purpose} needs {package}. Install it with: pip install {package}"
         ) from error
-
-
-def cause(error: BaseException) -> str:
-    """Another library's error, as one short line."""
-    text = " ".join(str(error).partition("Stack trace:")[0].split()).rstrip(".")
-    return f"{type(error).__name__}: {text[:300]}".removesuffix(": ")

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from limereport.arrays import Floats
-from limereport.errors import LimeReportError
+from limereport.errors import LimeReportError, cause
 from limereport.inputs.calling import ModelFailure
 from limereport.inputs.dataset import Dataset, Part
-from limereport.inputs.files import cause, identify
+from limereport.inputs.files import identify
 from limereport.inputs.media import Feed, read_column
 from limereport.inputs.trial import Match, Trial
 from limereport.settings import Settings

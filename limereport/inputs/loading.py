@@ -12,8 +12,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from limereport.errors import LimeReportError
-from limereport.inputs.files import cause, identify, require
+from limereport.errors import LimeReportError, cause
+from limereport.inputs.files import identify, require
 from limereport.inputs.names import listed
 from limereport.inputs.onnx_model import OnnxModel
 from limereport.inputs.prepared import Source

@@ -135,10 +135,10 @@ def _numeric(matrix: Any) -> Any:
 def _candidates(pipeline: Any, decoder: Decoder, method: str, encoded: Any) -> list[_Pipeline]:
     """The quickest first. Arrays beat sparse matrices while they are narrow."""
     columns, rest = pipeline[0], getattr(pipeline[1:], method)
-    parts = _parts(columns, decoder)
     # The parts give neither names, by which a later step may choose columns, nor weights.
     if hasattr(encoded, "columns") or columns.transformer_weights:
         return []
+    parts = _parts(columns, decoder)
     if not any(isinstance(part, _Lookup) for part in parts):
         return []
     candidates = [_Pipeline(parts, True, rest)] if columns.sparse_output_ else []
@@ -185,7 +185,7 @@ def _lookups(encoder: Any, slots: list[Slot]) -> list[_Lookup] | None:
     encoded = encoder.transform(inputs)
     if not (isinstance(encoded, np.ndarray) or sparse.issparse(encoded)):
         return None
-    dense = np.nan_to_num(encoded.toarray() if sparse.issparse(encoded) else encoded, nan=np.inf)
+    dense = np.nan_to_num(_dense(encoded), nan=np.inf)
     changed = dense != dense[0]
     last = np.where(changed, varied[:, None], 0).max(axis=0)
     owner = np.maximum.accumulate(last)

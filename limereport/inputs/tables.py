@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from limereport.errors import LimeReportError
+from limereport.errors import LimeReportError, cause
 from limereport.inputs.delimited import open_delimited
-from limereport.inputs.files import EXCEL, JSON_LINES, PARQUET, cause, identify, require
+from limereport.inputs.files import EXCEL, JSON_LINES, PARQUET, identify, require
 from limereport.inputs.header import HEAD_ROWS, find_top, is_blank, names_in
 from limereport.inputs.limits import check_size
 from limereport.inputs.names import listed

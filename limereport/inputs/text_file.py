@@ -12,8 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from limereport.errors import LimeReportError
-from limereport.inputs.files import cause
+from limereport.errors import LimeReportError, cause
 from limereport.inputs.header import is_blank
 from limereport.settings import Reading
 

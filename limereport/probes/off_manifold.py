@@ -33,7 +33,7 @@ def probe(bench: Bench) -> Evidence:
     def inputs_and_offset(rows: Floats) -> tuple[Floats, Floats]:
         # Trees learn only what the main effects leave. A category enters as its own effect.
         effects = additive.effects(rows)[position] / unit
-        numbers = np.where(np.isfinite(rows), population.standardise(rows), np.nan)
+        numbers = population.offsets(rows, population.mean)
         strongest = np.argsort(-bench.importance)[:_MOST_FEATURES]
         offset = effects.sum(axis=1) + additive.intercept[position] / unit
         features = np.where(population.spread > 0, numbers, effects)[:, strongest]

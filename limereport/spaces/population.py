@@ -10,14 +10,12 @@ from limereport.errors import LimeReportError
 from limereport.inputs.prepared import Feature, Prepared
 from limereport.settings import Settings
 from limereport.spaces.bins import Bins, fit_bins, mean_and_spread
-from limereport.spaces.scorer import Scorer
+from limereport.spaces.scorer import CELLS_PER_CALL, Scorer
 from limereport.workers import Resident
 
 BACKGROUND_ROWS = 100
 # Enough to know the spread of the model's outputs to about 1%.
 REFERENCE_ROWS = 5000
-# pandas and scikit-learn spend time on each column of a call, so wide tables need large calls.
-_CELLS_PER_CALL = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -48,7 +46,7 @@ class Population:
 
     def predict(self, values: Floats) -> Floats:
         calls = np.array_split(
-            values, max(1, -(-len(values) * len(self.template) // _CELLS_PER_CALL))
+            values, max(1, -(-len(values) * len(self.template) // CELLS_PER_CALL))
         )
         return np.concatenate([self.scorer.value(self.whole_inputs(call)) for call in calls])
 

@@ -10,6 +10,8 @@ from threadpoolctl import ThreadpoolController
 
 from limereport.arrays import Floats
 
+# pandas and scikit-learn spend time on each column of a call, so wide tables need large calls.
+CELLS_PER_CALL = 2_000_000
 _ONE_CALL_AT_A_TIME = threading.Lock()
 _TALLY = threading.Lock()
 

@@ -14,6 +14,7 @@ from limereport.explain.shapley import shapley_values
 from limereport.render.text import clip, series
 from limereport.results.results import Results
 from limereport.spaces.base import Space
+from limereport.spaces.scorer import CELLS_PER_CALL
 from limereport.workers import Workers
 from limereport.workflow.gates import Outcome
 
@@ -22,7 +23,6 @@ _ROWS, _REPEATS = 3, 10
 _FALSE_ALARM = 1e-4
 # Of a row's largest value. It allows for rare events that neither sample saw.
 _SLACK = 0.05
-_CELLS_PER_CALL = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ def _shap(stored: Results, space: Space, row: int) -> _Opinion:
 
     def worth(masks: Floats) -> Floats:
         """Of coalitions: the mean output with the other slots from each reference."""
-        calls = blocks(np.arange(len(masks) * references), _CELLS_PER_CALL // slots)
+        calls = blocks(np.arange(len(masks) * references), CELLS_PER_CALL // slots)
         outputs = np.concatenate([play(masks, cases) for cases in calls])
         return np.asarray(outputs.reshape(len(masks), references).mean(axis=1))
 
