@@ -22,8 +22,8 @@ from threadpoolctl import threadpool_limits
 
 import limereport
 import limereport.cli
+from limereport.encoding.preparation import prepare
 from limereport.explain.shapley import shapley_values
-from limereport.inputs import prepare
 from limereport.render.html import render_html
 from limereport.render.pdf import render_pdf
 from limereport.render.view import View

@@ -12,7 +12,7 @@ from . import terminal
 from .options import with_options
 
 if TYPE_CHECKING:
-    from limereport.render.diff_view import DiffView
+    from limereport.diff.view import DiffView
 
 _DOCUMENT_OPTIONS = (
     *("format", "model_name", "owner", "confidentiality"),
@@ -33,15 +33,15 @@ def diff(
     """Show what changed between two analyses, beyond seed noise."""
     sides = limereport.load(old), limereport.load(new)
 
-    from limereport.checks.changes import compare_results
-    from limereport.render.diff_view import build_diff_view
+    from limereport.diff.changes import compare_results
+    from limereport.diff.view import build_diff_view
 
     view = build_diff_view(changes := compare_results(*sides))
     _show(view)
     if out is None:
         terminal.say("\nAdd --out DIR to write this as documents.", "dim")
     else:
-        from limereport.render.diff import write_diff
+        from limereport.diff.documents import write_diff
 
         terminal.show_paths(write_diff(changes, out, document))
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 import limereport
-from limereport.render.typesetter import Typesetter, standing_by
+from limereport.output.typesetter import Typesetter, standing_by
 from limereport.settings import Document, Execution, Files, Settings
 
 from . import terminal
@@ -47,8 +47,9 @@ def analyse_and_write(
     typesetter: Typesetter | None,
     **options: Any,
 ) -> None:
-    from limereport.render.outputs import check_outputs, write_outputs
+    from limereport.output.writing import check_outputs, write_outputs
 
+    from .conclusion import show_conclusion
     from .progress import watching
 
     check_outputs(out, document)
@@ -56,5 +57,5 @@ def analyse_and_write(
         results = limereport.analyze(model, data, observer=observer, **options)
         observer.start("Writing the report", None)
         paths = write_outputs(results, out, document, typesetter)
-    terminal.show_conclusion(results)
+    show_conclusion(results)
     terminal.show_paths(paths)

@@ -15,7 +15,7 @@ from . import terminal
 from .options import with_options
 
 if TYPE_CHECKING:
-    from limereport.results.outside import OutsideResults, OutsideRow
+    from limereport.external.verdicts import OutsideResults, OutsideRow
 
 _SHOWN_ROWS = 10
 
@@ -35,9 +35,9 @@ def stability(
     reading: Reading,
 ) -> None:
     """Check LIME runs made elsewhere. Exits 1 when a row is unstable."""
-    from limereport.checks.outside import check_outside_runs
-    from limereport.explain.runs_file import read_runs
-    from limereport.explain.shap_table import read_shap_table
+    from limereport.external.checking import check_outside_runs
+    from limereport.external.runs_file import read_runs
+    from limereport.external.shap_table import read_shap_table
 
     rows = read_runs(runs, reading)
     shap = read_shap_table(compare, reading=reading) if compare else None

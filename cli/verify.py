@@ -20,7 +20,7 @@ def verify(
     execution: Annotated[Execution, ("jobs",)],
 ) -> None:
     """Check stored results against the model and the data, and exit 1 if they differ."""
-    from limereport.workflow.verification import verify_results
+    from limereport.verify.verification import verify_results
 
     from .progress import watching
 

@@ -22,7 +22,7 @@ class Report(Results):
 
         `options` are those of `limereport render`, such as `format="html,md"`.
         """
-        from limereport.render.outputs import write_outputs
+        from limereport.output.writing import write_outputs
 
         return write_outputs(self, Path(folder), Document.parse(options))
 

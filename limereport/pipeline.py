@@ -13,13 +13,14 @@ from limereport.checks.cohorts import check_cohorts
 from limereport.checks.rates import pass_rates
 from limereport.checks.shown import choose_shown
 from limereport.checks.verdicts import judge
+from limereport.diagnose import diagnose
+from limereport.encoding.preparation import prepare
+from limereport.encoding.prepared import Prepared
 from limereport.explain.batched import Job, draw_shared, explain
-from limereport.explain.shap_file import read_shapley
 from limereport.explain.shapley import Shapley, shapley_values
 from limereport.explain.stock import explain_with_stock, measure_parity
 from limereport.explain.tree_shapley import tree_shapley
-from limereport.inputs import Prepared, prepare
-from limereport.probes import diagnose
+from limereport.external.shap_file import read_shapley
 from limereport.results.results import Results
 from limereport.results.summaries import Diagnosis
 from limereport.settings import Settings

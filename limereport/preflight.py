@@ -3,9 +3,10 @@
 from collections import Counter
 
 from limereport.arrays import seeded
+from limereport.diagnose import model_calls
+from limereport.encoding.prepared import Prepared
 from limereport.errors import LimeReportError
-from limereport.inputs import Prepared, find_name
-from limereport.probes import model_calls
+from limereport.names import find_name
 from limereport.render.text import series
 from limereport.results.subject import Subject
 from limereport.settings import Settings

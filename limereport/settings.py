@@ -138,6 +138,7 @@ class Settings(Thresholds, Reading):
         "LABEL",
     )
     output: Name = option(None, "Which to explain, of a model with several outputs.", "NAME")
+    missing: float | None = option(None, "The value that an XGBoost model was told is missing.")
     trust: Names = option((), "A type that a skops file may load. Repeatable.", "TYPE")
 
     rows: Annotated[int, Field(ge=0)] | Literal["all"] = option(
@@ -216,6 +217,14 @@ class Settings(Thresholds, Reading):
             return [flag(name if value else f"no_{name}")]
         items = value if isinstance(value, tuple) else [value]
         return [word for item in items for word in (flag(name), str(item))]
+
+    @property
+    def groups(self) -> tuple[str, ...]:
+        return (self.group,) if self.group else ()
+
+    def hides(self, column: str | None) -> bool:
+        """Whether this column's values must stay out of documents and messages."""
+        return self.redact_values or column in self.redact
 
     @property
     def slopes(self) -> bool:

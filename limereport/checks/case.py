@@ -9,11 +9,12 @@ import numpy as np
 from limereport.arrays import Floats, Ints
 from limereport.checks.disagreement import Disagreement, compare_with_shap
 from limereport.checks.verdicts import Judgement
+from limereport.encoding.prepared import Prepared
 from limereport.explain.runs import Runs
 from limereport.explain.shapley import Shapley
-from limereport.inputs.prepared import Prepared, Source
 from limereport.results.summaries import FINDING_CODES, Finding
 from limereport.settings import Settings
+from limereport.sources import Source
 from limereport.spaces.base import Space
 
 AnySpace = TypeVar("AnySpace", bound=Space, covariant=True)

@@ -17,7 +17,7 @@ _CHECKS = ("stable", "close", "faithful")
 
 
 def check_cohorts(case: Case[Space]) -> tuple[list[Cohort], Evidence]:
-    if case.prepared.groups is None:
+    if not case.prepared.groups:
         return [], Evidence()
     names, cohort_of_row = _cohorts(case)
     members = [np.flatnonzero(cohort_of_row == index) for index in range(len(names))]
@@ -63,8 +63,7 @@ def _clearly_lower(own: Rate, rest: Rate, comparisons: int) -> bool:
 
 def _cohorts(case: Case[Space]) -> tuple[list[str], Ints]:
     """The largest first. The smallest are merged where there are too many to read."""
-    assert case.prepared.groups is not None
-    values = case.prepared.groups[case.space.rows.numbers].astype(str)
+    values = case.prepared.groups[case.settings.groups[0]][case.space.rows.numbers].astype(str)
     distinct, position, counts = np.unique(values, return_inverse=True, return_counts=True)
     order = np.argsort(-counts, kind="stable")
     names: list[str] = distinct[order].tolist()

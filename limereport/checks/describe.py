@@ -7,10 +7,11 @@ import sys
 from datetime import UTC, datetime
 from importlib.metadata import version
 
+from limereport.encoding.prepared import Prepared
 from limereport.errors import LimeReportError
-from limereport.inputs.prepared import Prepared, Source
 from limereport.results.subject import FeatureInfo, Parity, Provenance, Subject
 from limereport.settings import Settings
+from limereport.sources import Source
 from limereport.spaces.base import Space
 from limereport.spaces.rows import fixed_output
 

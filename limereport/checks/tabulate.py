@@ -51,7 +51,7 @@ def row_table(case: Case[Space], picked: Ints, evidence: Evidence) -> RowTable:
         "explained": labels[rows.explained],
         "predicted": None if prepared.model.task == "regression" else labels[rows.predicted],
         "actual": from_data(prepared.target, settings.target),
-        "group": from_data(prepared.groups, settings.group),
+        "group": from_data(prepared.groups.get(settings.group or ""), settings.group),
     }
     exact = {"prediction": rows.prediction, "local_prediction": judgement.local_prediction}
     if case.shapley and (found := case.disagreement):

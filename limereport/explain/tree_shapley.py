@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from limereport.arrays import Floats, Ints, blocks
+from limereport.encoding.prepared import Prepared
 from limereport.explain.shapley import Shapley
-from limereport.inputs.prepared import Prepared
 from limereport.spaces.base import Space
 from limereport.spaces.tabular import TabularSpace
 

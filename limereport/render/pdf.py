@@ -14,7 +14,7 @@ from logging.handlers import BufferingHandler
 from typing import Any
 
 from limereport.errors import LimeReportError, LimeReportWarning
-from limereport.render.ownership import PDF_ID_PREFIX
+from limereport.output.ownership import PDF_ID_PREFIX
 from limereport.render.text import clip, series
 from limereport.results.store import FILE_NAME
 from limereport.settings import Document

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from limereport.arrays import Floats, Ints, Texts, count_below
-from limereport.inputs.prepared import Feature
+from limereport.encoding.prepared import Feature
 
 # Each has a bin of its own, after the finite ones.
 SPECIAL_VALUES = (np.nan, -np.inf, np.inf)

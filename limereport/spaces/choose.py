@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from limereport.arrays import Ints
-from limereport.inputs.media import PreparedMedia
-from limereport.inputs.prepared import Prepared
+from limereport.encoding.media import PreparedMedia
+from limereport.encoding.prepared import Prepared
 from limereport.settings import Settings
 from limereport.spaces.base import Space
 from limereport.spaces.image import image_space

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from limereport.arrays import Bools, Ints, Texts
+from limereport.encoding.images import Pixels
+from limereport.encoding.media import PreparedMedia
 from limereport.errors import LimeReportError
-from limereport.inputs.images import Pixels
-from limereport.inputs.media import PreparedMedia
 from limereport.results.pictures import Picture
 from limereport.results.subject import Wording
 from limereport.settings import Settings

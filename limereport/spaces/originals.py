@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from limereport.arrays import Floats, Ints, sample_positions, seeded
+from limereport.encoding.media import PreparedMedia
 from limereport.errors import LimeReportError
-from limereport.inputs.media import PreparedMedia
 from limereport.settings import Settings
 from limereport.spaces.rows import Rows, describe_rows
 from limereport.spaces.scorer import Scorer

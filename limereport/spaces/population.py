@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from limereport.arrays import Bools, Floats, Ints, Texts, sample_positions, seeded
+from limereport.encoding.prepared import Feature, Prepared
 from limereport.errors import LimeReportError
-from limereport.inputs.prepared import Feature, Prepared
 from limereport.settings import Settings
 from limereport.spaces.bins import Bins, fit_bins, mean_and_spread
 from limereport.spaces.scorer import CELLS_PER_CALL, Scorer

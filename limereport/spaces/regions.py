@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from limereport.arrays import Bools, Floats, Ints
-from limereport.inputs.images import Pixels
+from limereport.encoding.images import Pixels
 
 # lime's own default is each region's mean colour, under which a plain region never changes.
 GREY = 128

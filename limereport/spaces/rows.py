@@ -6,7 +6,7 @@ import numpy as np
 
 from limereport.arrays import Floats, Ints, sample_positions, seeded
 from limereport.errors import LimeReportError
-from limereport.inputs.prepared import Model
+from limereport.models.model import Model
 from limereport.settings import Settings
 
 

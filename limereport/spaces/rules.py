@@ -3,7 +3,7 @@
 import numpy as np
 
 from limereport.arrays import Floats
-from limereport.inputs.prepared import Feature
+from limereport.encoding.prepared import Feature
 from limereport.spaces.bins import Bins
 
 _SPECIAL_RULES = ("{} is missing", "{} = −∞", "{} = ∞")

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from limereport.arrays import Bools, Floats, Ints, ratio, take
-from limereport.inputs.prepared import Feature, Prepared
+from limereport.encoding.prepared import Feature, Prepared
 from limereport.results.subject import Wording
 from limereport.settings import Settings
 from limereport.spaces.base import HIDDEN, Components, Space, StockRun

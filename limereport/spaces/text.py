@@ -5,8 +5,8 @@ from itertools import groupby
 import numpy as np
 
 from limereport.arrays import Bools, Ints, Texts
+from limereport.encoding.media import PreparedMedia
 from limereport.errors import LimeReportError
-from limereport.inputs.media import PreparedMedia
 from limereport.results.pictures import Picture, Span
 from limereport.results.subject import Wording
 from limereport.settings import Settings

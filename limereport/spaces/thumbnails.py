@@ -9,7 +9,7 @@ from scipy.ndimage import distance_transform_edt
 from skimage.segmentation import find_boundaries
 
 from limereport.arrays import Texts
-from limereport.inputs.images import Pixels
+from limereport.encoding.images import Pixels
 from limereport.results.pictures import Pin, Thumbnail
 from limereport.spaces.regions import Mosaic, resample, scaled
 

@@ -1,1 +1,1 @@
-"""What is done with stored results: gates, problems for an editor, and verification."""
+"""Gates, problems for an editor, and setting a project up."""

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from limereport.errors import LimeReportError
-from limereport.inputs import row_lines
 from limereport.render.terms import VERDICT_MEANINGS
 from limereport.results.results import Results
-from limereport.workflow.fingerprints import table_sha256
+from limereport.tables.lines import row_lines
+from limereport.verify.fingerprints import table_sha256
 
 _SEVERITY_OF_VERDICT = {"unstable": "warning", "large_gap": "warning", "low_fidelity": "note"}
 

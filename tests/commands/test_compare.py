@@ -8,9 +8,9 @@ import pytest
 from scipy.special import expit, softmax
 
 import limereport
+from limereport.encoding.preparation import prepare
 from limereport.errors import LimeReportError, LimeReportWarning
-from limereport.explain.shap_file import read_shapley
-from limereport.inputs import prepare
+from limereport.external.shap_file import read_shapley
 from limereport.settings import Settings
 from limereport.spaces.choose import open_space
 from limereport.workers import Workers

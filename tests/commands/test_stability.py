@@ -8,7 +8,7 @@ import pytest
 from commands.terminal_kit import run_command
 from lime.lime_tabular import LimeTabularExplainer
 
-from limereport.explain.printed_rules import match_rule
+from limereport.external.printed_rules import match_rule
 
 STEADY = [{"age > 40.00": 0.3 + run / 100, "job=skilled": -0.2} for run in range(4)]
 FLIPPING = [{"age > 40.00": 0.3, "job=skilled": 0.2 * (-1) ** run} for run in range(4)]

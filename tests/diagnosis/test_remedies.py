@@ -6,8 +6,8 @@ from diagnosis.planted import analyse, linear, normal_table
 from sklearn.datasets import load_breast_cancer
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from limereport.probes.remedies import _leader
-from limereport.probes.trials import Trial
+from limereport.diagnose.remedies import _leader
+from limereport.diagnose.trials import Trial
 from limereport.workers import Observer
 
 

@@ -7,8 +7,8 @@ from documents.document_kit import MARKERS, SVG_LOGO, Page, markdown_page, snaps
 from PIL import ExifTags, Image, PngImagePlugin
 
 from limereport.errors import LimeReportError
+from limereport.output.writing import check_outputs
 from limereport.render.logo import read_logo
-from limereport.render.outputs import check_outputs
 from limereport.settings import Document
 
 

@@ -7,7 +7,7 @@ from documents.document_kit import markdown_page
 from PIL import Image
 
 from limereport.errors import LimeReportError
-from limereport.render.model_card import END, START, open_card
+from limereport.output.model_card import END, START, open_card
 
 BLOCK = f"{START}\n\nOURS\n\n{END}\n"
 

@@ -12,8 +12,8 @@ from pypdf import PdfReader
 
 import limereport
 from limereport.errors import LimeReportError, LimeReportWarning
+from limereport.output.writing import check_outputs
 from limereport.render.environment import data_uri
-from limereport.render.outputs import check_outputs
 from limereport.render.pdf import render_pdf
 from limereport.settings import Document
 

@@ -3,9 +3,9 @@ import io
 import pytest
 from diagnosis.planted import analyse, linear, normal_table
 
+from limereport.output.typesetter import Typesetter, standing_by
+from limereport.output.writing import write_outputs
 from limereport.render.documents import render_documents
-from limereport.render.outputs import write_outputs
-from limereport.render.typesetter import Typesetter, standing_by
 from limereport.settings import Document
 
 

@@ -26,7 +26,7 @@ from markdown_it import MarkdownIt
 from pypdf import PdfReader
 from pypdf.generic import StreamObject
 
-from limereport.render import csv as csv_module
+from limereport.output import csv as csv_module
 from limereport.render.escaping import markdown_text
 from limereport.settings import flag
 

@@ -13,8 +13,8 @@ from pypdf import PdfWriter
 
 import limereport
 from limereport.errors import LimeReportError, LimeReportWarning
-from limereport.render.folder import write_files
-from limereport.render.outputs import check_outputs
+from limereport.output.folder import write_files
+from limereport.output.writing import check_outputs
 from limereport.settings import Document
 
 QUICK = {"format": "html,md", "sections": "summary"}

@@ -9,7 +9,7 @@ import pytest
 from engine.engine_kit import analyze, analyze_and_record, grid, normal_table
 
 import limereport
-from limereport.inputs import Feature
+from limereport.encoding.prepared import Feature
 from limereport.results.store import to_json
 from limereport.spaces.bins import fit_bins
 from limereport.spaces.rules import rule_labels

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from engine.engine_kit import normal_table
 
+from limereport.encoding.preparation import prepare
 from limereport.explain import products
-from limereport.inputs import prepare
 from limereport.settings import Settings
 from limereport.spaces.choose import open_space
 from limereport.workers import Workers

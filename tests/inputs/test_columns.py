@@ -12,7 +12,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
-from limereport.inputs import Feature
+from limereport.encoding.prepared import Feature
 
 
 def level_model(levels, *before):

@@ -10,7 +10,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from limereport.errors import LimeReportError
-from limereport.inputs import limits, read_table, row_lines
+from limereport.tables import limits
+from limereport.tables.lines import row_lines
+from limereport.tables.plain import read_table
 
 
 def csv(table, **options):

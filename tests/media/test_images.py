@@ -13,8 +13,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import limereport
+from limereport.encoding.images import data_sha256, read_pixels
 from limereport.errors import LimeReportError
-from limereport.inputs.images import data_sha256, read_pixels
 from limereport.spaces.regions import Mosaic
 
 SMALL = {"image": "file", "runs": 3, "samples": 100}

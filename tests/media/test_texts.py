@@ -10,8 +10,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import limereport
+from limereport.encoding.media import read_column
 from limereport.errors import LimeReportError
-from limereport.inputs.media import read_column
 from limereport.settings import Settings
 from limereport.spaces.words import Passage
 

@@ -13,18 +13,22 @@ ROOT = Path(__file__).parents[2]
 # A layer imports only from the lines above it.
 LAYERS = [
     "errors arrays",
-    "settings",
+    "settings names sources",
     "config workers",
     "cluster results",
-    "inputs render shap_export",
+    "models render shap_export",
+    "tables output",
+    "encoding dictionary",
     "spaces",
     "explain",
     "checks",
-    "probes",
-    "preflight",
+    "external",
+    "diagnose",
+    "assembly preflight",
     "pipeline",
     "api",
-    "workflow __init__",
+    "diff workflow",
+    "verify __init__",
 ]
 
 

@@ -6,7 +6,7 @@ from sklearn.datasets import load_diabetes
 from sklearn.ensemble import GradientBoostingRegressor
 
 import limereport
-from limereport.checks.changes import compare_results
+from limereport.diff.changes import compare_results
 
 SEEDS = range(20)
 SETTINGS = [

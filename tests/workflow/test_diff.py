@@ -6,9 +6,9 @@ import pytest
 from pypdf import PdfReader
 from scipy.stats import ttest_ind
 
-from limereport.checks.changes import compare_results
 from limereport.checks.noise import Noise
-from limereport.render.diff_view import build_diff_view
+from limereport.diff.changes import compare_results
+from limereport.diff.view import build_diff_view
 
 WITHOUT_DEBT = ["income", "age", "tenure", "noise"]
 

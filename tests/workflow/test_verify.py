@@ -10,7 +10,7 @@ from PIL import Image
 
 import limereport
 from limereport import pipeline
-from limereport.workflow.mismatches import mismatches
+from limereport.verify.mismatches import mismatches
 
 VERIFY = ("verify", "out", "model.joblib", "loans.csv")
 

@@ -1,0 +1,67 @@
+"""Main features that move together in real rows, which LIME perturbs apart."""
+
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from limereport.arrays import Floats, Ints
+from limereport.checks.case import Evidence
+from limereport.diagnose.bench import Bench
+
+CODE = "correlated-features"
+_STRONG = 0.8
+_MAIN_IN, _MOST_FEATURES, _FEWEST_ROWS = 0.2, 12, 30
+
+
+def probe(bench: Bench) -> Evidence:
+    population = bench.space.population
+    if len(population.reference) < _FEWEST_ROWS:
+        return Evidence()
+    main_in = bench.case.judgement.stability.main.mean(axis=0)
+    main = [
+        f for f in np.argsort(-main_in, kind="stable")[:_MOST_FEATURES] if main_in[f] >= _MAIN_IN
+    ]
+    codes = population.locate(population.reference)
+
+    pairs: list[tuple[float, int, int]] = []
+    for pair in map(list, combinations(main, 2)):
+        if population.spread[pair].all():
+            strength = _rank_correlation(population.reference[:, pair])
+        else:
+            strength = _cramers_v(codes[:, pair])
+        if strength >= _STRONG:
+            pairs.append((strength, pair[0], pair[1]))
+    if not pairs:
+        return Evidence.of_finding(CODE)
+
+    strength, first, second = max(pairs)
+    others = len(pairs) - 1
+    more = {0: "", 1: ", as does one other pair"}.get(others, f", as do {others} other pairs")
+    return Evidence.of_finding(
+        CODE,
+        f"{bench.quoted(first)} and {bench.quoted(second)} move together (association "
+        f"{strength:.2f}){more}. LIME alters them apart, so read such weights together.",
+        features=list(
+            dict.fromkeys(bench.name(f) for _, a, b in sorted(pairs)[::-1] for f in (a, b))
+        ),
+    )
+
+
+def _rank_correlation(pair: Floats) -> float:
+    table = pd.DataFrame(pair).corr("spearman", min_periods=_FEWEST_ROWS)
+    return abs(float(table.to_numpy()[0, 1]))
+
+
+def _cramers_v(pair: Ints) -> float:
+    """With Bergsma's correction, since many rare levels look associated by chance."""
+    (_, a, a_counts), (_, b, b_counts) = (
+        np.unique(column, return_inverse=True, return_counts=True) for column in pair.T
+    )
+    cells, counts = np.unique(a * len(b_counts) + b, return_counts=True)
+    phi2 = (
+        counts**2 / (a_counts[cells // len(b_counts)] * b_counts[cells % len(b_counts)])
+    ).sum() - 1
+    freedom, rows = np.array([len(a_counts), len(b_counts)]) - 1, len(pair)
+    room = (freedom - freedom**2 / (rows - 1)).min()
+    return float(np.sqrt(max(0, phi2 - freedom.prod() / (rows - 1)) / room)) if room > 0.5 else 0.0

@@ -1,0 +1,105 @@
+"""Do similar rows get similar explanations? (Alvarez-Melis and Jaakkola, 2018)"""
+
+from typing import Literal
+
+import numpy as np
+
+from limereport.arrays import Floats, Ints, blocks, sample_positions, seeded
+from limereport.checks.case import Evidence
+from limereport.diagnose.bench import Bench
+from limereport.explain.shapley import shapley_values
+from limereport.results.summaries import SimilarPair
+from limereport.spaces.tabular import TabularSpace
+
+_NEIGHBOURS, _WORST_PAIRS = 3, 4
+# Neighbours come from this many of the rows, which keeps the search linear.
+_CANDIDATES = 2000
+_SAME_ROW = 1e-6
+_CELLS_PER_TASK = 500_000
+
+
+def probe(bench: Bench) -> Evidence:
+    space, case = bench.space, bench.case
+    count = len(space.rows)
+    candidates = sample_positions(count, _CANDIDATES, seeded(case.settings.seed, "neighbours"))
+    size = _CELLS_PER_TASK // max(len(candidates), case.runs.weights[0].size * _NEIGHBOURS)
+    job = space, case.runs.weights, space.components.leverage, candidates
+    parts = bench.workers.map(_steepest_neighbours, job, blocks(np.arange(count), size))
+    neighbour, distance, change, noise = np.concatenate(parts, axis=1)
+    neighbour, found = neighbour.astype(int), np.isfinite(distance)
+    lipschitz = np.where(found, change / distance, np.nan)
+
+    pairs: list[tuple[int, int]] = []
+    for row in np.argsort(-lipschitz, kind="stable")[: min(found.sum(), 10 * _WORST_PAIRS)]:
+        if change[row] > noise[row] and {row, neighbour[row]}.isdisjoint(np.ravel(pairs)):
+            pairs.append((int(row), int(neighbour[row])))
+    pairs = pairs[:_WORST_PAIRS]
+
+    numbers = space.rows.numbers
+    described = [
+        SimilarPair(
+            row=numbers[row],
+            neighbour=numbers[other],
+            distance=distance[row],
+            lime_change=change[row],
+            shap_change=shap_change,
+            jumpy=_source(change[row], shap_change),
+        )
+        for (row, other), shap_change in zip(pairs, _shap_changes(bench, pairs), strict=True)
+    ]
+    columns = {
+        "similar_row": np.where(found, numbers[neighbour], np.nan),
+        "lipschitz": lipschitz,
+        "lipschitz_noise": np.where(found, noise / distance, np.nan),
+    }
+    return Evidence(columns, diagnosis={"similar_pairs": described})
+
+
+def _steepest_neighbours(job: tuple[TabularSpace, Floats, Floats, Ints], rows: Ints) -> Floats:
+    """(4, rows): the neighbour, its distance, the change in contributions, and seed noise."""
+    space, weights, leverage, candidates = job
+    distances = _distances(space, rows, candidates)
+    distances[distances < _SAME_ROW] = np.inf
+    distances[space.rows.explained[rows, None] != space.rows.explained[candidates]] = np.inf
+    nearest = np.argpartition(distances, min(_NEIGHBOURS, len(candidates)) - 1)[:, :_NEIGHBOURS]
+    distance, others = np.take_along_axis(distances, nearest, axis=1), candidates[nearest]
+
+    own = weights[rows] * leverage[rows, None]
+    difference = own[:, None] - weights[others] * leverage[others][:, :, None]
+    # The square of a mean over runs is too large by its variance.
+    squared = difference.mean(axis=2) ** 2 - difference.var(axis=2, ddof=1) / weights.shape[1]
+    change = np.sqrt(np.maximum(squared.sum(axis=2), 0))
+    steepest = (
+        np.arange(len(rows)),
+        np.where(np.isfinite(distance), change / distance, -1).argmax(1),
+    )
+    noise = np.sqrt(2 * own.var(axis=1, ddof=1).sum(axis=1))
+    return np.array([others[steepest], distance[steepest], change[steepest], noise])
+
+
+def _distances(space: TabularSpace, rows: Ints, others: Ints) -> Floats:
+    """Numbers count in standard deviations. Another category, or a gap, counts as 1."""
+    from scipy.spatial.distance import cdist
+
+    population = space.population
+    numbers, labels = [], []
+    for own in (rows, others):
+        numbers.append(population.standardise(space.values[own])[:, population.spread > 0])
+        labels.append(
+            np.where(population.has_slope(space.values[own]), -1, space.codes[own].astype(int))
+        )
+    squared = cdist(*numbers, "sqeuclidean") + space.slots * cdist(*labels, "hamming")
+    return np.asarray(np.sqrt(squared))
+
+
+def _shap_changes(bench: Bench, pairs: list[tuple[int, int]]) -> list[float | None]:
+    if not pairs or not bench.case.shapley:
+        return [None] * len(pairs)
+    values = shapley_values(bench.space, np.ravel(pairs), bench.workers).values
+    return [float(size) for size in np.linalg.norm(values[::2] - values[1::2], axis=1)]
+
+
+def _source(lime_change: float, shap_change: float | None) -> Literal["model", "explainer"] | None:
+    if shap_change is None:
+        return None
+    return "model" if shap_change >= lime_change / 2 else "explainer"

@@ -1,0 +1,1 @@
+"""A table and a model to coded values, and back to the model's own input."""

@@ -1,0 +1,113 @@
+"""Reads the pictures that a table names, and checks a model against them."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+
+from limereport.arrays import Floats
+from limereport.encoding.dataset import Dataset, Part
+from limereport.encoding.media import Feed, read_column
+from limereport.encoding.trial import Match, Trial
+from limereport.errors import LimeReportError, cause
+from limereport.models.calling import ModelFailure
+from limereport.settings import Settings
+from limereport.sources import identify
+
+Pixels = NDArray[np.uint8]  # (height, width, 3), or a batch of those
+
+_FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF", "PPM")
+
+
+@dataclass(frozen=True)
+class ImageFiles:
+    paths: Sequence[Path]
+
+    def original(self, row: Floats) -> Pixels:
+        return read_pixels(self.paths[int(row[-1])])
+
+    def around(self, row: Floats, copies: Any) -> Pixels:
+        return np.asarray(copies)
+
+    def __call__(self, values: Floats) -> Pixels:
+        return np.stack([self.original(row) for row in values])
+
+    def trial_batch(self) -> Pixels:
+        """Several inputs of one size, whatever the sizes of the other files."""
+        first = read_pixels(self.paths[0])
+        return np.stack([first, first[::-1], first // 2, 255 - first])
+
+
+def read_pixels(path: Path) -> Pixels:
+    """The picture as a viewer shows it: upright, in 8-bit RGB, on white where it is transparent."""
+    try:
+        with Image.open(path, formats=_FORMATS) as file:
+            image = ImageOps.exif_transpose(file)
+        # Pillow would clip these to 255.
+        if image.mode.startswith("I;16"):
+            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        if image.mode in ("I", "F"):
+            raise ValueError("its 32-bit pixels have no fixed range")
+        if image.has_transparency_data:
+            white = Image.new("RGBA", image.size, "white")
+            image = Image.alpha_composite(white, image.convert("RGBA"))
+        return np.array(image.convert("RGB"))
+    except Exception as error:
+        raise LimeReportError(
+            f"Cannot read {path.name} as a picture ({cause(error)}). Save it as PNG or JPEG."
+        ) from error
+
+
+def match_images(trial: Trial, data: Any, train: Any) -> Match[Feed]:
+    dataset, files = _read_images(data, train, trial.settings)
+    try:
+        return trial.on_sample(dataset, files, files.trial_batch())
+    except ModelFailure as failure:
+        raise LimeReportError(
+            f"With --image, a model takes a uint8 array of shape (n, height, width, 3). {failure}"
+        ) from failure
+
+
+def _read_images(data: Any, train: Any, settings: Settings) -> tuple[Dataset, ImageFiles]:
+    dataset, cells = read_column("image", data, train, settings)
+    parts: list[Part] = []
+    paths: list[Path] = []
+    for part, given in zip(dataset.parts, (data, train), strict=False):
+        folder = Path(given).parent if isinstance(given, str | PathLike) else Path.cwd()
+        own = cells[len(paths) : len(paths) + len(part.cells.frame)]
+        found = [_find(folder, cell, row, part) for row, cell in enumerate(own)]
+        source = part.source()
+        source = replace(source, sha256=_digest(str(source.sha256), found))
+        parts.append(replace(part, table=replace(part.table, source=source)))
+        paths += found
+    return replace(dataset, parts=parts), ImageFiles(paths)
+
+
+def data_sha256(path: Path, settings: Settings) -> str | None:
+    """The hash of a table of pictures, which covers the files that it names."""
+    only = settings.model_copy(update=dict.fromkeys(("target", "id", "group")))
+    return _read_images(path, None, only)[0].parts[0].source().sha256
+
+
+def _find(folder: Path, cell: str, row: int, part: Part) -> Path:
+    path = folder / cell.strip()
+    try:
+        if path.is_file():
+            return path
+    except OSError:  # such as a text that is too long for a file's name
+        pass
+    raise LimeReportError(
+        f"Row {row:,} of {part.table.source.name} names the picture {cell[:100]!r}, but there is "
+        f"no such file. Paths count from {folder.resolve()}. Mend or remove that row."
+    )
+
+
+def _digest(table: str, paths: Iterable[Path]) -> str:
+    hashes = [table, *(str(identify(path).sha256) for path in paths)]
+    return hashlib.sha256("".join(hashes).encode()).hexdigest()

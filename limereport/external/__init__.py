@@ -1,0 +1,1 @@
+"""Explanations that were made elsewhere."""

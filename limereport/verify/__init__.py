@@ -1,0 +1,1 @@
+"""Whether stored results are those of this model and this data."""

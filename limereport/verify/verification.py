@@ -1,0 +1,90 @@
+"""Are these the results of this model and this data?"""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from limereport.api import analyze, load
+from limereport.encoding.preparation import prepare
+from limereport.errors import LimeReportError
+from limereport.results.results import Results
+from limereport.settings import Files, Settings
+from limereport.spaces.choose import open_space
+from limereport.verify.fingerprints import check_hashes
+from limereport.verify.mismatches import csv_mismatch, mismatches
+from limereport.verify.second_opinion import second_opinions
+from limereport.workers import Observer, Workers
+from limereport.workflow.gates import Outcome
+
+_LISTED = 10
+# Hashes are checked apart, and a file may have been renamed.
+_NOT_RECOMPUTED = {
+    *("provenance.date", "provenance.versions", "provenance.sha256", "settings.trust"),
+    *("subject.model_name", "subject.data_name", "subject.train_name"),
+}
+_COMMANDS = {"provenance.command", "diagnosis.recommended_command"}
+
+
+def verify_results(
+    location: Path,
+    model: str,
+    data: Path,
+    files: Files,
+    trust: tuple[str, ...] = (),
+    jobs: int | None = None,
+    observer: Observer | None = None,
+) -> list[Outcome]:
+    """Nothing is loaded unless every hash matches, and only `trust` says what may be loaded."""
+    stored = load(location)
+    outcomes = check_hashes(stored, {"model": model, "data": data, **dict(files)})
+    if any(outcome.status == "FAIL" for outcome in outcomes):
+        return outcomes
+    folder = location if location.is_dir() else location.parent
+    outcomes += _check_tables(stored, folder)
+
+    settings = Settings.parse(dict(stored.settings) | {"trust": trust})
+    fresh = analyze(model, data, observer=observer, jobs=jobs, **dict(files), **dict(settings))
+    figures = list(_check_figures(stored, fresh, files))
+    # A wrong figure has been named already, and the rows to ask about may be wrong too.
+    results = stored if figures[0].status == "pass" else fresh
+
+    workers = Workers(jobs, observer)
+    workers.observer.start("Asking lime and shap", None)
+    prepared = prepare(model, data, settings, files.train)
+    with workers.running(), open_space(prepared, fresh.row_table.row, settings, workers) as space:
+        return outcomes + figures + second_opinions(results, space)
+
+
+def _check_tables(stored: Results, folder: Path) -> Iterator[Outcome]:
+    for name, table in (("rows.csv", stored.row_table), ("weights.csv", stored.weight_table)):
+        try:
+            problem = csv_mismatch(folder / name, table)
+        except FileNotFoundError:
+            yield Outcome(name, "skip", "it is not in the folder")
+        except OSError as error:
+            raise LimeReportError(f"Cannot read {folder / name}: {error.strerror}.") from None
+        else:
+            yield Outcome.of(name, problem is None, problem or "every cell is as in results.json")
+
+
+def _check_figures(stored: Results, fresh: Results, files: Files) -> Iterator[Outcome]:
+    def spelling(results: Results) -> tuple[object, ...]:
+        subject = results.subject
+        return subject.model_name, subject.data_name, subject.train_name, results.settings.trust
+
+    respelt = spelling(stored) != spelling(fresh)
+    respelt |= files.compare is not None and files.compare.name not in stored.provenance.command
+    found = mismatches(stored, fresh, _NOT_RECOMPUTED | (_COMMANDS if respelt else set()))
+    if not found:
+        yield Outcome.of("results.json", True, "every figure recomputes, within rounding")
+    for text in found[:_LISTED]:
+        yield Outcome.of("results.json", False, text)
+    if len(found) > _LISTED:
+        yield Outcome.of("results.json", False, f"{len(found) - _LISTED:,} more differ")
+    if respelt:
+        yield Outcome("command", "skip", "the file names or --trust differ from those recorded")
+    before, after = stored.provenance.versions, fresh.provenance.versions
+    other = [
+        f"{n} {before[n]}, here {after[n]}" for n in after if before.get(n, after[n]) != after[n]
+    ]
+    if found and other:
+        yield Outcome("versions", "skip", f"these may be the cause: {'; '.join(other)}")
