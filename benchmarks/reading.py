@@ -17,7 +17,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from limereport.encoding.preparation import prepare
+from limereport.encoding.matching import prepare
 from limereport.settings import Settings
 
 REPEATS = 3

@@ -22,7 +22,7 @@ from threadpoolctl import threadpool_limits
 
 import limereport
 import limereport.cli
-from limereport.encoding.preparation import prepare
+from limereport.encoding.matching import prepare
 from limereport.explain.shapley import shapley_values
 from limereport.render.html import render_html
 from limereport.render.pdf import render_pdf

@@ -14,7 +14,7 @@ from limereport.checks.rates import pass_rates
 from limereport.checks.shown import choose_shown
 from limereport.checks.verdicts import judge
 from limereport.diagnose import diagnose
-from limereport.encoding.preparation import prepare
+from limereport.encoding.matching import prepare
 from limereport.encoding.prepared import Prepared
 from limereport.explain.batched import Job, draw_shared, explain
 from limereport.explain.shapley import Shapley, shapley_values

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from limereport.arrays import Floats
-from limereport.encoding.coders import Coder, DateCoder, LevelCoder, NumberCoder
+from limereport.encoding.decoder import Coder, DateCoder, LevelCoder, NumberCoder
 from limereport.encoding.prepared import Feature
 from limereport.errors import LimeReportError
 from limereport.models.schema import Expectation

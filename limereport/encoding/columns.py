@@ -23,11 +23,11 @@ class Layout:
     inputs: dict[int, int]
     target: int | None
     id: int | None = None
-    group: int | None = None
+    groups: tuple[int, ...] = ()
 
     @property
     def used(self) -> set[int]:
-        roles = (self.target, self.id, self.group)
+        roles = (self.target, self.id, *self.groups)
         return {*self.inputs.values(), *(role for role in roles if role is not None)}
 
 
@@ -49,13 +49,14 @@ def locate(table: Table, name: str | None) -> int | None:
 
 def lay_out(table: Table, schema: Schema, settings: Settings, classes: Sequence[Any]) -> Layout:
     """Find the model's columns, and those of the options that the table has."""
-    target, id_, group = (locate(table, n) for n in (settings.target, settings.id, settings.group))
+    target, id_ = locate(table, settings.target), locate(table, settings.id)
+    groups = tuple(at for name in settings.groups if (at := locate(table, name)) is not None)
     if schema.names and table.headed:
         inputs = _by_name(table, schema.names, schema.unused)
     else:
         if target is None and settings.target and not table.headed:
-            target = _recognise_target(table, schema, classes, {id_, group})
-        columns = _in_order(table, schema, target, id_, group)
+            target = _recognise_target(table, schema, classes, {id_, *groups})
+        columns = _in_order(table, schema, target, id_, groups)
         inputs = {i: column for i, column in enumerate(columns) if i not in schema.unused}
         if schema.names:
             target = _among_inputs(settings.target, schema.names, inputs, target)
@@ -66,7 +67,7 @@ def lay_out(table: Table, schema: Schema, settings: Settings, classes: Sequence[
             f"--target got {settings.target!r}, but the model takes that column as an input. "
             "Name the label column, or train the model without it."
         )
-    return Layout(inputs, target, id_, group)
+    return Layout(inputs, target, id_, groups)
 
 
 def _among_inputs(
@@ -117,7 +118,7 @@ def _is_filler(table: Table, position: int) -> bool:
 
 
 def _in_order(
-    table: Table, schema: Schema, target: int | None, id_: int | None, group: int | None
+    table: Table, schema: Schema, target: int | None, id_: int | None, groups: Sequence[int]
 ) -> list[int]:
     """The model's columns, where no names tie them to the table's."""
     everything = list(range(len(table.labels)))
@@ -128,8 +129,9 @@ def _in_order(
     if count is None:
         table.notes.append("The model does not name its columns, so it gets the data's, in order.")
         return columns
-    if len(columns) == count + 1 and group in columns:
-        columns.remove(group)
+    ungrouped = [i for i in columns if i not in groups]
+    if len(ungrouped) == count:
+        columns = ungrouped
     elif len(columns) == count + 1 and schema.names:
         columns = _without_misfit(table, schema, columns)
     elif len(columns) == count - 1 and id_ is not None:

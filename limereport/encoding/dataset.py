@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from limereport.arrays import Floats, Texts
-from limereport.encoding.coders import Decoder, Slot
 from limereport.encoding.coding import Coded, code_column
 from limereport.encoding.columns import Layout, lay_out, locate, no_such_column, place_levels
+from limereport.encoding.decoder import Decoder, Slot
 from limereport.encoding.onehot import merge_one_hot
 from limereport.encoding.prepared import Feature
 from limereport.errors import LimeReportError
@@ -66,7 +66,7 @@ class Dataset:
     values: Floats  # the rows of all parts
     decoder: Decoder
     ids: Texts | None
-    groups: Texts | None
+    groups: dict[str, Texts]
     notes: list[str]
 
 
@@ -77,7 +77,7 @@ def read_dataset(
     classes: Sequence[Any],
     settings: Settings,
 ) -> Dataset:
-    roles = [name for name in (settings.target, settings.id, settings.group) if name]
+    roles = [name for name in (settings.target, settings.id, *settings.groups) if name]
     table = open_table(data, schema.names or roles, settings)
     layout = lay_out(table, schema, settings, classes)
     _check_roles(table, layout, settings)
@@ -113,7 +113,7 @@ def read_dataset(
             slots[position] = Slot(labels[position], index, coder)
 
     ids = None if layout.id is None else parts[0].column(layout.id).texts()
-    groups = _read_groups(parts[0], [*columns, *merged], settings.group)
+    groups = {name: _read_group(parts[0], [*columns, *merged], name) for name in settings.groups}
     features = tuple(coded.feature for coded in merged)
     return Dataset(parts, features, values, Decoder(slots), ids, groups, notes)
 
@@ -179,7 +179,7 @@ def _open_train(
     if table.source == data.source and table.source.sha256 is None:
         table = replace(table, source=Source(f"training {table.source.name}"))
     layout = lay_out(table, schema, settings, classes)
-    return table, replace(layout, id=None, group=None)
+    return table, replace(layout, id=None, groups=())
 
 
 def _refuse_totals(parts: Sequence[Part], columns: Sequence[Coded]) -> None:
@@ -193,9 +193,7 @@ def _refuse_totals(parts: Sequence[Part], columns: Sequence[Coded]) -> None:
         start += len(frame)
 
 
-def _read_groups(data: Part, coded: Sequence[Coded], name: str | None) -> Texts | None:
-    if name is None:
-        return None
+def _read_group(data: Part, coded: Sequence[Coded], name: str) -> Texts:
     by_name = {column.feature.name: column for column in coded}
     position = find_name(name, list(by_name))
     if position is not None:

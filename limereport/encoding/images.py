@@ -91,7 +91,8 @@ def _read_images(data: Any, train: Any, settings: Settings) -> tuple[Dataset, Im
 
 def data_sha256(path: Path, settings: Settings) -> str | None:
     """The hash of a table of pictures, which covers the files that it names."""
-    only = settings.model_copy(update=dict.fromkeys(("target", "id", "group")))
+    unset = {name: Settings.model_fields[name].default for name in ("target", "id", "group")}
+    only = settings.model_copy(update=unset)
     return _read_images(path, None, only)[0].parts[0].source().sha256
 
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from limereport.arrays import Floats
-from limereport.encoding.coders import Decoder, LevelCoder, Slot
+from limereport.encoding.decoder import Decoder, LevelCoder, Slot
 from limereport.encoding.prepared import Prepared
 from limereport.models.calling import Caller, ModelFailure
 from limereport.models.inspection import branch_inputs

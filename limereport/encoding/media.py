@@ -1,15 +1,14 @@
 """A column of texts or of picture paths, read as it is written."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
 
 from limereport.arrays import Floats
-from limereport.encoding.coders import Decoder
 from limereport.encoding.columns import Layout, locate, no_such_column
 from limereport.encoding.dataset import Dataset, Part
+from limereport.encoding.decoder import Decoder
 from limereport.encoding.prepared import Feature, Prepared
 from limereport.errors import LimeReportError
 from limereport.settings import Settings, flag
@@ -47,36 +46,46 @@ class PreparedMedia(Prepared):
 def read_column(kind: Any, data: Any, train: Any, settings: Settings) -> tuple[Dataset, list[str]]:
     """The column that --text or --image names as the only feature, and the cells of all parts."""
     name = getattr(settings, kind)
-    parts = [_read_part(data, settings, (kind, "target", "id", "group"))]
+    parts = [_read_part(data, settings, kind, is_data=True)]
     if train is not None:
-        parts.append(_read_part(train, settings, (kind,)))
+        parts.append(_read_part(train, settings, kind, is_data=False))
     cells = [cell for part in parts for cell in _cells(part)]
     first = parts[0]
-    ids, groups = (
-        None if position is None else first.column(position).texts()
-        for position in (first.layout.id, first.layout.group)
-    )
+    ids = None if first.layout.id is None else first.column(first.layout.id).texts()
+    groups = {
+        group: first.column(position).texts()
+        for group, position in zip(settings.groups, first.layout.groups, strict=True)
+    }
     positions = np.arange(len(cells), dtype=float)[:, None]
     # Named as the user typed it, so that --redact takes the same word.
     return Dataset(parts, (Feature(name, kind),), positions, Decoder([]), ids, groups, []), cells
 
 
-def _read_part(given: Any, settings: Settings, roles: Sequence[str]) -> Part:
-    names = {role: name for role in roles if (name := getattr(settings, role)) is not None}
-    table = open_table(given, list(names.values()), settings)
-    found: dict[str, int] = {}
-    for role, name in names.items():
+def _read_part(given: Any, settings: Settings, kind: str, is_data: bool) -> Part:
+    explained = getattr(settings, kind)
+    others = [name for name in (settings.target, settings.id, *settings.groups) if name and is_data]
+    table = open_table(given, [explained, *others], settings)
+
+    def find(role: str, name: str) -> int:
         position = locate(table, name)
         if position is None:
             raise no_such_column(flag(role), name, table.names, table.source.name)
         # Otherwise passages or paths would reach the report as the names of rows.
-        if position == found.get(roles[0]):
+        if role != kind and position == locate(table, explained):
             raise LimeReportError(
-                f"{flag(role)} and {flag(roles[0])} name the same column. "
+                f"{flag(role)} and {flag(kind)} name the same column. "
                 f"Give {flag(role)} another, or leave it out."
             )
-        found[role] = position
-    layout = Layout({0: found[roles[0]]}, *map(found.get, ("target", "id", "group")))
+        return position
+
+    layout = Layout({0: find(kind, explained)}, None)
+    if is_data:
+        layout = Layout(
+            layout.inputs,
+            None if settings.target is None else find("target", settings.target),
+            None if settings.id is None else find("id", settings.id),
+            tuple(find("group", name) for name in settings.groups),
+        )
     return Part(table, layout, table.read(layout.used, layout.used), settings)
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from limereport.encoding.coders import Coder, LevelCoder
 from limereport.encoding.coding import Coded
+from limereport.encoding.decoder import Coder, LevelCoder
 from limereport.encoding.prepared import Feature
 from limereport.names import listed
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from limereport.arrays import Floats
-from limereport.encoding.coders import Coder, Decoder, LevelCoder
+from limereport.encoding.decoder import Coder, Decoder, LevelCoder
 from limereport.errors import LimeReportError
 from limereport.models.calling import ModelFailure
 from limereport.models.model import Model

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from limereport.arrays import Floats
-from limereport.encoding.coders import Decoder, LevelCoder, Slot
 from limereport.encoding.columns import lay_out
 from limereport.encoding.dataset import Dataset, Part, read_dataset
+from limereport.encoding.decoder import Decoder, LevelCoder, Slot
 from limereport.encoding.media import Feed, read_column
 from limereport.encoding.trial import Match, Trial, trial_rows
 from limereport.errors import LimeReportError

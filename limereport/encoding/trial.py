@@ -8,8 +8,8 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from limereport.arrays import Floats
-from limereport.encoding.coders import Coder, DateCoder, Decoder
 from limereport.encoding.dataset import Dataset
+from limereport.encoding.decoder import Coder, DateCoder, Decoder
 from limereport.encoding.spelling import count_alternatives, respelled, settle_spelling
 from limereport.models.adapting import adapt, check_repeatable
 from limereport.models.calling import ModelFailure

@@ -13,7 +13,7 @@ from limereport.errors import LimeReportError
 from limereport.names import find_name
 from limereport.settings import DETECT, Reading
 from limereport.sources import Source, identify
-from limereport.tables.plain import read_table
+from limereport.tables.formats import read_table
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from limereport.errors import LimeReportError, cause
+from limereport.models.schema import Expectation
 from limereport.names import listed
-from limereport.settings import Reading
+from limereport.settings import DETECT, Reading
 from limereport.sources import EXCEL, JSON_LINES, PARQUET, Source, identify, require
 from limereport.tables.delimited import open_delimited
 from limereport.tables.header import HEAD_ROWS, find_top, is_blank, names_in
@@ -20,6 +21,7 @@ from limereport.tables.limits import check_size
 from limereport.tables.numerals import MARKS, is_missing
 from limereport.tables.table import Cells, Table, as_text, header_labels, no_rows
 from limereport.tables.text_file import UNPACKERS, json_lines
+from limereport.tables.values import RawColumn, interpret
 
 _OTHER_FORMATS = {".xls", ".xlsb", ".ods", ".feather", ".npy", ".npz", ".pkl", ".joblib", ".zst"}
 
@@ -170,3 +172,30 @@ def _excel_column(cells: "pd.Series[Any]", verbatim: bool) -> "pd.Series[Any]":
     if typed.dtype.kind in "iufbM" and not (verbatim and gaps.any()):
         return typed
     return cells
+
+
+def read_table(source: Any, reading: Reading = DETECT) -> pd.DataFrame:
+    """A path or frame as a DataFrame.
+
+    A column of only numbers and gaps is numeric. Any other keeps its text, without padding, and
+    only its empty cells are missing.
+    """
+    table = open_table(source, (), reading)
+    names = [str(label).strip() for label in table.labels]
+    repeated = sorted({name for name in names if names.count(name) > 1})
+    if repeated:
+        raise LimeReportError(
+            f"{table.source.name} has several columns named {listed(repeated)}. Rename them."
+        )
+    cells = table.read(range(len(names)), ())
+    if table.typed:
+        return cells.frame.set_axis(names, axis=1)
+    columns = {}
+    for position, name in enumerate(names):
+        raw = RawColumn(
+            cells.frame[position], name, table.source.name, False, cells.decimal, reading
+        )
+        values = interpret(raw, Expectation(categorical=True))
+        if not (name == f"Unnamed: {position}" and values.series.isna().all()):
+            columns[name] = values.series.astype(object) if values.is_text else values.series
+    return pd.DataFrame(columns).infer_objects()

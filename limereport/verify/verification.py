@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from limereport.api import analyze, load
-from limereport.encoding.preparation import prepare
+from limereport.encoding.matching import prepare
 from limereport.errors import LimeReportError
 from limereport.results.results import Results
 from limereport.settings import Files, Settings

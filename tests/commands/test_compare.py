@@ -8,7 +8,7 @@ import pytest
 from scipy.special import expit, softmax
 
 import limereport
-from limereport.encoding.preparation import prepare
+from limereport.encoding.matching import prepare
 from limereport.errors import LimeReportError, LimeReportWarning
 from limereport.external.shap_file import read_shapley
 from limereport.settings import Settings

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from engine.engine_kit import normal_table
 
-from limereport.encoding.preparation import prepare
+from limereport.encoding.matching import prepare
 from limereport.explain import products
 from limereport.settings import Settings
 from limereport.spaces.choose import open_space

@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from limereport.encoding.preparation import prepare
+from limereport.encoding.matching import prepare
 from limereport.errors import LimeReportError
 from limereport.settings import Settings
 

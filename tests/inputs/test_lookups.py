@@ -18,7 +18,7 @@ from sklearn.preprocessing import (
 )
 
 from limereport import LimeReportError
-from limereport.encoding.preparation import prepare
+from limereport.encoding.matching import prepare
 from limereport.settings import Settings
 
 RNG = np.random.default_rng(0)

@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from limereport.errors import LimeReportError
 from limereport.tables import limits
+from limereport.tables.formats import read_table
 from limereport.tables.lines import row_lines
-from limereport.tables.plain import read_table
 
 
 def csv(table, **options):

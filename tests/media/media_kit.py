@@ -9,7 +9,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from limereport.encoding.preparation import prepare
+from limereport.encoding.matching import prepare
 from limereport.settings import Settings
 from limereport.spaces.choose import open_space
 from limereport.spaces.rows import choose_rows

@@ -59,7 +59,7 @@ def _assemble(kind: type[Prepared], match: Match[Any], settings: Settings) -> Pr
         target=labels[0],
         train_target=labels[-1],
         ids=dataset.ids,
-        groups={} if dataset.groups is None else {settings.groups[0]: dataset.groups},
+        groups=dataset.groups,
         ignored=tuple(n for i, n in enumerate(first.table.names) if i not in first.layout.used),
         notes=tuple(dict.fromkeys(notes + dataset.notes + match.notes)),
     )
