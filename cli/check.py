@@ -14,7 +14,7 @@ from . import terminal
 from .options import Folder, with_options
 
 if TYPE_CHECKING:
-    from limereport.workflow.gates import Outcome
+    from limereport.verify.outcome import Outcome
 
 _STYLES = {"pass": "green", "FAIL": "bold red", "skip": "yellow"}
 

@@ -15,8 +15,8 @@ from limereport.render.text import clip, series
 from limereport.results.results import Results
 from limereport.spaces.base import Space
 from limereport.spaces.scorer import CELLS_PER_CALL
+from limereport.verify.outcome import Outcome
 from limereport.workers import Workers
-from limereport.workflow.gates import Outcome
 
 _ROWS, _REPEATS = 3, 10
 # The chance that right results fail, for each of the two packages.

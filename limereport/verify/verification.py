@@ -9,11 +9,11 @@ from limereport.errors import LimeReportError
 from limereport.results.results import Results
 from limereport.settings import Files, Settings
 from limereport.spaces.choose import open_space
-from limereport.verify.fingerprints import check_hashes
+from limereport.verify.hashes import check_hashes
 from limereport.verify.mismatches import csv_mismatch, mismatches
+from limereport.verify.outcome import Outcome
 from limereport.verify.second_opinion import second_opinions
 from limereport.workers import Observer, Workers
-from limereport.workflow.gates import Outcome
 
 _LISTED = 10
 # Hashes are checked apart, and a file may have been renamed.

@@ -1,29 +1,14 @@
 """Holds stored results to the limits that a team has set."""
 
-from dataclasses import dataclass
-from typing import Literal
-
 from limereport.errors import LimeReportError
 from limereport.render.text import score
 from limereport.results.results import Results
 from limereport.results.summaries import FINDING_CODES
 from limereport.settings import Gates, flag
+from limereport.verify.outcome import Outcome
 
 # Full coverage is a sum of shares, and can land just short of 1.
 _ROUNDING = 1e-12
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """One line of a check or a verification."""
-
-    name: str
-    status: Literal["pass", "FAIL", "skip"]
-    text: str
-
-    @classmethod
-    def of(cls, name: str, passed: bool, text: str) -> "Outcome":
-        return cls(name, "pass" if passed else "FAIL", text)
 
 
 def check_codes(gates: Gates) -> None:

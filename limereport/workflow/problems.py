@@ -9,7 +9,7 @@ from limereport.errors import LimeReportError
 from limereport.render.terms import VERDICT_MEANINGS
 from limereport.results.results import Results
 from limereport.tables.lines import row_lines
-from limereport.verify.fingerprints import table_sha256
+from limereport.verify.hashes import table_sha256
 
 _SEVERITY_OF_VERDICT = {"unstable": "warning", "large_gap": "warning", "low_fidelity": "note"}
 

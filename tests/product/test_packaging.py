@@ -13,7 +13,7 @@ ROOT = Path(__file__).parents[2]
 # A layer imports only from the lines above it.
 LAYERS = [
     "errors arrays",
-    "settings names sources",
+    "settings names sources keywords",
     "config workers",
     "cluster results",
     "models render shap_export",
@@ -27,8 +27,8 @@ LAYERS = [
     "assembly preflight",
     "pipeline",
     "api",
-    "diff workflow",
-    "verify __init__",
+    "diff verify",
+    "workflow __init__",
 ]
 
 

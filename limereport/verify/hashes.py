@@ -9,7 +9,7 @@ from limereport.errors import LimeReportError
 from limereport.results.results import Results
 from limereport.settings import Settings
 from limereport.sources import identify
-from limereport.workflow.gates import Outcome
+from limereport.verify.outcome import Outcome
 
 # A table in memory is named by its type, and its hash is of its cells, not of a file.
 _IN_MEMORY = ("DataFrame", "ndarray")
