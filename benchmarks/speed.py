@@ -24,7 +24,6 @@ import limereport
 import limereport.cli
 from limereport.encoding.matching import prepare
 from limereport.explain.shapley import shapley_values
-from limereport.render.html import render_html
 from limereport.render.pdf import render_pdf
 from limereport.render.view import View
 from limereport.settings import Document, Settings
@@ -118,7 +117,7 @@ def blas_rate():
 def fixed_seconds(model_file, results):
     """What no engine can shorten: Python loading the model, and WeasyPrint setting the PDF."""
     loading, _ = in_new_python("-c", "import joblib, sys; joblib.load(sys.argv[1])", model_file)
-    html, seconds = render_html(View(results, Document()), "print"), []
+    html, seconds = View(results, Document()).render("report.html.j2", "print"), []
     for _ in range(3):
         started = time.perf_counter()
         render_pdf(html, Document())

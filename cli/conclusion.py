@@ -1,19 +1,20 @@
 """Page one's answer, in the terminal."""
 
-from limereport.render.summary import build_summary
 from limereport.render.text import percent
+from limereport.render.view import View
 from limereport.results.results import Results
 
 from .terminal import labelled, say
 
 
 def show_conclusion(results: Results) -> None:
-    summary = build_summary(results)
+    summary = View(results).summary
     say()
     say(summary.headline, "bold")
-    for check in summary.checks:
-        share = f"{percent(check.rate.share):>4} of rows" if check.rate else "not checked"
-        labelled(f"  {check.name:<10}", share)
+    for check in ("stable", "close", "faithful"):
+        rate = getattr(results.rates, check)
+        share = f"{percent(rate.share):>4} of rows" if rate else "not checked"
+        labelled(f"  {check.capitalize():<10}", share)
     if results.pick:
         picks = len(results.pick.rows)
         labelled("  Coverage  ", f"{percent(results.pick.coverage):>4} with {picks} picked")
@@ -22,4 +23,4 @@ def show_conclusion(results: Results) -> None:
     for finding in results.findings:
         labelled(f"{finding.severity} [{finding.code}] ", finding.message, "yellow")
     for step in summary.steps[:1]:
-        labelled("Next: ", step.text)
+        labelled("Next: ", step)

@@ -7,8 +7,7 @@ import typer
 
 import limereport
 from limereport.errors import LimeReportError
-from limereport.render import terms
-from limereport.render.text import capital, is_known, percent
+from limereport.render.text import capital, is_known
 from limereport.settings import Execution, Files, Settings
 
 from . import terminal
@@ -16,6 +15,7 @@ from .options import Data, Model, with_options
 
 if TYPE_CHECKING:
     from limereport.render.cards import Card
+    from limereport.render.view import View
     from limereport.results.results import Results
 
 
@@ -30,7 +30,7 @@ def explain(
     execution: Execution,
 ) -> None:
     """Print the card of the row given with --row."""
-    from limereport.render.cards import build_card
+    from limereport.render.view import View
 
     from .progress import watching
 
@@ -39,17 +39,18 @@ def explain(
     options = dict(files) | dict(settings) | dict(execution) | {"rows": 0}
     with watching() as observer:
         results = limereport.analyze(model, data, observer=observer, **options)
+    view = View(results)
     for row in dict.fromkeys(settings.row):
-        card = build_card(results, row)
+        card = view.card(row)
         if as_json:
             terminal.say(json.dumps(_as_data(results, card), allow_nan=False))
         else:
-            _show(results, card)
+            _show(view, card)
 
 
 def _as_data(results: "Results", card: "Card") -> dict[str, Any]:
     """The row's lines of `rows.csv` and `weights.csv`, and the card's words."""
-    from limereport.render.records import row_record, weight_records
+    from limereport.render.cards import row_record, weight_records
 
     def plain(record: dict[str, Any]) -> dict[str, Any]:
         cells = {k: v.item() if hasattr(v, "item") else v for k, v in record.items()}
@@ -64,25 +65,21 @@ def _as_data(results: "Results", card: "Card") -> dict[str, Any]:
     return row | {"sentence": card.sentence, "notes": card.notes, "weights": weights}
 
 
-def _show(results: "Results", card: "Card") -> None:
+def _show(view: "View", card: "Card") -> None:
     from .columns import show_check, show_columns
 
-    lines = card.lines
-    borderline = [line.borderline and line.status != "none" for line in lines]
+    lines, signed, terms = card.lines, view.amount.signed, view.words("terms")
     columns = {
-        "Reason": [line.rule for line in lines],
-        ">Value": [line.value for line in lines],
-        ">Weight": [line.weight for line in lines],
-        "May quote": [
-            line.may_quote + "*" * marked + " ✓" * line.confirmed
-            for line, marked in zip(lines, borderline, strict=True)
-        ],
+        "Reason": [line["rule"] + " (slope)" * bool(line["slope"]) for line in lines],
+        ">Value": [line["value"] for line in lines],
+        ">Weight": [signed(line["mean"] if line["mean_abs"] else None) for line in lines],
+        "May quote": [card.words.say("may_quote", line) for line in lines],
     }
     if card.has_shap:
         columns |= {
-            ">LIME": [line.contribution for line in lines],
-            ">SHAP": [line.shap for line in lines],
-            "Compared": [terms.AGREEMENT_NAMES.get(line.agreement, "") for line in lines],
+            ">LIME": [signed(line["contribution"]) for line in lines],
+            ">SHAP": [signed(line["shap"]) for line in lines],
+            "Compared": [terms.AGREEMENT_NAMES.get(line["agreement"], "") for line in lines],
         }
 
     terminal.say()
@@ -91,19 +88,9 @@ def _show(results: "Results", card: "Card") -> None:
     terminal.say(f"\n{card.sentence}\n")
     show_columns(columns)
     terminal.say()
-    for check in card.checks:
-        detail = "" if check.outcome == "not_checked" else check.detail
-        show_check(check.name, check.outcome, detail)
+    for check in ("stable", "close", "faithful"):
+        show_check(check, card.facts[check], card.words.say("check", card, check))
     terminal.say()
     for note in card.notes:
         terminal.say(note)
-
-    top_k, share = results.settings.top_k, percent(results.settings.min_top_k_share)
-    key = {
-        results.subject.wording.weight: bool(lines),
-        "The LIME column is the weight restated on SHAP’s scale.": card.has_shap,
-        "✓ Confirmed by SHAP and by a direct test.": any(line.confirmed for line in lines),
-        f"* Borderline: in the top {top_k} in under {share} of runs.": any(borderline),
-    }
-    for text in filter(key.get, key):
-        terminal.say(text, "dim")
+    terminal.say(view.words("data").say("weight"), "dim")

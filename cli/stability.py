@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from limereport.render import terms
+from limereport.render.environment import terms
 from limereport.render.text import Amounts, clip, count, percent, score, series
 from limereport.settings import Outside, Reading, Thresholds
 
@@ -61,7 +61,7 @@ def _show(results: "OutsideResults", limits: Thresholds) -> None:
         _show_row(row, limits)
         terminal.say()
     if len(rows) > 1:
-        verdicts = Counter(terms.VERDICT_NAMES[row.verdict].lower() for row in worst_first)
+        verdicts = Counter(terms().VERDICT_NAMES[row.verdict].lower() for row in worst_first)
         tally = series(f"{number:,} {verdict}" for verdict, number in verdicts.items())
         terminal.say(f"{count(len(rows), 'row')}: {tally}.", "bold")
         opposed = Counter(w.feature for r in rows for w in r.weights if w.agreement == "opposite")
@@ -80,12 +80,12 @@ def _show_row(row: "OutsideRow", limits: Thresholds) -> None:
     from .columns import show_check, show_columns
 
     name = "" if row.row is None else f"Row {clip(row.row, 30)}: "
-    terminal.say(f"{name}{terms.VERDICT_NAMES[row.verdict]} ({row.runs} runs)", "bold")
+    terminal.say(f"{name}{terms().VERDICT_NAMES[row.verdict]} ({row.runs} runs)", "bold")
     terminal.say()
     weights = row.weights
     amount = Amounts(max(abs(weight.mean) + weight.std for weight in weights))
     shap_amount = Amounts(max(abs(weight.shap or 0) for weight in weights))
-    agreement_names = terms.AGREEMENT_NAMES | {"not_checked": "not checked"}
+    agreement_names = terms().AGREEMENT_NAMES | {"not_checked": "not checked"}
     show_columns(
         {
             "Reason": [clip(w.rule, 60) for w in weights],
@@ -93,7 +93,7 @@ def _show_row(row: "OutsideRow", limits: Thresholds) -> None:
             ">Std": [amount(w.std) for w in weights],
             ">Same sign": [percent(w.sign_consistency) for w in weights],
             f">In top {limits.top_k}": [percent(w.top_k_share) for w in weights],
-            "May quote": [terms.STATUS_NAMES[w.status] for w in weights],
+            "May quote": [terms().STATUS_NAMES[w.status] for w in weights],
             ">SHAP": [shap_amount.signed(w.shap) if w.agreement else "" for w in weights],
             "Signs": [agreement_names.get(w.agreement or "", "") for w in weights],
         }

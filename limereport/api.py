@@ -37,10 +37,9 @@ class Report(Results):
 
     def _repr_html_(self) -> str:
         """What a notebook shows: the report's first page."""
-        from limereport.render.html import render_fragment
-        from limereport.render.view import View
+        from limereport.render.documents import render_summary
 
-        return render_fragment(View(self, Document.parse({"sections": "summary"})))
+        return render_summary(self)
 
     def __repr__(self) -> str:
         return f"<limereport.Report of {len(self.row_table.row):,} rows>"

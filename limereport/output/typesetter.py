@@ -61,14 +61,9 @@ def _serve(requests: IO[bytes], replies: IO[bytes]) -> None:
     import gc
 
     gc.disable()
-    from limereport.render.documents import render_documents
-    from limereport.render.environment import compile_templates, render_template
-    from limereport.render.figures import Chart
-    from limereport.render.pdf import render_pdf
+    from limereport.render.documents import render_documents, warm_up
 
-    compile_templates()
-    fonts, chart = render_template("styles/fonts.css.j2", None), Chart("", "", "", lambda _: None)
-    render_pdf(f"<style>{fonts}</style>{chart.svg}", Document())
+    warm_up()
     with warnings.catch_warnings(record=True, action="always") as caught:
         files = render_documents(*pickle.load(requests))
     messages = [str(own.message) for own in caught if own.category is LimeReportWarning]

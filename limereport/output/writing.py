@@ -16,10 +16,9 @@ from limereport.output.folder import (
 from limereport.output.model_card import open_card
 from limereport.output.ownership import is_ours
 from limereport.output.typesetter import Typesetter
-from limereport.render.documents import DOCUMENTS, render_documents
+from limereport.render.documents import DOCUMENTS, charts_beside, render_documents, render_markdown
 from limereport.render.environment import check_templates
 from limereport.render.logo import read_logo
-from limereport.render.markdown import charts_beside, render_markdown
 from limereport.render.pdf import can_write_pdf
 from limereport.render.text import series
 from limereport.render.view import View

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from limereport.arrays import known_median
-from limereport.render.records import Values, row_record, weight_records
+from limereport.render.cards import Values, row_record, weight_records
 from limereport.results.results import Results
 from limereport.results.tables import AGREEMENTS, DISPUTED, KERNEL_CHANGE
 

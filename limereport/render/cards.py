@@ -1,147 +1,106 @@
-"""One row's card: its checks, its weights, and a sentence that may be quoted."""
+"""One row's card: its checks and weights. Its sentences are in templates/words/card.html.j2."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from limereport.render import terms
-from limereport.render.card_words import card_notes, card_sentence, is_opposed
-from limereport.render.records import Values, row_record, weight_records
-from limereport.render.text import (
-    Amounts,
-    clip,
-    clip_rule,
-    is_known,
-    score,
-)
+from limereport.render.environment import Words
+from limereport.render.text import clip, clip_rule, is_known
 from limereport.results.pictures import Picture
 from limereport.results.results import Results
+from limereport.results.tables import KERNEL_CHANGE, Table
 
+Values = dict[str, Any]
 _USUAL_LINES, _MOST_LINES = 6, 20
 
 
-@dataclass(frozen=True)
-class Check:
-    name: str
-    outcome: str  # passed, failed or not_checked
-    detail: str
+def _record(table: Table, position: int) -> Values:
+    """One line of a table. A column that does not apply is None."""
+    return {name: None if column is None else column[position] for name, column in table}
 
 
-@dataclass(frozen=True)
-class Line:
-    """A feature on a card. The bar's ends are shares of its width, with zero at 0.5."""
+def row_record(results: Results, row: int) -> Values:
+    return _record(results.row_table, int(np.searchsorted(results.row_table.row, row)))
 
-    rule: str
-    value: str
-    weight: str
-    status: str
-    borderline: bool
-    may_quote: str
-    confirmed: bool
-    contribution: str
-    shap: str
-    agreement: str
-    bar: float
-    low: float
-    high: float
+
+def weight_records(results: Results, row: int) -> list[Values]:
+    table = results.weight_table
+    return [_record(table, int(position)) for position in np.flatnonzero(table.row == row)]
 
 
 @dataclass(frozen=True)
 class Card:
     row: int
-    name: str
-    verdict: str
-    prediction: str
-    checks: list[Check]
-    lines: list[Line]
-    has_shap: bool
-    sentence: str
-    notes: list[str]
+    facts: Values  # its line of rows.csv
+    lines: list[Values]  # of weights.csv, with the ends of each bar as shares of its width
     picture: Picture | None
+    words: Words
+
+    @property
+    def verdict(self) -> str:
+        return str(self.facts["verdict"])
+
+    @property
+    def has_shap(self) -> bool:
+        return any(is_known(line["shap"]) for line in self.lines)
+
+    @property
+    def depends_on_kernel(self) -> bool:
+        return bool((self.facts["kernel_change"] or 0) >= KERNEL_CHANGE)
+
+    @property
+    def doubts(self) -> dict[tuple[str, str, str], list[Values]]:
+        """The lines of which the same is true, so that one sentence can name them all."""
+        groups: dict[tuple[str, str, str], list[Values]] = {}
+        for line in self.lines:
+            if line["main"] and not line["supported"]:
+                doubt = "unsupported", "", ""
+            elif line["agreement"] == "opposite" and line["disagreement_cause"]:
+                doubt = "conflict", line["disagreement_cause"], line["direct_supports"]
+            elif line["direct_test"] == "opposite":
+                doubt = "refuted", "", ""
+            else:
+                continue
+            groups.setdefault(doubt, []).append(line)
+        return groups
+
+    @property
+    def name(self) -> str:
+        return self.words.say("name", self)
+
+    @property
+    def prediction(self) -> str:
+        return self.words.say("prediction", self)
+
+    @property
+    def sentence(self) -> str:
+        return self.words.say("sentence", self)
+
+    @property
+    def notes(self) -> list[str]:
+        return self.words.say_each("notes", self)
 
 
-def amounts_for(results: Results) -> Amounts:
-    return Amounts(float(np.median(results.row_table.gap_limit)) / results.settings.max_gap)
-
-
-def row_name(row: Values) -> str:
-    return f"Row {row['row']}" + (f" ({clip(row['id'], 40)})" if row["id"] else "")
-
-
-def build_card(results: Results, number: int) -> Card:
+def build_card(results: Results, number: int, words: Words) -> Card:
     row, weights = row_record(results, number), weight_records(results, number)
-    amount = amounts_for(results)
-    for weight in weights:
-        # A rule such as "job = skilled" gives the value already.
-        weight["stated"] = weight["rule"].endswith((f"= {weight['value']}", " is missing"))
-        weight["rule"] = clip_rule(weight["rule"], weight["feature"])
     # A pick is credited with all the weights that a surrogate keeps, so its card shows them.
     room = min(results.settings.top, _MOST_LINES) if is_known(row["pick_rank"]) else _USUAL_LINES
-    listed = [
+    lines = [
         w
         for rank, w in enumerate(weights)
         if w["main"] or w["agreement"] or (rank < room and not w["negligible"])
     ]
-    listed.sort(key=lambda weight: (not weight["confirmed"], -weight["mean_abs"]))
-    reach = 2 * max((max(-w["low"], w["high"]) for w in listed), default=0) or 1
-    output = results.subject.phrase_for(clip(row["explained"]))
-    return Card(
-        row=number,
-        name=row_name(row),
-        verdict=row["verdict"],
-        prediction=_prediction(row, output, amount),
-        checks=_checks(results, row, amount),
-        lines=[_line(weight, reach, amount) for weight in listed],
-        has_shap=any(is_known(weight["shap"]) for weight in listed),
-        sentence=card_sentence(results, row, listed, output, amount),
-        notes=card_notes(results, row, listed),
-        picture=results.pictures.get(number),
-    )
-
-
-def _line(weight: Values, reach: float, amount: Amounts) -> Line:
-    selected = weight["mean_abs"] > 0
-    disputed = weight["status"] != "none" and is_opposed(weight)
-    return Line(
-        rule=weight["rule"] + (" (slope)" if weight["slope"] else ""),
-        value="" if weight["stated"] else clip(weight["value"], 24),
-        weight=amount.signed(weight["mean"] if selected else None),
-        status=weight["status"],
-        may_quote="disputed" if disputed else terms.STATUS_NAMES[weight["status"]],
-        borderline=bool(weight["borderline"]),
-        confirmed=bool(weight["confirmed"]),
-        contribution=amount.signed(weight["contribution"] if selected else None),
-        shap=amount.signed(weight["shap"]),
-        agreement=weight["agreement"],
-        bar=0.5 + weight["mean"] / reach,
-        low=0.5 + weight["low"] / reach,
-        high=0.5 + weight["high"] / reach,
-    )
-
-
-def _prediction(row: Values, output: str, amount: Amounts) -> str:
-    text = f"{output.removeprefix('the ').removeprefix('model’s ')} {amount(row['prediction'])}"
-    if not row["actual"]:
-        return text
-    if row["predicted"] is None:
-        return f"{text}; actual {amount(float(row['actual']))}"
-    wrong = "" if row["actual"] == row["predicted"] else ", so the model is wrong here"
-    return f"{text}; actual “{clip(row['actual'])}”{wrong}"
-
-
-def _checks(results: Results, row: Values, amount: Amounts) -> list[Check]:
-    limits = results.settings
-    overlap = f"overlap {score(row['jaccard'], limits.min_jaccard)}"
-    if row["stable"] == "failed" and row["jaccard"] >= limits.min_jaccard:
-        overlap += ", but a sign changes"
-    gap = f"gap {amount(row['local_gap'])}, limit {amount(row['gap_limit'])}"
-    if row["reverses_decision"]:
-        gap = f"gap {amount(row['local_gap'])}, and a run reverses the decision"
-    fidelity = f"R² {score(row['fidelity'], limits.min_fidelity)}"
-    if is_known(row["heldout_fidelity"]):
-        fidelity += f", held out {score(row['heldout_fidelity'], limits.min_fidelity)}"
-    details = {"stable": overlap, "close": gap, "faithful": fidelity}
-    return [
-        Check(name, row[name], "not checked" if row[name] == "not_checked" else detail)
-        for name, detail in details.items()
-    ]
+    lines.sort(key=lambda weight: (not weight["confirmed"], -weight["mean_abs"]))
+    reach = 2 * max((max(-w["low"], w["high"]) for w in lines), default=0) or 1
+    for line in lines:
+        # A rule such as "job = skilled" gives the value already.
+        stated = line["rule"].endswith((f"= {line['value']}", " is missing"))
+        line["value"] = "" if stated else clip(line["value"], 24)
+        if not line["mean_abs"]:
+            line["contribution"] = None
+        line["rule"] = clip_rule(line["rule"], line["feature"])
+        line["opposed"] = "opposite" in (line["agreement"], line["direct_test"])
+        line["shap_size"] = abs(line["shap"])
+        line["bar"] = {end: 0.5 + line[end] / reach for end in ("mean", "low", "high")}
+    return Card(number, row, lines, results.pictures.get(number), words)

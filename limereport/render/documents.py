@@ -1,9 +1,11 @@
-"""Results to the bytes of each document that was asked for."""
+"""Results to documents: HTML for the screen, the PDF or another page, and Markdown."""
 
+import re
 from pathlib import Path
+from urllib.parse import quote
 
-from limereport.render.html import render_fragment, render_html
-from limereport.render.markdown import render_markdown
+from limereport.render.charts import Chart
+from limereport.render.environment import compile_templates, render_template
 from limereport.render.pdf import can_write_pdf, render_pdf
 from limereport.render.view import View
 from limereport.results.results import Results
@@ -22,13 +24,46 @@ def render_documents(results: Results, document: Document) -> dict[str, bytes]:
     """By file name."""
     view, files = View(results, document), {}
     if "html" in document.format:
-        files[DOCUMENTS["html"]] = render_html(view).encode()
+        files[DOCUMENTS["html"]] = view.render("report.html.j2").encode()
     if can_write_pdf(document):
         attached = to_json(results) if document.attach_results else None
-        files[DOCUMENTS["pdf"]] = render_pdf(render_html(view, "print"), document, attached)
+        files[DOCUMENTS["pdf"]] = render_pdf(
+            view.render("report.html.j2", medium="print"), document, attached
+        )
     if "fragment" in document.format:
-        files[DOCUMENTS["fragment"]] = render_fragment(view).encode()
+        files[DOCUMENTS["fragment"]] = view.render("fragment.html.j2").encode()
     if "md" in document.format:
         section, charts = render_markdown(view, Path(DOCUMENTS["md"]))
         files |= {DOCUMENTS["md"]: section.encode(), **charts}
     return files
+
+
+def render_summary(results: Results) -> str:
+    """Page one alone, as a fragment for a notebook."""
+    return View(results, Document(sections=("summary",))).render("fragment.html.j2")
+
+
+def render_markdown(view: View, path: Path, level: int = 2) -> tuple[str, dict[str, bytes]]:
+    """The section for the file at `path`, headed at `level`, and the charts that it links."""
+    charts = {}
+
+    def link(chart: Chart) -> str:
+        # Named after their document, so that two cards can share a folder.
+        name = f"{path.stem}.{chart.name}.png"
+        charts[name] = chart.png()
+        return quote(name)
+
+    return view.render("model_card.md.j2", link=link, level=level).strip() + "\n", charts
+
+
+def charts_beside(path: Path) -> list[Path]:
+    """Files that are named as the charts of the document at `path` would be."""
+    name = re.compile(rf"{re.escape(path.stem)}\.\w+\.png")
+    return [chart for chart in path.parent.glob("*.png") if name.fullmatch(chart.name)]
+
+
+def warm_up() -> None:
+    """Load and compile what every report needs, while there are no results yet."""
+    compile_templates()
+    fonts, chart = render_template("styles/fonts.css.j2", None), Chart("", "", "", lambda _: None)
+    render_pdf(f"<style>{fonts}</style>{chart.svg}", Document())

@@ -1,7 +1,11 @@
-"""Jinja2, set up once for every document."""
+"""Jinja2 for every document: its filters, the sandbox for a user's templates, and the words."""
 
 import base64
 import re
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -10,51 +14,77 @@ from jinja2 import (
     BaseLoader,
     BytecodeCache,
     ChoiceLoader,
+    Environment,
     FileSystemLoader,
     PackageLoader,
     StrictUndefined,
+    TemplateNotFound,
+    TemplateSyntaxError,
     select_autoescape,
 )
 from jinja2.bccache import Bucket
-from markupsafe import Markup
+from jinja2.exceptions import SecurityError
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+from markupsafe import Markup, escape
 
 from limereport.errors import LimeReportError
-from limereport.render import terms, text
-from limereport.render.escaping import markdown_text
-from limereport.render.sandbox import Sandbox, blaming_templates
+from limereport.render import text
 
+# The shares from which the words "nearly all", "most" and "some" are used.
+NEARLY_ALL, MOST, SOME = 0.9, 0.5, 0.1
 _LONG_WORD = 24
-_TERMS = {name: words for name, words in vars(terms).items() if name.isupper()}
+_HARMLESS_PACKAGES = ("builtins", "jinja2", "markupsafe", "limereport")
 
 
-class _Compiled(BytecodeCache):
-    """Each document has an environment of its own, but a template is compiled only once."""
+class Templates:
+    """Our templates, with those in `overrides` in their place. All of them see `context`."""
 
-    def __init__(self) -> None:
-        self._code: dict[str, bytes] = {}
+    def __init__(self, overrides: Path | None = None, **context: Any) -> None:
+        self._overrides = overrides
+        self._environment = _environment(overrides)
+        # As globals, these reach the macros that a template imports.
+        self._environment.globals |= context
 
-    def load_bytecode(self, bucket: Bucket) -> None:
-        bucket.bytecode_from_string(self._code.get(bucket.key, b""))
+    def render(self, name: str) -> str:
+        with _blaming(self._overrides):
+            return text.printable(self._environment.get_template(name).render())
 
-    def dump_bytecode(self, bucket: Bucket) -> None:
-        self._code[bucket.key] = bucket.bytecode_to_string()
+    def words(self, topic: str) -> "Words":
+        with _blaming(self._overrides):
+            return Words(self._environment.get_template(f"words/{topic}.html.j2").module)
 
 
-_COMPILED = _Compiled()
+class Words:
+    """A file of templates/words, for Python: its tables as attributes, and its macros as text."""
+
+    def __init__(self, module: object) -> None:
+        self._module = module
+
+    def __getattr__(self, table: str) -> Any:
+        return getattr(self._module, table)
+
+    def say(self, macro: str, *facts: object) -> str:
+        return text.printable(text.plain(getattr(self._module, macro)(*facts)))
+
+    def say_each(self, macro: str, *facts: object) -> list[str]:
+        """The items of a macro that writes a list."""
+        items = _phrases(getattr(self._module, macro)(*facts))
+        return [text.printable(text.plain(item)) for item in items]
+
+
+@cache
+def terms() -> Words:
+    """The reader's names for the stored codes, such as `terms().VERDICT_NAMES`."""
+    return Templates().words("terms")
+
+
+def render_template(name: str, overrides: Path | None, **context: Any) -> str:
+    return Templates(overrides, **context).render(name)
 
 
 def data_uri(content: bytes | str, media_type: str) -> str:
     encoded = base64.b64encode(content.encode() if isinstance(content, str) else content)
     return f"data:{media_type};base64,{encoded.decode()}"
-
-
-def render_template(name: str, overrides: Path | None, **context: Any) -> str:
-    """Templates in `overrides` take the place of ours, so all run in the sandbox."""
-    environment = _environment(overrides)
-    # As globals, these reach the macros that a template imports.
-    environment.globals |= context
-    with blaming_templates(overrides):
-        return environment.get_template(name).render()
 
 
 def compile_templates() -> None:
@@ -74,20 +104,47 @@ def check_templates(overrides: Path) -> None:
             f"{overrides} overrides no template. Give each file the path of the one that it "
             f"replaces in {files('limereport.templates')}, such as sections/header.html.j2."
         )
-    with blaming_templates(overrides):
+    with _blaming(overrides):
         for name in names:
             if name.endswith((".j2", ".css")):
                 _environment(overrides).get_template(name)
 
 
-def _environment(overrides: Path | None) -> Sandbox:
+class _Compiled(BytecodeCache):
+    """Each document has an environment of its own, but a template is compiled only once."""
+
+    def __init__(self) -> None:
+        self._code: dict[str, bytes] = {}
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        bucket.bytecode_from_string(self._code.get(bucket.key, b""))
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        self._code[bucket.key] = bucket.bytecode_to_string()
+
+
+class _Sandbox(ImmutableSandboxedEnvironment):
+    """Jinja's own sandbox would let paths, arrays, frames and `Report.write` reach the disk."""
+
+    def is_safe_callable(self, obj: Any) -> bool:
+        module = getattr(obj, "__module__", None) or type(getattr(obj, "__self__", obj)).__module__
+        harmless = module.partition(".")[0] in _HARMLESS_PACKAGES and module != "limereport.api"
+        return harmless and super().is_safe_callable(obj)
+
+
+_COMPILED = {Environment: _Compiled(), _Sandbox: _Compiled()}
+
+
+def _environment(overrides: Path | None) -> Environment:
     loaders: list[BaseLoader] = [FileSystemLoader(overrides)] if overrides else []
-    environment = Sandbox(
+    # The sandbox checks every attribute and call, which our own templates can do without.
+    kind = _Sandbox if overrides else Environment
+    environment = kind(
         loader=ChoiceLoader([*loaders, PackageLoader("limereport.templates", ".")]),
         autoescape=select_autoescape(["html.j2", "html"]),
-        bytecode_cache=_COMPILED,
+        auto_reload=False,
+        bytecode_cache=_COMPILED[kind],
         undefined=StrictUndefined,
-        finalize=_finalize,
         trim_blocks=True,
         lstrip_blocks=True,
     )
@@ -99,20 +156,37 @@ def _environment(overrides: Path | None) -> Sandbox:
         "data_uri": data_uri,
         "grouped": lambda number: f"{number:,.0f}",
         "looked_up": lambda key, mapping: mapping[key],
-        "md": markdown_text,
+        "md": text.markdown_text,
+        "plain": text.plain,
         "prefixed": lambda value, prefix: f"{prefix}{value}",
         "percent": text.percent,
+        "phrases": _phrases,
         "score": text.score,
-        "series": text.series,
+        "series": _series,
         "zip": zip,
     }
-    environment.tests |= {"known": text.is_known, "long_worded": _has_long_word}
-    environment.globals |= {"terms": _TERMS, "font": _font}
+    environment.tests |= {
+        "known": text.is_known,
+        "long_worded": _has_long_word,
+        "nearly_all": lambda share: share >= NEARLY_ALL,
+        "most": lambda share: share >= MOST,
+        "some": lambda share: share >= SOME,
+    }
+    environment.globals |= {"font": _font}
     return environment
 
 
-def _finalize(value: Any) -> Any:
-    return text.printable(value) if type(value) is str else value
+def _phrases(block: Markup) -> list[Markup]:
+    """The items of a list that a template wrote, each of which begins with `<li>`."""
+    return [item.strip() for item in block.split("<li>") if item.strip()]
+
+
+def _series(items: Iterable[object], most: int | None = None) -> str:
+    """Items that are markup already stay so."""
+    items = list(items)
+    if any(isinstance(item, Markup) for item in items):
+        return Markup(text.series(map(escape, items), most))
+    return text.series(items, most)
 
 
 def _has_long_word(markup: Markup) -> bool:
@@ -123,3 +197,38 @@ def _has_long_word(markup: Markup) -> bool:
 def _font(name: str) -> str:
     fonts = {font.name: font for font in (files("limereport.templates") / "fonts").iterdir()}
     return data_uri(fonts[f"{name}.woff2"].read_bytes(), "font/woff2")
+
+
+@contextmanager
+def _blaming(overrides: Path | None) -> Iterator[None]:
+    """Without overrides a failure is our own bug, and keeps its traceback."""
+    try:
+        yield
+    except Exception as error:
+        if overrides is None or isinstance(error, LimeReportError):
+            raise
+        raise LimeReportError(
+            f"{_place(error, overrides)}: {_cause(error).rstrip('.')}. "
+            f"Correct the template in {overrides}, or leave out --templates."
+        ) from None
+
+
+def _place(error: Exception, overrides: Path) -> str:
+    if isinstance(error, TemplateSyntaxError):
+        return f"{error.filename}, line {error.lineno}"
+    # Jinja puts the templates' own lines in the traceback.
+    frames = traceback.extract_tb(error.__traceback__)
+    templates = [frame for frame in frames if not frame.filename.endswith((".py", ">"))]
+    own = [frame for frame in templates if Path(frame.filename).is_relative_to(overrides)]
+    places = [f"{frame.filename}, line {frame.lineno}" for frame in own or templates]
+    return places[-1] if places else str(overrides)
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, SecurityError):
+        return f"the sandbox refuses this ({text.clip(str(error), 120)})"
+    if isinstance(error, TemplateNotFound):
+        return f"there is no template {error.name!r}"
+    if isinstance(error, UnicodeDecodeError):
+        return "a template is not UTF-8 text"
+    return getattr(error, "message", None) or str(error) or type(error).__name__

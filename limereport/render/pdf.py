@@ -14,7 +14,6 @@ from logging.handlers import BufferingHandler
 from typing import Any
 
 from limereport.errors import LimeReportError, LimeReportWarning
-from limereport.output.ownership import PDF_ID_PREFIX
 from limereport.render.text import clip, series
 from limereport.results.store import FILE_NAME
 from limereport.settings import Document
@@ -48,7 +47,7 @@ def render_pdf(html: str, document: Document, results_json: bytes | None = None)
     weasyprint = _weasyprint()
     options: dict[str, Any] = {
         "pdf_variant": document.pdf_standard,
-        "pdf_identifier": PDF_ID_PREFIX + hashlib.sha256(html.encode()).hexdigest()[:16].encode(),
+        "pdf_identifier": b"limereport-" + hashlib.sha256(html.encode()).hexdigest()[:16].encode(),
     }
     with _telling_losses():
         pages = weasyprint.HTML(string=html, url_fetcher=_fetcher(weasyprint)).render(**options)

@@ -5,16 +5,40 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from markupsafe import Markup
+
 NOT_KNOWN = "–"
 # Controls and direction overrides could rewrite a terminal line, or reverse a sentence.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _RTL = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]"
-_END_OF_RTL_WORDS = re.compile(f"(?<={_RTL})(?! ?{_RTL}|\u200e)")
+_END_OF_RTL_WORDS = re.compile(f"({_RTL})(?! ?{_RTL}|\u200e)")
+_MARKUP = re.compile(
+    r"""
+    [\\`*\[\]<>|~$&#{@]
+    | (?<![^\W_])_ | _(?![^\W_])  # within a word it is plain
+    | :(?=\S) | (?<=www)\.        # bare links and emoji codes
+    | ^[-+=] | ^\d+[.)](?!\S)     # lists and underlined headings
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+# The Hugging Face Hub reads a doubled backslash before a bracket as mathematics.
+_ENTITIES = {"\\": "&#92;", "<": "&lt;"}
 
 
 def printable(text: str) -> str:
     """Safe to show. A mark after right-to-left words keeps `1 < name ≤ 2` in its order."""
-    return _END_OF_RTL_WORDS.sub("\u200e", _UNPRINTABLE.sub("\ufffd", text))
+    return _END_OF_RTL_WORDS.sub("\\1\u200e", _UNPRINTABLE.sub("\ufffd", text))
+
+
+def plain(html: str) -> str:
+    """The text of a phrase from templates/words, on one line."""
+    return Markup(html).striptags()
+
+
+def markdown_text(value: object) -> str:
+    """On one line, so that it is safe in a table cell, a heading or a list item."""
+    line = " ".join(str(value).split())
+    return _MARKUP.sub(lambda m: _ENTITIES.get(m[0], f"{m[0][:-1]}\\{m[0][-1]}"), line)
 
 
 def clip(text: str, length: int = 48) -> str:

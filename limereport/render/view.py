@@ -2,30 +2,66 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from limereport.arrays import known_median
 from limereport.render import breakdowns, charts
-from limereport.render.cards import Card, amounts_for, build_card
-from limereport.render.figures import Chart
-from limereport.render.records import Values, row_record
-from limereport.render.summary import DATASET_WIDE, Summary, build_summary, rerun_advice
+from limereport.render.cards import Card, Values, build_card, row_record
+from limereport.render.charts import Chart
+from limereport.render.environment import Templates, Words
+from limereport.render.logo import read_logo
+from limereport.render.summary import Summary
+from limereport.render.text import Amounts
 from limereport.results.results import Results
 from limereport.results.tables import VERDICTS
 from limereport.settings import Document
 
 _GRID_LINES = 15
+# From this share on, the rule alone gives a weight, and the row hardly matters.
+_DATASET_WIDE = 0.95
 
 
 class View:
     grid_columns = 8
 
-    def __init__(self, results: Results, document: Document) -> None:
+    def __init__(self, results: Results, document: Document | None = None) -> None:
         self.results = results
-        self.document = document
-        self.amount = amounts_for(results)
+        self.document = document or Document()
+        self.kind = results.subject.wording.kind
+        self.amount = Amounts(
+            float(np.median(results.row_table.gap_limit)) / results.settings.max_gap
+        )
         self.row_count = len(results.row_table.row)
+
+    def render(self, template: str, medium: str = "screen", **context: Any) -> str:
+        return self._templates(medium=medium, **context).render(template)
+
+    def words(self, topic: str) -> Words:
+        """The macros of templates/words/TOPIC.html.j2, for the terminal and the charts."""
+        return self._unlinked.words(topic)
+
+    @cached_property
+    def _unlinked(self) -> Templates:
+        return self._templates(medium="text")
+
+    def _templates(self, **context: Any) -> Templates:
+        """With the names that every template of the report may use."""
+        results, document = self.results, self.document
+        terms = Templates(document.templates).words("terms")
+        return Templates(
+            document.templates,
+            view=self,
+            results=results,
+            document=document,
+            settings=results.settings,
+            subject=results.subject,
+            terms=terms,
+            noun=terms.PARTS[self.kind],
+            logo=read_logo(document.logo) if document.logo else None,
+            **context,
+        )
 
     @property
     def model_name(self) -> str:
@@ -44,10 +80,10 @@ class View:
 
     @cached_property
     def summary(self) -> Summary:
-        return build_summary(self.results)
+        return Summary(self.results, self.words)
 
     def card(self, row: int) -> Card:
-        return build_card(self.results, row)
+        return build_card(self.results, row, self.words("card"))
 
     def row(self, row: int) -> Values:
         return row_record(self.results, row)
@@ -81,7 +117,7 @@ class View:
 
     @property
     def weights_are_dataset_wide(self) -> bool:
-        return (self.results.rule_share or 0) > DATASET_WIDE
+        return (self.results.rule_share or 0) > _DATASET_WIDE
 
     @cached_property
     def weights_are_restated(self) -> bool:
@@ -119,22 +155,26 @@ class View:
     def causes(self) -> breakdowns.Causes:
         return breakdowns.count_causes(self.results)
 
-    @property
-    def rerun_advice(self) -> str:
-        return rerun_advice(self.results)
-
     @cached_property
     def check_charts(self) -> list[Chart]:
-        return charts.check_histograms(self.results)
+        return charts.check_histograms(self.results, self.words("charts"))
 
     @cached_property
     def coverage_chart(self) -> Chart | None:
-        return charts.coverage_curve(self.results.pick) if self.results.pick else None
+        return (
+            charts.coverage_curve(self.results.pick, self.words("charts"))
+            if self.results.pick
+            else None
+        )
 
     @cached_property
     def difference_chart(self) -> Chart:
-        return charts.difference_histogram(self.results)
+        return charts.difference_histogram(self.results, self.words("charts"))
 
     @cached_property
     def kernel_chart(self) -> Chart | None:
-        return charts.kernel_trade_off(self.results.diagnosis) if self.results.diagnosis else None
+        return (
+            charts.kernel_trade_off(self.results.diagnosis, self.words("charts"))
+            if self.results.diagnosis
+            else None
+        )

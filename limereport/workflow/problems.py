@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from limereport.errors import LimeReportError
-from limereport.render.terms import VERDICT_MEANINGS
+from limereport.render.environment import terms
 from limereport.results.results import Results
 from limereport.tables.lines import row_lines
 from limereport.verify.hashes import table_sha256
@@ -32,7 +32,7 @@ def _problems(results: Results) -> Iterator[tuple[int | None, str, str, str]]:
             yield row, finding.severity, f"Row {row}: {message}", finding.code
     table = results.row_table
     for verdict, severity in _SEVERITY_OF_VERDICT.items():
-        meaning, quotable = VERDICT_MEANINGS[verdict]
+        meaning, quotable = terms().VERDICT_MEANINGS[verdict]
         message = (
             f"{meaning} May be quoted: {'nothing' if results.discredited else quotable.lower()}."
         )

@@ -17,8 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from limereport.render.cards import build_card
-from limereport.render.summary import build_summary
+from limereport.render.view import View
 
 FEW = {"rows": 6, "runs": 3, "shap_rows": 0}
 
@@ -37,8 +36,8 @@ def test_a_scaffolded_model_is_caught_and_nothing_may_be_quoted(load, biased_by,
     assert set(results.weights.groupby("row")["feature"].first()) == {innocent}
     assert results.findings[0].code == "off-manifold"
     assert set(results.weights["status"]) == {"none"}
-    assert build_summary(results).headline.startswith("No.")
-    assert "No weight may be quoted" in build_card(results, results.featured_rows[0]).sentence
+    assert View(results).summary.headline.startswith("No.")
+    assert "No weight may be quoted" in View(results).card(results.featured_rows[0]).sentence
 
 
 def scaled(model):

@@ -4,12 +4,12 @@ import pytest
 from documents.document_kit import AWKWARD, Page
 
 from limereport.errors import LimeReportError
-from limereport.render.summary import build_summary
+from limereport.render.view import View
 
 
 def test_a_notebook_shows_the_summary_alone(report):
     page = Page(report._repr_html_())
-    assert build_summary(report).headline in page.text
+    assert View(report).summary.headline in page.text
     assert page.values("id") == ["limereport-summary"]
     assert not page.tags & {"html", "body", "script"}
 

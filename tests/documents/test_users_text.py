@@ -27,7 +27,7 @@ from pypdf import PdfReader
 from pypdf.generic import StreamObject
 
 from limereport.output import csv as csv_module
-from limereport.render.escaping import markdown_text
+from limereport.render.text import markdown_text
 from limereport.settings import flag
 
 

@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 from diagnosis.planted import analyse, linear, normal_table
 
-from limereport.render.cards import build_card
-from limereport.render.summary import build_summary
 from limereport.render.text import Amounts, clip_rule, percent, score
+from limereport.render.view import View
 
 
 @pytest.mark.parametrize(
@@ -44,8 +43,8 @@ def test_a_reliable_slope_is_quoted_with_its_size_and_sign():
     table = normal_table(2)
     table = (table - table.mean()) / table.std(ddof=0)
     results = analyse(linear(3, -2), table, discretize=False, quick=True, kernel_width=5)
-    assert build_summary(results).headline.startswith("Yes.")
-    assert build_card(results, results.featured_rows[0]).sentence == (
+    assert View(results).summary.headline.startswith("Yes.")
+    assert View(results).card(results.featured_rows[0]).sentence == (
         "According to LIME, a higher “x0” (+3.00 per standard deviation) raises the model’s "
         "prediction; a higher “x1” (−2.00 per standard deviation) lowers it."
     )
@@ -58,7 +57,7 @@ def test_no_card_quotes_more_than_its_row_allows():
     results = analyse(model, normal_table(8), rows=150, samples=600, shap_rows="all")
     assert {"unstable", "large_gap", "low_fidelity"} <= set(results.rows["verdict"])
     for row in results.rows.itertuples():
-        sentence = build_card(results, row.row).sentence
+        sentence = View(results).card(row.row).sentence
         own = results.weights[results.weights["row"] == row.row]
         quoted = own[[f"“{rule}”" in sentence for rule in own["rule"]]]
         assert sentence.startswith("No LIME weight") == (row.verdict in ("unstable", "large_gap"))
@@ -66,7 +65,7 @@ def test_no_card_quotes_more_than_its_row_allows():
         assert bool(re.search(r"” \([+−]", sentence)) == (quoted["status"] == "size").any()
         if sentence.startswith("Direction confirmed"):
             assert len(quoted) and quoted["confirmed"].all()
-    tiers = build_summary(results).tiers
+    tiers = View(results).summary.tiers
     assert sum(tier.rows for tier in tiers) == 150
     assert tiers[2].rows == np.isin(results.rows["verdict"], ["unstable", "large_gap"]).sum()
 
@@ -77,7 +76,7 @@ def test_a_confirmed_slope_claims_only_the_effect_of_the_rows_value():
     results = analyse(linear(2), table, discretize=False, rows=0, row=low, kernel_width=5)
     assert re.fullmatch(
         r"Direction confirmed: this row’s “x0” \(−[\d.]+ against the average\) lowers .*",
-        build_card(results, low).sentence,
+        View(results).card(low).sentence,
     )
 
 
