@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from numbers import Integral, Real
+from typing import Any
 
 
 def fold(text: str) -> str:
@@ -49,3 +51,29 @@ def listed(values: Iterable[object], most: int = 6) -> str:
 def are_positions(names: Sequence[object]) -> bool:
     """Whether names merely count from 0, as they do where nobody gave any."""
     return [str(name) for name in names] == [str(i) for i in range(len(names))]
+
+
+def as_text(value: Any) -> str:
+    """Spell a typed cell as a file would. A gap is empty, and 2.0 is 2."""
+    if isinstance(value, str):
+        return str(value)
+    # NaN and NaT differ from themselves, and pandas' NA has no truth value.
+    if value is None or type(value).__name__ == "NAType" or value != value:
+        return ""
+    if isinstance(value, Real) and not isinstance(value, Integral):
+        return str(value + 0).removesuffix(".0")
+    return str(value).removesuffix(" 00:00:00")
+
+
+def show_levels(levels: Sequence[Any]) -> tuple[str, ...]:
+    """Give each level a name of its own, without quotes wherever that tells them apart."""
+    gaps = [not isinstance(level, str) and not as_text(level) for level in levels]
+    bare = [
+        "missing" if is_gap else as_text(level).strip() or "blank"
+        for level, is_gap in zip(levels, gaps, strict=True)
+    ]
+    counts = Counter(bare)
+    return tuple(
+        text if counts[text] == 1 or is_gap else repr(level)
+        for text, level, is_gap in zip(bare, levels, gaps, strict=True)
+    )
