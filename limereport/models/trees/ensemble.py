@@ -1,0 +1,291 @@
+"""Reads the trees of XGBoost, LightGBM and scikit-learn into one form."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import msgspec
+import numpy as np
+import pandas as pd
+
+from limereport.arrays import Bools, Floats, Ints
+
+Link = Callable[[Floats], Floats]
+
+_SKLEARN_FORESTS = ("DecisionTree", "ExtraTree", "RandomForest", "ExtraTrees")
+
+
+class Unsupported(Exception):
+    """The model has a part that only its own library can evaluate."""
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Arrays run over the nodes, from the root. A value above the threshold goes right."""
+
+    left: Ints  # negative at a leaf
+    right: Ints
+    column: Ints
+    threshold: Floats
+    gap_goes_right: Bools
+    leaf: Floats  # (nodes, scores that this tree adds to)
+    first_score: int = 0
+    # By node, for a split on categories: the codes that go left, in place of a threshold.
+    left_codes: dict[int, Ints] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Intake:
+    """How a library turns its input into the numbers that its trees compare."""
+
+    precision: type[np.floating[Any]]
+    as_numbers: Callable[[Any], Any] | None = None  # its own coding of categories
+    absent_is_gap: bool = False  # what a sparse matrix leaves out
+    gap_marker: float = np.nan  # a number that it also takes for a gap
+
+    def read(self, inputs: Any, columns: Ints) -> Floats:
+        """(inputs, columns), with NaN for a gap."""
+        matrix = self.as_numbers(inputs) if self.as_numbers else inputs
+        if isinstance(matrix, pd.DataFrame):
+            values = matrix.iloc[:, columns].to_numpy(np.float64, na_value=np.nan)
+        elif hasattr(matrix, "tocsr"):
+            cells = matrix.tocsr()[:, columns].tocoo()
+            values = np.full(cells.shape, np.nan if self.absent_is_gap else 0.0)
+            values[cells.row, cells.col] = cells.data
+        else:
+            values = np.asarray(matrix)[:, columns]
+        values = values.astype(self.precision).astype(np.float64, copy=False)
+        values[values == self.precision(self.gap_marker)] = np.nan
+        return values
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """A model's outputs are `link(intercept + the sum of its trees' leaves)`."""
+
+    trees: Sequence[Tree]
+    link: Link  # over the last axis; a binary model gives its second class alone
+    intake: Intake
+    # The scores before the link, by the library itself. They give the intercept, if there is one.
+    margin: Callable[[Any], Any] | None = None
+    rounding: float = 1e-10  # of its own outputs, as a share of the largest
+
+    @property
+    def columns(self) -> Ints:
+        """Those that some tree reads."""
+        return np.unique(np.concatenate([tree.column[tree.left >= 0] for tree in self.trees]))
+
+    @property
+    def scores(self) -> int:
+        return max(tree.first_score + int(tree.leaf.shape[1]) for tree in self.trees)
+
+
+def find_reader(model: Any) -> Callable[[Any], Ensemble] | None:
+    """A subclass may predict in any way, so only the libraries' own classes count."""
+    library, kind = type(model).__module__.partition(".")[0], type(model).__name__
+    if library != "sklearn":
+        return {"xgboost": _read_xgboost, "lightgbm": _read_lightgbm}.get(library)
+    family = kind.removesuffix("Classifier").removesuffix("Regressor")
+    readers = dict.fromkeys(_SKLEARN_FORESTS, _read_forest) | {
+        "GradientBoosting": _read_gradient_boosting,
+        "HistGradientBoosting": _read_histogram_boosting,
+    }
+    return readers.get(family)
+
+
+def _unchanged(values: Any) -> Any:
+    return values
+
+
+def _logistic(scores: Floats, slope: float = 1.0) -> Floats:
+    from scipy.special import expit
+
+    return np.asarray(expit(slope * scores))
+
+
+def _softmax(scores: Floats) -> Floats:
+    odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
+
+
+def _sklearn_tree(tree: Any, leaf: Floats, first_score: int = 0) -> Tree:
+    gap_goes_right = tree.missing_go_to_left == 0
+    children = tree.children_left, tree.children_right
+    return Tree(*children, tree.feature, tree.threshold, gap_goes_right, leaf, first_score)
+
+
+def _read_forest(model: Any) -> Ensemble:
+    if model.n_outputs_ > 1:
+        raise Unsupported
+    members = [member.tree_ for member in getattr(model, "estimators_", [model])]
+    scores = slice(1 if len(getattr(model, "classes_", ())) == 2 else 0, None)
+    trees = [_sklearn_tree(tree, tree.value[:, 0, scores] / len(members)) for tree in members]
+    return Ensemble(trees, _unchanged, Intake(np.float32))
+
+
+def _read_gradient_boosting(model: Any) -> Ensemble:
+    if model.init not in (None, "zero"):
+        raise Unsupported
+    trees = [
+        _sklearn_tree(member.tree_, member.tree_.value[:, 0] * model.learning_rate, score)
+        for (_, score), member in np.ndenumerate(model.estimators_)
+    ]
+    margin = getattr(model, "decision_function", model.predict)
+    return Ensemble(trees, model._loss.link.inverse, Intake(np.float32), margin)
+
+
+def _read_histogram_boosting(model: Any) -> Ensemble:
+    trees = []
+    for iteration in model._predictors:
+        for score, predictor in enumerate(iteration):
+            nodes, bitsets = predictor.nodes, predictor.raw_left_cat_bitsets
+            trees.append(
+                Tree(
+                    left=np.where(nodes["is_leaf"], -1, nodes["left"].astype(np.intp)),
+                    right=nodes["right"].astype(np.intp),
+                    column=nodes["feature_idx"],
+                    threshold=nodes["num_threshold"],
+                    gap_goes_right=nodes["missing_go_to_left"] == 0,
+                    leaf=nodes["value"][:, None],
+                    first_score=score,
+                    left_codes={
+                        int(node): _set_bits(bitsets[nodes["bitset_idx"][node]])
+                        for node in np.flatnonzero(nodes["is_categorical"])
+                    },
+                )
+            )
+    intake = Intake(np.float64, partial(model._preprocess_X, reset=False))
+    return Ensemble(trees, model._loss.link.inverse, intake, model._raw_predict)
+
+
+def _set_bits(words: Any) -> Ints:
+    return np.flatnonzero(np.unpackbits(np.array(words, "<u4").view(np.uint8), bitorder="little"))
+
+
+def _read_xgboost(model: Any) -> Ensemble:
+    import xgboost
+
+    is_bare = isinstance(model, xgboost.Booster)
+    booster = model if is_bare else model.get_booster()
+    if not is_bare and hasattr(booster, "best_iteration"):
+        booster = booster[: booster.best_iteration + 1]
+    learner = msgspec.json.decode(booster.save_raw("json"))["learner"]
+    boosting = learner["gradient_booster"]
+    stored = boosting.get("gbtree", boosting)["model"]
+    if "trees" not in stored:
+        raise Unsupported
+    weights = boosting.get("weight_drop", [1.0] * len(stored["trees"]))
+    trees = list(map(_xgboost_tree, stored["trees"], stored["tree_info"], weights))
+    objective = learner["objective"]["name"]
+    link: Link = _unchanged
+    if objective.startswith("multi:"):
+        link = _softmax
+    elif objective.endswith(":logistic"):
+        link = _logistic
+    elif objective.startswith(("count:", "survival:", "reg:gamma", "reg:tweedie")):
+        link = np.exp
+    margin = partial(booster.inplace_predict, predict_type="margin", validate_features=False)
+    marker = np.nan if is_bare else model.missing
+    intake = Intake(np.float32, _with_codes, absent_is_gap=True, gap_marker=marker)
+    # It adds its leaves in single precision.
+    return Ensemble(trees, link, intake, partial(margin, missing=marker), rounding=2e-5)
+
+
+def _xgboost_tree(tree: dict[str, Any], score: int, weight: float) -> Tree:
+    if int(tree["tree_param"]["size_leaf_vector"]) > 1:
+        raise Unsupported
+    left, right = np.array(tree["left_children"]), np.array(tree["right_children"])
+    condition = np.array(tree["split_conditions"], np.float32)
+    gap_goes_right = np.array(tree["default_left"]) == 0
+    # The categories that it lists go right, so those nodes are mirrored.
+    nodes = tree["categories_nodes"]
+    left[nodes], right[nodes] = right[nodes], left[nodes]
+    gap_goes_right[nodes] ^= True
+    spans = zip(nodes, tree["categories_segments"], tree["categories_sizes"], strict=True)
+    return Tree(
+        left=left,
+        right=right,
+        column=np.array(tree["split_indices"]),
+        # A value that equals the condition goes right.
+        threshold=np.nextafter(condition, np.float32(-np.inf)),
+        gap_goes_right=gap_goes_right,
+        leaf=condition.astype(np.float64)[:, None] * weight,
+        first_score=score,
+        left_codes={node: np.array(tree["categories"][at : at + size]) for node, at, size in spans},
+    )
+
+
+def _read_lightgbm(model: Any) -> Ensemble:
+    booster = getattr(model, "booster_", model)
+    text = booster.model_to_string().partition("end of trees")[0]
+    header, *stored = (
+        dict(line.partition("=")[::2] for line in part.splitlines())
+        for part in text.split("\nTree=")
+    )
+    scores = int(header["num_tree_per_iteration"])
+    weight = scores / len(stored) if "average_output" in header else 1.0
+    trees = [_lightgbm_tree(tree, index % scores, weight) for index, tree in enumerate(stored)]
+    objective, *options = header.get("objective", "custom").split()
+    link: Link = _unchanged
+    if objective == "multiclass":
+        link = _softmax
+    elif objective in ("binary", "multiclassova", "cross_entropy"):
+        slope = dict(option.split(":") for option in options).get("sigmoid", 1)
+        link = partial(_logistic, slope=float(slope))
+    elif objective in ("poisson", "gamma", "tweedie"):
+        link = np.exp
+    kinds = np.array(" ".join(tree["decision_type"] for tree in stored).split(), np.intp)
+    as_numbers = partial(_with_codes, levels=booster.pandas_categorical)
+    marker = 0.0 if np.any(kinds >> 2 == 1) else np.nan  # its option zero_as_missing
+    return Ensemble(trees, link, Intake(np.float64, as_numbers, gap_marker=marker))
+
+
+def _lightgbm_tree(tree: dict[str, str], score: int, weight: float) -> Tree:
+    """Its splits come first, and then its leaves."""
+    if tree.get("is_linear") == "1":
+        raise Unsupported
+    leaves = np.array(tree["leaf_value"].split(), np.float64) * weight
+
+    def read(name: str, dtype: type = np.intp) -> Any:
+        return np.array(tree[name].split() + ["0"] * len(leaves), dtype)
+
+    splits = len(leaves) - 1
+    left, right = (
+        np.where(child < 0, splits + ~child, child)
+        for child in (read("left_child"), read("right_child"))
+    )
+    left[splits:] = -1
+    kind, threshold = read("decision_type"), read("threshold", np.float64)
+    on_categories, default_left, knows_gaps = kind & 1 > 0, kind & 2 > 0, kind >> 2 > 0
+    left_codes = {}
+    if on_categories.any():
+        bounds, words = read("cat_boundaries"), read("cat_threshold", np.uint32)
+        for node in np.flatnonzero(on_categories).tolist():
+            index = int(threshold[node])
+            left_codes[node] = _set_bits(words[bounds[index] : bounds[index + 1]])
+    return Tree(
+        left=left,
+        right=right,
+        column=read("split_feature"),
+        threshold=threshold,
+        # In a column that had no gaps in training, a gap counts as 0.
+        gap_goes_right=on_categories | np.where(knows_gaps, ~default_left, threshold < 0),
+        leaf=np.concatenate([np.zeros(splits), leaves])[:, None],
+        first_score=score,
+        left_codes=left_codes,
+    )
+
+
+def _with_codes(inputs: Any, levels: Sequence[Sequence[Any]] | None = None) -> Any:
+    """With each category column as positions among its levels: those given, or else its own."""
+    if not isinstance(inputs, pd.DataFrame):
+        return inputs
+    known = iter(levels or ())
+    columns = []
+    for _, column in inputs.items():
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            codes = column.cat.set_categories(next(known, column.cat.categories)).cat.codes
+            column = codes.where(codes >= 0)
+        columns.append(column.to_numpy(np.float64, na_value=np.nan))
+    return np.array(columns).T

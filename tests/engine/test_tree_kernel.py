@@ -1,0 +1,299 @@
+"""The tree kernel, against the models' own predictions."""
+
+import os
+import pickle
+import subprocess
+import sys
+import warnings
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from lightgbm import LGBMClassifier, LGBMRegressor
+from sklearn import ensemble, preprocessing, tree
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.impute import KNNImputer, SimpleImputer
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
+from xgboost import XGBClassifier, XGBRegressor, XGBRFClassifier
+
+from limereport.encoding.matching import prepare
+from limereport.settings import Settings
+from limereport.spaces.population import differs
+from limereport.spaces.tree_kernel import build_kernel, compile_trees
+
+ROWS = 400
+NUMBERS, WORDS = ["x", "count", "gappy", "single"], ["colour", "town"]
+
+
+def table(kind):
+    """Only even counts occur, so that the odd ones lie exactly on thresholds."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "x": rng.normal(size=ROWS),
+            "colour": rng.choice(["red", "green", "blue"], ROWS),
+            "count": 2 * rng.integers(-3, 4, ROWS),
+            "gappy": rng.normal(size=ROWS).round(),
+            "town": rng.choice([f"town {i}" for i in range(70)], ROWS),
+            "single": rng.random(ROWS).astype(np.float32),
+        }
+    )
+    signal = frame["x"] * (frame["colour"] == "red") + frame["count"] / 4 + frame["gappy"]
+    signal += frame["single"] + frame["town"].str[-1].astype(int) % 3
+    if "gaps" in kind:
+        frame.loc[rng.random(ROWS) < 0.2, "gappy"] = np.nan
+        frame.loc[rng.random(ROWS) < 0.1, "colour"] = np.nan
+    if "native" in kind:
+        frame = frame.astype(dict.fromkeys(WORDS, "category"))
+    if "dummies" in kind:
+        frame = pd.get_dummies(frame.drop(columns="town"), dtype=int)
+    return frame[NUMBERS] if "numbers" in kind else frame, signal.to_numpy()
+
+
+def fitted(model, task, kind):
+    frame, signal = table(kind)
+    cuts = {"binary": [1.5], "classes": [0.5, 2.5]}.get(task)
+    target = np.exp(signal / 3) if cuts is None else np.searchsorted(cuts, signal)
+    with warnings.catch_warnings(action="ignore"):
+        return model.fit(frame, target), frame
+
+
+def prepared_for(model, frame):
+    return prepare(model, frame, Settings.parse({}))
+
+
+def behind(model, words=None, numbers="passthrough"):
+    encoder = make_column_transformer((words or OneHotEncoder(), WORDS), (numbers, NUMBERS))
+    return make_pipeline(encoder, model)
+
+
+def xgb(kind=XGBClassifier, **options):
+    return kind(**{"n_estimators": 8, "n_jobs": 1, "enable_categorical": True} | options)
+
+
+def lgbm(kind=LGBMClassifier, **options):
+    small = {"min_child_samples": 3, "min_data_per_group": 2, "cat_smooth": 1}
+    return kind(n_estimators=8, n_jobs=1, verbose=-1, **small | options)
+
+
+def forest(kind=ensemble.RandomForestClassifier):
+    return kind(5, random_state=0)
+
+
+def boosting(kind=ensemble.GradientBoostingClassifier, **options):
+    return kind(n_estimators=8, max_depth=4, random_state=0, **options)
+
+
+def histogram(kind=ensemble.HistGradientBoostingClassifier, **options):
+    return kind(max_iter=8, min_samples_leaf=3, **options)
+
+
+def imputed_and_scaled():
+    return make_pipeline(SimpleImputer(add_indicator=True), StandardScaler())
+
+
+SUPPORTED = {
+    "xgboost": (xgb(), "binary", "numbers gaps"),
+    "xgboost native": (xgb(), "classes", "native gaps"),
+    "xgboost one against the rest": (xgb(max_cat_to_onehot=99), "binary", "native gaps"),
+    "xgboost sparse, where 0 is a gap": (behind(xgb(XGBRegressor)), "value", "gaps"),
+    "xgboost sparse and scaled": (behind(xgb(), numbers=StandardScaler()), "binary", "gaps"),
+    "xgboost marker": (xgb(missing=2), "binary", "numbers"),
+    "xgboost gamma": (xgb(XGBRegressor, objective="reg:gamma"), "value", "numbers"),
+    "xgboost dart": (xgb(booster="dart", rate_drop=0.5), "binary", "numbers"),
+    "xgboost forest": (xgb(XGBRFClassifier), "classes", "numbers"),
+    "xgboost deep": (xgb(XGBRegressor, max_depth=14, reg_lambda=0), "value", "native"),
+    "lightgbm": (lgbm(sigmoid=0.7), "binary", "numbers gaps"),
+    "lightgbm native": (lgbm(), "classes", "native gaps"),
+    "lightgbm one against all": (lgbm(objective="multiclassova"), "classes", "numbers"),
+    "lightgbm zero": (lgbm(zero_as_missing=True), "binary", "numbers gaps"),
+    "lightgbm poisson": (behind(lgbm(LGBMRegressor, objective="poisson")), "value", "gaps"),
+    "lightgbm scaled": (behind(lgbm(), OrdinalEncoder(), StandardScaler()), "binary", ""),
+    "lightgbm forest": (
+        lgbm(boosting_type="rf", subsample=0.6, subsample_freq=1),
+        "binary",
+        "native",
+    ),
+    "tree": (tree.DecisionTreeRegressor(), "value", "numbers gaps"),
+    "forest": (behind(forest(), OneHotEncoder(sparse_output=False)), "binary", "gaps"),
+    "forest on dummies": (forest(), "classes", "dummies"),
+    "extra trees": (
+        behind(forest(ensemble.ExtraTreesRegressor), OrdinalEncoder()),
+        "value",
+        "gaps",
+    ),
+    "boosting imputed": (behind(boosting(), numbers=SimpleImputer()), "classes", "gaps"),
+    "boosting scaled": (behind(boosting(), numbers=imputed_and_scaled()), "binary", "gaps"),
+    "boosting marker": (behind(boosting(), numbers=SimpleImputer(missing_values=2)), "binary", ""),
+    "boosting exponential": (boosting(loss="exponential"), "binary", "numbers"),
+    "boosting on a function": (
+        behind(
+            boosting(), preprocessing.TargetEncoder(), preprocessing.FunctionTransformer(np.abs)
+        ),
+        "binary",
+        "",
+    ),
+    "histogram native": (histogram(), "classes", "native gaps"),
+    "histogram named": (histogram(categorical_features=["count"]), "binary", "numbers"),
+    "histogram poisson": (
+        histogram(ensemble.HistGradientBoostingRegressor, loss="poisson"),
+        "value",
+        "numbers gaps",
+    ),
+    "frames between steps": (
+        behind(lgbm(), OrdinalEncoder(), SimpleImputer()).set_output(transform="pandas"),
+        "binary",
+        "gaps",
+    ),
+    "search": (
+        GridSearchCV(behind(forest(), OneHotEncoder(handle_unknown="ignore")), {}, cv=2),
+        "binary",
+        "",
+    ),
+    "logged target": (
+        TransformedTargetRegressor(behind(lgbm(LGBMRegressor)), func=np.log, inverse_func=np.exp),
+        "value",
+        "",
+    ),
+}
+
+
+def mixed_rows(prepared, rng, count):
+    """Each feature from another row. Whole numbers also take the values between those seen."""
+    values = np.column_stack([rng.choice(column, count) for column in prepared.data.T])
+    for column, feature in zip(values.T, prepared.features, strict=True):
+        if feature.kind == "whole":
+            column += rng.integers(0, 2, count)
+    return values
+
+
+def assert_same_as_model(prepared, kernel):
+    rng, walks, features = np.random.default_rng(1), 150, len(prepared.features)
+    starts, ends = mixed_rows(prepared, rng, walks), mixed_rows(prepared, rng, walks)
+    output = rng.integers(len(prepared.model.outputs), size=walks)
+
+    def truth(inputs):
+        outputs = prepared.model.call(prepared.decode(inputs.reshape(-1, features)))
+        return outputs.reshape(walks, inputs.shape[1], -1)[np.arange(walks), :, output]
+
+    def assert_close(ours, theirs):
+        np.testing.assert_allclose(ours, theirs, rtol=0, atol=2e-6 * np.abs(theirs).max())
+
+    assert_close(kernel.predict(starts), prepared.model.call(prepared.decode(starts)))
+
+    moves = differs(starts, ends)
+    place = np.where(moves, rng.random(moves.shape), 2).argsort(axis=1).argsort(axis=1)
+    step = np.where(moves, place, -1).astype(np.int16)
+    reverse = moves.sum(axis=1, keepdims=True) - 1 - step
+    for path, order in zip(kernel.walk(starts, ends, step, output), (step, reverse), strict=True):
+        taken = order[:, None] < np.arange(features + 1)[:, None]
+        assert_close(path, truth(np.where(taken, ends[:, None], starts[:, None])))
+
+    grids = [np.unique(column) for column in starts[:12].T]
+    feature, value = np.repeat(np.arange(features), list(map(len, grids))), np.concatenate(grids)
+    varied = np.where(feature[:, None] == np.arange(features), value[:, None], ends[:, None])
+    assert_close(kernel.vary(ends, feature, value, output), truth(varied))
+
+
+def kernel_for(prepared):
+    with warnings.catch_warnings(action="ignore"):
+        return build_kernel(prepared, np.arange(len(prepared.features)))
+
+
+@pytest.mark.parametrize("name", SUPPORTED)
+def test_it_gives_what_the_model_gives(name):
+    prepared = prepared_for(*fitted(*SUPPORTED[name]))
+    assert_same_as_model(prepared, kernel_for(prepared))
+
+
+@pytest.mark.parametrize("make", [xgb, lgbm])
+def test_bare_boosters(make):
+    model, frame = fitted(make(), "binary", "native gaps")
+    prepared = prepared_for(model.booster_ if make is lgbm else model.get_booster(), frame)
+    assert_same_as_model(prepared, kernel_for(prepared))
+
+
+def test_trees_after_an_early_stop_are_left_out():
+    frame, signal = table("numbers")
+    model = xgb(XGBRegressor, n_estimators=30, early_stopping_rounds=3)
+    model.fit(frame, signal, eval_set=[(frame, signal / 2 + 0.7)], verbose=False)
+    assert model.best_iteration + 1 < model.get_booster().num_boosted_rounds()
+    prepared = prepared_for(model, frame)
+    assert_same_as_model(prepared, kernel_for(prepared))
+
+
+def test_constants_are_held_and_an_unread_feature_changes_nothing():
+    model, frame = fitted(behind(xgb()), "binary", "")
+    prepared = prepared_for(model, frame.assign(colour="red", count=2))
+    players = np.flatnonzero(np.ptp(prepared.data, axis=0))
+    kernel = pickle.loads(pickle.dumps(compile_trees(prepared, players)))
+    assert len(players) == 4
+    truth = prepared.predict(prepared.data)
+    np.testing.assert_allclose(kernel.predict(prepared.data[:, players]), truth, atol=1e-6)
+
+    frame, signal = table("numbers")
+    model = lgbm(LGBMRegressor).fit(frame.assign(x=0.0), signal)
+    prepared = prepared_for(model, frame)
+    kernel, rows, output = compile_trees(prepared), prepared.data, np.zeros(ROWS, int)
+    paths = kernel.walk(rows, rows[::-1], np.tile([1, 0, 2, 3], (ROWS, 1)), output)
+    assert np.array_equal(paths[0, :, 1], paths[0, :, 2])
+    curves = kernel.vary(rows, np.array([0, 0]), np.array([-1.0, 1.0]), output)
+    assert np.array_equal(curves, kernel.predict(rows)[:, [0, 0]])
+
+
+class Doubled(ensemble.RandomForestRegressor):
+    def predict(self, inputs):
+        return 2 * super().predict(inputs)
+
+
+DECLINED = {
+    "no trees": (Ridge(), "value", "numbers"),
+    "a subclass": (Doubled(3), "value", "numbers"),
+    "mixed columns": (make_pipeline(PCA(), forest()), "binary", "numbers"),
+    "gaps filled from other columns": (
+        make_pipeline(KNNImputer(), forest()),
+        "binary",
+        "numbers gaps",
+    ),
+    "the user's function": (
+        make_pipeline(preprocessing.FunctionTransformer(lambda frame: frame), forest()),
+        "binary",
+        "numbers",
+    ),
+    "calibrated": (CalibratedClassifierCV(forest(), cv=2, ensemble=False), "binary", "numbers"),
+    "linear leaves": (lgbm(LGBMRegressor, linear_tree=True), "value", "numbers"),
+    "an unknown link": (lgbm(LGBMRegressor, reg_sqrt=True), "value", "numbers"),
+}
+
+
+@pytest.mark.parametrize("name", DECLINED)
+def test_other_models_are_left_to_their_own_library(name):
+    assert compile_trees(prepared_for(*fitted(*DECLINED[name]))) is None
+
+
+def test_a_model_that_differs_only_on_mixed_rows_is_declined():
+    frame, signal = table("numbers")
+    frame["single"] = frame["x"]
+    model = forest(ensemble.RandomForestRegressor).fit(frame, signal)
+    prepared = prepared_for(model, frame)
+    assert compile_trees(prepared) is not None
+
+    def score(inputs):
+        return model.predict(inputs) + 1e-6 * (inputs["x"] != inputs["single"])
+
+    other = replace(prepared.model, call=replace(prepared.model.call, score=score))
+    assert compile_trees(replace(prepared, model=other)) is None
+
+
+def test_it_works_where_no_cache_can_be_written():
+    # With this locator alone, numba finds no folder for a file on disk.
+    environment = os.environ | {"NUMBA_CACHE_LOCATOR_CLASSES": "IPythonCacheLocator"}
+    script = "from limereport.models.trees.kernels import sum_walks as f; print(f.stats.cache_path)"
+    run = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True)
+    assert run.stdout.strip() == b"None", run.stderr
