@@ -186,15 +186,10 @@ def _recognise_target(
 
 def place_levels(table: Table, schema: Schema, layout: Layout) -> None:
     """Give each list of levels that a model kept without its column to the next one it fits."""
-    remaining = list(schema.unplaced_levels)
-    for i, position in layout.inputs.items():
-        expected = schema.at(i)
-        if remaining and (
-            expected.categorical or LevelIndex(remaining[0]).share_known(table.head[position]) > 0.9
-        ):
-            schema.by_position[i] = Expectation(False, True, remaining.pop(0), native=True)
-    if remaining:
-        raise LimeReportError(
-            f"The model has a column with the categories {listed(remaining[0])}, but no column of "
-            f"{table.source.name} holds them. Spell the values as in training."
-        )
+
+    def share_known(position: int, levels: Sequence[Any]) -> float:
+        at = layout.inputs.get(position)
+        return 0.0 if at is None else LevelIndex(levels).share_known(table.head[at])
+
+    dtypes = {i: table.head[at].dtype for i, at in layout.inputs.items() if table.typed}
+    schema.place_levels(share_known, [i for i, dtype in dtypes.items() if dtype == "category"])

@@ -16,7 +16,7 @@ from limereport.arrays import Floats
 from limereport.encoding.decoder import Decoder, LevelCoder, Slot
 from limereport.encoding.prepared import Prepared
 from limereport.models.calling import Caller, ModelFailure
-from limereport.models.inspection import branch_inputs
+from limereport.models.structure import branch_inputs
 
 # These treat each column on its own.
 _BY_COLUMN = {"OneHotEncoder", "OrdinalEncoder", "SimpleImputer", "TargetEncoder"}

@@ -1,5 +1,6 @@
 """Reads a model and its data, and checks them against each other."""
 
+from dataclasses import replace
 from typing import Any
 
 from limereport.encoding.dataset import read_dataset
@@ -9,11 +10,10 @@ from limereport.encoding.lookups import with_lookups
 from limereport.encoding.media import PreparedMedia
 from limereport.encoding.prepared import Prepared
 from limereport.encoding.texts import match_texts
-from limereport.encoding.trial import Match, Trial
+from limereport.encoding.trial import Match, Trial, trial_rows
 from limereport.models.adapting import check_varies
-from limereport.models.inspection import read_schema
+from limereport.models.deciding import learn_threshold
 from limereport.models.loading import load_model
-from limereport.models.scoring import check_usable, find_scorer, owner_of
 from limereport.settings import Settings
 from limereport.tables.limits import check_features
 
@@ -24,19 +24,20 @@ def prepare(model: Any, data: Any, settings: Settings, train: Any = None) -> Pre
     `model` is a path, `file.py:name`, `module:name`, an object or a function. `data` and `train`
     are each a path, a pandas or Polars frame, or a NumPy array.
     """
-    loaded = load_model(model, settings.trust)
-    check_usable(loaded.estimator, loaded.source.name)
-    scorer = find_scorer(loaded.estimator, loaded.source.name, settings.output)
-    trial = Trial(loaded, scorer, settings)
+    loaded = load_model(model, settings)
+    trial = Trial(loaded, settings)
     if settings.image is not None:
         return _assemble(PreparedMedia, match_images(trial, data, train), settings)
-    schema = read_schema(owner_of(loaded.estimator))
+    schema = loaded.schema
     if settings.text is not None:
         return _assemble(PreparedMedia, match_texts(trial, schema, data, train), settings)
 
     check_features((schema.count or 0) - len(schema.unused))
     dataset = read_dataset(data, train, schema, trial.classes, settings)
     match = trial.on_table(dataset, schema)
+    match = replace(
+        match, model=learn_threshold(match.model, match.decode(trial_rows(dataset, 5000)))
+    )
     check_varies(match.model, lambda values: match.model.call(match.decode(values)), dataset.values)
     return with_lookups(_assemble(Prepared, match, settings))
 

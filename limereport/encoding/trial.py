@@ -11,12 +11,11 @@ from limereport.arrays import Floats
 from limereport.encoding.dataset import Dataset
 from limereport.encoding.decoder import Coder, DateCoder, Decoder
 from limereport.encoding.spelling import count_alternatives, respelled, settle_spelling
-from limereport.models.adapting import adapt, check_repeatable
+from limereport.models.adapting import adapt
 from limereport.models.calling import ModelFailure
-from limereport.models.loading import Loaded
+from limereport.models.loading import LoadedModel
 from limereport.models.model import Model
 from limereport.models.schema import Schema
-from limereport.models.scoring import Scorer
 from limereport.settings import Settings
 
 Decode = TypeVar("Decode", bound=Callable[[Floats], Any])
@@ -34,13 +33,12 @@ class Match(Generic[Decode]):
 
 @dataclass(frozen=True)
 class Trial:
-    loaded: Loaded
-    scorer: Scorer
+    loaded: LoadedModel
     settings: Settings
 
     @property
     def classes(self) -> list[Any]:
-        return [label for label in self.scorer.classes if np.ndim(label) == 0]
+        return self.loaded.classes
 
     def on_sample(
         self,
@@ -52,19 +50,16 @@ class Trial:
     ) -> Match[Decode]:
         """Raises ModelFailure where the model does not accept the sample."""
         target = dataset.parts[-1].target()
-        two_labels = False
-        if target is not None and self.scorer.scale is None:
+        two_labels = None
+        if target is not None and self.loaded.needs_labels:
             two_labels = sum(not target.is_gap(value) for value in target.distinct()[1]) == 2
         model, notes = adapt(
             self.loaded,
-            self.scorer,
             sample,
-            output=self.settings.output,
             takes_arrays=takes_arrays,
             two_labels=two_labels,
             unread=unread,
         )
-        check_repeatable(model, sample)
         return Match(dataset, model, decode, notes)
 
     def on_table(self, dataset: Dataset, schema: Schema, size: int = 64) -> Match[Decoder]:

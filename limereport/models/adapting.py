@@ -1,97 +1,148 @@
-"""Puts any loaded model behind one calling convention, and checks that it can be explained."""
+"""This puts any loaded model behind one calling convention, and checks that it can be explained."""
 
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Hashable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from limereport.arrays import Floats
-from limereport.encoding.coding import show_levels
 from limereport.errors import LimeReportError
-from limereport.models.boosters import library_of
-from limereport.models.calling import Caller, as_matrix, in_unit_range
-from limereport.models.loading import Loaded
-from limereport.models.model import Model
-from limereport.models.onnx_model import OnnxModel
-from limereport.models.scoring import Scorer, describe, final_step, is_thread_safe, owner_of
-from limereport.names import are_positions, find_name, listed
+from limereport.models.calling import Caller, ModelFailure, as_matrix, in_unit_range
+from limereport.models.deciding import find_decision
+from limereport.models.loading import LoadedModel
+from limereport.models.model import Model, Scale
+from limereport.models.scoring import Scoring
+from limereport.models.structure import describe, is_thread_safe, owner_of
+from limereport.names import are_positions, find_name, listed, show_levels
+
+
+@dataclass(frozen=True)
+class _Explained:
+    """This is the part of a model's result that is explained, with its values on the sample."""
+
+    caller: Caller
+    outputs: Floats
+    classes: list[Any]
+    name: str | None = None  # where it was chosen among several
 
 
 def adapt(
-    loaded: Loaded,
-    scorer: Scorer,
+    loaded: LoadedModel,
     sample: Any,
     *,
-    output: str | None = None,
     takes_arrays: bool = False,
-    two_labels: bool = False,
+    two_labels: bool | None = None,
     unread: Sequence[Hashable] = (),
+    redacted: Collection[Hashable] = (),
 ) -> tuple[Model, list[str]]:
-    """Learn a model's task from a sample of inputs: a frame, an array or a list.
+    """Learn a model's task from a sample of inputs, and return it with notes on what was inferred.
 
-    `two_labels` says that the data's labels take two values, so that a function's single output
-    between 0 and 1 is a probability. The `unread` columns hold filler, which no message shows.
+    The sample is a frame, an array or a list. `two_labels` says whether --target takes two values,
+    and is None without it. The `unread` columns hold filler. No message shows those, or the values
+    of the `redacted` ones. ModelFailure is raised where the model does not accept the sample.
     """
-    caller = Caller(loaded.source.name, scorer.score, takes_arrays, unread)
+    scoring, name = loaded.scoring, loaded.source.name
+    scale = scoring.scale
+    if scoring.if_two_labels and two_labels is not None:
+        scale = scoring.if_two_labels if two_labels else "value"
+    caller = Caller(name, scoring.score, takes_arrays, unread, redacted)
+    explained = _choose_output(caller, replace(scoring, scale=scale), sample, loaded.output)
+    outputs, classes = explained.outputs, explained.classes
+    width = outputs.shape[1]
+    scale = scale or _infer_scale(outputs, classes, bool(two_labels))
+
+    is_value = width == 1 and (scale == "value" or (scale == "margin" and not classes))
+    # Two columns are mirrored too, so that all saved forms of a model round alike.
+    is_mirrored = not is_value and (width == 1 or (width == 2 and _sum_to_one(outputs)))
+    caller = replace(
+        explained.caller,
+        width=width,
+        are_probabilities=scale == "probability",
+        mirror=scale if is_mirrored and scale != "value" else None,
+    )
+    if is_value:
+        plain = "score" if scale == "margin" else "prediction"
+        labels: tuple[str, ...] = (explained.name or plain,)
+    else:
+        classes = classes or [0, 1]
+        labels = _class_labels(classes, max(width, 2))
+    model = Model(
+        source=loaded.source,
+        description=describe(loaded.estimator),
+        task="regression" if is_value else "multiclass" if width > 2 else "binary",
+        scale=scale,
+        outputs=labels,
+        call=caller,
+        estimator=loaded.estimator,
+        thread_safe=is_thread_safe(owner_of(loaded.estimator)),
+        meaning="label" if explained.name and not is_value else scoring.meaning,
+        doubts=scoring.doubts,
+    )
+    _check_repeatable(model, sample)
+    if not is_value:
+        threshold, decide = find_decision(caller, scoring, scale, classes, sample)
+        model = replace(model, threshold=threshold, decide=decide)
+    return model, [*scoring.notes, *_inferences(model, scoring, two_labels)]
+
+
+def _inferences(model: Model, scoring: Scoring, two_labels: bool | None) -> list[str]:
+    if model.meaning == "anomaly_score":
+        return ["The model's anomaly score is explained. It is below 0 for a row that it flags."]
+    if model.scale == "margin":
+        return ["The model gives no probabilities, so its margin is explained."]
+    meaning = "a value" if model.scale == "value" else "class probabilities"
+    taken = f"Took the output of {model.source.name} as {meaning}."
+    if scoring.if_two_labels and two_labels is None:
+        return [f"{taken} It does not say whether it was fitted to classes; --target settles that."]
+    return [taken] if scoring.scale is None or scoring.if_two_labels else []
+
+
+def _choose_output(caller: Caller, scoring: Scoring, sample: Any, output: str | None) -> _Explained:
+    """Call the model for the first time. Of several outputs, take the one that --output names."""
     result = caller.guarded(caller.result, sample)
-    classes, scale, chosen = scorer.classes, scorer.scale, None
+    classes, name = scoring.classes, None
     if isinstance(result, list | tuple) and _are_parts(result, len(sample)):
-        part = _choose(output, range(len(result)))
-        caller, result, chosen = replace(caller, part=part), result[part], f"output {part}"
+        part = _find_output(output, range(len(result)))
+        caller, result, name = replace(caller, part=part), result[part], f"output {part}"
         classes = list(classes[part]) if classes else []
     outputs = caller.guarded(lambda _: as_matrix(result, len(sample)), sample)
     width = outputs.shape[1]
-    names = list(result.columns) if isinstance(result, pd.DataFrame) else list(range(width))
+    columns = list(result.columns) if isinstance(result, pd.DataFrame) else list(range(width))
+    if width > 1 and scoring.scale != "value" and not np.isfinite(outputs).all():
+        caller(sample)  # This reports the input, where a gap would pass for a sum other than 1.
 
-    if width > 1 and scale != "value" and not np.isfinite(outputs).all():
-        caller(sample)  # reports the input, where a gap would pass for a sum other than 1
-    if width > 1 and not _are_classes(loaded.estimator, outputs, scale, classes):
-        column = _choose(output, names)
-        caller, classes, width = replace(caller, column=column), [], 1
-        chosen = f"output {column}" if are_positions(names) else str(names[column])
-    if output is not None and chosen is None and not _names_output(loaded.estimator, output):
+    if width > 1 and not _are_classes(caller, scoring, classes, sample, outputs):
+        column = _find_output(output, columns)
+        caller = replace(caller, column=column)
+        name = f"output {column}" if are_positions(columns) else str(columns[column])
+        if classes and np.ndim(classes[column % len(classes)]):
+            classes = list(classes[column])
+        else:
+            classes = [0, 1] if scoring.scale in ("probability", "margin") else []
+    elif width > 1:
+        classes = classes or columns
+    if output not in (None, scoring.output_name) and name is None:
         raise LimeReportError(
             f"--output got {output!r}, but the model has one output. Leave it out, or choose a "
             "class with --class."
         )
-
-    if chosen or not np.isfinite(outputs).all():
+    if name or not np.isfinite(outputs).all():
         outputs = caller(sample)
-    scale = scale or _infer_scale(outputs, classes, two_labels)
-    notes = list(scorer.notes)
-    labels: tuple[str, ...]
-    task: Any = "multiclass" if width > 2 else "binary"
-    if width == 1 and (scale == "value" or (scale == "margin" and not classes and not chosen)):
-        task, labels = "regression", (chosen or ("score" if scale == "margin" else "prediction"),)
-    else:
-        # Also for two columns, so that all saved forms of a model round alike.
-        mirrored = width == 1 or (width == 2 and _sum_to_one(outputs))
-        caller = replace(caller, mirror=scale if mirrored and scale != "value" else None)
-        labels = _class_labels(classes or (names if width > 1 else [0, 1]), max(width, 2))
-    if scale == "margin":
-        notes.append("The model gives no probabilities, so its margin is explained.")
-    elif scorer.scale is None:
-        meaning = "a value" if scale == "value" else "class probabilities"
-        notes.append(f"Took the output of {caller.name} as {meaning}.")
-    caller = replace(caller, width=width, are_probabilities=scale == "probability")
-    estimator = loaded.estimator
-    safe = is_thread_safe(owner_of(estimator))
-    return Model(
-        loaded.source, describe(estimator), task, scale, labels, caller, estimator, safe
-    ), notes
+    return _Explained(caller, outputs, classes, name)
 
 
 def _are_parts(result: Sequence[Any], rows: int) -> bool:
-    """Whether a list holds a result for each output, and not a row for each input."""
+    """Tell whether a list holds a result for each output, and not a row for each input."""
     shapes = [tuple(getattr(part, "shape", ())) for part in result]
     if isinstance(result, list) and len(result) == rows and all(len(s) < 2 for s in shapes):
         return False
     return bool(shapes) and all(shape[:1] == (rows,) for shape in shapes)
 
 
-def _choose(output: str | None, names: Sequence[Any]) -> int:
+def _find_output(output: str | None, names: Sequence[Any]) -> int:
     spelled = [str(name) for name in names]
     position = None if output is None else find_name(output, spelled)
     if position is None:
@@ -102,27 +153,29 @@ def _choose(output: str | None, names: Sequence[Any]) -> int:
     return position
 
 
-def _names_output(model: Any, output: str) -> bool:
-    return isinstance(model, OnnxModel) and output in model.score_outputs()
-
-
 def _sum_to_one(outputs: Floats) -> bool:
     return in_unit_range(outputs) and bool(np.allclose(outputs.sum(axis=1), 1, atol=1e-3))
 
 
-def _are_classes(model: Any, outputs: Floats, scale: str | None, classes: Sequence[Any]) -> bool:
-    """Whether several columns are the classes of one output, and not several outputs."""
-    last = final_step(owner_of(model))
-    if scale == "value" or getattr(last, "multilabel_", False):
+def _are_classes(
+    caller: Caller, scoring: Scoring, classes: Sequence[Any], sample: Any, outputs: Floats
+) -> bool:
+    """Tell whether several columns are the classes of one output, and not several outputs."""
+    if scoring.scale == "value" or scoring.is_multilabel:
         return False
-    if scale != "probability":
-        return bool(classes) or scale == "margin" or _sum_to_one(outputs)
-    # The probabilities of one-against-all boosters need not add up.
-    exempt = library_of(last) == "lightgbm" or not are_positions(classes)
-    return exempt or _sum_to_one(outputs)
+    if scoring.is_multilabel is False or _sum_to_one(outputs) or caller.part is not None:
+        return scoring.scale is not None or bool(classes) or _sum_to_one(outputs)
+    # The scores of one class against the rest need not add up, but such a model picks one class.
+    if scoring.choose and classes:
+        chooser = replace(caller, score=scoring.choose)
+        with suppress(ModelFailure):
+            return np.shape(chooser.guarded(chooser.result, sample))[1:] in ((), (1,))
+    if scoring.scale == "probability":
+        return not are_positions(classes)
+    return bool(classes) or scoring.scale == "margin"
 
 
-def _infer_scale(outputs: Floats, classes: Sequence[Any], two_labels: bool) -> Any:
+def _infer_scale(outputs: Floats, classes: Sequence[Any], two_labels: bool) -> Scale:
     if outputs.shape[1] > 1:
         return "probability" if _sum_to_one(outputs) else "margin"
     if classes:
@@ -144,7 +197,7 @@ def _class_labels(classes: Sequence[Any], width: int) -> tuple[str, ...]:
     return show_levels([c.item() if isinstance(c, np.generic) else c for c in classes])
 
 
-def check_repeatable(model: Model, sample: Any) -> None:
+def _check_repeatable(model: Model, sample: Any) -> None:
     """Refuse a model whose output for an input depends on anything but that input."""
     half = len(sample) // 2
     first = model.call(sample)
@@ -175,5 +228,6 @@ def check_varies(model: Model, predict: Callable[[Floats], Floats], values: Floa
     shown = ", ".join(f"{value:.6g}" for value in outputs[0])
     raise LimeReportError(
         f"{model.source.name} gives the same output ({shown}) for every row, so there is nothing "
-        "to explain. Check that it was trained, and on columns like these."
+        "to explain. Check that it was trained, on columns like these, and that no scaler was "
+        "left out of it."
     )

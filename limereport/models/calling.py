@@ -1,9 +1,10 @@
-"""Calls a model quietly, and turns its failures into a message with an input that shows them."""
+"""This calls a model quietly, and turns its failure into a message with an input that shows it."""
 
+import sys
 import threading
 import warnings
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
@@ -15,22 +16,29 @@ from limereport.errors import LimeReportError, cause
 
 Result = TypeVar("Result")
 
+# A model's code may call sys.exit, which must not pass for a finished run.
+MODEL_ERRORS = (Exception, SystemExit)
+
 _SHOWN_COLUMNS = 40
 
 
-class _Silence:
-    """Ignores warnings while any thread is inside. Their filters belong to the whole process."""
+class Quiet:
+    """While any thread is inside, warnings are ignored and prints go to standard error.
+
+    Both belong to the whole process, so the first thread in sets them and the last restores them.
+    """
 
     _lock = threading.Lock()
     _inside = 0
-    _filters = ExitStack()
+    _changes = ExitStack()
 
     @classmethod
     @contextmanager
     def held(cls) -> Iterator[None]:
         with cls._lock:
             if cls._inside == 0:
-                cls._filters.enter_context(warnings.catch_warnings(action="ignore"))
+                cls._changes.enter_context(warnings.catch_warnings(action="ignore"))
+                cls._changes.enter_context(redirect_stdout(sys.stderr))
             cls._inside += 1
         try:
             yield
@@ -38,26 +46,31 @@ class _Silence:
             with cls._lock:
                 cls._inside -= 1
                 if cls._inside == 0:
-                    cls._filters.close()
+                    cls._changes.close()
 
 
 class ModelFailure(LimeReportError):
     """The model raised, or returned something that cannot be used."""
 
 
+class _BadOutput(Exception):
+    """The model returned numbers that cannot be used. The message quotes no input."""
+
+
 @dataclass(frozen=True)
 class Caller:
-    """A scoring function, with the way to feed it and to read its result."""
+    """A caller holds a scoring function, with the way to feed it and to read its result."""
 
     name: str
     score: Callable[[Any], Any]
     takes_arrays: bool = False
     unread: Sequence[Hashable] = ()
+    redacted: Collection[Hashable] = ()  # for a text or a picture, any entry hides it
     part: int | None = None  # of a list of results
     column: int | None = None
     # A binary model's first class follows from its second.
     mirror: Literal["probability", "margin"] | None = None
-    width: int | None = None
+    width: int | None = None  # None until the model has accepted a sample
     are_probabilities: bool = False
 
     def __call__(self, inputs: Any) -> Floats:
@@ -66,19 +79,20 @@ class Caller:
         return self.guarded(self._outputs, inputs)
 
     def result(self, inputs: Any) -> Any:
-        """Whatever the model returns."""
+        """Return whatever the model returns."""
         if isinstance(inputs, pd.DataFrame):
             inputs = _to_array(inputs) if self.takes_arrays else inputs.copy()
-        with _Silence.held():
+        with Quiet.held():
             return self.score(inputs)
 
     def guarded(self, attempt: Callable[[Any], Result], inputs: Any) -> Result:
+        """Make an attempt, and raise ModelFailure if the model raises or exits."""
         try:
             return attempt(inputs)
         except LimeReportError:
             raise
-        except Exception as error:
-            raise self._failure(attempt, inputs, error) from error
+        except MODEL_ERRORS as error:
+            raise self._failure(attempt, inputs, error) from (None if self.redacted else error)
 
     def _outputs(self, inputs: Any) -> Floats:
         result = self.result(inputs)
@@ -86,42 +100,79 @@ class Caller:
         if self.column is not None:
             outputs = outputs[:, [self.column]]
         if self.width not in (None, outputs.shape[1]):
-            raise ValueError(f"it returned {outputs.shape[1]} outputs in place of {self.width}")
+            raise _BadOutput(f"it returned {outputs.shape[1]} outputs in place of {self.width}")
         if not np.isfinite(outputs).all():
-            raise ValueError(f"it returned {outputs[~np.isfinite(outputs)][0]}")
+            raise _BadOutput(f"it returned {outputs[~np.isfinite(outputs)][0]}")
         if self.are_probabilities and not in_unit_range(outputs):
-            raise ValueError("it returned a probability outside 0 to 1")
+            raise _BadOutput("it returned a probability outside 0 to 1")
         if self.mirror:
             outputs = outputs[:, -1:]
             outputs = np.hstack([-outputs if self.mirror == "margin" else 1 - outputs, outputs])
         return outputs
 
     def _failure(
-        self, attempt: Callable[[Any], Any], inputs: Any, error: Exception
+        self, attempt: Callable[[Any], Any], inputs: Any, error: BaseException
     ) -> ModelFailure:
         """Halve the batch for as long as a half still fails."""
+        whole = getattr(inputs, "iloc", inputs)
+        probes = np.unique(np.linspace(0, len(inputs) - 1, 8).astype(int))
         while len(inputs) > 1:
             rows, middle = getattr(inputs, "iloc", inputs), len(inputs) // 2
             for half in (rows[:middle], rows[middle:]):
-                try:
-                    attempt(half)
-                except Exception as smaller:
+                if smaller := _error_of(attempt, half):
                     inputs, error = half, smaller
                     break
             else:
                 return ModelFailure(
-                    f"{self.name} failed on a batch of {len(inputs):,} inputs ({cause(error)}), "
-                    "but on neither half of it. Make it accept any number of rows."
+                    f"{self.name} failed on a batch of {len(inputs):,} inputs "
+                    f"({self._cause(error)}), but on neither half of it. Make it accept any number "
+                    "of rows."
                 )
-        advice = (
-            "It must give finite numbers for any mix of the data's values: mend it or the data."
-        )
-        if isinstance(error, OSError):
+        if isinstance(error, SystemExit):
+            advice = "Take the call of sys.exit out of it."
+        elif isinstance(error, OSError):
             advice = "Check that the service or file that it uses can be reached, and accepts this."
+        elif self.width is None and all(_error_of(attempt, whole[i : i + 1]) for i in probes):
+            advice = (
+                "It fails on every row tried, so it cannot take the data in this form. Save it in "
+                "a pipeline with the steps that prepared its training data, or write a function "
+                "that does them, and give FILE.py:NAME."
+            )
+        else:
+            advice = (
+                "It must give finite numbers for any mix of the data's values: mend it or the data."
+            )
         return ModelFailure(
-            f"{self.name} failed ({cause(error)}) on this input: {_show(inputs, self.unread)}. "
+            f"{self.name} failed ({self._cause(error)}) on this input: {self._show(inputs)}. "
             + advice
         )
+
+    def _cause(self, error: BaseException) -> str:
+        if isinstance(error, _BadOutput):
+            return str(error)
+        if self.redacted:
+            return f"{type(error).__name__}, whose message may quote redacted values"
+        return cause(error)
+
+    def _show(self, inputs: Any) -> str:
+        if getattr(inputs, "ndim", None) == 4:
+            return f"a picture of {inputs.shape[2]} × {inputs.shape[1]} pixels"
+        if not isinstance(inputs, pd.DataFrame):
+            return "[redacted]" if self.redacted else repr(next(iter(inputs)))[:500]
+        read = inputs.drop(columns=list(self.unread))
+        cells = [
+            f"{name}=[redacted]" if name in self.redacted else f"{name}={column.tolist()[0]!r:.60}"
+            for name, column in read.iloc[:, :_SHOWN_COLUMNS].items()
+        ]
+        return ", ".join(cells) + (", …" if read.shape[1] > _SHOWN_COLUMNS else "")
+
+
+def _error_of(attempt: Callable[[Any], Any], inputs: Any) -> BaseException | None:
+    try:
+        attempt(inputs)
+    except MODEL_ERRORS as error:
+        return error
+    return None
 
 
 def _to_array(frame: pd.DataFrame) -> Any:
@@ -134,7 +185,7 @@ def _to_array(frame: pd.DataFrame) -> Any:
 
 
 def as_matrix(result: Any, rows: int) -> Floats:
-    """A model's result as floats, with a row for each input."""
+    """Convert a model's result to floats, with a row for each input."""
     if hasattr(result, "detach"):  # a PyTorch tensor
         result = result.detach().cpu().numpy()
     values = np.asarray(result)
@@ -146,22 +197,9 @@ def as_matrix(result: Any, rows: int) -> Floats:
             f"{values.shape}. It should return a number, or a row of scores, for each input."
         )
     if values.dtype.kind in "USO" and isinstance(values.flat[0], str):
-        raise ModelFailure(
-            f"The model returned labels such as {str(values.flat[0])!r}. "
-            "It should return probabilities or scores."
-        )
+        raise ModelFailure("The model returned labels. It should return probabilities or scores.")
     return values.astype(np.float64).reshape(rows, -1)
 
 
 def in_unit_range(outputs: Floats) -> bool:
     return bool(np.all((outputs >= -1e-5) & (outputs <= 1 + 1e-5)))
-
-
-def _show(inputs: Any, unread: Sequence[Hashable]) -> str:
-    if getattr(inputs, "ndim", None) == 4:
-        return f"a picture of {inputs.shape[2]} × {inputs.shape[1]} pixels"
-    if not isinstance(inputs, pd.DataFrame):
-        return repr(next(iter(inputs)))[:500]
-    shown = inputs.drop(columns=list(unread))
-    cells = [f"{name}={column.tolist()[0]!r:.60}" for name, column in shown.items()]
-    return ", ".join(cells[:_SHOWN_COLUMNS]) + (", …" if len(cells) > _SHOWN_COLUMNS else "")

@@ -1,61 +1,44 @@
-"""Follows a model's columns through its steps, to learn what it expects of each."""
+"""This follows a model's columns through its steps, to learn what it expects of each."""
 
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from limereport.models.boosters import booster_schema, library_of
-from limereport.models.onnx_model import OnnxModel
+from limereport.models.libraries import library_schema
+from limereport.models.libraries.encoders import named_expectations, records_schema
 from limereport.models.schema import Expectation, Schema
+from limereport.models.structure import (
+    branch_inputs,
+    first_step,
+    input_names,
+    is_a,
+    library_of,
+    members,
+    steps_of,
+)
 
 # What flows into a step: each column's position among the model's inputs, or None once it has
 # been transformed. The whole is None behind a step whose outputs are unknown.
 Flow = list[int | None] | None
 
-_WRAPPERS = ("best_estimator_", "regressor_", "calibrated_classifiers_")
-_ENSEMBLES = ("Stacking", "Voting", "MultiOutput", "OneVs", "OutputCode")
-_DELEGATES = ("FrozenEstimator", "_CalibratedClassifier", "ThresholdClassifier")
 _TAKE_ANYTHING = ("FunctionTransformer", "Vectorizer", "Hasher", "Dummy", "MissingIndicator")
 
 
-def members(model: Any) -> list[Any]:
-    """The fitted models to which a wrapper hands its own input."""
-    kind = type(model).__name__
-    # A user's own wrapper may change the input first, whatever its attributes are called.
-    if library_of(model) != "sklearn" and not kind.endswith("SearchCV"):
-        return []
-    for attribute in _WRAPPERS:
-        inner = getattr(model, "__dict__", {}).get(attribute)
-        if inner is not None:
-            return inner if isinstance(inner, list) else [inner]
-    if any(word in kind for word in _DELEGATES):
-        return [vars(model).get("estimator_", model.estimator)]
-    if kind.startswith(_ENSEMBLES):
-        return list(getattr(model, "estimators_", ()))
-    return []
-
-
-def steps_of(model: Any) -> list[Any]:
-    """The steps of a pipeline that act when it predicts."""
-    if not (hasattr(model, "named_steps") and hasattr(model, "steps")):
-        return []
-    steps = [step for _, step in model.steps if step is not None and not isinstance(step, str)]
-    return [step for step in steps if not hasattr(step, "fit_resample")]
-
-
 def read_schema(model: Any) -> Schema:
-    if isinstance(model, OnnxModel):
-        return model.schema()
-    first = model
-    while inner := steps_of(first) or members(first):
-        first = inner[0]
-    schema = booster_schema(first)
-    if schema is None:
-        names = next((n for m in (model, first) if (n := _names_of(m))), None)
+    """Read the names of a model's columns, and what any of its steps knows about each."""
+    if library_of(model) in ("onnx", "statsmodels"):
+        return library_schema(model) or Schema()
+    first = first_step(model)
+    if is_a(first, "DictVectorizer"):
+        return records_schema(first)
+    outline = library_schema(first)
+    if outline is None:
+        names = input_names(model) or input_names(first)
         count = len(names) if names else getattr(first, "n_features_in_", None)
-        schema = Schema(names, count, takes_arrays=bool(count) and not names)
-    schema.by_position = {}
+        names = None if _are_invented(first, names) else names
+        outline = Schema(names, count, takes_arrays=bool(count) and not names)
+    schema = Schema(outline.names, outline.count, takes_arrays=outline.takes_arrays)
     walk = _Walk(schema)
     walk.visit(model, list(range(schema.count)) if schema.count else None)
     schema.unused = set(range(schema.count or 0)) - walk.read
@@ -64,12 +47,15 @@ def read_schema(model: Any) -> Schema:
     return schema
 
 
-def _names_of(step: Any) -> list[str] | None:
-    names = getattr(step, "feature_names_in_", None)
-    return None if names is None else [str(name) for name in names]
+def _are_invented(step: Any, names: list[str] | None) -> bool:
+    """Two libraries number the columns of an array, and keep those numbers as names."""
+    prefix = {"category_encoders": "", "feature_engine": "x"}.get(library_of(step))
+    return prefix is not None and names == [f"{prefix}{i}" for i in range(len(names or ()))]
 
 
 class _Walk:
+    """A walk visits each step once, and adds what it finds to the schema."""
+
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
         self.read: set[int] = set()
@@ -101,25 +87,33 @@ class _Walk:
         self.read.update(position for position in flow or () if position is not None)
 
     def _expectations(self, step: Any, flow: Flow) -> dict[int, Expectation]:
-        """What is expected of each input of a step that is still one of the model's columns."""
+        """Return what is expected of each input of a step that is still a column of the model."""
         if flow is not None:
             return {i: self.schema.at(at) for i, at in enumerate(flow) if at is not None}
         return {
             i: self.schema.by_name.setdefault(name, Expectation(tentative=True))
-            for i, name in enumerate(_names_of(step) or ())
+            for i, name in enumerate(input_names(step) or ())
         }
 
     def _leaf(self, step: Any, kind: str, flow: Flow) -> Flow:
         expectations = self._expectations(step, flow)
-        if (booster := booster_schema(step)) is not None:
+        if (booster := library_schema(step)) is not None:
             self._adopt(booster, expectations, flow)
+        elif (changed := named_expectations(step)) is not None:
+            return self._encode_by_name(step, changed, expectations, flow)
         elif library_of(step) != "sklearn":
             return None
+        elif kind == "DictVectorizer":  # behind a step of the user's, which makes the records
+            records = records_schema(step)
+            for position, name in enumerate(records.names or ()):
+                if levels := records.at(position).levels:
+                    self.schema.by_name[name] = Expectation(tentative=True)
+                    self.schema.by_name[name].add_levels(levels)
         elif isinstance(getattr(step, "categories_", None), list):
             for i, expected in expectations.items():
-                levels = step.categories_[i]
-                expected.add_levels(pd.Series(levels, dtype=levels.dtype).tolist())
-                expected.as_objects |= levels.dtype == object
+                known = step.categories_[i]
+                expected.add_levels(pd.Series(known, dtype=known.dtype).tolist())
+                expected.as_objects |= known.dtype == object
         elif hasattr(getattr(step, "_preprocessor", None), "transformers_"):
             # Histogram boosting keeps the levels of its native categories nowhere else.
             self._split(step._preprocessor, flow)
@@ -131,11 +125,15 @@ class _Walk:
         return None
 
     def _adopt(self, booster: Schema, expectations: dict[int, Expectation], flow: Flow) -> None:
-        if flow is not None and None not in flow:
+        if flow is not None and booster.unplaced_levels:
             self.schema.unplaced_levels = booster.unplaced_levels
+            self.schema.coded_columns = [
+                replace(column, position=flow[column.position or 0])
+                for column in booster.coded_columns
+            ]
         for i, expected in expectations.items():
             own = booster.at(i)
-            expected.numeric |= own.numeric and flow is not None and not booster.unplaced_levels
+            expected.numeric |= own.numeric and flow is not None
             expected.categorical |= own.categorical
             expected.prefers_category |= own.prefers_category and flow is not None
             expected.influential |= own.influential and flow is not None
@@ -143,6 +141,29 @@ class _Walk:
                 expected.native, expected.levels, expected.confirms = True, own.levels, own.confirms
             elif own.levels:
                 expected.add_levels(own.levels)
+
+    def _encode_by_name(
+        self,
+        step: Any,
+        changed: dict[str, Expectation],
+        expectations: dict[int, Expectation],
+        flow: Flow,
+    ) -> Flow:
+        """Such a step changes some columns, and passes the others on under their names."""
+        names = input_names(step) or []
+        for i, expected in expectations.items():
+            own = changed.get(names[i], Expectation())
+            if flow is None and expected.levels is not None:
+                continue  # an earlier step has seen the column before it was changed
+            expected.categorical |= own.categorical
+            expected.open_ended |= own.open_ended
+            expected.as_objects |= own.as_objects
+            if own.levels is not None:
+                expected.add_levels(own.levels)
+        if flow is None or not hasattr(step, "get_feature_names_out"):
+            return None
+        kept = {name: at for name, at in zip(names, flow, strict=True) if name not in changed}
+        return [kept.get(str(name)) for name in step.get_feature_names_out()]
 
     def _impute(self, step: Any, expectations: dict[int, Expectation], flow: Flow) -> Flow:
         for expected in expectations.values():
@@ -165,14 +186,3 @@ class _Walk:
             span = step.output_indices_[name]
             outputs += result or [None] * (span.stop - span.start)
         return None if flow is None else outputs
-
-
-def branch_inputs(step: Any, columns: Any) -> list[int]:
-    """The inputs that a branch of a ColumnTransformer takes."""
-    positions = pd.Series(range(step.n_features_in_), _names_of(step))
-    if isinstance(columns, slice):
-        named = isinstance(columns.start, str) or isinstance(columns.stop, str)
-    else:
-        columns = np.atleast_1d(columns).tolist()
-        named = any(isinstance(column, str) for column in columns)
-    return list(positions.loc[columns] if named else positions.iloc[columns])

@@ -1,4 +1,4 @@
-"""What the rest of the package sees of a model."""
+"""This is what the rest of the package sees of a model."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,10 +7,14 @@ from typing import Any, Literal
 from limereport.arrays import Floats, Ints
 from limereport.sources import Source
 
+Task = Literal["binary", "multiclass", "regression"]
+Scale = Literal["probability", "margin", "value"]
+Meaning = Literal["anomaly_score", "label"]
+
 
 @dataclass(frozen=True)
 class Model:
-    """A fitted model behind one calling convention.
+    """A fitted model stands here behind one calling convention.
 
     `call` takes a frame of the model's own columns and dtypes, and returns finite float64 outputs
     of shape (inputs, len(outputs)). It raises LimeReportError when the model fails.
@@ -18,8 +22,8 @@ class Model:
 
     source: Source
     description: str  # such as "Pipeline ending in GradientBoostingClassifier"
-    task: Literal["binary", "multiclass", "regression"]
-    scale: Literal["probability", "margin", "value"]
+    task: Task
+    scale: Scale
     outputs: tuple[str, ...]  # every class's label (two for a binary model), or one output's name
     call: Callable[[Any], Floats]
     estimator: object  # as loaded
@@ -28,5 +32,7 @@ class Model:
     threshold: float | None = None
     # The position in `outputs` of the model's own choice. None where that is the largest output.
     decide: Callable[[Any], Ints] | None = None
-    # What the output is, where it is neither a class's score nor a plain prediction.
-    meaning: Literal["anomaly_score", "label"] | None = None
+    # An anomaly score is lower for stranger rows, and below 0 for those that the model flags.
+    # A label is one of several that a row can have at once; --output says which.
+    meaning: Meaning | None = None
+    doubts: tuple[str, ...] = ()  # kinds that the finding `input-doubt` has a sentence for

@@ -17,7 +17,7 @@ import numpy as np
 from limereport.arrays import Floats, Ints, blocks
 from limereport.encoding.prepared import Feature, Prepared
 from limereport.models.calling import Caller
-from limereport.models.inspection import members, steps_of
+from limereport.models.structure import members, steps_of
 from limereport.models.trees.ensemble import Ensemble, Intake, Link, Unsupported, find_reader
 from limereport.models.trees.layout import Channels, Layout, Readings, lay_out
 

@@ -132,7 +132,7 @@ def test_a_custom_step_is_not_thread_safe(read):
         (lambda: SVC(decision_function_shape="ovo").fit(IRIS, SPECIES), "pairs of classes"),
         (lambda: lambda x: np.ones(3), "shape (3,)"),
         (lambda: lambda x: None, "NoneType"),
-        (lambda: lambda x: ["yes"] * len(x), "labels such as 'yes'"),
+        (lambda: lambda x: ["yes"] * len(x), "returned labels"),
         (lambda: lambda x: np.log(x.iloc[:, 0] - 5.1), "on this input: sepal length (cm)=5.1"),
         (lambda: lambda x: np.random.default_rng().random(len(x)), "between calls"),
         (lambda: lambda x: x.iloc[:, 0] - x.iloc[:, 0].mean(), "other rows in the batch"),

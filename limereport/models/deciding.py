@@ -1,0 +1,92 @@
+"""This finds the class that a model itself chooses, which need not be its largest output."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from limereport.arrays import Ints
+from limereport.models.calling import Caller, ModelFailure
+from limereport.models.model import Model, Scale
+from limereport.models.scoring import Scoring
+
+
+@dataclass(frozen=True)
+class _ByThreshold:
+    call: Caller
+    threshold: float
+
+    def __call__(self, inputs: Any) -> Ints:
+        return (self.call(inputs)[:, 1] > self.threshold).astype(np.intp)
+
+
+@dataclass(frozen=True)
+class _ByLabels:
+    """The model's `predict` decides. Where it names no class, the largest output does."""
+
+    call: Caller
+    choose: Callable[[Any], Any]
+    classes: Sequence[Any]
+
+    def __call__(self, inputs: Any) -> Ints:
+        if len(inputs) == 0:
+            return np.empty(0, np.intp)
+        positions = self.positions(inputs)
+        if (positions < 0).any():
+            return np.where(positions < 0, self.call(inputs).argmax(axis=1), positions)
+        return positions
+
+    def positions(self, inputs: Any) -> Ints:
+        """Return the position of each label among the classes, or −1."""
+        return self.call.guarded(self._positions, inputs)
+
+    def _positions(self, inputs: Any) -> Ints:
+        labels = replace(self.call, score=self.choose).result(inputs)
+        labels = labels.toarray() if hasattr(labels, "toarray") else labels
+        table = np.asarray(labels).reshape(len(inputs), -1)
+        column = self.call.column if self.call.part is None else self.call.part
+        if column is None and table.shape[1] > 1:
+            return np.full(len(inputs), -1)
+        codes, distinct = pd.factorize(table[:, column or 0], use_na_sentinel=False)
+        known = {key: i for i, label in enumerate(self.classes) for key in (label, str(label))}
+        return np.array([known.get(label, -1) for label in distinct], np.intp)[codes]
+
+
+def find_decision(
+    call: Caller, scoring: Scoring, scale: Scale, classes: Sequence[Any], sample: Any
+) -> tuple[float | None, Callable[[Any], Ints] | None]:
+    """Return a classifier's `Model.threshold` and `Model.decide`."""
+    usual = 0.5 if scale == "probability" else 0.0
+    threshold = usual if scoring.threshold is None else scoring.threshold
+    decide: Callable[[Any], Ints] | None = None
+    if len(classes) == 2 and threshold != usual:
+        decide = _ByThreshold(call, threshold)
+    if scoring.choose:
+        by_labels = _ByLabels(call, scoring.choose, classes)
+        # A `predict` that fails, or that returns scores, has no decision to offer.
+        with suppress(ModelFailure):
+            if np.mean(by_labels.positions(sample) >= 0) > 0.5:
+                decide = by_labels
+    return threshold if len(classes) == 2 else None, decide
+
+
+def learn_threshold(model: Model, inputs: Any) -> Model:
+    """Hold a binary model's threshold to its decisions on real rows, and move it if they differ.
+
+    An SVC decides by its margin, and a user's wrapper may have a cut-off that it does not state.
+    """
+    if model.threshold is None or not isinstance(model.decide, _ByLabels):
+        return model
+    scores, is_second = model.call(inputs)[:, 1], model.decide(inputs) == 1
+    low, high = scores[~is_second].max(initial=-np.inf), scores[is_second].min(initial=np.inf)
+    rounding = 1e-6 * max(1, abs(model.threshold))
+    if low - rounding <= model.threshold <= high + rounding:
+        return model
+    if not -np.inf < low < high < np.inf:
+        return replace(model, doubts=(*model.doubts, "decision"))
+    # People choose round cut-offs.
+    middles = (round(float(low + high) / 2, digits) for digits in range(18))
+    return replace(model, threshold=next((x for x in middles if low < x < high), float(low)))

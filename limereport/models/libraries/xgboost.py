@@ -1,0 +1,138 @@
+"""This reads XGBoost's boosters and estimators."""
+
+import copy
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import accumulate, pairwise
+from typing import Any
+
+import pandas as pd
+
+from limereport.errors import LimeReportError
+from limereport.models.schema import Expectation, Schema
+from limereport.models.scoring import Scoring
+from limereport.models.structure import fitted_parts, is_a, library_of, owner_of
+from limereport.settings import Settings
+
+# With these objectives, `predict_proba` returns something else than probabilities.
+_MARGINS = ("binary:logitraw", "binary:hinge")
+
+
+def read_schema(model: Any) -> Schema:
+    booster = model.get_booster() if hasattr(model, "get_booster") else model
+    schema = Schema.of_numbers(booster.feature_names, booster.num_features())
+    schema.takes_arrays = not booster.feature_names
+    columns = [i for i, kind in enumerate(booster.feature_types or ()) if kind == "c"]
+    if not columns or schema.takes_arrays:
+        for position in columns:
+            schema.at(position).categorical = True
+        return schema
+    trees = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]
+    stored = trees.get("gbtree", trees)["model"].get("cats", {}).get("enc")
+    for position in columns:
+        expected = schema.by_position[position] = Expectation(categorical=True, native=True)
+        if stored and "offsets" not in stored[position]:
+            expected.levels = stored[position]["values"]
+        elif stored:
+            offsets = stored[position]["offsets"]
+            text = bytes(byte % 256 for byte in stored[position]["values"])
+            if text.isascii():
+                expected.levels = [text[a:b].decode() for a, b in pairwise(offsets)]
+            else:
+                expected.confirms = partial(_stores_as, offsets, text)
+    return schema
+
+
+def _stores_as(offsets: list[int], text: bytes, levels: Sequence[Any]) -> bool:
+    """XGBoost counts characters but keeps bytes, so names beyond ASCII can only be checked."""
+    names = list(map(str, levels))
+    by_characters = [0, *accumulate(map(len, names))]
+    by_bytes = [0, *accumulate(len(name.encode()) for name in names)]
+    return offsets in (by_characters, by_bytes) and "".join(names).encode().startswith(text)
+
+
+def read_scoring(model: Any, settings: Settings) -> Scoring | None:
+    if is_a(model, "Booster"):
+        return _booster_scoring(model, settings.missing)
+    if is_a(model, "XGBClassifier") and model.objective in _MARGINS:
+        margin = partial(model.predict, output_margin=True)
+        threshold = _margin_threshold(model.objective, "classifier")
+        return Scoring(margin, "margin", [0, 1], threshold=threshold, is_multilabel=True)
+    return None
+
+
+def _booster_scoring(booster: Any, missing: float | None) -> Scoring:
+    """A file that an estimator saved says so, and is read as that estimator would read it."""
+    objective = json.loads(booster.save_config())["learner"]["objective"]["name"]
+    saved_by = json.loads(booster.attr("scikit_learn") or "{}").get("_estimator_type")
+    best, rounds = booster.attr("best_iteration"), booster.num_boosted_rounds()
+    notes: tuple[str, ...] = ()
+    if best is not None and int(best) + 1 < rounds:
+        # The estimators stop at the best round, and a Booster does not.
+        used = int(best) + 1 if booster.attr("scikit_learn") else rounds
+        notes = (f"Used {used} of the booster's {rounds} rounds. Its best was {int(best) + 1}.",)
+        rounds = used
+
+    predict = partial(_predict, booster, rounds, missing)
+    scoring = Scoring(predict, "value", notes=notes)
+    if saved_by == "regressor":
+        return scoring
+    if objective == "multi:softmax":
+        return replace(scoring, score=partial(_softmax, predict), scale="probability")
+    scoring = replace(scoring, is_multilabel=not objective.startswith("multi:"))
+    if objective in _MARGINS:
+        margin, threshold = partial(predict, margin=True), _margin_threshold(objective, saved_by)
+        return replace(scoring, score=margin, scale="margin", classes=[0, 1], threshold=threshold)
+    if saved_by == "classifier" or objective.startswith(("binary:", "multi:")):
+        return replace(scoring, scale="probability")
+    if objective == "reg:logistic":
+        return replace(scoring, scale="probability", if_two_labels="probability")
+    return scoring
+
+
+def _margin_threshold(objective: str, saved_by: str | None) -> float:
+    """XGBClassifier cuts its output at 0.5, even where that is a margin."""
+    return 0.5 if (objective, saved_by) == ("binary:logitraw", "classifier") else 0.0
+
+
+def _predict(
+    booster: Any, rounds: int, missing: float | None, inputs: Any, margin: bool = False
+) -> Any:
+    import xgboost
+
+    types = None if isinstance(inputs, pd.DataFrame) else booster.feature_types
+    matrix = xgboost.DMatrix(inputs, missing=missing, feature_types=types, enable_categorical=True)
+    return booster.predict(matrix, output_margin=margin, iteration_range=(0, rounds))
+
+
+def _softmax(predict: Any, inputs: Any) -> Any:
+    from scipy.special import softmax
+
+    return softmax(predict(inputs, margin=True), axis=1)
+
+
+def with_missing(model: Any, name: str, missing: float) -> Any:
+    """Return the model, or a copy in which each XGBoost estimator takes this value for a gap."""
+    if not _boosters_in(model):
+        raise LimeReportError(
+            f"--missing is for XGBoost, and no XGBoost model was found in {name}. Leave it out."
+        )
+    if is_a(owner_of(model), "Booster"):
+        return model
+    model = copy.deepcopy(model)
+    for estimator in _boosters_in(model):
+        if not pd.isna(estimator.missing) and estimator.missing != missing:
+            raise LimeReportError(
+                f"--missing got {missing:g}, but {name} was trained with "
+                f"missing={estimator.missing:g}. Leave it out."
+            )
+        estimator.missing = missing
+    return model
+
+
+def _boosters_in(model: Any) -> list[Any]:
+    """An estimator that is not fitted is only the template of an ensemble's members."""
+    parts = [part for part in fitted_parts(owner_of(model)) if library_of(part) == "xgboost"]
+    return [part for part in parts if is_a(part, "Booster") or part.__sklearn_is_fitted__()]
