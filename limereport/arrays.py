@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
+from dataclasses import is_dataclass
 from typing import Any, TypeVar
 
 import numpy as np
@@ -67,13 +68,14 @@ def known_median(values: Floats) -> float | None:
 
 
 def take(record: Record, positions: Any) -> Record:
-    """Those rows of a dataclass whose arrays all run over rows first."""
+    """Those rows of a dataclass whose arrays, and those of its dataclasses, run over rows first."""
     arrays = {k: v[positions] for k, v in vars(record).items() if isinstance(v, np.ndarray)}
-    return type(record)(**vars(record) | arrays)
+    inner = {k: take(v, positions) for k, v in vars(record).items() if is_dataclass(v)}
+    return type(record)(**vars(record) | arrays | inner)
 
 
 def concatenate(records: Sequence[Record]) -> Record:
-    """The inverse of `take` over consecutive blocks."""
+    """Joins the arrays of dataclasses that describe consecutive blocks of rows."""
     first = vars(records[0])
     names = [name for name, value in first.items() if isinstance(value, np.ndarray)]
     arrays = {name: np.concatenate([vars(r)[name] for r in records]) for name in names}

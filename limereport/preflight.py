@@ -3,12 +3,12 @@
 from collections import Counter
 
 from limereport.arrays import seeded
-from limereport.diagnose import model_calls
+from limereport.diagnose import diagnosis
 from limereport.encoding.prepared import Prepared
 from limereport.errors import LimeReportError
-from limereport.names import find_name
+from limereport.explain.explainers import Explainer
 from limereport.render.text import series
-from limereport.results.subject import Subject
+from limereport.results.redaction import spellings_in_use
 from limereport.settings import Settings
 from limereport.spaces.base import Space
 from limereport.spaces.rows import fixed_output
@@ -25,27 +25,22 @@ _TASKS = {
     "multiclass": "multi-class classifier",
     "regression": "regression",
 }
+_OUTPUTS = {
+    "probability": "the probability of {}",
+    "margin": "the margin for {}",
+    "value": "the model’s prediction",
+    "anomaly_score": "the model’s anomaly score",
+    "label": "the score of {}, for one label of several",
+}
 _KINDS = {"number": "continuous", "whole": "whole-number", "category": "categorical"}
 
 
 def resolve_redaction(prepared: Prepared, settings: Settings) -> Settings:
     """Settings that name each hidden column in every spelling under which it is used."""
     features = [feature.name for feature in prepared.features]
-    roles = [settings.id, settings.group, settings.target, settings.text, settings.image]
-    hidden: list[str] = []
-    for name in settings.redact:
-        spellings = [
-            used
-            for used in (*features, *filter(None, roles))
-            if find_name(name, [used]) is not None or find_name(used, [name]) is not None
-        ]
-        if not spellings:
-            raise LimeReportError(
-                f"--redact {name!r} is not a feature, so nothing would be hidden. "
-                f"Choose from: {_some(features)}."
-            )
-        hidden += spellings
-    return settings.model_copy(update={"redact": tuple(dict.fromkeys(hidden))})
+    roles = [settings.id, *settings.group, settings.target, settings.text, settings.image]
+    hidden = spellings_in_use(settings.redact, features, roles)
+    return settings.model_copy(update={"redact": hidden})
 
 
 def check_request(prepared: Prepared, rows: int, settings: Settings) -> None:
@@ -62,13 +57,15 @@ def check_request(prepared: Prepared, rows: int, settings: Settings) -> None:
             )
 
 
-def announce(prepared: Prepared, subject: Subject, space: Space, workers: Workers) -> None:
-    inform = workers.observer.inform
-    inform("Model", f"{subject.model_description}, {_TASKS[subject.task]}")
-    inform("Explains", subject.output_phrase)
-    inform("Rows", f"{len(space.rows):,} of {subject.data_rows:,}")
-    for kind in Counter(feature.kind for feature in subject.features):
-        names = [feature.name for feature in subject.features if feature.kind == kind]
+def announce(prepared: Prepared, explainer: Explainer, workers: Workers) -> None:
+    inform, space, model = workers.observer.inform, explainer.space, prepared.model
+    inform("Model", f"{model.description}, {_TASKS[model.task]}")
+    output = fixed_output(model, space.settings)
+    name = "each row’s predicted class" if output is None else f"“{model.outputs[output]}”"
+    inform("Explains", _OUTPUTS[model.meaning or model.scale].format(name))
+    inform("Rows", f"{len(space.rows):,} of {len(prepared.data):,}")
+    for kind in Counter(space.inputs.values()):
+        names = [name for name, own in space.inputs.items() if own == kind]
         inform("Features", f"{len(names)} {_KINDS.get(kind, kind)}: {_some(names)}")
     if fixed := [f.name for f in prepared.features if f.name not in space.inputs]:
         inform("Held fixed", _some(fixed))
@@ -77,25 +74,26 @@ def announce(prepared: Prepared, subject: Subject, space: Space, workers: Worker
     for note in prepared.notes:
         inform("Inferred", note)
 
-    calls = int(float(f"{_model_calls(space):.2g}"))
+    calls = int(float(f"{_model_calls(explainer):.2g}"))
     seconds = calls * _seconds_per_call(space)
     if seconds > _SLOW_SECONDS or not space.shared:
         cheaper = "--shap-rows, --samples and --runs" if space.shared else "--rows and --samples"
+        quick = ", or add --quick" if diagnosis.model_calls(explainer) else ""
         inform(
             "Expect",
             f"up to about {calls:,} model calls, in batches, and {_duration(seconds)} of the "
             "model's time. "
-            f"To cut it, lower {cheaper}{', or add --quick' if model_calls(space) else ''}.",
+            f"To cut it, lower {cheaper}{quick}.",
         )
 
 
-def _model_calls(space: Space) -> int:
+def _model_calls(explainer: Explainer) -> int:
+    space = explainer.space
     settings, rows = space.settings, len(space.rows)
-    per_row = not space.shared or settings.engine == "lime"
     shap_rows = rows if settings.shap_rows == "all" else min(rows, settings.shap_rows)
     slots = sum(map(space.slots_of, range(rows))) // rows
-    lime = settings.runs * settings.samples * (rows if per_row else 1)
-    return lime + shap_rows * 2 * space.orders * slots + model_calls(space)
+    shap = shap_rows * 2 * space.orders * slots
+    return explainer.model_calls + shap + diagnosis.model_calls(explainer)
 
 
 def _seconds_per_call(space: Space) -> float:

@@ -29,6 +29,8 @@ Section = Literal["summary", "stability", "pick", "shap", "diagnosis", "method",
 
 
 def _as_list(value: Any) -> Any:
+    if value is None:
+        return []
     return [value] if isinstance(value, str | int) else value
 
 
@@ -123,12 +125,23 @@ class Reading(Options):
 DETECT = Reading()
 
 
-class Settings(Thresholds, Reading):
+class Redaction(Options):
+    """What stays out of the documents and the results."""
+
+    redact: Names = option((), "Hide this column's values and rules. Repeatable.", "COL")
+    redact_values: bool = option(False, "Hide all raw values, and keep the rules of ranges.")
+
+    def hides(self, column: str | None) -> bool:
+        """Whether this column's values must stay out of documents and messages."""
+        return self.redact_values or column in self.redact
+
+
+class Settings(Redaction, Thresholds, Reading):
     """All that decides the numbers. Stored with the results."""
 
     target: Name = option(None, "The label column. Never a feature.", "COL")
     id: Name = option(None, "A column that names the rows.", "COL")
-    group: Name = option(None, "Give pass rates for each value of this column.", "COL")
+    group: Names = option((), "Give pass rates for each value of this column. Repeatable.", "COL")
     categorical: Names = option((), "Treat this column as categories. Repeatable.", "COL")
     text: Name = option(None, "Explain the words of this column.", "COL")
     image: Name = option(None, "Explain the pictures whose paths this column holds.", "COL")
@@ -167,8 +180,6 @@ class Settings(Thresholds, Reading):
         300, "Rows to compare with SHAP, beside those shown. 0 turns SHAP off.", "N|all"
     )
     quick: bool = option(False, "Leave out the causes, the tested remedies and the findings.")
-    redact: Names = option((), "Hide this column's values and rules. Repeatable.", "COL")
-    redact_values: bool = option(False, "Hide all raw values, and keep the rules.")
     seed: int = option(0, "Seed of all sampling.", ge=0)
 
     @model_validator(mode="before")
@@ -220,11 +231,7 @@ class Settings(Thresholds, Reading):
 
     @property
     def groups(self) -> tuple[str, ...]:
-        return (self.group,) if self.group else ()
-
-    def hides(self, column: str | None) -> bool:
-        """Whether this column's values must stay out of documents and messages."""
-        return self.redact_values or column in self.redact
+        return self.group
 
     @property
     def slopes(self) -> bool:

@@ -6,14 +6,11 @@ from functools import partial
 from typing import Any, Generic, TypeVar
 
 import joblib
-import numpy as np
 from threadpoolctl import ThreadpoolController
 
 Shared = TypeVar("Shared")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-_LARGE_BLOCK = 32_000_000
 
 
 class Observer:
@@ -59,9 +56,6 @@ class Workers:
     @contextmanager
     def running(self) -> Iterator[None]:
         """Around a whole analysis."""
-        # Once it has freed a block this large, glibc keeps smaller ones instead of returning them
-        # to the system. Fetching their pages again took up to a quarter of LIME's time.
-        np.empty(_LARGE_BLOCK, np.uint8)
         with one_blas_thread():
             yield
 

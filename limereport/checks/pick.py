@@ -1,12 +1,14 @@
 """The submodular pick: the few rows whose explanations cover most of what the model uses."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from limereport.arrays import Bools, Floats, Ints, Texts, top_set
 from limereport.checks.stability import Stability
+from limereport.checks.verdicts import Judgement
 from limereport.results.tables import VERDICTS
+from limereport.spaces.base import Space
 
 RANDOM_PICKS = 500
 
@@ -71,3 +73,51 @@ def spread_of_rows(output: Ints, verdict: Texts, usable: Bools, budget: int) -> 
         free = usable & ~np.isin(np.arange(len(output)), picked)
         picked.append(int(np.where(free, repeats, np.inf).argmin()))
     return np.array(picked, int)
+
+
+LISTED_ROWS = 6
+
+
+@dataclass(frozen=True)
+class ShownRows:
+    """The few rows that the report shows by name."""
+
+    coverage: Coverage
+    picked: Ints  # none where components cannot be compared
+    featured: Ints  # the picks, or a spread of rows in their place
+    least_reliable: Ints
+    rows: Ints  # all of these, and those that the user asked for
+
+
+def choose_shown(space: Space, judgement: Judgement) -> ShownRows:
+    settings, verdict = space.settings, judgement.verdict
+    matters = judgement.stability.matters & judgement.informed[:, None]
+    stability = replace(judgement.stability, matters=matters)
+    coverage = build_coverage(component_ids(space), stability, settings.top)
+    if space.components.comparable:
+        featured = picked = greedy_pick(coverage, verdict, settings.picks)
+    else:
+        picked, usable = np.empty(0, int), verdict != "no_signal"
+        featured = spread_of_rows(space.rows.explained, verdict, usable, settings.picks)
+    worst = _least_reliable(judgement, space.rows.spread)
+    asked = np.searchsorted(space.rows.numbers, settings.row)
+    return ShownRows(
+        coverage, picked, featured, worst, np.unique([*featured, *worst, *asked]).astype(int)
+    )
+
+
+def component_ids(space: Space) -> Ints:
+    """(rows, slots). A rule is another component for each class that it explains."""
+    return space.rows.explained[:, None] * len(space.components.rule_labels) + space.components.rule
+
+
+def _least_reliable(judgement: Judgement, gap_unit: Floats) -> Ints:
+    """The worst verdict first, and within it the row that fails its check by most."""
+    verdict = judgement.verdict
+    margin = np.select(
+        [verdict == "unstable", verdict == "large_gap"],
+        [judgement.stability.jaccard, -judgement.local_gap / np.where(gap_unit > 0, gap_unit, 1)],
+        np.fmin(judgement.fidelity, judgement.heldout_fidelity),
+    )
+    order = np.lexsort((margin, -verdict_order(verdict)))
+    return order[np.isin(verdict[order], ["unstable", "large_gap", "low_fidelity"])][:LISTED_ROWS]

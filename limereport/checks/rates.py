@@ -1,16 +1,19 @@
-"""Pass rates, with intervals that allow for both the rows sampled and the runs made."""
+"""Pass rates and the errors of estimates, allowing for the rows sampled and the runs made."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from scipy.special import stdtr, stdtrit
 
-from limereport.arrays import Floats, Ints, take
+from limereport.arrays import Floats, Ints, ratio, take
 from limereport.checks.verdicts import Judgement, judge
 from limereport.explain.runs import Runs
 from limereport.results.summaries import Rate, Rates
 from limereport.settings import Thresholds
 
 Z_95 = 1.96
+_CLEAR_GAP, _FALSE_ALARMS = 0.10, 0.01
 # The variation between runs is a property of the runs, so a sample of rows measures it.
 _JACKKNIFE_ROWS, _JACKKNIFE_GROUPS = 2000, 10
 
@@ -57,6 +60,16 @@ def pass_rates(
     )
 
 
+def clearly_lower(own: Rate | None, rest: Rate | None, looks: int) -> bool:
+    """By a margin that matters, beyond the runs' noise, and allowing for the number of looks."""
+    if not (own and rest and rest.share - own.share >= _CLEAR_GAP and own.high < rest.low):
+        return False
+    from scipy.stats import fisher_exact
+
+    counts = [[rate.passed, rate.checked - rate.passed] for rate in (own, rest)]
+    return bool(fisher_exact(counts, alternative="less").pvalue < _FALSE_ALARMS / looks)
+
+
 def _jackknife(runs: Runs, limits: Thresholds) -> dict[str, float]:
     """Each rate's variance over runs. A bootstrap would repeat runs, and so inflate Jaccard."""
     count = runs.weights.shape[1]
@@ -72,3 +85,27 @@ def _jackknife(runs: Runs, limits: Thresholds) -> dict[str, float]:
             checked = max(1, int((~np.isnan(passes)).sum()))
             shares.setdefault(name, []).append(float(np.nansum(passes)) / checked)
     return {name: float((groups - 1) * np.var(values)) for name, values in shares.items()}
+
+
+@dataclass(frozen=True)
+class Noise:
+    """The error of a difference, as Student's t."""
+
+    error: Floats
+    freedom: Floats
+
+    @classmethod
+    def of(cls, *parts: tuple[Any, int]) -> "Noise":
+        """Independent (variance, degrees of freedom) parts, joined by Welch and Satterthwaite."""
+        total = np.asarray(sum(variance for variance, _ in parts))
+        inverse = sum(ratio(variance, total, 0.0) ** 2 / freedom for variance, freedom in parts)
+        return cls(np.sqrt(total), ratio(1.0, inverse, 1.0))
+
+    def margin(self, chance: float) -> Floats:
+        """What a difference exceeds, either way, with this chance."""
+        return np.asarray(-stdtrit(self.freedom, chance / 2) * self.error)
+
+    def chance_of(self, difference: Floats) -> Floats:
+        """The two-sided p-value."""
+        size = np.where(difference == 0, 0, ratio(np.abs(difference), self.error, np.inf))
+        return np.asarray(2 * stdtr(self.freedom, -size))

@@ -1,20 +1,22 @@
 """The model's output at the row, less its mean with one feature redrawn outside the row's bin."""
 
+from typing import Any
+
 import numpy as np
 
+from limereport.analysis import Analysis
 from limereport.arrays import Bools, Floats, Ints, blocks, first_true, seeded
-from limereport.checks.case import Evidence
 from limereport.checks.disagreement import STANDARD_ERRORS
-from limereport.diagnose.bench import Bench
 from limereport.spaces.population import differs
 from limereport.spaces.tabular import TabularSpace
+from limereport.workers import Workers
 
 DRAWS = 32
 _ROWS_PER_TASK = 250
 
 
-def probe(bench: Bench) -> Evidence:
-    case, space = bench.case, bench.space
+def test_directly(analysis: Analysis, workers: Workers) -> dict[str, Any]:
+    case, space = analysis, analysis.table
     stability = case.judgement.stability
     agreement = np.full(stability.main.shape, "", object)
     if case.disagreement:
@@ -22,7 +24,7 @@ def probe(bench: Bench) -> Evidence:
     tested = (stability.main | (agreement != "")) & (space.share < 1)
 
     tasks = blocks(np.arange(len(space.rows)), _ROWS_PER_TASK)
-    parts = bench.workers.map(_test_rows, (space, tested), tasks, "Testing reasons")
+    parts = workers.map(_test_rows, (space, tested), tasks, "Testing reasons")
     effect, error = np.concatenate(parts, axis=1)
 
     largest = np.fmax(np.abs(effect), stability.magnitude).max(axis=1, keepdims=True)
@@ -36,17 +38,15 @@ def probe(bench: Bench) -> Evidence:
         ["", "undecided", "agrees"],
         "opposite",
     )
-    return Evidence(
-        weight_columns={
-            "direct_effect": effect,
-            "direct_error": error,
-            "direct_test": outcome,
-            "direct_sign": np.where(decided, np.sign(effect), 0),
-            "refuted": (agreement == "opposite") & (outcome == "opposite"),
-            # It must be quotable too, which a later finding can still rule out.
-            "confirmed": (agreement == "agrees") & (outcome == "agrees"),
-        }
-    )
+    return {
+        "direct_effect": effect,
+        "direct_error": error,
+        "direct_test": outcome,
+        "direct_sign": np.where(decided, np.sign(effect), 0),
+        "refuted": (agreement == "opposite") & (outcome == "opposite"),
+        # It must be quotable too, which a later finding can still rule out.
+        "confirmed": (agreement == "agrees") & (outcome == "agrees"),
+    }
 
 
 def _test_rows(job: tuple[TabularSpace, Bools], rows: Ints) -> Floats:

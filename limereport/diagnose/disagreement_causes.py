@@ -4,28 +4,43 @@ The way from LIME's contribution to SHAP's value has three steps: keep the featu
 effect at this very value, and let it interact. The longest step in that direction is the cause.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from limereport.arrays import Floats, Ints, blocks, first_true
-from limereport.checks.case import Evidence
+from limereport.analysis import Analysis
+from limereport.arrays import Floats, Ints, Texts, blocks, first_true
 from limereport.checks.disagreement import alike
-from limereport.diagnose.bench import Bench
 from limereport.results.tables import DISPUTED
 from limereport.spaces.tabular import TabularSpace
+from limereport.workers import Workers
 
 _CASES_PER_TASK = 150
 
 
-def probe(bench: Bench) -> Evidence:
-    case, space, known = bench.case, bench.space, bench.evidence.weight_columns
-    cause, supports = np.full((2, *case.contribution.shape), "", object)
-    columns = {"disagreement_cause": cause, "direct_supports": supports}
-    if not (case.shapley and case.disagreement):
-        return Evidence(weight_columns=columns)
-    position, slot = np.nonzero(np.isin(case.disagreement.agreement, DISPUTED))
-    row, agreement = case.shapley.rows[position], case.disagreement.agreement[position, slot]
-    lime, shap = case.contribution[row, slot], case.shapley.values[position, slot]
-    kept = known["mean_unselected"][row, slot] * space.components.leverage[row, slot]
+@dataclass(frozen=True)
+class DisagreementCauses:
+    """Arrays are (rows, slots), and named as in `weights.csv`."""
+
+    disagreement_cause: Texts
+    direct_supports: Texts
+
+
+def explain_disagreements(
+    analysis: Analysis, unselected: Floats, direct_sign: Floats, workers: Workers
+) -> DisagreementCauses:
+    """`unselected` holds the mean weights of fits that keep every feature."""
+    space = analysis.table
+    cause, supports = np.full((2, *analysis.contribution.shape), "", object)
+    if not (analysis.shapley and analysis.disagreement):
+        return DisagreementCauses(cause, supports)
+    position, slot = np.nonzero(np.isin(analysis.disagreement.agreement, DISPUTED))
+    row, agreement = (
+        analysis.shapley.rows[position],
+        analysis.disagreement.agreement[position, slot],
+    )
+    lime, shap = analysis.contribution[row, slot], analysis.shapley.values[position, slot]
+    kept = unselected[row, slot] * space.components.leverage[row, slot]
 
     # A rule for a single value, such as a category, cannot be too coarse.
     spreads = [
@@ -35,9 +50,9 @@ def probe(bench: Bench) -> Evidence:
     near = alike(lime, shap)
     ranged = np.flatnonzero((is_slope | (np.array(spreads) > 0)) & ~near)
     tasks = [(row[own], slot[own]) for own in blocks(ranged, _CASES_PER_TASK)]
-    alone = np.concatenate([[], *bench.workers.map(_effect_alone, space, tasks)])
+    alone = np.concatenate([[], *workers.map(_effect_alone, space, tasks)])
     shape = np.zeros(len(row))
-    shape[ranged] = alone - np.where(is_slope, kept, _effect_of_bin(bench, row, slot))[ranged]
+    shape[ranged] = alone - np.where(is_slope, kept, _effect_of_bin(analysis, row, slot))[ranged]
 
     steps = np.array([kept - lime, shape, shap - kept - shape]) * np.sign(shap - lime)
     longest = steps.argmax(axis=0)
@@ -46,18 +61,18 @@ def probe(bench: Bench) -> Evidence:
         ["near_cut", "interaction", "local_slope"],
         "coarse_rule",
     )
-    direct = known["direct_sign"][row, slot]
+    direct = direct_sign[row, slot]
     backs_lime = (direct * lime > 0) & (agreement != "shap_only")
     backs_shap = (direct * shap > 0) & (agreement != "lime_only")
     supports[row, slot] = first_true([backs_lime, backs_shap], ["lime", "shap"], "neither")
-    return Evidence(weight_columns=columns)
+    return DisagreementCauses(cause, supports)
 
 
-def _effect_of_bin(bench: Bench, rows: Ints, slots: Ints) -> Floats:
+def _effect_of_bin(analysis: Analysis, rows: Ints, slots: Ints) -> Floats:
     """With no kernel, which would let the row's other features into the rule's weight."""
-    values, outputs = bench.perturbations
-    codes, explained = bench.space.population.locate(values), bench.space.rows.explained[rows]
-    keys = list(zip(slots, bench.space.codes[rows, slots], explained, strict=True))
+    values, outputs = analysis.perturbations.scored
+    codes, explained = analysis.table.population.locate(values), analysis.table.rows.explained[rows]
+    keys = list(zip(slots, analysis.table.codes[rows, slots], explained, strict=True))
     effects = {}
     for slot, code, output in set(keys):
         inside = outputs[codes[:, slot] == code, output]

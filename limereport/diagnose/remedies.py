@@ -1,17 +1,23 @@
 """Tries the usual remedies on a sample of rows with fresh seeds, and names the best."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
 import numpy as np
 
-from limereport.arrays import Ints, seeded
-from limereport.checks.case import Evidence
-from limereport.checks.describe import command_for
+from limereport.analysis import Analysis
+from limereport.arrays import Ints, concatenate, known_median, seeded
 from limereport.checks.rates import pass_rates
-from limereport.diagnose.bench import Bench
-from limereport.diagnose.narrow_kernel import INFLATION
-from limereport.diagnose.trials import Batch, Trial, batch_of, run_batches
+from limereport.checks.verdicts import judge
+from limereport.diagnose.findings.narrow_kernel import INFLATION
+from limereport.diagnose.refitting import remeasure, row_blocks
+from limereport.explain.batched import Measured, fit_runs
+from limereport.explain.runs import Runs
 from limereport.results.summaries import Rates, Remedy
 from limereport.settings import MAX_PERTURBATIONS
-from limereport.spaces.tabular import TabularSpace
+from limereport.spaces.tabular import TabularNeighbourhood, TabularSpace
+from limereport.workers import Workers
 
 # Every remedy is tried on a few rows. The best is tried again on enough to put a rate within
 # 7 points (10 if it is costly), with other seeds, since the best of several is flattered by chance.
@@ -24,23 +30,59 @@ _WIDTHS = (0.25, 0.5, 2)
 _WORTH_A_RERUN = 0.1
 
 
-def probe(bench: Bench) -> Evidence:
-    space, case, settings = bench.space, bench.case, bench.case.settings
+_STAGE = "Trying remedies"
+
+
+@dataclass(frozen=True)
+class Trial:
+    changes: dict[str, Any]
+    runs: int
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Trials that share their rows and their sampler, and so are all cut from one draw."""
+
+    space: TabularSpace  # those rows, with the first trial's settings
+    trials: Sequence[Trial]
+    purpose: str
+    drawn: TabularNeighbourhood | None = None  # None where each row needs its own
+
+    @property
+    def samples(self) -> int:
+        own = self.space.settings.samples
+        return max(t.runs * (int(t.changes.get("samples", own)) - 1) for t in self.trials)
+
+    @property
+    def model_calls(self) -> int:
+        return self.samples * (1 if self.space.shared else len(self.space.rows))
+
+    def draw(self, key: int, samples: int, row: int | None = None) -> TabularNeighbourhood:
+        rng = seeded(self.space.settings.seed, self.purpose, key)
+        drawn = self.space.neighbourhood(rng, samples, row)
+        # No fit reads the raw values, and they are most of a draw's memory.
+        return replace(drawn, values=np.empty((samples, 0)))
+
+
+def batch_of(space: TabularSpace, rows: Ints, trials: Sequence[Trial], purpose: str) -> Batch:
+    return Batch(space.subset(np.sort(rows), **trials[0].changes), trials, purpose)
+
+
+def try_remedies(analysis: Analysis, workers: Workers) -> tuple[list[Remedy], Remedy | None]:
+    """Every trial, and the one to recommend as it did when it was tried again."""
+    space, settings = analysis.table, analysis.settings
     batches = _screening(space)
     trials = [trial for batch in batches for trial in batch.trials]
-    remedies = run_batches(space, batches, bench.workers)
+    remedies = run_batches(space, batches, workers)
 
-    own, best, command = remedies[0], None, None
+    own, best = remedies[0], None
     if leader := _leader(trials, [_gain(remedy, own, own.rates) for remedy in remedies]):
         rows, batch = _confirming(space, leader)
-        (confirmed,) = run_batches(space, [batch], bench.workers)
-        before = pass_rates(case.runs, case.judgement, settings, rows)
+        (confirmed,) = run_batches(space, [batch], workers)
+        before = pass_rates(analysis.runs, analysis.judgement, settings, rows)
         if _gain(confirmed, own, before) >= _WORTH_A_RERUN:
             best = confirmed
-            command = command_for(case.sources, settings.model_copy(update=best.changes))
-    return Evidence(
-        diagnosis={"remedies": remedies, "recommended": best, "recommended_command": command}
-    )
+    return remedies, best
 
 
 def model_calls(space: TabularSpace) -> int:
@@ -112,3 +154,67 @@ def _gain(remedy: Remedy, own: Remedy, before: Rates) -> float:
 def _worth(rates: Rates) -> float:
     """A row whose sizes may be quoted counts twice as much as one with directions alone."""
     return (min(rates.reliable.share, rates.quotable.share) + rates.quotable.share) / 2
+
+
+def run_batches(space: TabularSpace, batches: Sequence[Batch], workers: Workers) -> list[Remedy]:
+    """A remedy for each trial, in order. `space` has the user's own settings."""
+    batches = _with_draws(batches, workers)
+    tasks = [(n, rows) for n, batch in enumerate(batches) for rows in row_blocks(batch.space)]
+    parts = workers.map(_run_trials, batches, tasks, _STAGE)
+    remedies = []
+    for number, batch in enumerate(batches):
+        own = [part for (owner, _), part in zip(tasks, parts, strict=True) if owner == number]
+        for index, trial in enumerate(batch.trials):
+            remedies.append(_describe(space, trial, concatenate([part[index] for part in own])))
+    return remedies
+
+
+def _with_draws(batches: Sequence[Batch], workers: Workers) -> list[Batch]:
+    tasks = [(n, half) for n, batch in enumerate(batches) if batch.space.shared for half in (0, 1)]
+    halves = workers.map(_draw_half, batches, tasks, _STAGE)
+    # Popped, so that each pair is freed once it is joined.
+    return [
+        replace(batch, drawn=TabularNeighbourhood.join([halves.pop(0), halves.pop(0)]))
+        if batch.space.shared
+        else batch
+        for batch in batches
+    ]
+
+
+def _draw_half(batches: Sequence[Batch], task: tuple[int, int]) -> TabularNeighbourhood:
+    number, half = task
+    return batches[number].draw(half, (batches[number].samples + half) // 2)
+
+
+def _run_trials(batches: Sequence[Batch], task: tuple[int, Ints]) -> list[Runs]:
+    number, rows = task
+    batch, row = batches[number], int(rows[0])
+    drawn = batch.drawn or batch.draw(int(batch.space.rows.numbers[row]), batch.samples, row)
+    results = []
+    # Trials that differ only in the features that they keep have the same moments.
+    measured: dict[tuple[int, int, float], Measured] = {}
+    for trial in batch.trials:
+        variant = batch.space.subset(rows, **trial.changes)
+        samples = variant.settings.samples - 1
+        key = trial.runs, samples, variant.kernel_width
+        if key not in measured:
+            measured[key] = remeasure(variant, drawn.split(trial.runs, samples))
+        results.append(fit_runs(measured[key], variant.settings))
+    return results
+
+
+def _describe(space: TabularSpace, trial: Trial, runs: Runs) -> Remedy:
+    own = space.settings
+    changes = {name: value for name, value in trial.changes.items() if value != getattr(own, name)}
+    settings = own.model_copy(update=changes)
+    judgement = judge(runs, settings)
+    return Remedy(
+        changes=changes,
+        rates=pass_rates(runs, judgement, settings),
+        jaccard=known_median(judgement.stability.jaccard[~np.isnan(judgement.stable)]),
+        fidelity=known_median(judgement.fidelity),
+        heldout_fidelity=known_median(judgement.heldout_fidelity),
+        kernel_width=(settings.kernel_width or space.kernel_width)
+        if changes.keys() <= {"kernel_width"}
+        else None,
+    )

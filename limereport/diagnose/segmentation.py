@@ -1,21 +1,31 @@
 """How much does a picture's explanation depend on the way that it was cut into regions?"""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from limereport.arrays import attribution_moved
-from limereport.checks.case import Case, Evidence
-from limereport.explain.batched import Job, explain
+from limereport.arrays import Floats, attribution_moved
+from limereport.explain.explainers import BatchedLime
+from limereport.explain.runs import Runs
 from limereport.spaces.image import ImageSpace
 from limereport.workers import Workers
 
 
-def probe(case: Case[ImageSpace], workers: Workers) -> Evidence:
+@dataclass(frozen=True)
+class Recut:
+    """Arrays are (rows,), and named as in `rows.csv`."""
+
+    segmentation_change: Floats
+    segmentation_noise: Floats
+
+
+def try_other_regions(space: ImageSpace, runs: Runs, workers: Workers) -> Recut:
     """One run against one run, so that the second figure shows how much of the first is noise."""
-    other = case.space.recut()
-    theirs = explain(Job(other, None), workers, "Trying other regions").weights
+    other = space.recut()
+    theirs = BatchedLime(other).explain(workers).weights
     change, noise = np.full((2, len(theirs)), np.nan)
-    for row in np.flatnonzero(case.judgement.verdict != "no_signal").tolist():
-        first, second = map(case.space.items[row].by_pixel, case.runs.weights[row, :2])
+    for row in np.flatnonzero(runs.weights.any(axis=(1, 2))).tolist():
+        first, second = map(space.items[row].by_pixel, runs.weights[row, :2])
         change[row] = attribution_moved(first, other.items[row].by_pixel(theirs[row, 0]))
         noise[row] = attribution_moved(first, second)
-    return Evidence({"segmentation_change": change, "segmentation_noise": noise})
+    return Recut(change, noise)

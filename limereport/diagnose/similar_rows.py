@@ -1,15 +1,16 @@
 """Do similar rows get similar explanations? (Alvarez-Melis and Jaakkola, 2018)"""
 
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
+from limereport.analysis import Analysis
 from limereport.arrays import Floats, Ints, blocks, sample_positions, seeded
-from limereport.checks.case import Evidence
-from limereport.diagnose.bench import Bench
 from limereport.explain.shapley import shapley_values
 from limereport.results.summaries import SimilarPair
 from limereport.spaces.tabular import TabularSpace
+from limereport.workers import Workers
 
 _NEIGHBOURS, _WORST_PAIRS = 3, 4
 # Neighbours come from this many of the rows, which keeps the search linear.
@@ -18,13 +19,24 @@ _SAME_ROW = 1e-6
 _CELLS_PER_TASK = 500_000
 
 
-def probe(bench: Bench) -> Evidence:
-    space, case = bench.space, bench.case
+@dataclass(frozen=True)
+class Neighbours:
+    """Arrays are (rows,), and named as in `rows.csv`."""
+
+    similar_row: Floats
+    lipschitz: Floats
+    lipschitz_noise: Floats
+
+
+def compare_similar_rows(
+    analysis: Analysis, workers: Workers
+) -> tuple[Neighbours, list[SimilarPair]]:
+    space = analysis.table
     count = len(space.rows)
-    candidates = sample_positions(count, _CANDIDATES, seeded(case.settings.seed, "neighbours"))
-    size = _CELLS_PER_TASK // max(len(candidates), case.runs.weights[0].size * _NEIGHBOURS)
-    job = space, case.runs.weights, space.components.leverage, candidates
-    parts = bench.workers.map(_steepest_neighbours, job, blocks(np.arange(count), size))
+    candidates = sample_positions(count, _CANDIDATES, seeded(analysis.settings.seed, "neighbours"))
+    size = _CELLS_PER_TASK // max(len(candidates), analysis.runs.weights[0].size * _NEIGHBOURS)
+    job = space, analysis.runs.weights, space.components.leverage, candidates
+    parts = workers.map(_steepest_neighbours, job, blocks(np.arange(count), size))
     neighbour, distance, change, noise = np.concatenate(parts, axis=1)
     neighbour, found = neighbour.astype(int), np.isfinite(distance)
     lipschitz = np.where(found, change / distance, np.nan)
@@ -45,14 +57,16 @@ def probe(bench: Bench) -> Evidence:
             shap_change=shap_change,
             jumpy=_source(change[row], shap_change),
         )
-        for (row, other), shap_change in zip(pairs, _shap_changes(bench, pairs), strict=True)
+        for (row, other), shap_change in zip(
+            pairs, _shap_changes(analysis, pairs, workers), strict=True
+        )
     ]
-    columns = {
-        "similar_row": np.where(found, numbers[neighbour], np.nan),
-        "lipschitz": lipschitz,
-        "lipschitz_noise": np.where(found, noise / distance, np.nan),
-    }
-    return Evidence(columns, diagnosis={"similar_pairs": described})
+    neighbours = Neighbours(
+        similar_row=np.where(found, numbers[neighbour], np.nan),
+        lipschitz=lipschitz,
+        lipschitz_noise=np.where(found, noise / distance, np.nan),
+    )
+    return neighbours, described
 
 
 def _steepest_neighbours(job: tuple[TabularSpace, Floats, Floats, Ints], rows: Ints) -> Floats:
@@ -92,10 +106,12 @@ def _distances(space: TabularSpace, rows: Ints, others: Ints) -> Floats:
     return np.asarray(np.sqrt(squared))
 
 
-def _shap_changes(bench: Bench, pairs: list[tuple[int, int]]) -> list[float | None]:
-    if not pairs or not bench.case.shapley:
+def _shap_changes(
+    analysis: Analysis, pairs: list[tuple[int, int]], workers: Workers
+) -> list[float | None]:
+    if not pairs or not analysis.shapley:
         return [None] * len(pairs)
-    values = shapley_values(bench.space, np.ravel(pairs), bench.workers).values
+    values = shapley_values(analysis.table, np.ravel(pairs), workers).values
     return [float(size) for size in np.linalg.norm(values[::2] - values[1::2], axis=1)]
 
 

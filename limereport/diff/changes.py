@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 
 from limereport.arrays import Bools, Floats, first_true
-from limereport.checks.noise import Noise
-from limereport.checks.rates import Z_95, rate
+from limereport.checks.rates import Z_95, Noise, rate
 from limereport.diff import comparability
 from limereport.diff.pairing import Pairing, pair_up
 from limereport.diff.shifts import Changes, Reason, RowChanges, Shift

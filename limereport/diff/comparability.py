@@ -15,10 +15,10 @@ _DECIDE_RATES = (*_DECIDE_WEIGHTS, "runs", "engine", *Thresholds.model_fields)
 
 def against_all(old: Results, new: Results) -> list[str]:
     before, after = old.subject, new.subject
-    if before.wording.kind != after.wording.kind:
-        return [f"The data differs in kind: {before.wording.kind}, then {after.wording.kind}."]
+    if before.kind != after.kind:
+        return [f"The data differs in kind: {before.kind}, then {after.kind}."]
     if (before.scale, before.explained) != (after.scale, after.explained):
-        return [f"The output explained was {before.output_phrase}, and is {after.output_phrase}."]
+        return [f"The output explained was {before.explained!r}, and is {after.explained!r}."]
     if not {f.name for f in before.features} & {f.name for f in after.features}:
         return ["The models share no input."]
     targets = old.settings.target, new.settings.target
@@ -34,8 +34,8 @@ def against_rates(old: Results, new: Results) -> list[str]:
 def against_weights(old: Results, new: Results) -> list[str]:
     subject = old.subject
     reasons = _differing(old, new, _DECIDE_WEIGHTS)
-    if subject.wording.no_pick:
-        reasons.append(f"A {subject.wording.component} is not the same from one row to another.")
+    if subject.kind == "image":
+        reasons.append("A region is not the same from one row to another.")
     elif any(own.settings.text in own.settings.redact for own in (old, new)):
         reasons.append("The words are redacted, so they cannot be matched.")
     return reasons

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from limereport.arrays import Ints, Texts
+from limereport.results.record import HIDDEN
 from limereport.results.results import Results
-from limereport.spaces.base import HIDDEN
 
 _COLUMNS = ("mean", "mean_abs", "std", "top_k_share", "main", "negligible", "value")
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from limereport.diff.shifts import Changes, RowChanges, Shift
+from limereport.render.environment import terms
 from limereport.render.text import NOT_KNOWN, Amounts, capital, clip, count, percent, series
 from limereport.results.results import Results
 
@@ -51,7 +52,7 @@ def build_diff_view(changes: Changes) -> DiffView:
     if changes.importance is not None:
         parts.append(_importance(changes, changes.importance, amount))
     if changes.rows:
-        parts.append(_rows(changes.rows, changes.old.subject.wording.component, amount))
+        parts.append(_rows(changes.rows, terms().PARTS[changes.old.subject.kind], amount))
     conclusion = " ".join([part.answer for part in parts] + changes.obstacles)
     notes = changes.cautions + (_differences(changes.old, changes.new) if parts else [])
     return DiffView(_headline(changes), conclusion, notes, _sides(changes), parts)
@@ -76,7 +77,7 @@ def _sides(changes: Changes) -> Listing:
     facts: dict[str, Callable[[Results], str]] = {
         "Model": lambda r: _identified(r, r.subject.model_name, "model"),
         "Data": lambda r: _identified(r, r.subject.data_name, "data"),
-        "Output": lambda r: capital(clip(r.subject.output_phrase, 80)),
+        "Output": lambda r: capital(clip(r.subject.explained or "each row’s predicted class", 80)),
         "Analysis": lambda r: (
             f"{count(len(r.row_table.row), 'row')}, seed {r.settings.seed}, {r.provenance.date}"
         ),
@@ -167,7 +168,7 @@ def _rates(changes: Changes) -> Part:
 
 
 def _importance(changes: Changes, shifts: list[Shift], amount: Amounts) -> Part:
-    noun = changes.old.subject.wording.component
+    noun = terms().PARTS[changes.old.subject.kind]
     answer = f"No {noun}’s importance moved by more than noise."
     if moved := changes.changed_features:
         answer = f"Importance {_moves(moved, lambda s: s.name, ('fell', 'rose'))}."

@@ -6,27 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats, Ints, blocks, concatenate, seeded, take
+from limereport.arrays import Bools, Floats, Ints, concatenate, seeded, take
 from limereport.explain.moments import Moments, weighted_moments
 from limereport.explain.runs import Runs
 from limereport.explain.surrogate import fit_surrogates, heldout_score
 from limereport.settings import Settings
 from limereport.spaces.base import Neighbourhood, Space
 from limereport.spaces.rows import Rows
-from limereport.workers import Workers
 
 _MOST_ROWS_PER_TASK = 100
 _MOMENT_CELLS_PER_TASK = 4_000_000
 # Outputs that differ by less than this share of their size differ by rounding alone.
 _ROUNDING = 1e-12
-
-
-@dataclass(frozen=True)
-class Job:
-    """Rows to explain, and the shared neighbourhoods to explain them on, if any."""
-
-    space: Space
-    neighbourhoods: Sequence[Neighbourhood] | None
 
 
 @dataclass(frozen=True)
@@ -41,15 +32,6 @@ class Measured:
     moments: list[Moments]  # by run
 
 
-def draw_shared(
-    space: Space, workers: Workers, stage: str | None = None
-) -> list[Neighbourhood] | None:
-    """A scored neighbourhood for each run, or None where each row needs its own."""
-    if not space.shared:
-        return None
-    return workers.map(draw_run, space, range(space.settings.runs), stage)
-
-
 def draw_run(space: Space, run: int, row: int | None = None) -> Neighbourhood:
     keys = (run,) if row is None else (run, space.rows.numbers[row])
     rng = seeded(space.settings.seed, "lime", *keys)
@@ -57,27 +39,23 @@ def draw_run(space: Space, run: int, row: int | None = None) -> Neighbourhood:
     return space.neighbourhood(rng, space.settings.samples - 1, row)
 
 
-def explain(job: Job, workers: Workers, stage: str | None = None) -> Runs:
-    size = 1
-    if job.neighbourhoods is not None:
-        cells = len(job.neighbourhoods) * job.space.slots**2
-        size = min(_MOST_ROWS_PER_TASK, _MOMENT_CELLS_PER_TASK // cells)
-    tasks = blocks(np.arange(len(job.space.rows)), size)
-    return concatenate(workers.map(explain_block, job, tasks, stage))
+def rows_per_task(space: Space, runs: int) -> int:
+    if not space.shared:
+        return 1
+    return min(_MOST_ROWS_PER_TASK, _MOMENT_CELLS_PER_TASK // (runs * space.slots**2))
 
 
-def explain_block(job: Job, rows: Ints) -> Runs:
-    space = job.space
+def explain_block(space: Space, neighbourhoods: Sequence[Neighbourhood] | None, rows: Ints) -> Runs:
+    """Without shared `neighbourhoods`, the block is one row, and they are drawn around it."""
     if not space.slots_of(int(rows[0])):
         return _nothing_to_explain(take(space.rows, rows), space.settings.runs, space.slots)
-    return fit_runs(measure_block(job, rows), space.settings)
+    runs = range(space.settings.runs)
+    neighbourhoods = neighbourhoods or [draw_run(space, run, int(rows[0])) for run in runs]
+    return fit_runs(measure_block(space, neighbourhoods, rows), space.settings)
 
 
-def measure_block(job: Job, rows: Ints) -> Measured:
-    space, own = job.space, take(job.space.rows, rows)
-    neighbourhoods = job.neighbourhoods or [
-        draw_run(space, run, int(rows[0])) for run in range(space.settings.runs)
-    ]
+def measure_block(space: Space, neighbourhoods: Sequence[Neighbourhood], rows: Ints) -> Measured:
+    own = take(space.rows, rows)
     outputs, target = np.unique(own.explained, return_inverse=True)
     targets = np.array([n.outputs[:, outputs].T for n in neighbourhoods], order="C")
     low, high = targets.min(axis=(0, 2)), targets.max(axis=(0, 2))

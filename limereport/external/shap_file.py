@@ -25,7 +25,7 @@ def read_shapley(source: Any, space: Space, data_rows: int) -> tuple[Shapley, So
     components = space.components
     if not components.comparable:
         raise LimeReportError(
-            f"--compare cannot match values to each row's own {space.wording.component}s. "
+            "--compare cannot match values to each row's own regions. "
             "Leave it out, and SHAP is computed."
         )
     table = read_shap_table(source, components.feature_names)

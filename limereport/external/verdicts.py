@@ -1,6 +1,6 @@
 """The checks of LIME runs that were made elsewhere. None stands for "not known"."""
 
-from limereport.results.subject import Record
+from limereport.results.record import Record
 
 
 class OutsideWeight(Record):

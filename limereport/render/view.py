@@ -29,7 +29,7 @@ class View:
     def __init__(self, results: Results, document: Document | None = None) -> None:
         self.results = results
         self.document = document or Document()
-        self.kind = results.subject.wording.kind
+        self.kind = results.subject.kind
         self.amount = Amounts(
             float(np.median(results.row_table.gap_limit)) / results.settings.max_gap
         )

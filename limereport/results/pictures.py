@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from limereport.results.subject import Record
+from limereport.results.record import Record
 
 # "withheld" is a main component whose direction may not be quoted.
 Mark = Literal["", "raises", "lowers", "withheld"]
@@ -33,12 +33,12 @@ class Pin(Record):
 
 
 class Thumbnail(Record):
-    title: str
     jpeg: Jpeg
     pins: list[Pin] = Field(default=[])
 
 
 class Picture(Record):
-    caption: str
+    """Redaction keeps a picture whole, or drops it."""
+
     passage: list[Span] = Field(default=[])
     thumbnails: list[Thumbnail] = Field(default=[])

@@ -1,50 +1,140 @@
 """Everything that an analysis found: enough to render any report, with no model at hand."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
+import numpy as np
+from pydantic import BaseModel, Field
+
 from limereport.results.pictures import Picture
-from limereport.results.subject import Provenance, Record, Subject
-from limereport.results.summaries import Cohort, Comparison, Diagnosis, Finding, Pick, Rates
-from limereport.results.tables import RowTable, WeightTable
-from limereport.settings import Settings
+from limereport.results.record import Record, Safe
+from limereport.results.subject import Label, Provenance, StoredSettings, Subject
+from limereport.results.summaries import (
+    Band,
+    Cohort,
+    Comparison,
+    Decision,
+    Diagnosis,
+    Drivers,
+    Finding,
+    GroupEffect,
+    MethodComparison,
+    Pick,
+    Rate,
+    Rates,
+)
+from limereport.results.tables import GroupTable, ReasonTable, RowTable, Table, WeightTable
 
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+TABLES: dict[str, type[Table]] = {
+    "row_table": RowTable,
+    "weight_table": WeightTable,
+    "reason_table": ReasonTable,
+    "group_table": GroupTable,
+}
 
 
 class Results(Record):
-    format_version: Literal[1] = 1
+    format_version: Safe[Literal[2]] = 2
     findings: list[Finding]
-    findings_checked: list[str]  # the codes that were looked for
+    findings_checked: Safe[list[str]]  # the codes that were looked for
     subject: Subject
-    settings: Settings
+    settings: StoredSettings
     provenance: Provenance
+    dictionary: list[Label] = Field(default_factory=list)
     rates: Rates
-    rule_share: float | None  # of the variation in weights, explained by the rule alone
+    rule_share: Safe[float | None]  # of the variation in weights, explained by the rule alone
+    decision: Decision | None = None
+    bands: list[Band] = Field(default_factory=list)
+    drivers: Drivers | None = None
+    methods: MethodComparison | None = None
     pick: Pick | None
     comparison: Comparison | None
     diagnosis: Diagnosis | None
     cohorts: list[Cohort]
-    featured_rows: list[int]  # the picks, or a spread of rows where there is no pick
-    least_reliable_rows: list[int]
+    group_effects: list[GroupEffect] = Field(default_factory=list)
+    featured_rows: Safe[list[int]]  # the picks, or a spread of rows where there is no pick
+    least_reliable_rows: Safe[list[int]]
     pictures: dict[int, Picture]
     row_table: RowTable
     weight_table: WeightTable
+    reason_table: ReasonTable | None = None  # None in results that tested no reasons
+    group_table: GroupTable | None = None
 
     @property
     def discredited(self) -> bool:
-        """Whether a finding rules out quoting any weight, whatever its row's verdict."""
-        return any(finding.severity == "error" for finding in self.findings)
+        """Whether a finding rules out quoting any weight or reason, whatever its row's verdict."""
+        return any(finding.discredits for finding in self.findings)
 
     @cached_property
     def rows(self) -> "pd.DataFrame":
-        """As `rows.csv`."""
+        """The lines of `rows.csv`."""
         return self.row_table.frame()
 
     @cached_property
     def weights(self) -> "pd.DataFrame":
-        """As `weights.csv`."""
+        """The lines of `weights.csv`."""
         return self.weight_table.frame()
+
+    @cached_property
+    def reasons(self) -> "pd.DataFrame":
+        """The lines of `reasons.csv`. Results of format 1 have none."""
+        import pandas as pd
+
+        table = self.reason_table
+        return table.frame() if table else pd.DataFrame(columns=list(ReasonTable.model_fields))
+
+    def contradictions(self) -> Iterator[str]:
+        """Ways in which these results cannot be what any analysis wrote."""
+        rows = self.row_table
+        if not len(rows.row) or (np.diff(rows.row) <= 0).any():
+            yield "row_table must list at least one row, each once and in order"
+            return
+        if rows.row[-1] >= self.subject.data_rows:
+            yield f"row {rows.row[-1]:,} is analysed, of {self.subject.data_rows:,} in the data"
+        for rate in _rates_within(self):
+            is_share = 0 <= rate.passed <= rate.checked > 0
+            if not (is_share and 0 <= rate.low <= rate.share <= rate.high <= 1):
+                yield f"a rate has {rate.passed:,} rows passed of {rate.checked:,}"
+
+        counted = slice(None) if rows.sampled is None else rows.sampled
+        outcomes = {name: getattr(rows, name)[counted] for name in ("stable", "close", "faithful")}
+        tallies = {k: (v == "passed", v != "not_checked") for k, v in outcomes.items()}
+        verdicts = rows.verdict[counted]
+        tallies["reliable"] = verdicts == "reliable", np.ones(len(verdicts), bool)
+        for name, (passed, checked) in tallies.items():
+            stored = getattr(self.rates, name)
+            stated = (stored.passed, stored.checked) if stored else (0, 0)
+            if stated != (passed.sum(), checked.sum()):
+                yield (
+                    f"rates.{name} has {stated[0]:,} rows passed of {stated[1]:,}, and row_table "
+                    f"has {passed.sum():,} of {checked.sum():,}"
+                )
+
+        named = [*self.featured_rows, *self.least_reliable_rows, *self.settings.row, *self.pictures]
+        named += [pick.row for pick in self.pick.rows] if self.pick else []
+        named += self.comparison.worst_rows if self.comparison else []
+        named += self.decision.example_rows if self.decision else []
+        tables = (getattr(self, name) for name in TABLES)
+        for listed in (named, *(table.row for table in tables if table)):
+            if not np.isin(listed, rows.row).all():
+                yield "a row is described that row_table does not list"
+        if self.rates.quotable.passed and not (self.weight_table.status != "none").any():
+            yield "rows are counted as quotable, and weight_table has no weight to quote"
+        if self.pick and not self.pick.rows:
+            yield "the pick has no rows"
+
+
+def _rates_within(value: object) -> Iterator[Rate]:
+    if isinstance(value, Rate):
+        yield value
+    elif isinstance(value, list):
+        for item in value:
+            yield from _rates_within(item)
+    elif isinstance(value, BaseModel):
+        for _, field in value:
+            yield from _rates_within(field)

@@ -9,10 +9,10 @@ from msgspec import Raw
 from pydantic import TypeAdapter, ValidationError
 
 from limereport.errors import LimeReportError
-from limereport.results.results import FORMAT_VERSION, Results
+from limereport.results.migrations import migrate
+from limereport.results.results import FORMAT_VERSION, TABLES, Results
 
 FILE_NAME = "results.json"
-_TABLES = ("row_table", "weight_table")
 Stored = TypeVar("Stored", bound=Results)
 
 
@@ -22,7 +22,7 @@ def to_json(results: Results) -> bytes:
 
 def json_chunks(results: Results) -> Iterator[bytes]:
     """A column at a time, so that large results are never held as text."""
-    tables = {name: getattr(results, name) for name in _TABLES}
+    tables = {name: table for name in TABLES if (table := getattr(results, name))}
     yield results.__pydantic_serializer__.to_json(results, exclude=set(tables))[:-1]
     for name, table in tables.items():
         for index, (column, _) in enumerate(table):
@@ -42,38 +42,47 @@ def read_results(location: Path, kind: type[Stored]) -> Stored:
             f"Cannot read {path}: {error.strerror}. Give a folder that `limereport report` wrote."
         ) from None
     try:
-        fields = _members(content)
-        _refuse_other_format(path, fields)
-        return _validate(fields, kind)
+        results = _validate(_decode(path, content), kind)
+        for contradiction in results.contradictions():
+            raise ValueError(contradiction)
     except (ValueError, RecursionError) as error:
         raise LimeReportError(
             f"{path} is damaged, or is not a limereport result ({_problem(error)}). "
             "Run `limereport report` again."
         ) from None
+    return results
 
 
-def _members(content: bytes | Raw) -> dict[str, Raw]:
-    """Of a JSON object, each left as text."""
-    return msgspec.json.decode(content, type=dict[str, Raw])
-
-
-def _refuse_other_format(path: Path, fields: dict[str, Raw]) -> None:
-    version = msgspec.json.decode(fields.get("format_version", b"null"))
-    if isinstance(version, int) and version != FORMAT_VERSION:
+def _decode(path: Path, content: bytes) -> dict[str, Any]:
+    """In the present format, with the tables' columns left as text."""
+    fields = msgspec.json.decode(content, type=dict[str, Raw])
+    version = msgspec.json.decode(fields.get("format_version", b"0"), type=int)
+    if version > FORMAT_VERSION:
         raise LimeReportError(
-            f"{path} has format version {version}, and this limereport reads version "
+            f"{path} has format version {version}, and this limereport reads versions up to "
             f"{FORMAT_VERSION}. Upgrade limereport to open it."
         )
+    if version < 1:
+        raise ValueError("it has no format_version")
+    stored = {
+        name: msgspec.json.decode(text, type=dict[str, Raw] | None if name in TABLES else Any)
+        for name, text in fields.items()
+    }
+    try:
+        migrate(stored)
+    except (KeyError, TypeError, AttributeError) as error:
+        raise ValueError(f"it is not laid out as format {version} is: {error}") from None
+    return stored
 
 
-def _validate(fields: dict[str, Raw], kind: type[Stored]) -> Stored:
+def _validate(fields: dict[str, Any], kind: type[Stored]) -> Stored:
     """A column at a time. Parsed at once, the tables would take six times the file's size."""
-    stored = {name: _members(fields[name]) for name in _TABLES if name in fields}
+    stored = {name: fields[name] for name in TABLES if fields.get(name) is not None}
     empty = {name: dict.fromkeys(columns, ()) for name, columns in stored.items()}
     results = kind.model_validate_json(msgspec.json.encode(fields | empty))
     tables = {}
     for name, columns in stored.items():
-        table, arrays = type(getattr(results, name)), {}
+        table, arrays = TABLES[name], {}
         for column, text in columns.items():
             adapter = TypeAdapter[Any](table.model_fields[column].rebuild_annotation())
             try:

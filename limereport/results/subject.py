@@ -1,71 +1,112 @@
-"""What was analysed, and how the analysis can be traced."""
+"""What was analysed, under which settings, and how the analysis can be traced."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import ConfigDict
 
-
-class Record(BaseModel):
-    """Stored results are data only: no field is ever run, or opened as a path."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
-
-
-class Wording(Record):
-    """How the report speaks of one kind of data."""
-
-    kind: str  # "table"
-    component: str  # "feature"
-    perturbation: str  # follows a count
-    weight: str  # a sentence on what a weight means
-    baseline: str  # what SHAP values are measured from
-    closer_fit: str = "a narrower --kernel-width"  # what to try when fidelity is low
-    no_pick: str = ""  # why there is no submodular pick
+from limereport.results.record import Record, Safe
+from limereport.settings import Settings
 
 
 class FeatureInfo(Record):
-    name: str
-    kind: str
+    name: Safe[str]
+    kind: Safe[str]
+
+
+class Label(Record):
+    """A line of the user's dictionary. It names a column or, with a `value`, one of its levels."""
+
+    column: Safe[str]
+    value: Safe[str | None] = None  # redaction drops the whole line
+    label: Safe[str] = ""
+    unit: Safe[str] = ""
+    reason: Safe[str] = ""  # columns that share one make one reason code
 
 
 class Subject(Record):
-    model_name: str
-    model_description: str
-    data_name: str
-    train_name: str | None
-    task: Literal["binary", "multiclass", "regression"]
-    scale: Literal["probability", "margin", "value"]
-    explained: str | None  # the class or output; None where each row has its predicted class
-    data_rows: int
-    train_rows: int
+    model_name: Safe[str]
+    model_description: Safe[str]
+    data_name: Safe[str]
+    train_name: Safe[str | None]
+    kind: Safe[Literal["table", "text", "image"]]
+    task: Safe[Literal["binary", "multiclass", "regression"]]
+    scale: Safe[Literal["probability", "margin", "value"]]
+    meaning: Safe[Literal["anomaly_score", "label"] | None] = None
+    explained: Safe[str | None]  # the class or output; None where each row has its predicted class
+    data_rows: Safe[int]
+    train_rows: Safe[int]
+    reference_rows: Safe[int | None] = None  # that effects and SHAP compare a table's row with
     features: list[FeatureInfo]  # the model's inputs that vary
-    kernel_width: float
-    wording: Wording
+    constants: Safe[list[str]] = []  # noqa: RUF012  (its other inputs, which were held fixed)
+    kernel_width: Safe[float]
+
+
+class StoredSettings(Record):
+    """The settings of a finished analysis.
+
+    Only those that a reader of results needs are declared. Any other is kept as it was written,
+    so a new option changes nothing in the format.
+    """
+
+    model_config = ConfigDict(extra="allow")
+
+    target: str | None
+    id: str | None
+    group: tuple[str, ...]
+    text: str | None
+    image: str | None
+    trust: tuple[str, ...]
+    row: tuple[int, ...]
+    runs: int
+    samples: int
+    top: int
+    top_k: int
+    discretize: bool
+    around_row: bool
+    engine: str
+    quick: bool
+    redact: tuple[str, ...]
+    redact_values: bool
+    seed: int
+    reasons: int = 4
+    reference: str = "all"
+    min_jaccard: float
+    min_sign_consistency: float
+    min_fidelity: float
+    max_gap: float
+    max_relative_gap: float | None = None
+    max_reversal: float
+    max_cv: float
+    min_top_k_share: float
+    min_selected: float
+    negligible: float
 
     @property
-    def output_phrase(self) -> str:
-        return self.phrase_for(self.explained)
+    def slopes(self) -> bool:
+        return self.around_row or not self.discretize
 
-    def phrase_for(self, output: str | None) -> str:
-        """Such as: the probability of “bad”."""
-        if self.task == "regression":
-            return "the model’s prediction"
-        name = "each row’s predicted class" if output is None else f"“{output}”"
-        return f"the {'probability of' if self.scale == 'probability' else 'margin for'} {name}"
+    @staticmethod
+    def words_for(name: str, value: object) -> list[str]:
+        return Settings.words_for(name, value)
+
+    def options(self) -> dict[str, Any]:
+        """What was recorded, by the names that `analyze` takes."""
+        return self.model_dump()
 
 
 class Parity(Record):
     """The largest deviations from lime's `LimeBase` on the same perturbations."""
 
-    rows: int
-    weight: float
-    score: float
-    local_prediction: float
+    rows: Safe[int]
+    weight: Safe[float]
+    score: Safe[float]
+    local_prediction: Safe[float]
 
 
 class Provenance(Record):
-    date: str
+    date: Safe[str]
     command: str
-    sha256: dict[str, str]  # by role: model, data, train, compare
-    versions: dict[str, str]
+    sha256: Safe[dict[str, str]]  # by role: model, data, or the option that named the file
+    versions: Safe[dict[str, str]]
     parity: Parity | None
+    first_format: Safe[int] = 2  # lower where the results were migrated as they were opened

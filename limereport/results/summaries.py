@@ -1,30 +1,28 @@
-"""Dataset-level results. A `row` is a position in the data."""
+"""Dataset-level results. A `row` is a position in the data.
+
+Every share here is over the rows that were drawn by chance, and never over those that were added
+for being named or for lying on the rarer side of the cut-off.
+"""
 
 from typing import Literal
 
 from pydantic import Field
 
-from limereport.results.subject import Record
+from limereport.results.record import Record, Safe
 from limereport.results.tables import DISPUTED
+from limereport.settings import Settings
 
-# Stable codes and their severity, the gravest first. docs/findings.md explains each.
-FINDING_CODES: dict[str, Literal["error", "warning", "note"]] = {
-    "off-manifold": "error",
-    "possible-leak": "warning",
-    "data-shift": "warning",
-    "narrow-kernel": "warning",
-    "cohort-gap": "warning",
-    "correlated-features": "note",
-}
+Severity = Literal["error", "warning", "note"]
+Side = Literal["above", "below"]
 
 
 class Rate(Record):
     """A share of rows, with its 95% interval."""
 
-    passed: int
-    checked: int
-    low: float
-    high: float
+    passed: Safe[int]
+    checked: Safe[int]
+    low: Safe[float]
+    high: Safe[float]
 
     @property
     def share(self) -> float:
@@ -32,35 +30,126 @@ class Rate(Record):
 
 
 class Rates(Record):
-    """A check is None when it could be made on no row."""
+    """A rate is None when its check could be made on no row."""
 
     stable: Rate | None
     close: Rate | None
     faithful: Rate | None
     reliable: Rate
     quotable: Rate  # rows in which the direction of some weight may be quoted
+    sized: Rate | None = None  # rows in which the size of some weight may be quoted too
+    reasoned: Rate | None = None  # rows that have a tested reason
+
+
+class Cohort(Record):
+    """The rows that share a value of a --group column."""
+
+    column: Safe[str]
+    name: str
+    rates: Rates
+
+
+class Band(Record):
+    """The rows whose outputs lie between two of their quantiles."""
+
+    start: Safe[float]  # as a share of the rows: 0.9 begins the highest tenth
+    end: Safe[float]
+    low: Safe[float]  # the smallest and the largest output in it
+    high: Safe[float]
+    rates: Rates
+    lagging: Safe[list[str]]  # those of its rates that are clearly below the other rows'
+
+
+class DecisionSide(Record):
+    """The rows on one side of the cut-off. Those added for the rarer side count here."""
+
+    side: Safe[Side]
+    share: Rate  # of the data's rows; its interval has no width where all were scored
+    rates: Rates | None  # None where no analysed row is on this side
+
+
+class Decision(Record):
+    threshold: Safe[float]  # on the explained output
+    source: Safe[Literal["given", "model", "default"]]
+    adverse: Safe[Side | None]
+    sides: list[DecisionSide]  # the adverse one first, or else the rarer one
+    example_rows: Safe[list[int]]  # of the first side: its farthest, middle and nearest rows
+
+
+class GroupEffect(Record):
+    """What a --group column does to the output, where it is also a feature."""
+
+    column: Safe[str]
+    rows: Safe[int]
+    reason_rows: Safe[int | None]  # in which it is a tested reason; None if none were tested
+    decisions_changed: Safe[int | None]  # by another of its values alone; None with no decision
+
+
+class CurvePoint(Record):
+    """The effect that a feature would have on the analysed rows, at one of its real values."""
+
+    label: Safe[str]  # as `weights.csv` prints a value; redaction drops the whole curve
+    value: Safe[float | None]  # None for a category or a gap
+    share: Safe[float]  # of the reference rows that it stands for
+    mean: Safe[float]
+    low: Safe[float]  # the 10th percentile over the rows
+    high: Safe[float]  # the 90th
+    lime: Safe[float | None]  # LIME's mean contribution for this value; None if it has none
+
+
+class Driver(Record):
+    """A feature's place in the one ranking of features, which is by mean |effect|."""
+
+    feature: str
+    importance: Safe[float]
+    reason_share: Safe[float | None]  # of the rows, in which it is a tested reason
+    curve: list[CurvePoint]  # only for a table's leading features
+
+
+class Drivers(Record):
+    output: Safe[str]  # the class or output that the curves are for: the commonest
+    features: list[Driver]  # the most important first
+
+
+class MethodTrial(Record):
+    """One way of naming a row's top reasons, tried against the model."""
+
+    method: Safe[Literal["tested", "shap", "lime", "random"]]
+    move: Safe[float]  # the output's mean move back when its reasons are replaced together
+    move_error: Safe[float]  # one standard error
+    matches: Safe[float | None]  # the share of the tested reasons that it names too
+    changes: Safe[float | None]  # the share of its reasons that another seed replaces
+
+
+class MethodComparison(Record):
+    rows: Safe[int]
+    adverse: Safe[bool]  # whether they are adverse rows; else reasons push away from the average
+    distance: Safe[float]  # their mean distance from the baseline, which replacing all would cover
+    trials: list[MethodTrial]
 
 
 class Component(Record):
+    feature: str
     label: str
-    output: str | None  # the class, where rows explain different ones
-    importance: float  # as a share of all
+    output: Safe[str | None]  # the class, where rows explain different ones
+    importance: Safe[float]  # as a share of all
 
 
 class PickedRow(Record):
-    row: int
-    coverage: float  # together with the earlier picks
-    adds: list[int]  # positions in `Pick.covered`
-    weights: dict[int, float]  # its mean weight on each that it has
-    random_mean: float  # coverage of as many random rows
-    random_low: float  # its 5th percentile
-    random_high: float  # its 95th
+    row: Safe[int]
+    coverage: Safe[float]  # together with the earlier picks
+    unrestricted: Safe[float | None] = None  # of as many picks from all rows, as in the paper
+    adds: Safe[list[int]]  # positions in `Pick.covered`
+    weights: Safe[dict[int, float]]  # its mean weight on each that it has
+    random_mean: Safe[float]  # coverage of as many random rows
+    random_low: Safe[float]  # its 5th percentile
+    random_high: Safe[float]  # its 95th
 
 
 class Pick(Record):
     rows: list[PickedRow]
-    quotable_coverage: float  # of the picks whose weights may be quoted
-    components: int
+    quotable_coverage: Safe[float]  # of the picks whose weights may be quoted
+    components: Safe[int]
     covered: list[Component]  # the most important first
     uncovered: list[Component]  # the most important few
 
@@ -72,14 +161,14 @@ class Pick(Record):
 class Comparison(Record):
     """LIME against SHAP."""
 
-    method: Literal["sampled", "tree", "file"]
-    rows: int  # in the seeded sample, which alone gives the figures below
-    counts: dict[str, int]  # by agreement, of features in either method's top k
-    agrees_low: float  # 95% interval of the share that agrees
-    agrees_high: float
-    versus_shap: dict[str, float | None]  # mean of each ranking measure
-    between_runs: dict[str, float | None]
-    worst_rows: list[int]
+    method: Safe[Literal["sampled", "tree", "file"]]
+    rows: Safe[int]  # in the seeded sample, which alone gives the figures below
+    counts: Safe[dict[str, int]]  # by agreement, of features in either method's top k
+    agrees_low: Safe[float]  # 95% interval of the share that agrees
+    agrees_high: Safe[float]
+    versus_shap: Safe[dict[str, float | None]]  # mean of each ranking measure
+    between_runs: Safe[dict[str, float | None]]
+    worst_rows: Safe[list[int]]
 
     def share(self, *kinds: str) -> float:
         return sum(self.counts[kind] for kind in kinds) / max(1, sum(self.counts.values()))
@@ -89,42 +178,56 @@ class Comparison(Record):
         return self.share(*DISPUTED)
 
 
+class Fact(Record):
+    """One thing that a finding observed. Its template in `templates/findings/` words it."""
+
+    kind: Safe[str] = ""
+    columns: Safe[list[str]] = Field(default_factory=list)
+    values: list[str] = Field(default_factory=list)  # cells of the first column
+    figures: Safe[dict[str, float]] = Field(default_factory=dict)  # never a cell
+
+
 class Finding(Record):
-    code: str
-    severity: Literal["error", "warning", "note"]
-    message: str
-    features: list[str] = Field(default_factory=list)
-    rows: list[int] = Field(default_factory=list)  # a few that show it
+    code: Safe[str]
+    severity: Safe[Severity]
+    message: str  # worded from `facts`, which results of format 1 lack
+    features: Safe[list[str]] = Field(default_factory=list)
+    rows: Safe[list[int]] = Field(default_factory=list)  # a few that show it
+    facts: list[Fact] = Field(default_factory=list)
+    discredits: Safe[bool] = False  # whether no weight and no reason may be quoted after it
 
 
 class Remedy(Record):
     """Other settings, tried on a sample of rows with fresh seeds."""
 
-    name: str
-    changes: dict[str, bool | int | float]  # to the settings
+    changes: Safe[dict[str, bool | int | float]]  # to the settings
     rates: Rates
-    jaccard: float | None  # medians over the rows
-    fidelity: float | None
-    heldout_fidelity: float | None
-    kernel_width: float | None  # set on the trials that differ in nothing else
+    jaccard: Safe[float | None]  # medians over the rows
+    fidelity: Safe[float | None]
+    heldout_fidelity: Safe[float | None]
+    kernel_width: Safe[float | None]  # set on the trials that differ in nothing else
+    # Of the rows' largest effects, the shares for which a direction, and a size, may be quoted.
+    directions_upheld: Safe[float | None] = None
+    sizes_upheld: Safe[float | None] = None
+    refuted: Safe[float | None] = None  # of LIME's main weights, those that the direct test opposes
 
-
-class Cohort(Record):
-    name: str
-    rates: Rates
+    @property
+    def name(self) -> str:
+        """The changes as flags. The user's own settings have none."""
+        return " ".join(w for item in self.changes.items() for w in Settings.words_for(*item))
 
 
 class SimilarPair(Record):
-    row: int
-    neighbour: int
-    distance: float
-    lime_change: float  # length of the difference in contributions, in the output's units
-    shap_change: float | None
-    jumpy: Literal["model", "explainer"] | None
+    row: Safe[int]
+    neighbour: Safe[int]
+    distance: Safe[float]
+    lime_change: Safe[float]  # length of the difference in contributions, in the output's units
+    shap_change: Safe[float | None]
+    jumpy: Safe[Literal["model", "explainer"] | None]
 
 
 class Diagnosis(Record):
-    remedies: list[Remedy]  # on a small sample; the first is the user's own settings
+    remedies: list[Remedy]  # the user's own settings on all rows, then others on a small sample
     recommended: Remedy | None  # the best of them, tried again on a larger sample
     recommended_command: str | None
     similar_pairs: list[SimilarPair]

@@ -1,4 +1,4 @@
-"""The two tables that grow with the data, stored by column."""
+"""The tables that grow with the data, stored by column."""
 
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
@@ -7,7 +7,7 @@ from pydantic import GetPydanticSchema, model_validator
 from pydantic_core import core_schema
 
 from limereport.arrays import Bools, Floats, Ints, Texts
-from limereport.results.subject import Record
+from limereport.results.record import Record, Safe
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,6 +17,9 @@ VERDICTS = ("reliable", "stable_only", "low_fidelity", "large_gap", "unstable", 
 STATUSES = ("size", "direction", "none")
 AGREEMENTS = ("agrees", "opposite", "lime_only", "shap_only", "undecided")
 DISPUTED = ("opposite", "lime_only", "shap_only")
+DISAGREEMENT_CAUSES = ("coarse_rule", "interaction", "local_slope", "near_cut")
+# What a row's explanation rests on. docs/outputs.md describes each.
+BASES = ("tested", "joint", "none", "untested")
 OUTCOMES = ("passed", "failed", "not_checked")
 # From this share of attribution on, an explanation depends on the kernel's width.
 KERNEL_CHANGE = 0.2
@@ -54,7 +57,7 @@ Outcomes = Annotated[Texts, _one_of(*OUTCOMES)]
 class Table(Record):
     """A column that does not apply to an analysis is None, and is left out of its frame."""
 
-    row: Counts
+    row: Safe[Counts]
 
     @model_validator(mode="after")
     def _have_one_length(self) -> Self:
@@ -72,87 +75,118 @@ class RowTable(Table):
     """A line for each analysed row. docs/outputs.md describes the columns."""
 
     id: Strings | None = None
-    prediction: Numbers
-    verdict: Annotated[Texts, _one_of(*VERDICTS)]
-    jaccard: Numbers
-    fidelity: Numbers
-    heldout_fidelity: Numbers
-    local_gap: Numbers
-    pick_rank: Numbers
-    stable: Outcomes
-    close: Outcomes
-    faithful: Outcomes
-    local_prediction: Numbers
-    gap_limit: Numbers
-    reverses_decision: Flags
-    effective_samples: Numbers
-    explained: Strings
-    predicted: Strings | None = None
+    prediction: Safe[Numbers]
+    verdict: Safe[Annotated[Texts, _one_of(*VERDICTS)]]
+    jaccard: Safe[Numbers]
+    fidelity: Safe[Numbers]
+    heldout_fidelity: Safe[Numbers]
+    local_gap: Safe[Numbers]
+    pick_rank: Safe[Numbers]
+    stable: Safe[Outcomes]
+    close: Safe[Outcomes]
+    faithful: Safe[Outcomes]
+    local_prediction: Safe[Numbers]
+    gap_limit: Safe[Numbers]
+    reverses_decision: Safe[Flags]
+    effective_samples: Safe[Numbers]
+    explained: Safe[Strings]
+    predicted: Safe[Strings | None] = None
     actual: Strings | None = None
-    group: Strings | None = None
+    group: Strings | None = None  # of the first --group column
 
-    shap_sampled: Flags | None = None
-    shap_baseline: Numbers | None = None
-    shap_difference: Numbers | None = None
-    feature_agreement: Numbers | None = None
-    rank_agreement: Numbers | None = None
-    sign_agreement: Numbers | None = None
-    signed_rank_agreement: Numbers | None = None
-    rank_correlation: Numbers | None = None
-    feature_agreement_between_runs: Numbers | None = None
-    rank_agreement_between_runs: Numbers | None = None
-    sign_agreement_between_runs: Numbers | None = None
-    signed_rank_agreement_between_runs: Numbers | None = None
-    rank_correlation_between_runs: Numbers | None = None
+    output_spread: Safe[Numbers | None] = None
+    sampled: Safe[Flags | None] = None
+    side: Safe[Annotated[Texts, _one_of("above", "below")] | None] = None
+    adverse: Safe[Flags | None] = None
+    basis: Safe[Annotated[Texts, _one_of(*BASES)] | None] = None
+    reasons: Safe[Counts | None] = None
+    joint_effect: Safe[Numbers | None] = None
 
-    instability_cause: Annotated[Texts, _one_of("", "sampling_noise", "selection_cut")] | None = (
-        None
-    )
-    samples_needed: Numbers | None = None
-    bin_edge_feature: Strings | None = None
-    kernel_change: Numbers | None = None
-    unexplained_dropped: Numbers | None = None
-    unexplained_shape: Numbers | None = None
-    unexplained_interactions: Numbers | None = None
-    similar_row: Numbers | None = None
-    lipschitz: Numbers | None = None
-    lipschitz_noise: Numbers | None = None
-    segmentation_change: Numbers | None = None
-    segmentation_noise: Numbers | None = None
+    shap_sampled: Safe[Flags | None] = None
+    shap_baseline: Safe[Numbers | None] = None
+    shap_difference: Safe[Numbers | None] = None
+    feature_agreement: Safe[Numbers | None] = None
+    rank_agreement: Safe[Numbers | None] = None
+    sign_agreement: Safe[Numbers | None] = None
+    signed_rank_agreement: Safe[Numbers | None] = None
+    rank_correlation: Safe[Numbers | None] = None
+    feature_agreement_between_runs: Safe[Numbers | None] = None
+    rank_agreement_between_runs: Safe[Numbers | None] = None
+    sign_agreement_between_runs: Safe[Numbers | None] = None
+    signed_rank_agreement_between_runs: Safe[Numbers | None] = None
+    rank_correlation_between_runs: Safe[Numbers | None] = None
+
+    instability_cause: Safe[
+        Annotated[Texts, _one_of("", "sampling_noise", "selection_cut")] | None
+    ] = None
+    samples_needed: Safe[Numbers | None] = None
+    bin_edge_feature: Safe[Strings | None] = None
+    kernel_change: Safe[Numbers | None] = None
+    unexplained_dropped: Safe[Numbers | None] = None
+    unexplained_shape: Safe[Numbers | None] = None
+    unexplained_interactions: Safe[Numbers | None] = None
+    similar_row: Safe[Numbers | None] = None
+    lipschitz: Safe[Numbers | None] = None
+    lipschitz_noise: Safe[Numbers | None] = None
+    segmentation_change: Safe[Numbers | None] = None
+    segmentation_noise: Safe[Numbers | None] = None
 
 
 class WeightTable(Table):
-    """A line for each row and feature with a weight or a SHAP value, the largest weight first."""
+    """A line for each row and feature with a weight, an effect or a SHAP value, by weight."""
 
     feature: Strings
     rule: Strings
-    mean: Numbers
-    std: Numbers
-    cv: Numbers
-    sign_consistency: Numbers
-    top_k_share: Numbers
-    status: Annotated[Texts, _one_of(*STATUSES)]
-    contribution: Numbers
-    shap: Numbers
-    shap_error: Numbers
-    agreement: Annotated[Texts, _one_of("", *AGREEMENTS)]
+    mean: Safe[Numbers]
+    std: Safe[Numbers]
+    cv: Safe[Numbers]
+    sign_consistency: Safe[Numbers]
+    top_k_share: Safe[Numbers]
+    status: Safe[Annotated[Texts, _one_of(*STATUSES)]]
+    contribution: Safe[Numbers]
+    shap: Safe[Numbers]
+    shap_error: Safe[Numbers]
+    agreement: Safe[Annotated[Texts, _one_of("", *AGREEMENTS)]]
     value: Strings
-    mean_abs: Numbers
-    low: Numbers
-    high: Numbers
-    selected_share: Numbers
-    main: Flags
-    borderline: Flags
-    negligible: Flags
-    supported: Flags
-    slope: Flags
+    mean_abs: Safe[Numbers]
+    low: Safe[Numbers]
+    high: Safe[Numbers]
+    selected_share: Safe[Numbers]
+    main: Safe[Flags]
+    borderline: Safe[Flags]
+    negligible: Safe[Flags]
+    supported: Safe[Flags]
+    slope: Safe[Flags]
 
-    direct_effect: Numbers | None = None
-    direct_error: Numbers | None = None
-    direct_test: Annotated[Texts, _one_of("", "agrees", "opposite", "undecided")] | None = None
-    confirmed: Flags | None = None
-    disagreement_cause: (
-        Annotated[Texts, _one_of("", "coarse_rule", "interaction", "local_slope", "near_cut")]
-        | None
-    ) = None
-    direct_supports: Annotated[Texts, _one_of("", "lime", "shap", "neither")] | None = None
+    effect: Safe[Numbers | None] = None
+    effect_error: Safe[Numbers | None] = None
+    direct_effect: Safe[Numbers | None] = None
+    direct_error: Safe[Numbers | None] = None
+    direct_test: Safe[Annotated[Texts, _one_of("", "agrees", "opposite", "undecided")] | None] = (
+        None
+    )
+    confirmed: Safe[Flags | None] = None
+    disagreement_cause: Safe[Annotated[Texts, _one_of("", *DISAGREEMENT_CAUSES)] | None] = None
+    direct_supports: Safe[Annotated[Texts, _one_of("", "lime", "shap", "neither")] | None] = None
+
+
+class ReasonTable(Table):
+    """A line for each row and tested reason, the largest effect first."""
+
+    id: Strings | None = None
+    rank: Safe[Counts]
+    feature: Strings
+    value: Strings
+    effect: Safe[Numbers]
+    shap: Safe[Numbers]
+    shap_error: Safe[Numbers]
+    lime: Safe[Annotated[Texts, _one_of("found", "missed", "opposite")]]
+    prediction: Safe[Numbers]
+    otherwise: Safe[Numbers]  # the prediction less the effect
+
+
+class GroupTable(Table):
+    """A line for each row and --group column, with the name of its cohort."""
+
+    column: Safe[Strings]
+    cohort: Strings

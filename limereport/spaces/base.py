@@ -7,20 +7,17 @@ Rows are counted among those analysed, not among those in the data.
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, ClassVar, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from limereport.arrays import Bools, Floats, Ints, Texts
 from limereport.results.pictures import Picture
-from limereport.results.subject import Wording
 from limereport.settings import Settings
 from limereport.spaces.rows import Rows
 from limereport.spaces.scorer import Scorer
 from limereport.workers import Resident
-
-HIDDEN = "(hidden)"
 
 
 @dataclass(frozen=True)
@@ -89,12 +86,12 @@ class StockRun:
 class Space(ABC):
     """The analysed rows of one kind of data."""
 
+    kind: ClassVar[Literal["table", "text", "image"]]
     settings: Settings
     rows: Rows
     scorer: Resident[Scorer]
     components: Components
     inputs: dict[str, str]  # the kind of each column that is perturbed
-    wording: Wording
     kernel_width: float
     shared: bool  # whether one neighbourhood serves every row
     slots: int  # of the row that has most

@@ -9,7 +9,7 @@ from limereport.encoding.prepared import Prepared
 from limereport.settings import Settings
 from limereport.spaces.base import Space
 from limereport.spaces.image import image_space
-from limereport.spaces.originals import score_originals
+from limereport.spaces.masked import score_originals
 from limereport.spaces.scorer import Scorer
 from limereport.spaces.tabular import tabular_space
 from limereport.spaces.text import text_space

@@ -1,8 +1,10 @@
 """The one door to the model: every call is counted, and made safe for threads."""
 
+import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -22,12 +24,15 @@ class Scorer:
     def __init__(self, predict: Callable[[Any], Floats], thread_safe: bool) -> None:
         self._predict = predict
         self._thread_safe = thread_safe
+        # scikit-learn keeps its config for each thread, and it changes what a pipeline returns.
+        self._config = sys.modules["sklearn"].get_config() if "sklearn" in sys.modules else None
         self.inputs = 0
         self.seconds = 0.0
 
     def __call__(self, inputs: Any) -> Floats:
         # A model that runs beside others gets one OpenMP thread; one that runs alone keeps all.
-        with _openmp().limit(limits=1) if self._thread_safe else _ONE_CALL_AT_A_TIME:
+        turn = _openmp().limit(limits=1) if self._thread_safe else _ONE_CALL_AT_A_TIME
+        with turn, self._configured():
             started = time.perf_counter()
             outputs = self._predict(inputs)
             elapsed = time.perf_counter() - started
@@ -35,6 +40,13 @@ class Scorer:
             self.inputs += len(outputs)
             self.seconds += elapsed
         return outputs
+
+    def _configured(self) -> AbstractContextManager[Any]:
+        if self._config is None:
+            return nullcontext()
+        from sklearn import config_context
+
+        return config_context(**self._config)  # type: ignore[no-any-return]
 
 
 @cache

@@ -1,47 +1,29 @@
 """Rows of a table, explained by rules or by slopes."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from limereport.arrays import Bools, Floats, Ints, ratio, take
 from limereport.encoding.prepared import Feature, Prepared
-from limereport.results.subject import Wording
 from limereport.settings import Settings
-from limereport.spaces.base import HIDDEN, Components, Space, StockRun
-from limereport.spaces.perturbations import TabularNeighbourhood
+from limereport.spaces.base import Components, Design, Space, StockRun
+from limereport.spaces.bins import rule_labels
 from limereport.spaces.population import BACKGROUND_ROWS, Population, differs, fit_population
 from limereport.spaces.rows import Rows, describe_rows
-from limereport.spaces.rules import rule_labels
 from limereport.spaces.scorer import Scorer
 from limereport.workers import Resident
 
-_RULE_WEIGHT = (
-    "A rule’s weight is how much higher the output is when the rule holds than when it does not."
-)
-_SLOPE_WEIGHT = (
-    "A number’s weight is the change in the output for one standard deviation more of it. A "
-    "category’s is how much higher the output is with it than without."
-)
-
-
-def _wording(settings: Settings, background_rows: int) -> Wording:
-    drawn = "about the row’s own value" if settings.around_row else "as in the training data"
-    wording = Wording(
-        kind="table",
-        component="feature",
-        perturbation=f"altered copies of the row, each feature drawn on its own {drawn}",
-        weight=_SLOPE_WEIGHT if settings.slopes else _RULE_WEIGHT,
-        baseline=f"the average output on {background_rows} training rows",
-    )
-    if settings.around_row:
-        return wording
-    closer_fit = "--around-row" if settings.slopes else "--no-discretize"
-    return wording.model_copy(update={"closer_fit": closer_fit})
+# In standard deviations. No perturbation has weight from here, and squares do not yet overflow.
+_FARTHEST = 1e12
 
 
 class TabularSpace(Space):
+    kind = "table"
+
     def __init__(
         self,
         population: Population,
@@ -61,7 +43,6 @@ class TabularSpace(Space):
         self.slots = values.shape[1]
         self.orders = BACKGROUND_ROWS
         self.kernel_width = settings.kernel_width or 0.75 * self.slots**0.5
-        self.wording = _wording(settings, len(population.background_rows))
         self.codes = population.locate(values)
         self.is_slope = population.has_slope(values) & settings.slopes
         self.origin = np.where(self.is_slope, population.standardise(values), 1.0)
@@ -86,7 +67,7 @@ class TabularSpace(Space):
 
     def neighbourhood(
         self, rng: np.random.Generator, samples: int, row: int | None
-    ) -> TabularNeighbourhood:
+    ) -> "TabularNeighbourhood":
         population, centre = self.population, self.population.mean
         if row is not None:
             centre = np.where(self.is_slope[row], self.values[row], centre)
@@ -110,13 +91,12 @@ class TabularSpace(Space):
         return TabularGame(self.population, self.values[rows], outputs)
 
     def stock_run(self, row: int, rng: np.random.Generator) -> StockRun:
-        from limereport.spaces.tabular_stock import explain_with_stock_lime
 
-        return explain_with_stock_lime(self, row, rng)
+        return _run_stock_lime(self, row, rng)
 
     @cached_property
     def components(self) -> Components:  # type: ignore[override]
-        population, settings = self.population, self.settings
+        population = self.population
         labels: list[str] = []
         rule = np.empty((len(self.rows), self.slots), np.int32)
         value = np.empty(self.values.shape, object)
@@ -125,13 +105,10 @@ class TabularSpace(Space):
         ):
             column = self.values[:, slot]
             own = [*rule_labels(feature, bins, column), feature.name]
-            hidden = feature.name in settings.redact
-            if hidden:
-                own[:-1] = [f"{feature.name} {HIDDEN}"] * (len(own) - 1)
             code = np.where(self.is_slope[:, slot], len(own) - 1, self.codes[:, slot].astype(int))
             rule[:, slot] = len(labels) + code
             labels += own
-            value[:, slot] = HIDDEN if hidden or settings.redact_values else _show(feature, column)
+            value[:, slot] = _show(feature, column)
         return Components(
             feature_names=tuple(feature.name for feature in population.features),
             rule_labels=tuple(labels),
@@ -186,3 +163,157 @@ class TabularGame:
     def play(self, rows: Ints, references: Ints, kept: Bools) -> Floats:
         mixed = np.where(kept, self.values[rows], self.population.background[references])
         return self.population.predict(mixed)
+
+
+@dataclass(frozen=True)
+class TabularNeighbourhood:
+    """One run's perturbations of a table, and what they look like from each row."""
+
+    space: "TabularSpace"
+    values: Floats  # (samples, features)
+    outputs: Floats
+    codes: Ints  # (features, samples): the bins
+    centre: Floats  # (features,): what slopes were drawn about, in standard deviations
+    offsets: Floats  # (features, samples): from the centre, NaN for a gap; no lines with rules
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        return replace(
+            parts[0],
+            values=np.concatenate([part.values for part in parts]),
+            outputs=np.concatenate([part.outputs for part in parts]),
+            codes=np.hstack([part.codes for part in parts]),
+            offsets=np.hstack([part.offsets for part in parts]),
+        )
+
+    def split(self, runs: int, samples: int) -> list[Self]:
+        """Separate runs, from the start of one large draw."""
+        return [
+            replace(
+                self,
+                values=self.values[cut],
+                outputs=self.outputs[cut],
+                codes=self.codes[:, cut],
+                offsets=self.offsets[:, cut],
+            )
+            for cut in (slice(run * samples, (run + 1) * samples) for run in range(runs))
+        ]
+
+    def design(self, rows: Ints) -> Design:
+        is_slope = self.space.is_slope[rows]
+        if not is_slope.any():
+            return self._rules(rows)
+        if is_slope.all():
+            return self._slopes(rows)
+        rules, slopes = self._rules(rows), self._slopes(rows)
+        return Design(
+            np.concatenate([rules.series, slopes.series]),
+            np.where(is_slope, len(rules.series) + slopes.choice, rules.choice),
+            np.where(is_slope, slopes.origin, rules.origin),
+            rules.squared_distance + slopes.squared_distance,
+        )
+
+    def _rules(self, rows: Ints) -> Design:
+        """Of the slots that are rules: a series for each bin that one of the rows is in."""
+        space, codes = self.space, self.space.codes[rows]
+        row, slot = np.nonzero(~space.is_slope[rows])
+        bins = slot + space.slots * codes[row, slot].astype(np.intp)
+        _, first, position = np.unique(bins, return_index=True, return_inverse=True)
+        choice = np.zeros(codes.shape, np.intp)
+        choice[row, slot] = position
+        inside = self.codes[slot[first]] == codes[row[first], slot[first], None]
+        series = inside.astype(np.float32)
+
+        holds = np.zeros((len(rows), len(series)), np.float32)
+        holds[row, position] = 1
+        distance = holds @ series
+        np.subtract(holds.sum(axis=1, keepdims=True), distance, out=distance)
+
+        common = space.share[rows] > 0.5
+        series[common[row[first], slot[first]]] -= 1
+        return Design(series, choice, np.where(common, 0.0, 1.0), distance)
+
+    def _slopes(self, rows: Ints) -> Design:
+        """Of the slots that are slopes: a series for each, or with gaps one for each row."""
+        space, origin = self.space, self.space.origin[rows] - self.centre
+        slots = np.flatnonzero(space.is_slope[rows].any(axis=0))
+        used = space.is_slope[rows][:, slots]
+        place = np.clip(origin[:, slots], -_FARTHEST, _FARTHEST) * used
+        series = self.offsets[slots]
+        missing = np.isnan(series)
+        series[missing] = 0
+        gapped = np.flatnonzero(missing.any(axis=1))
+        # A gap has no place on a slope. At the kernel's mean it does not tilt the line.
+        stand_in = place[:, gapped] / (1 + space.kernel_width**2)
+
+        # (x − place)², multiplied out so that one product serves all rows.
+        terms = np.vstack([series, series, missing[gapped], np.ones(series.shape[1])])
+        terms[: len(slots)] **= 2
+        at_gap = stand_in * (stand_in - 2 * place[:, gapped])
+        factors = np.column_stack([used, -2 * place, at_gap, np.vecdot(place, place)])
+        distance = np.maximum(factors @ terms, 0, dtype=np.float32)
+
+        choice = np.zeros(origin.shape, np.intp)
+        choice[:, slots] = np.arange(len(slots))
+        if len(gapped):
+            own = series[gapped] + stand_in[:, :, None].astype(np.float32) * missing[gapped]
+            choice[:, slots[gapped]] = len(series) + np.arange(stand_in.size).reshape(len(rows), -1)
+            series = np.concatenate([series, *own])
+        return Design(series, choice, origin, distance)
+
+
+def _run_stock_lime(space: "TabularSpace", row: int, rng: np.random.Generator) -> StockRun:
+    """Explain a row with `LimeTabularExplainer`.
+
+    Columns that lime crashes on or misreads (gaps, whole numbers, ties) are handed to it as
+    categories of our bins, and their values are drawn inside the bin that it chooses.
+    """
+    from lime.lime_tabular import LimeTabularExplainer
+
+    population, settings = space.population, space.settings
+    values, codes = space.values[row], space.codes[row]
+    as_is = np.array([bins.as_in_lime for bins in population.bins]) & np.isfinite(values)
+    if settings.slopes:
+        as_is = space.is_slope[row]
+    binned, plain = np.flatnonzero(~as_is).tolist(), np.flatnonzero(as_is).tolist()
+
+    # lime takes the training data as statistics, which spares it a pass over the table in each run.
+    bins = population.bins
+    statistics = {
+        "means": {slot: bins[slot].mean[:-3] for slot in plain},
+        "stds": {slot: bins[slot].spread[:-3] for slot in plain},
+        "mins": {slot: bins[slot].low[:-3] for slot in plain},
+        "maxs": {slot: bins[slot].high[:-3] for slot in plain},
+        "bins": {slot: bins[slot].edges for slot in plain},
+        "feature_values": {slot: range(len(own.frequency)) for slot, own in enumerate(bins)},
+        "feature_frequencies": {slot: own.frequency for slot, own in enumerate(bins)},
+    }
+    # Slopes are in standard units already: two rows at ±1 tell lime's scaler so.
+    centre, unit = (population.mean, population.spread) if settings.slopes else (0, 1)
+    explainer = LimeTabularExplainer(
+        np.outer([-1, 1], np.ones(space.slots)),
+        mode="regression",
+        categorical_features=binned,
+        kernel_width=space.kernel_width,
+        feature_selection=settings.selection,
+        discretize_continuous=not settings.slopes,
+        sample_around_instance=settings.around_row,
+        random_state=int(rng.integers(2**32)),
+        training_data_stats=statistics,
+    )
+
+    def predict(drawn: Floats) -> Floats:
+        inputs = drawn * unit + centre
+        for slot in plain:
+            inputs[:, slot] = population.legal(slot, inputs[:, slot])
+        for slot in binned:
+            inputs[:, slot] = bins[slot].draw(drawn[:, slot].astype(int), rng.random(len(drawn)))
+        inputs[0] = values
+        return population.predict(inputs)[:, space.rows.explained[row]]
+
+    instance = np.where(as_is, space.origin[row] if settings.slopes else values, codes)
+    explanation = explainer.explain_instance(
+        instance, predict, num_features=settings.top, num_samples=settings.samples
+    )
+    # In regression mode, label 0 holds every sign reversed.
+    return StockRun(dict(explanation.local_exp[1]), explanation.score, explanation.local_pred[0])

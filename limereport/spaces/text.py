@@ -1,56 +1,101 @@
 """Texts, explained by their words."""
 
-from itertools import groupby
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby, pairwise
+from typing import Self
 
 import numpy as np
+import regex
 
 from limereport.arrays import Bools, Ints, Texts
 from limereport.encoding.media import PreparedMedia
 from limereport.errors import LimeReportError
 from limereport.results.pictures import Picture, Span
-from limereport.results.subject import Wording
 from limereport.settings import Settings
-from limereport.spaces.base import Components, StockRun
-from limereport.spaces.hiding import HidingSpace, named_parts
-from limereport.spaces.originals import Originals
-from limereport.spaces.words import Passage
+from limereport.spaces.base import StockRun
+from limereport.spaces.masked import MaskedSpace, Originals
 
 # The fit's memory grows with the square of this, and SHAP's calls in proportion.
 MAX_WORDS = 2000
 # A card must fit on a page.
 _SHOWN_CHARACTERS, _LONGEST_PIECE = 1200, 80
-_LEGEND = "In run after run, ▲ raises the output and ▼ lowers it. Dotted words may not be quoted."
+# A transformer's memory grows with both the number of texts and their length.
+_MOST_TEXTS, _MOST_CHARACTERS = 512, 128_000
+_CODE_POINTS = "utf-32-le", "surrogatepass"
+
+# lime's \w+, but a combining mark stays with its letter, and scripts without spaces are cut up.
+_WORD = regex.compile(
+    r"""(
+        \p{Han} \p{M}*
+      | \p{Hiragana} [\p{Hiragana}\p{M}ー]*
+      | \p{Katakana} [\p{Katakana}\p{M}ー]*
+      | (?=\p{Line_Break=Complex_Context}) \X  # Thai, Lao, Khmer and Burmese
+      | (?: [[\p{L}\p{N}_]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=Complex_Context}]]
+            \p{M}* )+
+    )""",
+    regex.VERBOSE | regex.VERSION1,
+)
 
 
-class TextSpace(HidingSpace[Passage]):
+@dataclass(frozen=True)
+class Passage:
+    """As in lime, a word is removed wherever it occurs, and what lies between words stays."""
+
+    pieces: Sequence[str]  # what lies before the first word, that word, and so on in turns
+    names: Sequence[str]  # sorted, so that the order of a stored table does not retell the text
+    slot_of_piece: Ints  # -1 between words
+
+    @classmethod
+    def of(cls, text: str) -> Self:
+        pieces = _WORD.split(text)
+        names = sorted(set(pieces[1::2]))
+        slots = {name: slot for slot, name in enumerate(names)}
+        return cls(pieces, names, np.array([slots.get(piece, -1) for piece in pieces]))
+
+    @property
+    def text(self) -> str:
+        return "".join(self.pieces)
+
+    @property
+    def words(self) -> Sequence[str]:
+        return self.pieces[1::2]
+
+    @property
+    def batch_size(self) -> int:
+        return max(1, min(_MOST_TEXTS, _MOST_CHARACTERS // (len(self.text) or 1)))
+
+    def altered(self, kept: Bools) -> list[str]:
+        """All copies are cut from one array of characters, which is faster than joining pieces."""
+        letters = np.frombuffer(self.text.encode(*_CODE_POINTS), "<u4")
+        slot_of_letter = np.repeat(self.slot_of_piece, list(map(len, self.pieces)))
+        stays = np.pad(kept, ((0, 0), (0, 1)), constant_values=True).take(slot_of_letter, 1)
+        joined = np.tile(letters, len(kept)).compress(stays.ravel()).tobytes().decode(*_CODE_POINTS)
+        ends = np.count_nonzero(stays, axis=1).cumsum().tolist()
+        return [joined[start:end] for start, end in pairwise([0, *ends])]
+
+
+class TextSpace(MaskedSpace[Passage]):
     kind = "text"
     default_width = 25.0
     distance_unit = 100.0
     orders = 24
-    wording = Wording(
-        kind="text",
-        component="word",
-        perturbation="copies of the text, each with a random number of its words removed",
-        weight="A word’s weight is how much higher the output is with the word than without it.",
-        baseline="the output on the text with every word removed",
-    )
 
     def draw_masks(self, rng: np.random.Generator, samples: int, parts: int) -> Bools:
         removed = rng.integers(1, parts + 1, (samples, 1))
         return rng.permuted(np.arange(parts) >= removed, axis=1)
 
-    def describe(self, feature: Ints, names: tuple[str, ...]) -> Components:
-        if self.redacted:
-            # Numbered as they occur, since the slots' order would hint at their spelling.
-            met = dict.fromkeys(word for item in self.items for word in item.words)
-            numbers = {word: number for number, word in enumerate(met, 1)}
-            names = tuple(f"word {numbers[name]}" for name in names)
-        return named_parts(feature, names)
-
     def stock_run(self, row: int, rng: np.random.Generator) -> StockRun:
-        from limereport.spaces.hiding_stock import explain_text
+        """lime gets our words, so that its weights fit our slots."""
+        from lime.lime_text import LimeTextExplainer
 
-        return explain_text(self, row, rng)
+        item = self.items[row]
+        explainer = partial(LimeTextExplainer, split_expression=lambda _: item.words)
+        result = self.ask_stock(explainer, item.text, row, rng)
+        word = result.domain_mapper.indexed_string.word
+        weights = {item.names.index(word(own)): weight for own, weight in result.local_exp[0]}
+        return StockRun(weights, result.score, result.local_pred[0])
 
     def illustrate(self, item: Passage, marks: Texts) -> Picture:
         mark = np.append(marks, "")[item.slot_of_piece]
@@ -59,8 +104,7 @@ class TextSpace(HidingSpace[Passage]):
         for (is_shown, own), group in groupby(range(len(mark)), lambda i: (shown[i], mark[i])):
             text = "".join(_shorten(item.pieces[i]) for i in group)
             spans.append(Span(text=text, mark=own) if is_shown else Span(text=" […] "))
-        caption = _LEGEND if item.names else "The text has no words."
-        return Picture(caption=caption, passage=[span for span in spans if span.text])
+        return Picture(passage=[span for span in spans if span.text])
 
 
 def _shorten(piece: str) -> str:

@@ -31,7 +31,11 @@ def check_hashes(stored: Results, given: Mapping[str, str | Path | None]) -> lis
         if source is None:
             continue
         path = _file_of_model(str(source)) if role == "model" else Path(source)
-        digest = table_sha256(path, stored.settings) if role in names else identify(path).sha256
+        digest = (
+            table_sha256(path, Settings.parse(stored.settings.options()))
+            if role in names
+            else identify(path).sha256
+        )
         if role not in recorded or names.get(role, "").removeprefix("training ") in _IN_MEMORY:
             text = "it was an object in memory, so no file’s hash was recorded"
             outcomes.append(Outcome(role, "skip", text))

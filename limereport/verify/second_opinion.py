@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from limereport.arrays import Bools, Floats, Ints, blocks, seeded
-from limereport.checks.noise import Noise
+from limereport.checks.rates import Noise
 from limereport.explain.shapley import shapley_values
 from limereport.render.text import clip, series
 from limereport.results.results import Results

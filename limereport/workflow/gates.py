@@ -3,7 +3,6 @@
 from limereport.errors import LimeReportError
 from limereport.render.text import score
 from limereport.results.results import Results
-from limereport.results.summaries import FINDING_CODES
 from limereport.settings import Gates, flag
 from limereport.verify.outcome import Outcome
 
@@ -13,9 +12,11 @@ _ROUNDING = 1e-12
 
 def check_codes(gates: Gates) -> None:
     for code in gates.fail_on:
-        if code not in FINDING_CODES:
+        from limereport.diagnose.findings import CHECKS
+
+        if code not in CHECKS:
             raise LimeReportError(
-                f"--fail-on {code!r} is not a finding. Choose from: {', '.join(FINDING_CODES)}."
+                f"--fail-on {code!r} is not a finding. Choose from: {', '.join(CHECKS)}."
             )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from limereport.errors import LimeReportError
 from limereport.render.environment import terms
 from limereport.results.results import Results
+from limereport.settings import Settings
 from limereport.tables.lines import row_lines
 from limereport.verify.hashes import table_sha256
 
@@ -42,10 +43,12 @@ def _problems(results: Results) -> Iterator[tuple[int | None, str, str, str]]:
 
 def _lines_of_rows(results: Results, data: Path) -> list[int]:
     subject = results.subject
-    if table_sha256(data, results.settings) != results.provenance.sha256.get("data"):
+    if table_sha256(
+        data, Settings.parse(results.settings.options())
+    ) != results.provenance.sha256.get("data"):
         raise LimeReportError(
             f"{data} is not the {subject.data_name} that was analysed: its SHA-256 differs. "
             "Name that file, or run `limereport report` on this one."
         )
     names = [feature.name for feature in subject.features]
-    return row_lines(data, names, subject.data_rows, results.settings)
+    return row_lines(data, names, subject.data_rows, Settings.parse(results.settings.options()))

@@ -6,8 +6,7 @@ from diagnosis.planted import analyse, linear, normal_table
 from sklearn.datasets import load_breast_cancer
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from limereport.diagnose.remedies import _leader
-from limereport.diagnose.trials import Trial
+from limereport.diagnose.remedies import Trial, _leader
 from limereport.workers import Observer
 
 

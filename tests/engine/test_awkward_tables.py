@@ -11,8 +11,7 @@ from engine.engine_kit import analyze, analyze_and_record, grid, normal_table
 import limereport
 from limereport.encoding.prepared import Feature
 from limereport.results.store import to_json
-from limereport.spaces.bins import fit_bins
-from limereport.spaces.rules import rule_labels
+from limereport.spaces.bins import fit_bins, rule_labels
 
 
 def some(rng, values, *replacements):

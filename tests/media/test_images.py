@@ -15,7 +15,7 @@ from sklearn.preprocessing import FunctionTransformer
 import limereport
 from limereport.encoding.images import data_sha256, read_pixels
 from limereport.errors import LimeReportError
-from limereport.spaces.regions import Mosaic
+from limereport.spaces.image import Mosaic
 
 SMALL = {"image": "file", "runs": 3, "samples": 100}
 

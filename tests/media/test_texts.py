@@ -13,7 +13,7 @@ import limereport
 from limereport.encoding.media import read_column
 from limereport.errors import LimeReportError
 from limereport.settings import Settings
-from limereport.spaces.words import Passage
+from limereport.spaces.text import Passage
 
 SMALL = {"text": "text", "rows": 8, "runs": 3, "samples": 300}
 

@@ -8,7 +8,8 @@ import pypdf
 import pytest
 
 import limereport
-from limereport.results.summaries import FINDING_CODES, Finding
+from limereport.diagnose.findings import CHECKS
+from limereport.results.summaries import Finding
 
 COLUMNS = {
     "plain": lambda rng, n: rng.normal(size=n),
@@ -82,9 +83,9 @@ def test_page_one_is_one_page_at_its_fullest(project):
     message = f"The data differs from the training data in {f'“{name}” (PSI 0.52), ' * 3}"
     message += "and so on, for as long again as the real message goes on. " * 2
     findings = [
-        Finding(code=code, severity=severity, message=message)
-        for code, severity in FINDING_CODES.items()
-        if severity != "error"
+        Finding(code=code, severity=check.severity, message=message)
+        for code, check in CHECKS.items()
+        if check.severity != "error"
     ]
     diagnosis = results.diagnosis.model_copy(
         update={"recommended": results.diagnosis.remedies[1], "recommended_command": "word " * 21}

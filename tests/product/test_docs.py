@@ -11,7 +11,7 @@ from commands.terminal_kit import run_command
 
 import limereport.api
 from limereport import settings
-from limereport.results.summaries import FINDING_CODES
+from limereport.diagnose.findings import CHECKS
 from limereport.results.tables import RowTable, WeightTable
 
 ROOT = Path(__file__).parents[2]
@@ -81,4 +81,4 @@ def test_every_option_column_and_finding_is_described():
     assert {name for name in columns if f"`{name}`" not in outputs} == set()
 
     findings = (ROOT / "docs/findings.md").read_text("utf-8")
-    assert {code for code in FINDING_CODES if f"## `{code}`" not in findings} == set()
+    assert {code for code in CHECKS if f"## `{code}`" not in findings} == set()

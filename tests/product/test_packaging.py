@@ -22,6 +22,7 @@ LAYERS = [
     "spaces",
     "explain",
     "checks",
+    "analysis",
     "external",
     "diagnose",
     "assembly preflight",

@@ -6,7 +6,7 @@ import pytest
 from pypdf import PdfReader
 from scipy.stats import ttest_ind
 
-from limereport.checks.noise import Noise
+from limereport.checks.rates import Noise
 from limereport.diff.changes import compare_results
 from limereport.diff.view import build_diff_view
 

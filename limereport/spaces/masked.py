@@ -1,4 +1,4 @@
-"""Spaces whose perturbations hide some parts of a row: its words, or its picture's regions."""
+"""Spaces whose perturbations mask some parts of a row: its words, or its picture's regions."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -8,15 +8,68 @@ from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats, Ints, Texts, blocks, first_true
+from limereport.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    Texts,
+    blocks,
+    first_true,
+    sample_positions,
+    seeded,
+)
+from limereport.encoding.media import PreparedMedia
+from limereport.errors import LimeReportError
 from limereport.results.pictures import Picture
 from limereport.settings import Settings
 from limereport.spaces.base import Components, Design, Space
-from limereport.spaces.originals import Originals
+from limereport.spaces.rows import Rows, describe_rows
+from limereport.spaces.scorer import Scorer
+from limereport.workers import Resident
 
 # With so few parts, nearly every perturbation is too far away to count, and lime's ridge of 1
 # outweighs the rest: it shrinks real effects, and invents others.
 _FEW_PARTS, _NEGLIGIBLE_RIDGE = 3, 1e-6
+
+
+# Enough to give the local gap its scale, and few enough for a costly model.
+_REFERENCE_ROWS = 100
+
+
+@dataclass(frozen=True)
+class Originals:
+    """The untouched texts or pictures, and the model's outputs on them."""
+
+    column: str
+    rows: Rows
+    values: Floats  # (rows, features): the coded rows, which go to the model with their copies
+    outputs: int  # how many the model has
+    scorer: Resident[Scorer]
+
+
+def score_originals(
+    prepared: PreparedMedia, numbers: Ints, settings: Settings, scorer: Resident[Scorer]
+) -> Originals:
+    rng = seeded(settings.seed, "reference")
+    sample = prepared.train[sample_positions(len(prepared.train), _REFERENCE_ROWS, rng)]
+    values = prepared.data[numbers]
+    both = np.concatenate([values, sample])
+    _, first, place = np.unique(both[:, -1], return_index=True, return_inverse=True)
+    # One at a time, since pictures may differ in size.
+    scored = [scorer.value((row, [prepared.original(row)]))[0] for row in both[first]]
+    outputs = np.array(scored)[place]
+
+    reference = outputs[len(values) :]
+    if not np.ptp(reference, axis=0).any():
+        reference = outputs
+    if not np.ptp(reference, axis=0).any():
+        raise LimeReportError(
+            f"{prepared.model.source.name} gives the same output for all {len(first):,} row(s) "
+            "that were tried, so the local gap has no scale. Give more varied rows, in the data "
+            "or with --train."
+        )
+    rows = describe_rows(prepared.model, settings, numbers, outputs[: len(values)], reference)
+    return Originals(prepared.features[-1].name, rows, values, outputs.shape[1], scorer)
 
 
 class Divided(Protocol):
@@ -37,9 +90,8 @@ class Divided(Protocol):
 Item = TypeVar("Item", bound=Divided)
 
 
-class HidingSpace(Space, Generic[Item]):
+class MaskedSpace(Space, Generic[Item]):
     shared = False
-    kind: ClassVar[str]
     default_width: ClassVar[float]
     distance_unit: ClassVar[float]  # what lime multiplies the cosine distance by
 
@@ -62,8 +114,17 @@ class HidingSpace(Space, Generic[Item]):
     def draw_masks(self, rng: np.random.Generator, samples: int, parts: int) -> Bools:
         """(samples, parts): what each perturbation keeps."""
 
-    @abstractmethod
-    def describe(self, feature: Ints, names: tuple[str, ...]) -> Components: ...
+    def describe(self, feature: Ints, names: tuple[str, ...]) -> Components:
+        """SHAP's baseline has no part, so a part's weight is already its contribution."""
+        return Components(
+            feature_names=names,
+            rule_labels=names,
+            feature=feature,
+            rule=feature,
+            value=np.full(feature.shape, "", object),
+            leverage=(feature >= 0).astype(float),
+            is_slope=np.zeros(feature.shape, bool),
+        )
 
     @abstractmethod
     def illustrate(self, item: Item, marks: Texts) -> Picture: ...
@@ -74,10 +135,6 @@ class HidingSpace(Space, Generic[Item]):
     def ridge_of(self, row: int) -> float:
         return _NEGLIGIBLE_RIDGE if self.slots_of(row) <= _FEW_PARTS else 1.0
 
-    @property
-    def redacted(self) -> bool:
-        return self.originals.column in self.settings.redact
-
     def neighbourhood(self, rng: np.random.Generator, samples: int, row: int | None) -> "Masks":
         assert row is not None
         kept = self.draw_masks(rng, samples, self.slots_of(row))
@@ -86,9 +143,9 @@ class HidingSpace(Space, Generic[Item]):
             kept, self.distance_unit * cosine_distance, self.ridge_of(row), self.outputs(row, kept)
         )
 
-    def game(self, rows: Ints) -> "HidingGame":
+    def game(self, rows: Ints) -> "MaskedGame":
         (row,) = rows
-        return HidingGame(self, int(row))
+        return MaskedGame(self, int(row))
 
     def outputs(self, row: int, kept: Bools) -> Floats:
         """(masks, outputs). The model sees a mask once, for all runs and for SHAP.
@@ -117,6 +174,34 @@ class HidingSpace(Space, Generic[Item]):
     def score(self, row: int, copies: Any) -> Floats:
         return self.scorer.value((self.originals.values[row], copies))
 
+    def ask_stock(
+        self, explainer: Any, instance: Any, row: int, rng: np.random.Generator, **options: Any
+    ) -> Any:
+        """One of lime's explainers on a row, with our settings and our ridge for short texts."""
+        from sklearn.linear_model import Ridge
+
+        settings, size = self.settings, self.items[row].batch_size
+
+        def predict(copies: Any) -> Floats:
+            starts = range(0, len(copies), size)
+            batches = [self.score(row, copies[at : at + size]) for at in starts]
+            return np.concatenate(batches)[:, [self.rows.explained[row]]]
+
+        return explainer(
+            kernel_width=self.kernel_width,
+            feature_selection=settings.selection,
+            random_state=int(rng.integers(2**32)),
+        ).explain_instance(
+            instance,
+            predict,
+            labels=(0,),
+            top_labels=None,
+            num_features=settings.top,
+            num_samples=settings.samples,
+            model_regressor=Ridge(alpha=self.ridge_of(row)),
+            **options,
+        )
+
     @cached_property
     def components(self) -> Components:  # type: ignore[override]
         ids: dict[str, int] = {}
@@ -126,25 +211,10 @@ class HidingSpace(Space, Generic[Item]):
         return self.describe(feature, tuple(ids))
 
     def picture(self, row: int, weights: Floats, quotable: Bools, main: Bools) -> Picture | None:
-        if self.redacted or self.settings.redact_values:
-            return None
         marks = first_true(
             [quotable & (weights > 0), quotable, main], ["raises", "lowers", "withheld"], ""
         )
         return self.illustrate(self.items[row], marks[: self.slots_of(row)])
-
-
-def named_parts(feature: Ints, names: tuple[str, ...]) -> Components:
-    """SHAP's baseline has no part, so a part's weight is already its contribution."""
-    return Components(
-        feature_names=names,
-        rule_labels=names,
-        feature=feature,
-        rule=feature,
-        value=np.full(feature.shape, "", object),
-        leverage=(feature >= 0).astype(float),
-        is_slope=np.zeros(feature.shape, bool),
-    )
 
 
 def _keys(kept: Bools) -> Any:
@@ -169,10 +239,10 @@ class Masks:
 
 
 @dataclass(frozen=True)
-class HidingGame:
+class MaskedGame:
     """One row against one reference: itself, with every part hidden."""
 
-    space: HidingSpace[Any]
+    space: MaskedSpace[Any]
     row: int
 
     @property

@@ -3,24 +3,23 @@
 import numpy as np
 from scipy.special import chdtri
 
-from limereport.checks.case import Evidence
+from limereport.analysis import Analysis
 from limereport.checks.stability import not_negligible
-from limereport.diagnose.bench import Bench
-from limereport.render.text import series
+from limereport.diagnose.findings.check import Check, Observation
+from limereport.results.summaries import Fact
 
-CODE = "data-shift"
 # The usual mark of a major shift in credit scoring.
 _PSI = 0.25
 _FALSE_ALARMS = 0.001
 
 
-def probe(bench: Bench) -> Evidence:
-    prepared, population = bench.case.prepared, bench.space.population
+def _look(analysis: Analysis) -> Observation | None:
+    prepared, population = analysis.prepared, analysis.table.population
     if prepared.train is prepared.data:
-        return Evidence()
+        return None
     sizes = np.array([[len(prepared.train)], [len(prepared.data)]])
     shifted: dict[int, float] = {}
-    for feature in np.flatnonzero(not_negligible(bench.importance, bench.case.settings)):
+    for feature in np.flatnonzero(not_negligible(analysis.importance, analysis.settings)):
         bins = population.bins[feature]
         located = bins.locate(prepared.data[:, population.columns[feature]])
         now = np.bincount(located, minlength=len(bins.frequency))
@@ -33,14 +32,9 @@ def probe(bench: Bench) -> Evidence:
         by_chance = (1 / sizes).sum() * chdtri(max(1, counts.shape[1] - 1), _FALSE_ALARMS)
         if psi > max(_PSI, by_chance):
             shifted[int(feature)] = psi
-    if not shifted:
-        return Evidence.of_finding(CODE)
-
     worst = sorted(shifted, key=lambda feature: -shifted[feature])
-    listed = series((f"{bench.quoted(f)} (PSI {shifted[f]:.2f})" for f in worst), 3)
-    return Evidence.of_finding(
-        CODE,
-        f"The data differs from the training data in {listed}. The explanations compare "
-        "each row with the training population, not with rows like it.",
-        features=[bench.name(feature) for feature in worst],
-    )
+    facts = [Fact(columns=[analysis.name(f)], figures={"psi": shifted[f]}) for f in worst]
+    return Observation(facts, map(analysis.name, worst))
+
+
+CHECK = Check("data-shift", "warning", _look)

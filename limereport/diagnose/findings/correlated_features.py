@@ -5,20 +5,20 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from limereport.analysis import Analysis
 from limereport.arrays import Floats, Ints
-from limereport.checks.case import Evidence
-from limereport.diagnose.bench import Bench
+from limereport.diagnose.findings.check import Check, Observation
+from limereport.results.summaries import Fact
 
-CODE = "correlated-features"
 _STRONG = 0.8
 _MAIN_IN, _MOST_FEATURES, _FEWEST_ROWS = 0.2, 12, 30
 
 
-def probe(bench: Bench) -> Evidence:
-    population = bench.space.population
+def _look(analysis: Analysis) -> Observation | None:
+    population = analysis.table.population
     if len(population.reference) < _FEWEST_ROWS:
-        return Evidence()
-    main_in = bench.case.judgement.stability.main.mean(axis=0)
+        return None
+    main_in = analysis.judgement.stability.main.mean(axis=0)
     main = [
         f for f in np.argsort(-main_in, kind="stable")[:_MOST_FEATURES] if main_in[f] >= _MAIN_IN
     ]
@@ -32,20 +32,11 @@ def probe(bench: Bench) -> Evidence:
             strength = _cramers_v(codes[:, pair])
         if strength >= _STRONG:
             pairs.append((strength, pair[0], pair[1]))
-    if not pairs:
-        return Evidence.of_finding(CODE)
-
-    strength, first, second = max(pairs)
-    others = len(pairs) - 1
-    more = {0: "", 1: ", as does one other pair"}.get(others, f", as do {others} other pairs")
-    return Evidence.of_finding(
-        CODE,
-        f"{bench.quoted(first)} and {bench.quoted(second)} move together (association "
-        f"{strength:.2f}){more}. LIME alters them apart, so read such weights together.",
-        features=list(
-            dict.fromkeys(bench.name(f) for _, a, b in sorted(pairs)[::-1] for f in (a, b))
-        ),
-    )
+    facts = [
+        Fact(columns=list(map(analysis.name, pair)), figures={"association": strength})
+        for strength, *pair in sorted(pairs, reverse=True)
+    ]
+    return Observation(facts, dict.fromkeys(name for fact in facts for name in fact.columns))
 
 
 def _rank_correlation(pair: Floats) -> float:
@@ -65,3 +56,6 @@ def _cramers_v(pair: Ints) -> float:
     freedom, rows = np.array([len(a_counts), len(b_counts)]) - 1, len(pair)
     room = (freedom - freedom**2 / (rows - 1)).min()
     return float(np.sqrt(max(0, phi2 - freedom.prod() / (rows - 1)) / room)) if room > 0.5 else 0.0
+
+
+CHECK = Check("correlated-features", "note", _look)

@@ -7,11 +7,11 @@ perturbations and fails on real rows, LIME is looking at some other behaviour th
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from limereport.analysis import Measurements
 from limereport.arrays import Floats
-from limereport.checks.case import Evidence
-from limereport.diagnose.bench import Bench
+from limereport.diagnose.findings.check import NOTHING, Check, Observation
+from limereport.results.summaries import Fact
 
-CODE = "off-manifold"
 _FITTED, _TESTED, _FEWEST_REAL_ROWS = 6000, 2000, 30
 _MOST_FEATURES = 30
 _R2_DROP = 0.5
@@ -19,22 +19,25 @@ _R2_DROP = 0.5
 _ERROR_RATIO = 2
 
 
-def probe(bench: Bench) -> Evidence:
+def _look(analysis: Measurements) -> Observation | None:
     from sklearn.ensemble import HistGradientBoostingRegressor
 
-    space, population = bench.space, bench.space.population
+    space, population = analysis.table, analysis.table.population
     if len(population.reference) < _FEWEST_REAL_ROWS:
-        return Evidence()
+        return None
     output = int(np.bincount(space.rows.explained).argmax())
-    additive, position = bench.additive, bench.additive.position(np.array(output))
-    values, outputs = bench.perturbations
+    additive, position = (
+        analysis.perturbations.main_effects,
+        analysis.perturbations.main_effects.position(np.array(output)),
+    )
+    values, outputs = analysis.perturbations.scored
     unit = outputs[:, output].std() or 1.0
 
     def inputs_and_offset(rows: Floats) -> tuple[Floats, Floats]:
         # Trees learn only what the main effects leave. A category enters as its own effect.
         effects = additive.effects(rows)[position] / unit
         numbers = population.offsets(rows, population.mean)
-        strongest = np.argsort(-bench.importance)[:_MOST_FEATURES]
+        strongest = np.argsort(-analysis.importance)[:_MOST_FEATURES]
         offset = effects.sum(axis=1) + additive.intercept[position] / unit
         features = np.where(population.spread > 0, numbers, effects)[:, strongest]
         return np.column_stack([features, offset]), offset
@@ -55,14 +58,11 @@ def probe(bench: Bench) -> Evidence:
         real_error, real_r2 = errors(population.reference, space.reference_outputs[:, output])
         differs = real_r2 < 0 and held_r2 - real_r2 > _R2_DROP
         if not (differs and real_error.mean() > _ERROR_RATIO * held_error.mean() + 1e-3):
-            return Evidence.of_finding(CODE)
+            return NOTHING
         own = np.flatnonzero(space.rows.explained == output)
         worst = own[np.argsort(-errors(space.values[own], space.rows.prediction[own])[0])]
 
-    return Evidence.of_finding(
-        CODE,
-        "The model acts differently on LIME’s altered rows than on real ones. A copy learned from "
-        f"altered rows fits others like them (R² {held_r2:.2f}), but fits real rows worse than "
-        "their plain average does. This is how a biased model can hide from LIME.",
-        rows=bench.row_numbers(worst),
-    )
+    return Observation([Fact(figures={"heldout_r2": held_r2})], rows=worst)
+
+
+CHECK = Check("off-manifold", "error", _look)

@@ -10,7 +10,8 @@ from lime.lime_text import LimeTextExplainer
 from media.media_kit import Recording, reviews, save_table, scene, sees_patch, space_of, text_model
 
 import limereport
-from limereport.explain.batched import Job, explain, explain_block
+from limereport.explain.batched import explain_block
+from limereport.explain.explainers import BatchedLime
 from limereport.explain.shapley import shapley_values
 from limereport.workers import Workers
 
@@ -48,7 +49,7 @@ def spy_on(explainer):
 
 def assert_same_fit(space, masks, theirs, slot_of):
     space.draw_masks = lambda *_: masks
-    ours = explain_block(Job(space, None), np.array([0]))
+    ours = explain_block(space, None, np.array([0]))
     weights = np.zeros(space.slots)
     for own, weight in theirs.local_exp[1]:
         weights[slot_of[own]] = weight
@@ -113,7 +114,7 @@ def test_a_perturbation_is_scored_once_for_all_runs_and_shap(cases):
     frame = pd.DataFrame({"text": ["giveaway ban der kist lock", "ban"]})
     with space_of(model, frame, text="text", rows=0, row=0) as space:
         model.batches.clear()
-        explain(Job(space, None), Workers(1))
+        BatchedLime(space).explain(Workers(1))
         shapley_values(space, np.array([0]), Workers(1))
     texts = [text for batch in model.batches for text in batch]
     assert len(texts) == len(set(texts)) == 2**5 - 1
@@ -147,5 +148,5 @@ def test_results_do_not_depend_on_the_jobs(kind, cases):
 def test_a_space_can_travel_to_another_process(cases):
     with space_of(*cases["text"], **options("text", rows=2)) as space:
         copy = pickle.loads(pickle.dumps(space))
-        ours, theirs = (explain(Job(own, None), Workers(1)) for own in (space, copy))
+        ours, theirs = (BatchedLime(own).explain(Workers(1)) for own in (space, copy))
     assert np.array_equal(ours.weights, theirs.weights)

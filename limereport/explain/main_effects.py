@@ -3,13 +3,18 @@
 What this sum misses is interaction. What it catches and LIME misses is lost to LIME's coarseness.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import cast
 
 import numpy as np
 
-from limereport.arrays import Floats, Ints, ratio
-from limereport.spaces.tabular import TabularSpace
+from limereport.arrays import Floats, Ints, ratio, seeded
+from limereport.explain.explainers import Explainer
+from limereport.spaces.tabular import TabularNeighbourhood, TabularSpace
 
+_POOLED_SAMPLES = 20_000
 _MOST_PIECES = 24
 _SAMPLES_PER_PIECE = 40
 # LIME draws the features independently, so backfitting settles at once.
@@ -17,7 +22,7 @@ _SWEEPS = 3
 
 
 @dataclass(frozen=True)
-class Curve:
+class _Pieces:
     """One feature's effect on each output: a straight line on each piece of its range."""
 
     knots: Floats | None  # None for a category
@@ -26,11 +31,11 @@ class Curve:
 
 
 @dataclass(frozen=True)
-class AdditiveModel:
+class MainEffects:
     space: TabularSpace
     outputs: Ints  # those that some row explains
     intercept: Floats
-    curves: list[Curve]
+    curves: list[_Pieces]
 
     def effects(self, values: Floats) -> Floats:
         """(outputs, inputs, features)"""
@@ -49,7 +54,32 @@ class AdditiveModel:
         return np.searchsorted(self.outputs, explained)
 
 
-def fit_additive(space: TabularSpace, values: Floats, outputs: Floats) -> AdditiveModel:
+@dataclass(frozen=True)
+class PooledPerturbations:
+    """Inputs from LIME's sampler of a table, for the diagnoses to share."""
+
+    explainer: Explainer
+
+    @cached_property
+    def scored(self) -> tuple[Floats, Floats]:
+        """The inputs and their outputs. The first run is kept back, to test on."""
+        space = cast(TabularSpace, self.explainer.space)
+        later = cast(list[TabularNeighbourhood], list(self.explainer.neighbourhoods or [])[1:])
+        if sum(len(run.values) for run in later) < _POOLED_SAMPLES / 2:
+            rng = seeded(space.settings.seed, "pooled")
+            later = [space.neighbourhood(rng, _POOLED_SAMPLES, None)]
+        return pool(later[: -(-_POOLED_SAMPLES // len(later[0].values))])
+
+    @cached_property
+    def main_effects(self) -> MainEffects:
+        return fit_main_effects(cast(TabularSpace, self.explainer.space), *self.scored)
+
+
+def pool(runs: Sequence[TabularNeighbourhood]) -> tuple[Floats, Floats]:
+    return np.concatenate([r.values for r in runs]), np.concatenate([r.outputs for r in runs])
+
+
+def fit_main_effects(space: TabularSpace, values: Floats, outputs: Floats) -> MainEffects:
     population, explained = space.population, np.unique(space.rows.explained)
     intercept = outputs[:, explained].mean(axis=0)
     residuals = np.array((outputs[:, explained] - intercept).T, order="C")
@@ -63,13 +93,13 @@ def fit_additive(space: TabularSpace, values: Floats, outputs: Floats) -> Additi
             finite = np.sort(column[np.isfinite(column)])
             knots = np.union1d(bins.edges, finite[:: max(1, len(finite) // count)][1:])
             size = len(knots) + 2
-        curves.append(Curve(knots, *np.zeros((2, len(explained), size))))
+        curves.append(_Pieces(knots, *np.zeros((2, len(explained), size))))
         pieces.append(_pieces(knots, column))
 
     for _ in range(_SWEEPS):
         for curve, piece, x in zip(curves, pieces, standard, strict=True):
             _update(curve, piece, x, residuals)
-    return AdditiveModel(space, explained, intercept, curves)
+    return MainEffects(space, explained, intercept, curves)
 
 
 def _pieces(knots: Floats | None, column: Floats) -> Ints:
@@ -78,7 +108,7 @@ def _pieces(knots: Floats | None, column: Floats) -> Ints:
     return np.where(np.isfinite(column), np.searchsorted(knots, column), len(knots) + 1)
 
 
-def _update(curve: Curve, piece: Ints, x: Floats, residuals: Floats) -> None:
+def _update(curve: _Pieces, piece: Ints, x: Floats, residuals: Floats) -> None:
     """Move what this feature explains of the residuals into its curve."""
 
     def sums(weights: Floats | None) -> Floats:

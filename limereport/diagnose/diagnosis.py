@@ -1,0 +1,59 @@
+"""Runs the diagnoses that suit the kind of data."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from limereport.analysis import Analysis
+from limereport.diagnose import remedies
+from limereport.diagnose.causes import RowCauses, find_causes
+from limereport.diagnose.disagreement_causes import DisagreementCauses, explain_disagreements
+from limereport.diagnose.segmentation import Recut, try_other_regions
+from limereport.diagnose.similar_rows import Neighbours, compare_similar_rows
+from limereport.explain.explainers import Explainer
+from limereport.results.summaries import Diagnosis
+from limereport.spaces.image import ImageSpace
+from limereport.spaces.tabular import TabularSpace
+from limereport.workers import Workers
+
+
+@dataclass(frozen=True)
+class Diagnosed:
+    """The fields of each part are further columns of the stored tables."""
+
+    of_rows: tuple[RowCauses | Neighbours | Recut, ...] = ()
+    of_weights: tuple[DisagreementCauses, ...] = ()
+    summary: Diagnosis | None = None
+
+
+def diagnose(analysis: Analysis, direct: dict[str, Any], workers: Workers) -> Diagnosed:
+    """A table's diagnoses redraw features from training data. Other data has none to draw from."""
+    space = analysis.space
+    if not _applies(analysis.explainer) or set(analysis.judgement.verdict) == {"no_signal"}:
+        return Diagnosed()
+    if isinstance(space, ImageSpace):
+        return Diagnosed((try_other_regions(space, analysis.runs, workers),))
+    causes, unselected = find_causes(analysis, workers)
+    disagreements = explain_disagreements(analysis, unselected, direct["direct_sign"], workers)
+    neighbours, pairs = compare_similar_rows(analysis, workers)
+    tried, best = remedies.try_remedies(analysis, workers)
+    command = best and analysis.command(**best.changes)
+    summary = Diagnosis(
+        remedies=tried, recommended=best, recommended_command=command, similar_pairs=pairs
+    )
+    return Diagnosed((causes, neighbours), (disagreements,), summary)
+
+
+def model_calls(explainer: Explainer) -> int:
+    """About how many inputs the diagnoses score."""
+    space = explainer.space
+    if not _applies(explainer):
+        return 0
+    if isinstance(space, TabularSpace):
+        return remedies.model_calls(space)
+    return len(space.rows) * space.settings.samples
+
+
+def _applies(explainer: Explainer) -> bool:
+    return (
+        explainer.tunable and not explainer.space.settings.quick and explainer.space.kind != "text"
+    )

@@ -1,0 +1,51 @@
+"""What the reader should know beside the verdicts. Each finding is a module with a `CHECK`."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+from limereport.analysis import Analysis, Measurements
+from limereport.diagnose.findings import (
+    cohort_gap,
+    correlated_features,
+    data_shift,
+    narrow_kernel,
+    off_manifold,
+    possible_leak,
+)
+from limereport.diagnose.findings.check import Check, Known
+from limereport.results.summaries import Finding
+
+# After one of these nothing may be quoted, so they are looked for before the rows are judged.
+DISCREDITING: tuple[Check[Measurements], ...] = (off_manifold.CHECK,)
+# The gravest first.
+OTHERS: tuple[Check[Analysis], ...] = (
+    possible_leak.CHECK,
+    data_shift.CHECK,
+    narrow_kernel.CHECK,
+    cohort_gap.CHECK,
+    correlated_features.CHECK,
+)
+_ALL: tuple[Check[Analysis], ...] = (*DISCREDITING, *OTHERS)
+CHECKS = {check.code: check for check in _ALL}
+
+_NAMED_ROWS = 5
+
+
+def look_for(checks: Iterable[Check[Known]], known: Known) -> dict[str, Finding | None]:
+    """By the code of each that could be looked for. Messages are worded after redaction."""
+    varies = known.runs.signal is None or known.runs.signal.any()
+    in_full = known.space.kind == "table" and not known.settings.quick and varies
+    found: dict[str, Finding | None] = {}
+    for check in checks:
+        if (check.always or in_full) and (seen := check.look(known)):
+            finding = Finding(
+                code=check.code,
+                severity=check.severity,
+                message="",
+                features=list(seen.features),
+                rows=[known.space.rows.numbers[row] for row in islice(seen.rows, _NAMED_ROWS)],
+                facts=list(seen.facts),
+                discredits=check in DISCREDITING,
+            )
+            found[check.code] = finding if seen.facts else None
+    return found

@@ -1,0 +1,53 @@
+"""Brings a `results.json` of a released format up to the present one, a format at a time.
+
+A step edits the decoded JSON in place. A table is a mapping of columns that are still raw JSON,
+since most steps need few of them. A field that has a default needs no step.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from limereport.results.results import FORMAT_VERSION
+
+Stored = dict[str, Any]
+
+
+def migrate(stored: Stored) -> None:
+    for version in range(stored["format_version"], FORMAT_VERSION):
+        _STEPS[version](stored)
+        stored["format_version"] = version + 1
+
+
+def _from_format_1(stored: Stored) -> None:
+    """Format 1 stored sentences, which the templates now make from the facts."""
+    subject, settings = stored["subject"], stored["settings"]
+    subject["kind"] = subject.pop("wording")["kind"]
+    stored["provenance"]["first_format"] = 1
+    group = settings["group"]
+    settings["group"] = [] if group is None else [group]
+    for cohort in stored["cohorts"]:
+        cohort["column"] = group
+    for finding in stored["findings"]:
+        finding["discredits"] = finding["code"] == "off-manifold"
+    if pick := stored["pick"]:
+        weights = stored["weight_table"]
+        rules, features = (msgspec.json.decode(weights[name]) for name in ("rule", "feature"))
+        feature_of = dict(zip(rules, features, strict=True))
+        for component in pick["covered"] + pick["uncovered"]:
+            component["feature"] = feature_of[component["label"]]
+    for picture in stored["pictures"].values():
+        del picture["caption"]
+        for thumbnail in picture["thumbnails"]:
+            del thumbnail["title"]
+    if diagnosis := stored["diagnosis"]:
+        for remedy in filter(None, [*diagnosis["remedies"], diagnosis["recommended"]]):
+            del remedy["name"]
+    rows = stored["row_table"]
+    limits = msgspec.json.decode(rows["gap_limit"])
+    spreads = [limit and limit / settings["max_gap"] for limit in limits]
+    rows["output_spread"] = msgspec.Raw(msgspec.json.encode(spreads))
+
+
+_STEPS: dict[int, Callable[[Stored], None]] = {1: _from_format_1}

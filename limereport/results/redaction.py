@@ -1,0 +1,195 @@
+"""The one step that keeps a user's values out of results, and so out of every document.
+
+It walks every record. A field survives if it is declared `Safe`, or as far as its rule here
+allows. Any other is blanked, so a new field stays hidden until someone has thought about it.
+"""
+
+import shlex
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from limereport.arrays import Texts
+from limereport.errors import LimeReportError
+from limereport.names import find_name, listed
+from limereport.results.record import HIDDEN, SAFE, Record
+from limereport.results.results import Results
+from limereport.results.subject import Provenance
+from limereport.results.summaries import Cohort, Component, Diagnosis, Driver, Fact, Finding
+from limereport.results.tables import GroupTable, ReasonTable, RowTable, WeightTable
+
+AnyResults = TypeVar("AnyResults", bound=Results)
+
+
+def redact(results: AnyResults, columns: Iterable[str] = (), values: bool = False) -> AnyResults:
+    """Hide these columns, or all raw values, beside whatever the results hide already."""
+    settings, subject = results.settings, results.subject
+    roles = [settings.id, *settings.group, settings.target, settings.text, settings.image]
+    features = [*(feature.name for feature in subject.features), *subject.constants]
+    hidden = dict.fromkeys([*settings.redact, *spellings_in_use(columns, features, roles)])
+    policy = _Policy(results, tuple(hidden), values or settings.redact_values)
+    if (policy.columns, policy.values) == (settings.redact, settings.redact_values):
+        return results
+    redacted: AnyResults = _walk(results, policy)
+    return redacted
+
+
+def spellings_in_use(
+    names: Iterable[str], features: Sequence[str], roles: Sequence[str | None]
+) -> tuple[str, ...]:
+    """Each name in every spelling under which a feature or an option uses its column."""
+    found: list[str] = []
+    for name in names:
+        spellings = [
+            used
+            for used in (*features, *filter(None, roles))
+            if find_name(name, [used]) is not None or find_name(used, [name]) is not None
+        ]
+        if not spellings:
+            raise LimeReportError(
+                f"--redact {name!r} is not a feature, so nothing would be hidden. "
+                f"Choose from: {listed(features, 12)}."
+            )
+        found += spellings
+    return tuple(dict.fromkeys(found))
+
+
+@dataclass(frozen=True)
+class _Policy:
+    results: Results  # as they were before
+    columns: tuple[str, ...]
+    values: bool
+
+    def hides(self, column: str | None) -> bool:
+        return self.values or column in self.columns
+
+    @cached_property
+    def _word_numbers(self) -> dict[str, str]:
+        """Words are numbered as the results list them, which says nothing of their spelling."""
+        settings = self.results.settings
+        if settings.text not in self.columns or settings.text in settings.redact:
+            return {}
+        words = dict.fromkeys(self.results.weight_table.feature)
+        return {word: f"word {number}" for number, word in enumerate(words, 1)}
+
+    def feature(self, name: str) -> str:
+        return self._word_numbers.get(name, HIDDEN) if self._word_numbers else name
+
+    def rule(self, feature: str, rule: str) -> str:
+        if self.results.subject.kind != "table" or rule == feature:
+            return self.feature(rule)
+        is_a_value = rule.startswith(f"{feature} = ") or rule == f"{feature} is missing"
+        hidden = feature in self.columns or (self.values and is_a_value)
+        return f"{feature} {HIDDEN}" if hidden else rule
+
+    def value(self, feature: str, value: str) -> str:
+        if self.results.subject.kind == "table":
+            return HIDDEN if self.hides(feature) else value
+        return "" if self.hides_media else value
+
+    @property
+    def hides_media(self) -> bool:
+        return self.hides(self.results.settings.text or self.results.settings.image)
+
+    def cohort(self, column: str, name: str) -> str:
+        names = [cohort.name for cohort in self.results.cohorts if cohort.column == column]
+        if not self.hides(column):
+            return name
+        return f"cohort {names.index(name) + 1}" if name in names else HIDDEN
+
+    def command(self, command: str | None) -> str | None:
+        """The flags go first, so that no part of a command can run without them."""
+        if command is None:
+            return None
+        before, words = self.results.settings, shlex.split(command)
+        added = [
+            w for name in self.columns if name not in before.redact for w in ("--redact", name)
+        ]
+        added += ["--redact-values"] * (self.values and not before.redact_values)
+        return shlex.join(words[:2] + added + words[2:])
+
+    def message(self, finding: Finding) -> str:
+        """A finding with facts is worded from them again. Of the others, one names cells."""
+        groups = self.results.settings.group
+        if finding.code == "cohort-gap" and not finding.facts and self.hides(groups[0]):
+            return f"Some values of {groups[0]} get worse explanations than the rest."
+        return "" if any(fact.values for fact in finding.facts) else finding.message
+
+    def cells(self, fact: Fact) -> list[str]:
+        column = fact.columns[0] if fact.columns else None
+        if column in self.results.settings.group:
+            return [self.cohort(column, value) for value in fact.values]
+        return [] if column is None or self.hides(column) else fact.values
+
+
+def _each(rule: Callable[..., str], *columns: Texts) -> Texts:
+    """Tables repeat their strings, so a rule is asked once for each."""
+    lines = list(zip(*columns, strict=True))
+    answers = {line: rule(*line) for line in set(lines)}
+    return np.array([answers[line] for line in lines], object)
+
+
+_RULES: dict[tuple[type[Record], str], Callable[[Any, _Policy], Any]] = {
+    (Results, "settings"): lambda r, p: r.settings.model_copy(
+        update={"redact": p.columns, "redact_values": p.values}
+    ),
+    (Results, "dictionary"): lambda r, p: [
+        line
+        for line in r.dictionary
+        # The target's levels are the model's classes, which every report names.
+        if line.value is None or line.column == r.settings.target or not p.hides(line.column)
+    ],
+    (Results, "pictures"): lambda r, p: {} if p.hides_media else r.pictures,
+    (Provenance, "command"): lambda r, p: p.command(r.command),
+    (Diagnosis, "recommended_command"): lambda r, p: p.command(r.recommended_command),
+    (Finding, "message"): lambda r, p: p.message(r),
+    (Fact, "values"): lambda r, p: p.cells(r),
+    (Cohort, "name"): lambda r, p: p.cohort(r.column, r.name),
+    (Component, "feature"): lambda r, p: p.feature(r.feature),
+    (Component, "label"): lambda r, p: p.rule(r.feature, r.label),
+    (Driver, "feature"): lambda r, p: p.feature(r.feature),
+    (Driver, "curve"): lambda r, p: [] if p.hides(r.feature) else r.curve,
+    (RowTable, "id"): lambda r, p: None if p.hides(p.results.settings.id) else r.id,
+    (RowTable, "actual"): lambda r, p: None if p.hides(p.results.settings.target) else r.actual,
+    (RowTable, "group"): lambda r, p: (
+        None if any(map(p.hides, p.results.settings.group[:1])) else r.group
+    ),
+    (WeightTable, "feature"): lambda r, p: _each(p.feature, r.feature),
+    (WeightTable, "rule"): lambda r, p: _each(p.rule, r.feature, r.rule),
+    (WeightTable, "value"): lambda r, p: _each(p.value, r.feature, r.value),
+    (ReasonTable, "id"): lambda r, p: None if p.hides(p.results.settings.id) else r.id,
+    (ReasonTable, "feature"): lambda r, p: _each(p.feature, r.feature),
+    (ReasonTable, "value"): lambda r, p: _each(p.value, r.feature, r.value),
+    (GroupTable, "cohort"): lambda r, p: _each(p.cohort, r.column, r.cohort),
+}
+
+
+def _walk(value: Any, policy: _Policy) -> Any:
+    if isinstance(value, list):
+        return [_walk(item, policy) for item in value] if _are_records(value) else []
+    if not isinstance(value, Record):
+        return _blank(value)
+    fields = {}
+    for name, declared in type(value).model_fields.items():
+        own = getattr(value, name)
+        rule = next(filter(None, (_RULES.get((k, name)) for k in type(value).__mro__)), None)
+        if rule:
+            fields[name] = rule(value, policy)
+        else:
+            fields[name] = own if SAFE in declared.metadata else _walk(own, policy)
+    return type(value).model_construct(**fields)
+
+
+def _are_records(items: list[Any]) -> bool:
+    return all(isinstance(item, Record) for item in items)
+
+
+def _blank(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return np.full_like(value, {"f": np.nan, "O": HIDDEN}.get(value.dtype.kind, 0))
+    if isinstance(value, str):
+        return HIDDEN
+    return None if value is None else type(value)()
