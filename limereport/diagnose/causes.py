@@ -189,7 +189,7 @@ def _just_across(population: Population, values: Floats) -> Floats:
     """The nearest training value in another bin, where one is near both by size and by rank."""
     across = np.full(values.shape, np.nan)
     for slot, bins in enumerate(population.bins):
-        known = population.reference[:, slot]
+        known = population.sample[:, slot]
         known = np.sort(known[np.isfinite(known)])
         if bins.edges is None or not len(known):
             continue

@@ -28,13 +28,13 @@ class Population:
     bins: tuple[Bins, ...]
     mean: Floats
     spread: Floats  # 0 for a feature that has no slope
-    reference: Floats  # a sample of the training rows
+    sample: Floats  # a sample of the training rows
     background_rows: Ints  # SHAP's, among `reference`
     scorer: Resident[Scorer]
 
     @property
     def background(self) -> Floats:
-        return self.reference[self.background_rows]
+        return self.sample[self.background_rows]
 
     def whole_inputs(self, values: Floats) -> Floats:
         """With the constants put back."""
@@ -117,7 +117,7 @@ def fit_population(prepared: Prepared, settings: Settings, scorer: Resident[Scor
         ),
         mean=np.array(moments)[:, 0],
         spread=np.array(moments)[:, 1],
-        reference=train[sampled][:, columns],
+        sample=train[sampled][:, columns],
         background_rows=sample_positions(
             len(sampled), BACKGROUND_ROWS, seeded(settings.seed, "background")
         ),

@@ -37,7 +37,7 @@ class TabularSpace(Space):
         self.settings = settings
         self.rows = rows
         self.values = values
-        self.reference_outputs = reference_outputs
+        self.reference_outputs = self.sample_outputs = reference_outputs
         self.inputs = {feature.name: feature.kind for feature in population.features}
         self.shared = not settings.around_row
         self.slots = values.shape[1]
@@ -137,7 +137,7 @@ def tabular_space(
 ) -> TabularSpace:
     population = fit_population(prepared, settings, scorer)
     values = prepared.data[numbers][:, population.columns]
-    reference_outputs = population.predict(population.reference)
+    reference_outputs = population.predict(population.sample)
     rows = describe_rows(
         prepared.model, settings, numbers, population.predict(values), reference_outputs
     )

@@ -16,18 +16,18 @@ _MAIN_IN, _MOST_FEATURES, _FEWEST_ROWS = 0.2, 12, 30
 
 def _look(analysis: Analysis) -> Observation | None:
     population = analysis.table.population
-    if len(population.reference) < _FEWEST_ROWS:
+    if len(population.sample) < _FEWEST_ROWS:
         return None
     main_in = analysis.judgement.stability.main.mean(axis=0)
     main = [
         f for f in np.argsort(-main_in, kind="stable")[:_MOST_FEATURES] if main_in[f] >= _MAIN_IN
     ]
-    codes = population.locate(population.reference)
+    codes = population.locate(population.sample)
 
     pairs: list[tuple[float, int, int]] = []
     for pair in map(list, combinations(main, 2)):
         if population.spread[pair].all():
-            strength = _rank_correlation(population.reference[:, pair])
+            strength = _rank_correlation(population.sample[:, pair])
         else:
             strength = _cramers_v(codes[:, pair])
         if strength >= _STRONG:

@@ -23,7 +23,7 @@ def _look(analysis: Measurements) -> Observation | None:
     from sklearn.ensemble import HistGradientBoostingRegressor
 
     space, population = analysis.table, analysis.table.population
-    if len(population.reference) < _FEWEST_REAL_ROWS:
+    if len(population.sample) < _FEWEST_REAL_ROWS:
         return None
     output = int(np.bincount(space.rows.explained).argmax())
     additive, position = (
@@ -55,7 +55,7 @@ def _look(analysis: Measurements) -> Observation | None:
         inputs, offset = inputs_and_offset(values[:_FITTED])
         mimic.fit(inputs, outputs[:_FITTED, output] / unit - offset)
         held_error, held_r2 = errors(values[-_TESTED:], outputs[-_TESTED:, output])
-        real_error, real_r2 = errors(population.reference, space.reference_outputs[:, output])
+        real_error, real_r2 = errors(population.sample, space.sample_outputs[:, output])
         differs = real_r2 < 0 and held_r2 - real_r2 > _R2_DROP
         if not (differs and real_error.mean() > _ERROR_RATIO * held_error.mean() + 1e-3):
             return NOTHING
