@@ -1,3 +1,3 @@
-from .main import run_and_exit
+from .main import main
 
-run_and_exit()
+main()

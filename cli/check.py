@@ -8,7 +8,7 @@ import typer
 import limereport
 from limereport.config import DEFAULT_OUT
 from limereport.errors import LimeReportError
-from limereport.settings import Gates
+from limereport.settings import Gates, Redaction
 
 from . import terminal
 from .options import Folder, with_options
@@ -28,6 +28,7 @@ def check(
     ] = None,
     *,
     gates: Gates,
+    redaction: Redaction,
 ) -> None:
     """Hold stored results to your limits, and exit 1 if one fails."""
     if data is None and gates == Gates():
@@ -38,7 +39,7 @@ def check(
     from limereport.workflow.gates import apply_gates, check_codes
 
     check_codes(gates)
-    results = limereport.load(folder)
+    results = limereport.load(folder).redacted(**dict(redaction))
     if data is not None:
         from limereport.workflow.problems import problem_lines
 

@@ -33,7 +33,7 @@ def _leave_inputs(paths: Sequence[Path], out: Path) -> None:
     """So that the report's commands can be tried. Files that are there already are not replaced."""
     copies = {out / path.name: path.read_bytes() for path in paths}
     if all(not path.exists() or path.read_bytes() == own for path, own in copies.items()):
-        from limereport.output.folder import apply_changes
+        from limereport.output.staging import apply_changes
 
         apply_changes(copies)
         terminal.say(f"The model and its data are in {out} too. Run further commands there.")

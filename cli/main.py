@@ -1,6 +1,7 @@
 """The entry point: it lists the commands, and turns errors into one message and an exit code."""
 
-import gc
+import io
+import os
 import sys
 import warnings
 from importlib.metadata import version
@@ -12,7 +13,6 @@ from limereport.errors import LimeReportError, LimeReportWarning
 
 from . import (
     check,
-    collector,
     demo,
     diff,
     explain,
@@ -23,6 +23,7 @@ from . import (
     terminal,
     verify,
 )
+from .command import Command
 
 app = typer.Typer(
     help="Can this model's LIME explanations be trusted? Writes the report that says.",
@@ -42,7 +43,7 @@ for command in (
     verify.verify,
     init.init,
 ):
-    app.command()(command)
+    app.command(cls=Command)(command)
 
 
 def _print_version(wanted: bool) -> None:
@@ -60,16 +61,20 @@ def _options(
     pass
 
 
-def run_and_exit() -> None:
-    """The process is ours here, so we choose when it collects garbage."""
-    collector.pause()
-    try:
-        main()
-    finally:
-        gc.freeze()
+def _prepare_streams() -> None:
+    if sys.stdout is sys.__stdout__ is not None and not sys.stdout.isatty():
+        # A model's native code may print to descriptor 1, in the middle of our JSON.
+        sys.stdout = os.fdopen(os.dup(1), "w")
+        os.dup2(2, 1)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # Windows gives a file or a pipe a code page that has no minus sign, nor most names.
+            encoding = None if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
 def main() -> None:
+    _prepare_streams()
     with warnings.catch_warnings():
         warnings.simplefilter("always", LimeReportWarning)
         warnings.showwarning = lambda message, *_, **__: terminal.complain("Warning", str(message))

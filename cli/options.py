@@ -9,8 +9,10 @@ from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 import typer
 from pydantic.fields import FieldInfo
 
-from limereport.config import DEFAULT_OUT, FILE_NAME, read_config
-from limereport.settings import Options, flag
+from limereport.config import DEFAULT_OUT, FILE_NAME, combine, read_config
+from limereport.errors import LimeReportError
+from limereport.idle_options import warn_of_idle_layout
+from limereport.settings import Document, Options, flag
 
 Model = Annotated[
     str, typer.Argument(metavar="MODEL", help="A model file, `file.py:name` or `module:name`.")
@@ -22,6 +24,7 @@ _Config = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help=f"Settings that flags override. Default: ./{FILE_NAME}"),
 ]
+_NoConfig = Annotated[bool | None, typer.Option("--no-config", help="Read no config file.")]
 
 _METAVARS = {int: "N", float: "X"}
 # A config describes the user's model and names their card, so the demo must not take it up.
@@ -29,37 +32,59 @@ _METAVARS = {int: "N", float: "X"}
 _WITHOUT_CONFIG = ("demo", "verify")
 
 
+class Without:
+    """Names the options of a group that would do nothing in a command."""
+
+    def __init__(self, *names: str) -> None:
+        self.names = names
+
+
 def with_options(command: Callable[..., None]) -> Callable[..., None]:
     """Replace each parameter whose type is a group of options with that group's flags.
 
-    `Annotated[Group, names]` offers those flags alone. The config file supplies what no flag
-    gives, and its `out` stands in for any parameter whose default is the default folder.
-    Values reach the group as typed, so that it alone decides what is valid.
+    `Annotated[Group, names]` offers those flags alone, and `Annotated[Group, Without(...)]` the
+    others. The config file supplies what no flag gives, and its `out` stands in for any parameter
+    whose default is the default folder. Values reach the group as typed, so that it alone decides
+    what is valid.
     """
     groups: dict[str, type[Options]] = {}
     fields: dict[str, FieldInfo] = {}
     for name, hint in get_type_hints(command, include_extras=True).items():
-        group, only = get_args(hint)[:2] if get_origin(hint) is Annotated else (hint, ())
+        group, only = get_args(hint)[:2] if get_origin(hint) is Annotated else (hint, Without())
         if inspect.isclass(group) and issubclass(group, Options):
             groups[name] = group
-            fields |= {field: group.model_fields[field] for field in only or group.model_fields}
+            if isinstance(only, Without):
+                only = [field for field in group.model_fields if field not in only.names]
+            fields |= {field: group.model_fields[field] for field in only}
     own = [p for p in inspect.signature(command).parameters.values() if p.name not in groups]
     reads_config = command.__name__ not in _WITHOUT_CONFIG
 
     @wraps(command)
-    def run(context: typer.Context, config: Path | None = None, **arguments: Any) -> None:
-        stored = read_config(config) if reads_config else {}
+    def run(
+        context: typer.Context,
+        config: Path | None = None,
+        no_config: bool | None = None,
+        **arguments: Any,
+    ) -> None:
+        if config and no_config:
+            raise LimeReportError("--config and --no-config cannot be combined. Give one of them.")
+        stored = read_config(config) if reads_config and not no_config else {}
         for name in (p.name for p in own if p.default == DEFAULT_OUT):
             source = context.get_parameter_source(name)
             if source and source.name == "DEFAULT":
                 arguments[name] = stored.get("out", DEFAULT_OUT)
         flags = {name: arguments.pop(name) for name in fields}
-        given = {name: value for name, value in stored.items() if name in fields}
-        given |= {name: value for name, value in flags.items() if value not in (None, [], ())}
-        command(**arguments, **{name: group.take(given) for name, group in groups.items()})
+        flags = {name: value for name, value in flags.items() if value not in (None, [], ())}
+        given = combine({name: value for name, value in stored.items() if name in fields}, flags)
+        parsed = {name: group.take(given) for name, group in groups.items()}
+        for options in parsed.values():
+            if isinstance(options, Document):
+                warn_of_idle_layout(options, flags)
+        command(**arguments, **parsed)
 
     parameters = [*own, _keyword("context", typer.Context)]
-    parameters += [_keyword("config", _Config)] if reads_config else []
+    if reads_config:
+        parameters += [_keyword("config", _Config), _keyword("no_config", _NoConfig)]
     parameters += [_parameter(name, field) for name, field in fields.items()]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}

@@ -7,7 +7,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemaining
 
 from limereport.workers import Observer
 
-from . import collector, terminal
+from . import terminal
 
 
 class TerminalObserver(Observer):
@@ -20,7 +20,6 @@ class TerminalObserver(Observer):
         terminal.labelled(f"{topic:<11}", text, stderr=True)
 
     def start(self, stage: str, steps: int | None) -> None:
-        collector.resume()
         self._progress.remove_task(self._task)
         self._task = self._progress.add_task(stage, total=steps)
         if self._progress.disable and stage != self._stage:

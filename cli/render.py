@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import limereport
-from limereport.settings import Document
+from limereport.settings import Document, Redaction
 
 from . import terminal
 from .options import Folder, with_options
@@ -20,8 +20,11 @@ def render(
     ] = None,
     *,
     document: Document,
+    redaction: Redaction,
 ) -> None:
     """Write the documents again from stored results, with no model."""
-    results = limereport.load(folder)
+    from limereport.output.writing import write_outputs
+
+    results = limereport.load(folder).redacted(**dict(redaction))
     home = folder if folder.is_dir() else folder.parent
-    terminal.show_paths(results.write(out or home, **dict(document)))
+    terminal.show_paths(write_outputs(results, out or home, document))

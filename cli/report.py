@@ -7,8 +7,9 @@ from typing import Annotated, Any
 import typer
 
 import limereport
+from limereport.config import DEFAULT_OUT
 from limereport.output.typesetter import Typesetter, standing_by
-from limereport.settings import Document, Execution, Files, Settings
+from limereport.settings import Document, Execution, Files, Redaction, Settings
 
 from . import terminal
 from .options import Data, Model, with_options
@@ -20,7 +21,7 @@ Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")]
 def report(
     model: Model,
     data: Data,
-    out: Out = Path("limereport-out"),
+    out: Out = DEFAULT_OUT,
     *,
     files: Files,
     settings: Settings,
@@ -52,7 +53,7 @@ def analyse_and_write(
     from .conclusion import show_conclusion
     from .progress import watching
 
-    check_outputs(out, document)
+    check_outputs(out, document, Redaction.take(dict(options)))
     with watching() as observer:
         results = limereport.analyze(model, data, observer=observer, **options)
         observer.start("Writing the report", None)

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from limereport.settings import Execution, Files, Settings
+from limereport.settings import Document, Execution, Files, Settings
 
 from . import terminal
 from .check import show_outcomes
@@ -18,17 +18,17 @@ def verify(
     files: Files,
     settings: Annotated[Settings, ("trust",)],
     execution: Annotated[Execution, ("jobs",)],
+    document: Annotated[Document, ("templates",)],
 ) -> None:
-    """Check stored results against the model and the data, and exit 1 if they differ."""
+    """Check a folder against the model and the data, and exit 1 if they differ."""
     from limereport.verify.verification import verify_results
 
     from .progress import watching
 
     with watching() as observer:
         outcomes = verify_results(
-            folder, model, data, files, settings.trust, execution.jobs, observer
+            folder, model, data, files, settings.trust, document.templates, execution.jobs, observer
         )
     show_outcomes(outcomes)
     skipped = any(outcome.status == "skip" for outcome in outcomes)
     terminal.say("Verified" + (", but for the checks skipped." if skipped else "."), "bold")
-    terminal.say("Documents are not checked. `limereport render` writes them from these results.")

@@ -1,35 +1,132 @@
 """The Python interface."""
 
+import inspect
+import textwrap
+from collections.abc import Callable, Mapping
+from difflib import get_close_matches
 from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack
 
 from limereport.errors import LimeReportError
+from limereport.idle_options import warn_of_idle_layout, warn_of_idle_settings
+from limereport.keywords import AnalysisOptions, RedactionOptions, WritingOptions
+from limereport.output.manifest import notice_mixed_folder
 from limereport.results.results import Results
 from limereport.results.store import read_results
-from limereport.settings import Document, Execution, Settings
+from limereport.settings import Document, Execution, Files, Options, Redaction, Settings
 
 if TYPE_CHECKING:
     from limereport.workers import Observer, Workers
 
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _taking(*groups: type[Options]) -> Callable[[Function], Function]:
+    """Spell `**options` out in a signature and a docstring, for `help` and for notebooks."""
+    fields = {name: field for group in groups for name, field in group.model_fields.items()}
+
+    def spell_out(function: Function) -> Function:
+        signature = inspect.signature(function)
+        *named, _ = signature.parameters.values()
+        named += [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=field.default)
+            for name, field in fields.items()
+        ]
+        function.__signature__ = signature.replace(parameters=named)  # type: ignore[attr-defined]
+        lines = ["Other Parameters", "----------------"]
+        for name, field in fields.items():
+            lines.append(f"{name} : default={field.default!r}")
+            lines.append(textwrap.indent(textwrap.fill(field.description or "", 84), "    "))
+        listed = "\n".join([*lines, "", "Raises\n"])
+        function.__doc__ = inspect.cleandoc(function.__doc__ or "").replace("Raises\n", listed, 1)
+        return function
+
+    return spell_out
+
 
 class Report(Results):
-    """The results of an analysis. `rows` and `weights` are DataFrames, as in the CSV files."""
+    """The results of an analysis, as `analyze` and `load` return them.
 
-    def write(self, folder: str | PathLike[str], **options: Any) -> list[Path]:
-        """Write the documents, `results.json`, `rows.csv` and `weights.csv`, all or none.
+    Attributes
+    ----------
+    rows, weights, reasons : pandas.DataFrame
+        The lines of `rows.csv`, `weights.csv` and `reasons.csv`.
+    rates : Rates
+        The shares of rows that pass each check, with their intervals.
+    findings : list of Finding
+        What the reader must know before quoting anything.
+    settings, subject, provenance
+        What was run, and on what. docs/python.md lists the other members.
+    """
 
-        `options` are those of `limereport render`, such as `format="html,md"`.
+    @_taking(Document, Redaction)
+    def write(self, folder: str | PathLike[str], **options: Unpack[WritingOptions]) -> list[Path]:
+        """Write the documents, the CSV files and `results.json`, all or none.
+
+        Parameters
+        ----------
+        folder : str or path
+            It is created if need be.
+        **options
+            Those of `limereport render`, with underscores, such as `format="html,md"`.
+
+        Returns
+        -------
+        list of Path
+            The files that were written.
+
+        Raises
+        ------
+        LimeReportError
+            If an option is wrong, or a file in the way was edited or is not limereport's.
         """
         from limereport.output.writing import write_outputs
 
-        return write_outputs(self, Path(folder), Document.parse(options))
+        given = _known(options, Document, Redaction)
+        redaction, document = Redaction.take(given), Document.parse(given)
+        warn_of_idle_layout(document, options)
+        return write_outputs(self.redacted(**dict(redaction)), Path(folder), document)
 
-    def to_shap(self, values: str = "shap") -> Any:
-        """A `shap.Explanation` of the rows that have SHAP values, named by their row numbers.
+    @_taking(Redaction)
+    def redacted(self, **options: Unpack[RedactionOptions]) -> Self:
+        """Hide values, beside those that these results hide already.
 
-        With `values="lime"` it holds LIME's contributions, for every analysed row.
+        Parameters
+        ----------
+        **options
+            `redact` and `redact_values`, as for `analyze`.
+
+        Returns
+        -------
+        Report
+            A copy without those values, or this report if nothing more is hidden.
+
+        Raises
+        ------
+        LimeReportError
+            If a name is not that of a column in these results.
+        """
+        from limereport.render.findings import with_messages
+        from limereport.results.redaction import redact
+
+        redaction = Redaction.parse(options)
+        hidden = redact(self, redaction.redact, redaction.redact_values)
+        return self if hidden is self else with_messages(hidden)
+
+    def to_shap(self, values: Literal["shap", "lime"] = "shap") -> Any:
+        """Convert to the shap package's type, for its plots.
+
+        Parameters
+        ----------
+        values : {"shap", "lime"}
+            SHAP values, for the rows that have them, or LIME's contributions, for every row.
+
+        Returns
+        -------
+        shap.Explanation
+            Its instances are named by their row numbers.
         """
         from limereport.shap_export import to_explanation
 
@@ -47,23 +144,47 @@ class Report(Results):
     __str__ = __repr__
 
 
+@_taking(Files, Settings, Execution)
 def analyze(
     model: Any,
     data: Any,
     *,
-    train: Any = None,
-    compare: Any = None,
     observer: "Observer | None" = None,
-    **options: Any,
+    **options: Unpack[AnalysisOptions],
 ) -> Report:
-    """Run LIME repeatedly on the rows of `data`, and check whether its explanations hold.
+    """Run LIME repeatedly on the rows of `data`, and test its explanations against the model.
 
-    `model` is a fitted model, a function or a file. `data`, `train` and `compare` are frames or
-    files. `options` are those of `limereport report`, with underscores, and `class_` for `--class`.
-    Bad input raises `LimeReportError`.
+    It reads no config file and prints nothing.
 
-    LIME and the submodular pick: Ribeiro, Singh and Guestrin (2016). SHAP: Lundberg and Lee (2017).
+    Parameters
+    ----------
+    model : fitted model, function or path
+        A path may also be `file.py:name` or `module:name`.
+    data : DataFrame, array or path
+        The rows to explain, as a pandas or Polars frame, a NumPy array or a file.
+    observer : limereport.workers.Observer, optional
+        Hears what was inferred, and how far the work is.
+    **options
+        Those of `limereport report`, with underscores, and `class_` for `--class`. One that names
+        a table, such as `train`, also takes a frame.
 
+    Returns
+    -------
+    Report
+
+    Raises
+    ------
+    LimeReportError
+        For bad input. The message names the cause and the remedy.
+
+    References
+    ----------
+    Ribeiro, Singh and Guestrin (2016), "Why Should I Trust You?", for LIME and the pick.
+
+    Lundberg and Lee (2017), "A Unified Approach to Interpreting Model Predictions", for SHAP.
+
+    Examples
+    --------
     >>> from sklearn.datasets import load_diabetes
     >>> from sklearn.linear_model import Ridge
     >>> frame = load_diabetes(as_frame=True).frame
@@ -72,13 +193,51 @@ def analyze(
     >>> set(results.rows["verdict"])
     {'reliable'}
     """
-    execution = Execution.take(options)
-    settings = Settings.parse(options)
+    given = _known(options, Files, Settings, Execution)
+    # These may be frames or functions, which `Files` would refuse.
+    files = {name: given.pop(name, None) for name in Files.model_fields}
+    execution, settings = Execution.take(given), Settings.parse(given)
+    warn_of_idle_settings(settings, execution, Files.model_construct(**files))
 
     from limereport.pipeline import run_analysis
 
-    results = run_analysis(model, data, settings, _workers(execution, observer), train, compare)
+    results = run_analysis(model, data, settings, _workers(execution, observer), **files)
     return Report.model_construct(**dict(results))
+
+
+def load(folder: str | PathLike[str]) -> Report:
+    """Open stored results. No code is run, and no model is needed.
+
+    Parameters
+    ----------
+    folder : str or path
+        An output folder, or its `results.json`.
+
+    Returns
+    -------
+    Report
+
+    Raises
+    ------
+    LimeReportError
+        If the results are missing or damaged, or the folder was left half written.
+
+    Warns
+    -----
+    LimeReportWarning
+        If a file in the folder has changed since it was written.
+    """
+    notice_mixed_folder(Path(folder))
+    return read_results(Path(folder), Report)
+
+
+def _known(options: Mapping[str, Any], *groups: type[Options]) -> dict[str, Any]:
+    """A copy of the options. A name that none of the groups has is refused, with the nearest."""
+    names = [name for group in groups for name in group.model_fields]
+    for name in sorted(options.keys() - names):
+        nearest = get_close_matches(name, names, n=1, cutoff=0)[0]
+        raise LimeReportError(f"There is no setting {name!r}. Did you mean {nearest!r}?")
+    return dict(options)
 
 
 def _workers(execution: Execution, observer: "Observer | None") -> "Workers":
@@ -93,6 +252,3 @@ def _workers(execution: Execution, observer: "Observer | None") -> "Workers":
     return Cluster(execution.scheduler, observer)
 
 
-def load(folder: str | PathLike[str]) -> Report:
-    """Open stored results, from an output folder or its `results.json`. Runs no code."""
-    return read_results(Path(folder), Report)

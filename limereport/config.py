@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections.abc import Mapping
 from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
@@ -60,6 +61,19 @@ def read_config(path: Path | None = None) -> dict[str, Any]:
             values[name] = _checked(name, value, path.parent)
         except LimeReportError as error:
             raise LimeReportError(f"{path}, line {_line_of(key, text)}: {error}") from None
+    return values
+
+
+def combine(config: Mapping[str, Any], flags: Mapping[str, Any]) -> dict[str, Any]:
+    """Flags override the file, but for redaction, which only ever adds up."""
+    values = {**config, **flags}
+    if config.get("redact") and "redact" in flags:
+        values["redact"] = tuple(dict.fromkeys([*config["redact"], *flags["redact"]]))
+    if config.get("redact_values") and not values["redact_values"]:
+        raise LimeReportError(
+            "--no-redact-values cannot undo the config file’s redact_values, since redaction only "
+            "adds up. Change the file, or leave it out with --no-config."
+        )
     return values
 
 

@@ -1,131 +1,103 @@
-"""Writes a set of files, all or none: each is staged beside its place, then all are moved."""
+"""Writes files to an output folder and records them, without losing anything that was there."""
 
-import os
-import shutil
-import sys
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+import warnings
+from collections.abc import Collection, Iterable, Mapping
+from itertools import count
 from pathlib import Path
-from tempfile import TemporaryFile
+from typing import Any
 
-from limereport.errors import LimeReportError
-from limereport.output.ownership import refuse_foreign, stamped
+from limereport.errors import LimeReportError, LimeReportWarning
+from limereport.output.manifest import (
+    MANIFEST,
+    UNFINISHED,
+    Entry,
+    Standing,
+    chunks_of,
+    encode_manifest,
+    entry_for,
+    read_manifest,
+    standing_of,
+)
+from limereport.output.staging import (
+    Content,
+    Staging,
+    check_writable,
+    explaining_failure,
+    staging,
+)
+from limereport.render.text import series
 
-# Chunks are drawn only while their file is staged.
-Content = bytes | Iterable[bytes]
-_WORKING = ".limereport-tmp"
+# Files that may have been edited, for all that we can tell, are moved to a folder named like this.
+SET_ASIDE = "limereport-earlier-"
 
 
-def write_files(folder: Path, files: Mapping[str, Content]) -> list[Path]:
-    """Write our own files. One of the same name that is not ours is refused."""
-    changes = own_files(folder, files)
-    apply_changes(changes)
-    return list(changes)
-
-
-def own_files(folder: Path, files: Mapping[str, Content]) -> dict[Path, Content]:
-    """The changes that `write_files` makes."""
-    check_folder(folder, files)
-    return {
-        folder / name: stamped(folder / name, content) if isinstance(content, bytes) else content
-        for name, content in files.items()
-    }
-
-
-def check_folder(folder: Path, names: Iterable[str]) -> None:
-    """Refuse a folder in which these files cannot be written. Creates nothing."""
+def check_folder(folder: Path, names: Iterable[str]) -> dict[str, Standing]:
+    """Refuse a folder in which these files cannot be written, or say how each stands."""
+    check_writable(folder)
     with explaining_failure(folder):
-        nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
-        TemporaryFile(dir=nearest).close()
-        for name in names:
-            refuse_foreign(folder / name)
+        standings = {name: standing_of(folder / name) for name in names}
+    for name, standing in standings.items():
+        if standing in ("edited", "foreign"):
+            why = "was not written by limereport, or " * (standing == "foreign")
+            raise LimeReportError(
+                f"{folder / name} {why}has been edited since it was written, so it is not "
+                "replaced. Move or delete it, or write to another folder."
+            )
+    return standings
 
 
-def apply_changes(changes: Mapping[Path, Content | None]) -> None:
-    """Give each path its content, in order, or remove it where that is None."""
-    with ExitStack() as stack:
-        # In one order, so that two runs never wait for each other.
-        for folder in sorted({path.parent.resolve() for path in changes}):
-            with explaining_failure(folder):
-                stack.enter_context(_working_in(folder))
-        for path, content in changes.items():
-            with explaining_failure(path):
-                _keep_old(path)
-                if content is not None:
-                    _stage(path, content)
-        with ExitStack() as undo:
-            for path, content in changes.items():
-                undo.callback(_restore, path)
-                with explaining_failure(path):
-                    if content is None:
-                        path.unlink(missing_ok=True)
-                    else:
-                        _working(path, "new").replace(path)
-            undo.pop_all()
+def write_files(
+    folder: Path,
+    files: Mapping[str, Content],
+    *,
+    options: Mapping[str, dict[str, Any]] | None = None,
+    obsolete: Collection[str] = (),
+    elsewhere: Mapping[Path, Content | None] | None = None,
+) -> list[Path]:
+    """Write `files` by name, and make the changes `elsewhere`, all or none.
+
+    `options` are recorded with the files that they name. An `obsolete` file is removed, unless it
+    was edited or is not ours.
+    """
+    options, elsewhere = options or {}, elsewhere or {}
+    with staging([folder, *(path.parent for path in elsewhere)]) as staged:
+        standings = check_folder(folder, files)
+        entries = read_manifest(folder, UNFINISHED) | read_manifest(folder)
+        for name in obsolete:
+            standings[name] = standing_of(folder / name)
+            if standings[name] in ("as written", "unrecorded"):
+                staged.change(folder / name, None)
+            if standings[name] != "edited":
+                entries.pop(name, None)
+        for path, content in elsewhere.items():
+            staged.change(path, content)
+        for name, content in files.items():
+            copy = staged.change(folder / name, content)
+            entries[name] = entry_for(copy, Path(name).suffix, options.get(name))
+        unrecorded = [name for name, standing in standings.items() if standing == "unrecorded"]
+        notice = _set_aside(staged, folder, unrecorded, entries)
+        manifest = encode_manifest(entries)
+        staged.change(folder / UNFINISHED, manifest, first=True)
+        staged.change(folder / MANIFEST, manifest)
+        staged.change(folder / UNFINISHED, None)
+    if notice:
+        warnings.warn(notice, LimeReportWarning, stacklevel=2)
+    written = [path for path, content in elsewhere.items() if content is not None]
+    return written + [folder / name for name in files]
 
 
-@contextmanager
-def explaining_failure(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise LimeReportError(
-            f"Cannot write {path}: {error.strerror or error}. Nothing was changed. "
-            "Choose a folder that you may write to and that has room."
-        ) from None
-
-
-@contextmanager
-def _working_in(folder: Path) -> Iterator[None]:
-    folder.mkdir(parents=True, exist_ok=True)
-    with ExitStack() as stack:
-        if sys.platform != "win32":
-            import fcntl
-
-            # Without a lock, another run's staged files would pass for leftovers.
-            with suppress(OSError):  # some network drives have no locks
-                descriptor = os.open(folder, os.O_RDONLY)
-                stack.callback(os.close, descriptor)
-                fcntl.flock(descriptor, fcntl.LOCK_EX)
-        _sweep(folder)
-        stack.callback(_sweep, folder)
-        yield
-
-
-def _working(path: Path, role: str) -> Path:
-    return path.with_name(f".{path.name}.{role}{_WORKING}")
-
-
-def _sweep(folder: Path) -> None:
-    for path in folder.glob(f".*{_WORKING}"):
-        with suppress(OSError):
-            path.unlink()
-
-
-def _keep_old(path: Path) -> None:
-    if path.exists():
-        try:
-            _working(path, "old").hardlink_to(path)
-        except OSError:  # not every file system has hard links
-            shutil.copy2(path, _working(path, "old"))
-
-
-def _stage(path: Path, content: Content) -> None:
-    staged = _working(path, "new")
-    with staged.open("xb") as file:
-        if path.exists():
-            with suppress(OSError):  # nor has every one modes
-                shutil.copymode(path, staged)
-        file.writelines([content] if isinstance(content, bytes) else content)
-        file.flush()
-        # A full disk may only show here.
-        os.fsync(file.fileno())
-
-
-def _restore(path: Path) -> None:
-    old = _working(path, "old")
-    with suppress(OSError):
-        if old.exists():
-            old.replace(path)
-        else:
-            path.unlink()
+def _set_aside(
+    staged: Staging, folder: Path, names: list[str], coming: Mapping[str, Entry]
+) -> str | None:
+    """Keep a copy of each file that would not survive, and return what to tell the user."""
+    lost = [name for name in names if not (name in coming and coming[name].describes(folder / name))]
+    if not lost:
+        return None
+    places = (folder / f"{SET_ASIDE}{number}" for number in count(1))
+    place = next(place for place in places if not place.exists())
+    for name in lost:
+        staged.change(place / name, chunks_of(folder / name), first=True)
+    return (
+        f"No manifest says whether {series(lost, 4)} had been edited, so the earlier files are "
+        f"kept in {place}. Delete that folder if you do not need them."
+    )

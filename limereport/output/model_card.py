@@ -1,5 +1,6 @@
-"""Finds our section's place in a user's model card, and leaves every other byte alone."""
+"""Puts our section in a user's model card, and leaves every other byte alone."""
 
+import hashlib
 import os
 import re
 from dataclasses import dataclass
@@ -8,8 +9,13 @@ from pathlib import Path
 from markdown_it import MarkdownIt
 
 from limereport.errors import LimeReportError
+from limereport.output.manifest import bears_our_mark
+from limereport.render.documents import charts_beside, render_markdown
+from limereport.render.view import View
 
 START, END = "<!-- limereport:start -->", "<!-- limereport:end -->"
+# The section's last line holds a digest of its words, and one of each of its charts.
+_SEAL = re.compile(r"<!-- limereport:written ([0-9a-f ]+) -->")
 _HEADING = "Model Examination"
 _FRONT_MATTER = re.compile(r"(?s)\A\s*---[ \t]*\n.*?\n---[ \t]*$", re.MULTILINE)
 
@@ -19,6 +25,7 @@ class Slot:
     """A card, cut open between the markers."""
 
     before: str
+    inside: str
     after: str
     newline: str
     level: int  # for the section's own heading
@@ -35,6 +42,47 @@ class _Heading:
     text: str
 
 
+def card_changes(view: View, card: Path) -> dict[Path, bytes | None]:
+    """The card with its section, and the charts beside it, where its links hold when published."""
+    slot = open_card(card)
+    section, rendered = render_markdown(view, card, slot.level)
+    charts = {card.parent / name: content for name, content in rendered.items()}
+    ours = replaceable_charts(card)
+    for path in charts:
+        if path.exists() and path not in ours:
+            raise LimeReportError(
+                f"{path} was not written by limereport, or has been edited since, so it is not "
+                "replaced. Move it."
+            )
+    digests = " ".join([_digest_of_words(section), *map(_digest, charts.values())])
+    filled = slot.filled(f"{section}\n<!-- limereport:written {digests} -->\n")
+    target = card.resolve() if card.is_symlink() else card
+    return {**dict.fromkeys(ours), **charts, target: filled}
+
+
+def replaceable_charts(card: Path) -> list[Path]:
+    """The card's charts that are as we wrote them. A section that was edited is refused."""
+    inside = open_card(card).inside
+    if not (seal := _SEAL.search(inside)):
+        return [chart for chart in charts_beside(card) if bears_our_mark(chart)]
+    words, *charts = seal[1].split(" ")
+    if _digest_of_words(inside.replace(seal[0], "")) != words:
+        raise LimeReportError(
+            f"The section between limereport’s markers in {card} has been edited, so it is not "
+            "replaced. Move your words outside the markers, and delete what is between them."
+        )
+    return [chart for chart in charts_beside(card) if _digest(chart.read_bytes()) in charts]
+
+
+def _digest_of_words(markdown: str) -> str:
+    """A formatter may realign tables and change emphasis marks, which is no edit."""
+    return _digest("".join(filter(str.isalnum, markdown)).encode())
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:12]
+
+
 def open_card(path: Path) -> Slot:
     text = _read(path)
     newline = "\r\n" if "\r\n" in text else "\n"
@@ -49,7 +97,9 @@ def open_card(path: Path) -> Slot:
     start, end = markers
     home = _home([heading for heading in headings if heading.line < start])
     level = home.level if home else 1
-    return Slot("".join(lines[: start + 1]), "".join(lines[end:]), newline, level + 1)
+    parts = lines[: start + 1], lines[start + 1 : end], lines[end:]
+    before, inside, after = map("".join, parts)
+    return Slot(before, inside, after, newline, level + 1)
 
 
 def _read(path: Path) -> str:

@@ -58,9 +58,6 @@ def standing_by() -> Iterator[Typesetter]:
 
 
 def _serve(requests: IO[bytes], replies: IO[bytes]) -> None:
-    import gc
-
-    gc.disable()
     from limereport.render.documents import render_documents, warm_up
 
     warm_up()

@@ -1,48 +1,47 @@
 """Results to the files of an output folder, and to the user's model card."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
+from typing import Any
+
+import msgspec
 
 from limereport.errors import LimeReportError, LimeReportWarning
-from limereport.output.csv import render_csv
-from limereport.output.folder import (
-    Content,
-    apply_changes,
-    check_folder,
-    explaining_failure,
-    own_files,
-)
-from limereport.output.model_card import open_card
-from limereport.output.ownership import is_ours
+from limereport.output.csv import TABLE_FILES, render_csv, tables_of
+from limereport.output.folder import SET_ASIDE, check_folder, write_files
+from limereport.output.manifest import UNFINISHED, Standing, read_manifest, standing_of
+from limereport.output.model_card import card_changes, replaceable_charts
+from limereport.output.staging import Content, check_writable, explaining_failure
 from limereport.output.typesetter import Typesetter
-from limereport.render.documents import DOCUMENTS, charts_beside, render_documents, render_markdown
+from limereport.render.documents import DOCUMENTS, charts_beside, render_documents
 from limereport.render.environment import check_templates
 from limereport.render.logo import read_logo
 from limereport.render.pdf import can_write_pdf
 from limereport.render.text import series
 from limereport.render.view import View
 from limereport.results.results import Results
-from limereport.results.store import FILE_NAME, json_chunks
-from limereport.settings import Document
-
-_ROWS, _WEIGHTS = "rows.csv", "weights.csv"
+from limereport.results.store import FILE_NAME, json_chunks, read_results
+from limereport.settings import Document, Redaction
 
 
-def check_outputs(folder: Path, document: Document) -> None:
+def check_outputs(folder: Path, document: Document, redaction: Redaction | None = None) -> None:
     """Refuse, before the long work, what `write_outputs` would refuse after it."""
     if card := document.card:
-        open_card(card)
+        replaceable_charts(card)
         is_section = card.resolve() == (folder / DOCUMENTS["md"]).resolve()
-        if is_section and ("md" in document.format or is_ours(card)):
+        if is_section and ("md" in document.format or standing_of(card) != "foreign"):
             raise LimeReportError(
                 f"--card got {card}, the file that --format md writes. Give the card another "
                 "name, or choose another --out."
             )
-        check_folder(card.parent, [])
-        check_folder(card.resolve().parent, [])
+        check_writable(card.parent)
+        check_writable(card.resolve().parent)
     names = [DOCUMENTS[name] for name in document.format]
-    check_folder(folder, [*names, _ROWS, _WEIGHTS, FILE_NAME])
+    check_folder(folder, [*names, *TABLE_FILES.values(), FILE_NAME])
+    if redaction:
+        with explaining_failure(folder):
+            _refuse_to_leave_values(folder, redaction)
     if document.logo:
         read_logo(document.logo)
     if document.templates:
@@ -54,40 +53,44 @@ def check_outputs(folder: Path, document: Document) -> None:
 def write_outputs(
     results: Results, folder: Path, document: Document, typesetter: Typesetter | None = None
 ) -> list[Path]:
-    check_outputs(folder, document)
-    files = _contents(results, document, typesetter)
-    written = own_files(folder, files)
-    outdated, unused = [], []
+    hidden = results.settings
+    redaction = Redaction(redact=hidden.redact, redact_values=hidden.redact_values)
+    check_outputs(folder, document, redaction)
     with explaining_failure(folder):
-        if not _holds(folder / FILE_NAME, json_chunks(results)):
-            outdated = _ours((folder / name for name in DOCUMENTS.values()), but=written)
-        section = folder / DOCUMENTS["md"]
-        if section in written or section in outdated:
-            unused = charts_beside(section)
-        if document.card:
-            written = _card_files(View(results, document), document.card) | written
-            unused += charts_beside(document.card)
-        removed = outdated + _ours(unused, but=written)
-    apply_changes(dict.fromkeys(removed) | written)
-    if outdated:
-        names = series(path.name for path in outdated)
-        message = f"Removed {names}, made from earlier results. Use --format for new ones."
-        warnings.warn(message, LimeReportWarning, stacklevel=2)
-    return list(written)
+        # The version that wrote them can go on verifying them only in its own format.
+        keeps_data = _holds_earlier_format(folder, results)
+    files: dict[str, Content] = (
+        {**render_documents(results, document)}
+        if keeps_data
+        else _contents(results, document, typesetter)
+    )
+    with explaining_failure(folder):
+        outdated = {} if keeps_data else _outdated(results, folder, files)
+        obsolete, section = list(outdated), DOCUMENTS["md"]
+        if section in files or outdated.get(section) in ("as written", "unrecorded"):
+            obsolete += [p.name for p in charts_beside(folder / section) if p.name not in files]
+        card = card_changes(View(results, document), document.card) if document.card else None
+    options = dict.fromkeys(DOCUMENTS.values(), _recorded_options(document))
+    paths = write_files(folder, files, options=options, obsolete=obsolete, elsewhere=card)
+    for standing, sentence in (
+        ("as written", "Removed {}, made from earlier results. Use --format for new ones."),
+        ("edited", "Kept {}, made from earlier results and edited since."),
+    ):
+        if names := [name for name, own in outdated.items() if own == standing]:
+            warnings.warn(sentence.format(series(names)), LimeReportWarning, stacklevel=2)
+    return paths
 
 
 def _contents(
     results: Results, document: Document, typesetter: Typesetter | None
 ) -> dict[str, Content]:
     tables: dict[str, Iterable[bytes]] = {
-        _ROWS: render_csv(results.row_table),
-        _WEIGHTS: render_csv(results.weight_table),
+        name: render_csv(table) for name, table in tables_of(results).items()
     }
     documents = None
     if typesetter and typesetter.begin(results, document):
         tables = {name: list(chunks) for name, chunks in tables.items()}
         documents = typesetter.collect()
-    # results.json is last, so that a run killed among the moves never passes for a finished one.
     return {
         **(documents or render_documents(results, document)),
         **tables,
@@ -95,12 +98,21 @@ def _contents(
     }
 
 
-def _card_files(view: View, card: Path) -> dict[Path, Content]:
-    """The charts go beside the card, so that its links hold wherever it is published."""
-    slot = open_card(card)
-    section, charts = render_markdown(view, card, slot.level)
-    target = card.resolve() if card.is_symlink() else card
-    return own_files(card.parent, charts) | {target: slot.filled(section)}
+def _recorded_options(document: Document) -> dict[str, Any]:
+    """What `verify` needs to set a document again. It never holds a path."""
+    paths = {name for name, value in document if isinstance(value, Path)}
+    options = document.model_dump(mode="json", exclude_defaults=True, exclude={"format", *paths})
+    if document.logo:
+        options["logo"] = read_logo(document.logo)
+    return options | ({"templates": True} if document.templates else {})
+
+
+def _outdated(results: Results, folder: Path, coming: Collection[str]) -> dict[str, Standing]:
+    """The files that would be left describing other results."""
+    if _holds(folder / FILE_NAME, json_chunks(results)) and not (folder / UNFINISHED).exists():
+        return {}
+    names = [*DOCUMENTS.values(), *TABLE_FILES.values()]
+    return {name: standing_of(folder / name) for name in names if name not in coming}
 
 
 def _holds(path: Path, chunks: Iterable[bytes]) -> bool:
@@ -110,5 +122,42 @@ def _holds(path: Path, chunks: Iterable[bytes]) -> bool:
         return all(file.read(len(chunk)) == chunk for chunk in chunks) and not file.read(1)
 
 
-def _ours(paths: Iterable[Path], but: dict[Path, Content]) -> list[Path]:
-    return [path for path in paths if path not in but and is_ours(path)]
+def _holds_earlier_format(folder: Path, results: Results) -> bool:
+    """Whether the folder holds these very results, as an earlier version stored them."""
+    path = folder / FILE_NAME
+    if results.provenance.first_format == results.format_version:
+        return False
+    if standing_of(path) != "unrecorded":
+        return False
+    return list(json_chunks(read_results(path, Results))) == list(json_chunks(results))
+
+
+class _Hidden(msgspec.Struct):
+    redact: frozenset[str] = frozenset()
+    redact_values: bool = False
+
+
+class _Earlier(msgspec.Struct):
+    settings: _Hidden
+
+
+def _refuse_to_leave_values(folder: Path, redaction: Redaction) -> None:
+    """Earlier files that we may not remove would go on showing what is now to be hidden."""
+    if not (redaction.redact or redaction.redact_values):
+        return
+    replaced = [*DOCUMENTS.values(), *TABLE_FILES.values(), FILE_NAME]
+    replaced += [path.name for path in charts_beside(folder / DOCUMENTS["md"])]
+    staying = [n for n in replaced if standing_of(folder / n) in ("edited", "unrecorded")]
+    staying += [n for n in read_manifest(folder) if n not in replaced and (folder / n).exists()]
+    staying += [path.name for path in folder.glob(f"{SET_ASIDE}*")]
+    if not staying:
+        return
+    try:
+        before = msgspec.json.decode((folder / FILE_NAME).read_bytes(), type=_Earlier).settings
+    except (FileNotFoundError, ValueError):
+        before = _Hidden()
+    if set(redaction.redact) - before.redact or redaction.redact_values > before.redact_values:
+        raise LimeReportError(
+            f"{folder} holds {series(staying, 4)}, which may show what you now hide and which "
+            "limereport may not delete. Write to another folder, or move those files out."
+        )

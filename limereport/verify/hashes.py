@@ -1,64 +1,88 @@
 """Holds files to their recorded hashes, without loading or importing any."""
 
-from collections.abc import Mapping
+import re
+import shlex
+from collections.abc import Iterable, Mapping
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
+from itertools import pairwise
 from pathlib import Path
 
 from limereport.errors import LimeReportError
 from limereport.results.results import Results
-from limereport.settings import Settings
+from limereport.settings import Settings, flag
 from limereport.sources import identify
 from limereport.verify.outcome import Outcome
 
-# A table in memory is named by its type, and its hash is of its cells, not of a file.
-_IN_MEMORY = ("DataFrame", "ndarray")
+_TABLES = ("data", "train")
+# What a model or a table in memory is called: its type's name, or a function's.
+_OBJECT = re.compile(r"(training )?(\w+|<lambda>)")
+_TABLE_TYPES = ("DataFrame", "ndarray")
 
 
 def check_hashes(stored: Results, given: Mapping[str, str | Path | None]) -> list[Outcome]:
-    """`given` is by role: model, data, train and compare."""
-    recorded, subject = stored.provenance.sha256, stored.subject
-    names = {"data": subject.data_name, "train": subject.train_name or ""}
+    """`given` is by role: model, data, and each option that names a file."""
+    recorded, names = stored.provenance.sha256, _recorded_names(stored, given)
     outcomes = []
     for role, source in given.items():
-        used = role in recorded or role in ("model", "data")
-        if role == "compare":
-            used = (stored.comparison is not None and stored.comparison.method == "file") or used
+        used = role in recorded or role in names
         if source is None and used:
             raise LimeReportError(f"These results were made with --{role}. Give the same file.")
         if source is not None and not used:
             raise LimeReportError(f"These results were made without --{role}. Leave it out.")
         if source is None:
             continue
-        path = _file_of_model(str(source)) if role == "model" else Path(source)
-        digest = (
-            table_sha256(path, Settings.parse(stored.settings.options()))
-            if role in names
-            else identify(path).sha256
-        )
-        if role not in recorded or names.get(role, "").removeprefix("training ") in _IN_MEMORY:
+        path, name = _file_of(str(source)), names.get(role, "")
+        digest = _sha256(path, role, stored)
+        # The pictures that a table in memory names do have a hash, but not one of a file.
+        is_unhashed = role not in recorded or name.removeprefix("training ") in _TABLE_TYPES
+        if is_unhashed and _OBJECT.fullmatch(name) and name != path.name:
             text = "it was an object in memory, so no file’s hash was recorded"
             outcomes.append(Outcome(role, "skip", text))
+        elif role not in recorded:
+            text = f"the results were made from the file {name}, but its hash has been removed"
+            outcomes.append(Outcome.of(role, False, text))
         elif digest == recorded[role]:
             outcomes.append(Outcome.of(role, True, f"{path.name} has the recorded SHA-256"))
         else:
-            has_pictures = stored.settings.image and role in names
+            has_pictures = stored.settings.image and role in _TABLES
             what = f"{path.name}, or a picture that it names," if has_pictures else path.name
             text = f"{what} has changed: its SHA-256 is {digest}, not {recorded[role]}"
             outcomes.append(Outcome.of(role, False, text))
     return outcomes
 
 
-def table_sha256(path: Path, settings: Settings) -> str | None:
+def _recorded_names(stored: Results, roles: Iterable[str]) -> dict[str, str]:
+    """Of the inputs that were used, by role."""
+    subject = stored.subject
+    try:
+        following = dict(pairwise(shlex.split(stored.provenance.command)))
+    except ValueError:
+        following = {}
+    names = {role: following.get(flag(role)) for role in roles}
+    names |= {"model": subject.model_name, "data": subject.data_name, "train": subject.train_name}
+    return {role: name for role, name in names.items() if name is not None}
+
+
+def _sha256(path: Path, role: str, stored: Results) -> str | None:
+    if role == "model":
+        from limereport.models.loading import identify_model_file
+
+        return identify_model_file(path).sha256
+    return table_sha256(path, stored) if role in _TABLES else identify(path).sha256
+
+
+def table_sha256(path: Path, stored: Results) -> str | None:
     """A table's hash as results record it, which covers any pictures that it names."""
-    if settings.image is None:
+    if stored.settings.image is None:
         return identify(path).sha256
     from limereport.encoding.images import data_sha256
 
-    return data_sha256(path, settings)
+    return data_sha256(path, Settings.parse(stored.settings.options()))
 
 
-def _file_of_model(given: str) -> Path:
+def _file_of(given: str) -> Path:
+    """A path, or the file that holds `file.py:name` or `module:name`."""
     holder = given.rpartition(":")[0]
     if Path(given).exists() or not holder:
         return Path(given)

@@ -49,8 +49,8 @@ class _Walk:
         if isinstance(stored, Table) and isinstance(fresh, Table):
             yield from self._tables(path, stored, fresh)
         elif isinstance(stored, BaseModel) and isinstance(fresh, BaseModel):
-            for field in type(fresh).model_fields:
-                pair = getattr(stored, field, None), getattr(fresh, field)
+            for field in dict(stored) | dict(fresh):
+                pair = getattr(stored, field, None), getattr(fresh, field, None)
                 yield from self.compare(f"{path}.{field}".lstrip("."), field, *pair)
         elif isinstance(stored, dict) and isinstance(fresh, dict):
             for key in stored | fresh:

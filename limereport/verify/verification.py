@@ -3,12 +3,16 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from limereport.api import analyze, load
+from limereport.api import analyze
 from limereport.encoding.matching import prepare
 from limereport.errors import LimeReportError
-from limereport.results.results import Results
+from limereport.output.csv import TABLE_FILES, tables_of
+from limereport.output.manifest import refuse_unfinished, standing_of
+from limereport.results.results import FORMAT_VERSION, Results
+from limereport.results.store import read_results
 from limereport.settings import Files, Settings
 from limereport.spaces.choose import open_space
+from limereport.verify.documents import check_documents
 from limereport.verify.hashes import check_hashes
 from limereport.verify.mismatches import csv_mismatch, mismatches
 from limereport.verify.outcome import Outcome
@@ -30,18 +34,21 @@ def verify_results(
     data: Path,
     files: Files,
     trust: tuple[str, ...] = (),
+    templates: Path | None = None,
     jobs: int | None = None,
     observer: Observer | None = None,
 ) -> list[Outcome]:
     """Nothing is loaded unless every hash matches, and only `trust` says what may be loaded."""
-    stored = load(location)
+    folder = location if location.is_dir() else location.parent
+    refuse_unfinished(folder)
+    stored = read_results(location, Results)
+    _refuse_earlier_method(stored, location)
     outcomes = check_hashes(stored, {"model": model, "data": data, **dict(files)})
     if any(outcome.status == "FAIL" for outcome in outcomes):
         return outcomes
-    folder = location if location.is_dir() else location.parent
-    outcomes += _check_tables(stored, folder)
+    outcomes += [*_check_tables(stored, folder), *check_documents(stored, folder, templates)]
 
-    settings = Settings.parse(dict(stored.settings) | {"trust": trust})
+    settings = Settings.parse(stored.settings.options() | {"trust": trust})
     fresh = analyze(model, data, observer=observer, jobs=jobs, **dict(files), **dict(settings))
     figures = list(_check_figures(stored, fresh, files))
     # A wrong figure has been named already, and the rows to ask about may be wrong too.
@@ -54,8 +61,21 @@ def verify_results(
         return outcomes + figures + second_opinions(results, space)
 
 
+def _refuse_earlier_method(stored: Results, location: Path) -> None:
+    if stored.provenance.first_format < FORMAT_VERSION:
+        version = stored.provenance.versions.get("limereport", "of an earlier version")
+        raise LimeReportError(
+            f"{location} was made by limereport {version}, which computed other figures than this "
+            f"version does. That is no sign of a change. Verify it with limereport {version}."
+        )
+
+
 def _check_tables(stored: Results, folder: Path) -> Iterator[Outcome]:
-    for name, table in (("rows.csv", stored.row_table), ("weights.csv", stored.weight_table)):
+    tables = tables_of(stored)
+    for name in TABLE_FILES.values():
+        if name not in tables and standing_of(folder / name) not in ("absent", "foreign"):
+            yield Outcome.of(name, False, "results.json has no such table")
+    for name, table in tables.items():
         try:
             problem = csv_mismatch(folder / name, table)
         except FileNotFoundError:
@@ -69,10 +89,11 @@ def _check_tables(stored: Results, folder: Path) -> Iterator[Outcome]:
 def _check_figures(stored: Results, fresh: Results, files: Files) -> Iterator[Outcome]:
     def spelling(results: Results) -> tuple[object, ...]:
         subject = results.subject
-        return subject.model_name, subject.data_name, subject.train_name, results.settings.trust
+        trust = list(results.settings.options().get("trust", ()))
+        return subject.model_name, subject.data_name, subject.train_name, trust
 
     respelt = spelling(stored) != spelling(fresh)
-    respelt |= files.compare is not None and files.compare.name not in stored.provenance.command
+    respelt |= any(path and path.name not in stored.provenance.command for _, path in files)
     found = mismatches(stored, fresh, _NOT_RECOMPUTED | (_COMMANDS if respelt else set()))
     if not found:
         yield Outcome.of("results.json", True, "every figure recomputes, within rounding")

@@ -8,7 +8,7 @@ from typing import Any
 
 from limereport import config
 from limereport.errors import LimeReportError
-from limereport.output.folder import apply_changes
+from limereport.output.staging import apply_changes
 from limereport.workflow.jsonc import add_missing
 
 SCHEMA_NAME = "limereport.schema.json"

@@ -14,6 +14,7 @@ from pypdf import PdfWriter
 import limereport
 from limereport.errors import LimeReportError, LimeReportWarning
 from limereport.output.folder import write_files
+from limereport.output.manifest import MANIFEST, read_manifest
 from limereport.output.writing import check_outputs
 from limereport.settings import Document
 
@@ -95,7 +96,8 @@ def test_a_second_run_waits_for_the_first(tmp_path):
 
         write_files(tmp_path, {"a.csv": chunks()})
         second[0].result()
-    assert snapshot(tmp_path).keys() == {"a.csv", "b.md"}
+    assert snapshot(tmp_path).keys() == {"a.csv", "b.md", MANIFEST}
+    assert read_manifest(tmp_path).keys() == {"a.csv", "b.md"}
 
 
 @pytest.mark.parametrize(
@@ -110,15 +112,18 @@ def test_a_file_that_is_not_ours_is_not_replaced(report, tmp_path, name):
 
 def test_new_results_remove_only_our_outdated_documents(later_report, folder):
     (folder / "report_fragment.html").write_text("mine")
+    tables = {path.name for path in folder.glob("*.csv")}
     (folder / "model_card.mine.png").write_text("mine")
     kept = {
         name: own
         for name, own in snapshot(folder).items()
         if "README" in name or own == digest(b"mine")
     }
-    with pytest.warns(LimeReportWarning, match=r"Removed report\.pdf and model_card\.md,"):
+    with pytest.warns(LimeReportWarning) as caught:
         later_report.write(folder, format="html", sections="summary")
-    assert snapshot(folder).keys() == {"report.html", *DATA_FILES, *kept}
+    removed, edited = (str(warning.message) for warning in caught)
+    assert "Removed report.pdf" in removed and "Kept report_fragment.html," in edited
+    assert snapshot(folder).keys() == {"report.html", MANIFEST, *DATA_FILES, *tables, *kept}
     assert snapshot(folder).items() > kept.items()
 
 
@@ -136,7 +141,7 @@ def test_a_pdf_that_a_reviewer_added_to_is_no_longer_ours(folder):
 def test_rendering_one_format_in_place_keeps_the_others(folder):
     before = snapshot(folder)
     limereport.load(folder).write(folder, format="md", sections="summary")
-    changed = {name for name, _ in before.items() ^ snapshot(folder).items()}
+    changed = {name for name, _ in before.items() ^ snapshot(folder).items()} - {MANIFEST}
     assert "model_card.md" in changed
     assert all(name.startswith("model_card.") for name in changed)
     assert not list(folder.glob("model_card.*.png"))

@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[2]
 LAYERS = [
     "errors arrays",
     "settings names sources keywords",
-    "config workers",
+    "config idle_options workers",
     "cluster results",
     "models render shap_export",
     "tables output",

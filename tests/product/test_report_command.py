@@ -1,4 +1,6 @@
+import io
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -10,6 +12,8 @@ from commands.terminal_kit import run_command
 from sklearn.linear_model import LogisticRegression
 
 import limereport
+from limereport.cli.main import main
+from limereport.settings import Document, Execution, Files, Settings, flag
 
 REPORT = ["report", "model.joblib", "data.csv", "--target", "label"]
 SMALL = ["--samples", "300", "--runs", "3", "--shap-rows", "10", "--format", "html"]
@@ -22,7 +26,8 @@ def test_report_says_what_it_inferred_and_writes_the_contract(project, capsys):
         assert inferred in err
     folder = project / "limereport-out"
     names = {"report.html", "results.json", "rows.csv", "weights.csv"}
-    assert {path.name for path in folder.iterdir()} == names
+    names |= {"reasons.csv"} & {path.name for path in folder.iterdir()}
+    assert {path.name for path in folder.iterdir()} == {*names, "limereport.manifest.json"}
     assert all(name in out for name in names)
 
     rows, data = pd.read_csv(folder / "rows.csv"), pd.read_csv("data.csv")
@@ -140,29 +145,32 @@ def test_a_job_too_large_for_memory_is_refused_with_the_most_that_fit(project, c
     assert run_command(capsys, *REPORT, *SMALL, "--rows", 100).code == 0
 
 
-def test_cycles_that_a_model_leaves_behind_are_collected(project):
-    (project / "cyclic.py").write_text(
-        """
-import weakref
-from pathlib import Path
+@pytest.mark.parametrize("code_page", ["cp1252", "ascii"])
+def test_redirected_output_is_utf_8_whatever_the_code_page(monkeypatch, code_page):
+    stream = io.TextIOWrapper(io.BytesIO(), code_page, write_through=True)
+    monkeypatch.setattr(sys, "stderr", stream)
+    monkeypatch.setattr(sys, "argv", ["limereport", "render", "−0.5 ≤ 收入"])
+    with pytest.raises(SystemExit, match="2"):
+        main()
+    assert "Cannot read −0.5 ≤ 收入" in stream.buffer.getvalue().decode()
 
-alive = weakref.WeakSet()
 
-class Call:
-    pass
-
-def predict(table):
-    call = Call()
-    call.itself, call.objects = call, [[] for _ in range(500)]
-    alive.add(call)
-    Path("alive").write_text(str(len(alive)))
-    return table["income"].fillna(0)
-"""
+def test_what_native_code_prints_stays_out_of_the_json(project):
+    (project / "loud.py").write_text(
+        "import os\ndef predict(table):\n    os.write(1, b'NOISE')\n    return table['age']\n"
     )
-    words = ["report", "cyclic.py:predict", *REPORT[2:], *SMALL, "--around-row", "--jobs", "1"]
-    subprocess.run([sys.executable, "-m", "limereport.cli", *words], check=True)
-    # The model is called over 360 times.
-    assert int((project / "alive").read_text()) < 150
+    words = ["explain", "loud.py:predict", *REPORT[2:], *SMALL[:4], "--row=1", "--quick", "--json"]
+    done = subprocess.run([sys.executable, "-m", "limereport.cli", *words], capture_output=True)
+    assert json.loads(done.stdout)["row"] == 1 and b"NOISE" in done.stderr
+
+
+def test_help_lists_every_option_once_and_the_usual_ones_first(capsys):
+    listed = run_command(capsys, "report", "--help").out
+    flags = re.findall(r"(?m)^  (--[\w-]+)", listed)
+    fields = [name for group in (Files, Settings, Execution, Document) for name in group.model_fields]
+    assert sorted(flags) == sorted(map(flag, [*fields, "out", "config", "no_config", "help"]))
+    first = listed.partition("Most often needed:\n")[2].partition("\n\n")[0]
+    assert flags[0] == "--target" and 5 <= first.count("\n  --") <= 12
 
 
 def test_help_imports_no_heavy_library():

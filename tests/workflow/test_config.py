@@ -7,6 +7,7 @@ from threadpoolctl import threadpool_limits
 import limereport
 from limereport.cli import demo, report
 from limereport.config import read_config
+from limereport.errors import LimeReportError, LimeReportWarning
 
 
 @pytest.fixture
@@ -40,7 +41,7 @@ def test_flags_override_the_config(run, received):
     configure('runs = 4\nseed = 7\nquick = true\ndiscretize = false\nredact = ["a"]\nout = "x"')
     flags = "--runs 6 --no-quick --discretize --redact b --out limereport-out"
     assert run("report", "m", "d", *flags.split()).code == 0
-    wanted = {"runs": 6, "seed": 7, "quick": False, "discretize": True, "redact": ("b",)}
+    wanted = {"runs": 6, "seed": 7, "quick": False, "discretize": True, "redact": ("a", "b")}
     assert {name: received[name] for name in wanted} == wanted
     assert received["out"] == Path("limereport-out")
 
@@ -105,3 +106,42 @@ def test_render_takes_the_documents_settings_but_not_the_folder(project, run):
     assert "Risk team" in Path("out/report.html").read_text(encoding="utf-8")
     assert json.loads(Path("out/results.json").read_bytes())["settings"]["seed"] == 0
     assert not Path("real").exists()
+
+
+def test_no_config_leaves_out_even_a_broken_file(run, received):
+    configure("seed = 3\nnonsense")
+    assert run("report", "m", "d", "--no-config").code == 0
+    assert received["seed"] == 0
+    assert "cannot be combined" in run("report", "m", "d", "--no-config", "--config", "x").err
+
+
+@pytest.mark.parametrize(
+    ("words", "warning"),
+    [
+        ("--rows 5 --rows=6", "--rows was given 2 times"),
+        ("--out a --out b", "--out was given 2 times"),
+        ("--quick --no-quick", "--quick or --no-quick was given 2 times"),
+        ("--paper letter", "--paper does nothing without pdf"),
+        ("--attach-results", "--attach-results does nothing without pdf"),
+        ("--sign-off Validator", "--sign-off does nothing in Markdown"),
+        ("--redact a --redact b --group a --group b --title=--out --out a", ""),
+    ],
+)
+def test_a_flag_that_is_overruled_or_idle_gets_a_warning(run, received, words, warning):
+    configure('format = "md"\npdf_standard = "pdf/ua-1"')
+    result = run("report", "m", "d", *words.split())
+    assert result.code == 0
+    assert warning in result.err and result.err.count("Warning") == bool(warning)
+
+
+@pytest.mark.parametrize(
+    ("options", "warning"),
+    [
+        ({"bins": "decile", "discretize": False}, "--bins does nothing"),
+        ({"shap_rows": 7, "compare": "shap.csv"}, "--shap-rows does nothing"),
+        ({"categorical": "a", "text": "b"}, "--categorical does nothing"),
+    ],
+)
+def test_an_idle_keyword_gets_a_warning_before_the_work(options, warning):
+    with pytest.warns(LimeReportWarning, match=warning), pytest.raises(LimeReportError):
+        limereport.analyze("no model", "no data", **options)

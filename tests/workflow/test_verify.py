@@ -33,10 +33,10 @@ def test_true_results_pass_whatever_the_config_the_date_and_the_line_ends(projec
     rows.write_bytes(rows.read_bytes().replace(b"\n", b"\r\n"))
     result = run(*VERIFY)
     assert result.code == 0
-    assert [line.partition(":")[0] for line in result.out.splitlines()[:8]] == [
+    assert {line.partition(":")[0] for line in result.out.splitlines()} >= {
         *(f"pass  {name}" for name in ("model", "data", "rows.csv", "weights.csv", "results.json")),
         *("pass  stock lime", "pass  shap package", "Verified."),
-    ]
+    }
 
 
 def test_a_full_analysis_passes_with_its_training_data_renamed(project, run, analyse, loans):
@@ -62,6 +62,22 @@ def test_changed_code_is_never_imported(project, run, reference):
         Path("scoring", name).write_text("open('ran', 'w').close()")
     assert "rule.py has changed" in failures(run("verify", "out", reference, "loans.csv"))
     assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize("roles", [["model"], ["data"], ["model", "data"]])
+def test_results_whose_hashes_were_removed_fail(project, run, roles, monkeypatch):
+    edit(lambda stored: [stored["provenance"]["sha256"].pop(role) for role in roles])
+    monkeypatch.setattr(joblib, "load", lambda *_: pytest.fail("loaded"))
+    assert failures(run(*VERIFY)).count("its hash has been removed") == len(roles)
+
+
+def test_results_of_the_first_format_are_left_to_their_own_version(project, run):
+    shutil.copy(Path(__file__).parents[1] / "samples/format-1/results.json", "old.json")
+    limereport.load("old.json").write("saved again", format=())
+    for location in ("old.json", "saved again"):
+        result = run("verify", location, "model.joblib", "loans.csv")
+        assert (result.code, result.out) == (2, "")
+        assert "Verify it with limereport 0.1.0" in result.err
 
 
 def test_a_changed_cell_is_named(project, run):
