@@ -250,5 +250,3 @@ def _workers(execution: Execution, observer: "Observer | None") -> "Workers":
     from limereport.cluster import Cluster
 
     return Cluster(execution.scheduler, observer)
-
-

@@ -90,7 +90,9 @@ def _set_aside(
     staged: Staging, folder: Path, names: list[str], coming: Mapping[str, Entry]
 ) -> str | None:
     """Keep a copy of each file that would not survive, and return what to tell the user."""
-    lost = [name for name in names if not (name in coming and coming[name].describes(folder / name))]
+    lost = [
+        name for name in names if not (name in coming and coming[name].describes(folder / name))
+    ]
     if not lost:
         return None
     places = (folder / f"{SET_ASIDE}{number}" for number in count(1))

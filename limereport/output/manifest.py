@@ -33,7 +33,8 @@ _STAMP = rb"<!-- Written by limereport\. -->\s*\Z"
 # A PDF with /Prev was signed or annotated.
 _MARKS = {
     FILE_NAME: rb'"format_version":\s*\d+,',
-    ".csv": rb"\A(\xef\xbb\xbf)?row,(id,)?(prediction,verdict|feature,rule|rank,feature|column,cohort)",
+    ".csv": rb"\A(\xef\xbb\xbf)?row,(id,)?"
+    rb"(prediction,verdict|feature,rule|rank,feature|column,cohort)",
     ".html": rb'<meta name="generator" content="limereport">|' + _STAMP,
     ".md": _STAMP,
     ".pdf": rb"(?s)\A(?!.*/Prev \d).*/ID \[\(limereport-",
@@ -90,7 +91,9 @@ def read_manifest(folder: Path, name: str = MANIFEST) -> dict[str, Entry]:
 
 
 def encode_manifest(entries: Mapping[str, Entry]) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(_Manifest(dict(sorted(entries.items()))))) + b"\n"
+    return (
+        msgspec.json.format(msgspec.json.encode(_Manifest(dict(sorted(entries.items()))))) + b"\n"
+    )
 
 
 def standing_of(path: Path) -> Standing:

@@ -12,7 +12,6 @@ import re
 import warnings
 from collections.abc import Iterator
 from itertools import zip_longest
-from os.path import commonprefix
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -102,7 +101,8 @@ def _compare(name: str, held: bytes, fresh: bytes, entry: Entry | None) -> Outco
     is_pdf = name.endswith(".pdf")
     theirs, ours = (_words(content, name) for content in (held, fresh))
     if theirs != ours:
-        start = max(0, len(commonprefix([theirs, ours])) - _QUOTED // 2)
+        parting = next(at for at, (a, b) in enumerate(zip_longest(theirs, ours)) if a != b)
+        start = max(0, parting - _QUOTED // 2)
         text = f"it reads “{theirs[start:][:_QUOTED]}” where the results give "
         text += f"“{ours[start:][:_QUOTED]}”"
         unknown = "" if entry else f", and no {MANIFEST} says with which options it was set"

@@ -78,7 +78,13 @@ def table_sha256(path: Path, stored: Results) -> str | None:
         return identify(path).sha256
     from limereport.encoding.images import data_sha256
 
-    return data_sha256(path, Settings.parse(stored.settings.options()))
+    return data_sha256(path, settings_of(stored))
+
+
+def settings_of(stored: Results) -> Settings:
+    """A setting that earlier results lack is stored as None, and takes its default."""
+    options = stored.settings.options()
+    return Settings.take({name: value for name, value in options.items() if value is not None})
 
 
 def _file_of(given: str) -> Path:

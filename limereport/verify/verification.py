@@ -13,7 +13,7 @@ from limereport.results.store import read_results
 from limereport.settings import Files, Settings
 from limereport.spaces.choose import open_space
 from limereport.verify.documents import check_documents
-from limereport.verify.hashes import check_hashes
+from limereport.verify.hashes import check_hashes, settings_of
 from limereport.verify.mismatches import csv_mismatch, mismatches
 from limereport.verify.outcome import Outcome
 from limereport.verify.second_opinion import second_opinions
@@ -48,7 +48,7 @@ def verify_results(
         return outcomes
     outcomes += [*_check_tables(stored, folder), *check_documents(stored, folder, templates)]
 
-    settings = Settings.parse(stored.settings.options() | {"trust": trust})
+    settings = settings_of(stored).model_copy(update={"trust": trust})
     fresh = analyze(model, data, observer=observer, jobs=jobs, **dict(files), **dict(settings))
     figures = list(_check_figures(stored, fresh, files))
     # A wrong figure has been named already, and the rows to ask about may be wrong too.

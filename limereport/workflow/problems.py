@@ -10,7 +10,7 @@ from limereport.render.environment import terms
 from limereport.results.results import Results
 from limereport.settings import Settings
 from limereport.tables.lines import row_lines
-from limereport.verify.hashes import table_sha256
+from limereport.verify.hashes import settings_of, table_sha256
 
 _SEVERITY_OF_VERDICT = {"unstable": "warning", "large_gap": "warning", "low_fidelity": "note"}
 
@@ -43,12 +43,10 @@ def _problems(results: Results) -> Iterator[tuple[int | None, str, str, str]]:
 
 def _lines_of_rows(results: Results, data: Path) -> list[int]:
     subject = results.subject
-    if table_sha256(
-        data, Settings.parse(results.settings.options())
-    ) != results.provenance.sha256.get("data"):
+    if table_sha256(data, results) != results.provenance.sha256.get("data"):
         raise LimeReportError(
             f"{data} is not the {subject.data_name} that was analysed: its SHA-256 differs. "
             "Name that file, or run `limereport report` on this one."
         )
     names = [feature.name for feature in subject.features]
-    return row_lines(data, names, subject.data_rows, Settings.parse(results.settings.options()))
+    return row_lines(data, names, subject.data_rows, settings_of(results))

@@ -9,10 +9,10 @@ import joblib
 import pandas as pd
 import pytest
 from commands.terminal_kit import run_command
+from limereport.cli.main import main
 from sklearn.linear_model import LogisticRegression
 
 import limereport
-from limereport.cli.main import main
 from limereport.settings import Document, Execution, Files, Settings, flag
 
 REPORT = ["report", "model.joblib", "data.csv", "--target", "label"]
@@ -167,7 +167,9 @@ def test_what_native_code_prints_stays_out_of_the_json(project):
 def test_help_lists_every_option_once_and_the_usual_ones_first(capsys):
     listed = run_command(capsys, "report", "--help").out
     flags = re.findall(r"(?m)^  (--[\w-]+)", listed)
-    fields = [name for group in (Files, Settings, Execution, Document) for name in group.model_fields]
+    fields = [
+        name for group in (Files, Settings, Execution, Document) for name in group.model_fields
+    ]
     assert sorted(flags) == sorted(map(flag, [*fields, "out", "config", "no_config", "help"]))
     first = listed.partition("Most often needed:\n")[2].partition("\n\n")[0]
     assert flags[0] == "--target" and 5 <= first.count("\n  --") <= 12

@@ -22,8 +22,10 @@ ADDED = "Every row is reliable."
 def _documents(_project, tmp_path_factory):
     folder = tmp_path_factory.mktemp("documents")
     Image.new("RGB", (60, 20), "teal").save(logo := folder / "bank.png")
-    options = {"sections": "summary,pick", "owner": "Model Risk", "logo": logo}
-    limereport.load(_project / "out").write(folder / "out", format="html,pdf,md", **options)
+    results = limereport.load(_project / "out")
+    results.write(folder / "out", format="md", sections="summary,pick")
+    options = {"sections": "summary,evidence", "owner": "Model Risk", "logo": logo}
+    results.write(folder / "out", format="html,pdf", **options)
     return folder / "out"
 
 
