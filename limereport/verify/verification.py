@@ -10,7 +10,7 @@ from limereport.output.csv import TABLE_FILES, tables_of
 from limereport.output.manifest import refuse_unfinished, standing_of
 from limereport.results.results import FORMAT_VERSION, Results
 from limereport.results.store import read_results
-from limereport.settings import Files, Settings
+from limereport.settings import Files
 from limereport.spaces.choose import open_space
 from limereport.verify.documents import check_documents
 from limereport.verify.hashes import check_hashes, settings_of

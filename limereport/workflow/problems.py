@@ -8,7 +8,6 @@ import numpy as np
 from limereport.errors import LimeReportError
 from limereport.render.environment import terms
 from limereport.results.results import Results
-from limereport.settings import Settings
 from limereport.tables.lines import row_lines
 from limereport.verify.hashes import settings_of, table_sha256
 
