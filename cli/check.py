@@ -36,9 +36,8 @@ def check(
             "There is nothing to check. Set a gate such as --min-stable 0.9, as a flag or in "
             "limereport.toml, or give --data FILE."
         )
-    from limereport.workflow.gates import apply_gates, check_codes
+    from limereport.workflow.gates import apply_gates
 
-    check_codes(gates)
     results = limereport.load(folder).redacted(**dict(redaction))
     if data is not None:
         from limereport.workflow.problems import problem_lines

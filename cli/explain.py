@@ -36,7 +36,7 @@ def explain(
 
     if not settings.row:
         raise LimeReportError("Name the row to explain with --row N, counted from 0.")
-    options = dict(files) | dict(settings) | dict(execution) | {"rows": 0}
+    options: dict[str, Any] = dict(files) | dict(settings) | dict(execution) | {"rows": 0}
     with watching() as observer:
         results = limereport.analyze(model, data, observer=observer, **options)
     view = View(results)

@@ -62,7 +62,7 @@ def _options(
 
 
 def _prepare_streams() -> None:
-    if sys.stdout is sys.__stdout__ is not None and not sys.stdout.isatty():
+    if sys.stdout and sys.stdout is sys.__stdout__ and not sys.stdout.isatty():
         # A model's native code may print to descriptor 1, in the middle of our JSON.
         sys.stdout = os.fdopen(os.dup(1), "w")
         os.dup2(2, 1)

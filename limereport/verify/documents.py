@@ -46,7 +46,8 @@ def check_documents(results: Results, folder: Path, templates: Path | None) -> I
                 yield Outcome(name, "skip", "it is not in the folder")
             continue
         if form == "md" and standing_of(path) == "foreign":
-            continue  # a card of the user's own
+            yield Outcome(name, "skip", "limereport has no record of it, so it may be your own")
+            continue
         content, options = b"".join(chunks_of(path)), (entry and entry.options) or {}
         if entry and (change := _change_since(entry, path, content)):
             yield Outcome.of(name, False, change)

@@ -43,7 +43,7 @@ def test_report_says_what_it_inferred_and_writes_the_contract(project, capsys):
         "shap_error,agreement"
     )
     assert weights.query("row == 7")["shap"].notna().all()
-    assert json.loads((folder / "results.json").read_text("utf-8"))["format_version"] == 1
+    assert json.loads((folder / "results.json").read_text("utf-8"))["format_version"] == 2
 
 
 def test_render_gives_the_same_page_without_the_model(project, capsys):

@@ -8,12 +8,16 @@ import pytest
 
 import limereport
 from limereport.results.store import to_json
-from limereport.results.summaries import Finding
+from limereport.results.summaries import Finding, Rate
 
 
 def store(results, **changes):
     Path("results.json").write_bytes(to_json(results.model_copy(update=changes)))
     return "results.json"
+
+
+def of_twenty(passed):
+    return Rate(passed=passed, checked=20, low=0, high=1)
 
 
 @pytest.fixture
@@ -24,10 +28,9 @@ def known(project):
     def changed(record, **changes):
         return record.model_copy(update=changes)
 
-    rates = {
-        name: changed(results.rates.stable, passed=passed, checked=20)
-        for name, passed in (("stable", 18), ("reliable", 5))
-    }
+    rates = {"stable": of_twenty(18), "reliable": of_twenty(5)}
+    results.row_table.stable[:] = ["passed"] * 18 + ["failed"] * 2
+    results.row_table.verdict[:] = ["reliable"] * 5 + ["large_gap"] * 15
     counts = {"agrees": 5, "opposite": 1, "lime_only": 1, "shap_only": 1, "undecided": 2}
     return store(
         results,
@@ -69,12 +72,13 @@ def test_gates_and_the_folder_come_from_the_config(known, run):
 def test_a_gate_that_cannot_be_answered_fails(project, run, gate):
     results = limereport.load("out")
     rates = results.rates.model_copy(update={"stable": None})
+    results.row_table.stable[:] = "not_checked"
     result = run("check", store(results, comparison=None, pick=None, rates=rates), *gate.split())
     assert result.code == 1 and re.search("not measured|not looked for", result.out)
 
 
 def test_passing_gates_do_not_hide_a_finding_that_discredits_the_weights(project, run):
-    findings = [Finding(code="off-manifold", severity="error", message="Fooled.")]
+    findings = [Finding(code="off-manifold", severity="error", message="Fooled.", discredits=True)]
     result = run("check", store(limereport.load("out"), findings=findings), "--min-reliable", "0")
     assert result.code == 0 and "no weight may be quoted" in result.out
 
@@ -83,7 +87,7 @@ def test_passing_gates_do_not_hide_a_finding_that_discredits_the_weights(project
     ("words", "message"),
     [
         ("out", "nothing to check"),
-        ("out --fail-on leak", "Choose from: off-manifold, possible-leak"),
+        ("out --fail-on leak", "is not a finding. Choose from: "),
         ("out --min-stable 90", "less than or equal to 1"),
         ("nowhere --min-stable 0.5", "Cannot read nowhere"),
     ],
@@ -159,7 +163,7 @@ def imported(*commands):
     return {name.partition(".")[0] for name in sys.modules}
 
 assert not imported("--help", "report --help") & {"numpy", "rich"}
-assert not imported("check out --min-stable 0", "check out --data loans.csv") & {"pandas", "scipy"}
+assert not imported("check out --min-stable 0 --fail-on input-doubt", "check out --data loans.csv") & {"pandas", "scipy"}
 assert not imported(
     "diff out out --out d --format html,md",
     "render out --format html",

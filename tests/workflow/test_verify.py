@@ -10,6 +10,7 @@ from PIL import Image
 
 import limereport
 from limereport import pipeline
+from limereport.settings import Settings
 from limereport.verify.mismatches import mismatches
 
 VERIFY = ("verify", "out", "model.joblib", "loans.csv")
@@ -78,6 +79,12 @@ def test_results_of_the_first_format_are_left_to_their_own_version(project, run)
         result = run("verify", location, "model.joblib", "loans.csv")
         assert (result.code, result.out) == (2, "")
         assert "Verify it with limereport 0.1.0" in result.err
+
+
+@pytest.mark.parametrize("flags", ["--redact income --redact repaid", "--redact-values"])
+def test_results_that_render_redacted_still_verify(project, run, flags):
+    assert run("render", "out", "--format", "md", "--sections", "summary", *flags.split()).code == 0
+    assert run(*VERIFY).out.endswith("Verified.\n")
 
 
 def test_a_changed_cell_is_named(project, run):
@@ -219,7 +226,9 @@ def test_the_users_own_shap_values_are_needed_and_hashed(project, run, analyse):
         index="row", columns="feature", values="shap"
     )
     values.to_csv("shap.csv")
-    analyse("model.joblib", "loans.csv", rows=5, compare="shap.csv").write("out", format=())
+    analyse(
+        "model.joblib", "loans.csv", rows=5, shap_rows=Settings().shap_rows, compare="shap.csv"
+    ).write("out", format=())
     assert "made with --compare" in run(*VERIFY).err
     assert "compare: loans.csv has changed" in failures(run(*VERIFY, "--compare", "loans.csv"))
     result = run(*VERIFY, "--compare", "shap.csv")

@@ -1,0 +1,152 @@
+"""The keywords of the public functions, for editors and type checkers.
+
+Generated from `settings.py` by `UPDATE_GOLD=1 pytest tests/product/test_keywords.py`.
+"""
+
+from collections.abc import Sequence
+from os import PathLike
+from typing import Any, Literal, TypedDict
+
+# fmt: off
+# ruff: noqa: E501
+
+
+class RedactionOptions(TypedDict, total=False):
+    """For `Report.redacted`."""
+
+    redact: str | int | Sequence[str | int]
+    """Hide this column's values and rules. Repeatable."""
+    redact_values: bool
+    """Hide all raw values, and keep the rules of ranges."""
+
+
+class AnalysisOptions(TypedDict, total=False):
+    """For `analyze`."""
+
+    train: Any
+    """Source of bins, frequencies and SHAP's background. Default: DATA."""
+    compare: Any
+    """Your own SHAP values, in place of computed ones."""
+    encoding: str | None
+    """The text encoding. Default: Unicode or Windows-1252."""
+    separator: str | None
+    """The character between cells, or 'tab'. Default: detected."""
+    decimal: Literal["point", "comma"] | None
+    """The decimal mark. Default: detected."""
+    date_format: str | None
+    """How dates are written, such as %d/%m/%Y. Default: detected."""
+    min_jaccard: float
+    """A stable row's runs share this much of their top features."""
+    min_sign_consistency: float
+    """Share of runs that must agree on a sign."""
+    min_fidelity: float
+    """A faithful row's surrogate reaches this R²."""
+    max_gap: float
+    """Largest gap at the row, in standard deviations of the output."""
+    max_reversal: float
+    """Largest gap that may reverse a binary decision."""
+    max_cv: float
+    """Largest std / |mean| of a weight whose size is quoted."""
+    min_top_k_share: float
+    """A main feature in fewer top-k sets is borderline."""
+    min_selected: float
+    """Share of runs that must select a quoted feature."""
+    negligible: float
+    """A weight under this share of the row's largest is negligible."""
+    top_k: int
+    """Size of the feature sets compared; at most --top."""
+    redact: str | int | Sequence[str | int]
+    """Hide this column's values and rules. Repeatable."""
+    redact_values: bool
+    """Hide all raw values, and keep the rules of ranges."""
+    target: str | int | None
+    """The label column. Never a feature."""
+    id: str | int | None
+    """A column that names the rows."""
+    group: str | int | Sequence[str | int]
+    """Give pass rates for each value of this column. Repeatable."""
+    categorical: str | int | Sequence[str | int]
+    """Treat this column as categories. Repeatable."""
+    text: str | int | None
+    """Explain the words of this column."""
+    image: str | int | None
+    """Explain the pictures whose paths this column holds."""
+    class_: str | int | None
+    """The class to explain. Default: the second of two, else each row's predicted class."""
+    output: str | int | None
+    """Which to explain, of a model with several outputs."""
+    missing: float | None
+    """The value that an XGBoost model was told is missing."""
+    trust: str | int | Sequence[str | int]
+    """A type that a skops file may load. Repeatable."""
+    rows: int | Literal["all"]
+    """Rows to analyse: a seeded sample when the data has more."""
+    row: int | Sequence[int]
+    """Always analyse and show this row, counted from 0. Repeatable."""
+    runs: int
+    """Times that LIME is repeated for each row."""
+    samples: int
+    """Perturbations in each run."""
+    top: int
+    """Features that a surrogate keeps."""
+    kernel_width: float | None
+    """Width of LIME's kernel. Default: lime's, 0.75·√features for a table."""
+    discretize: bool
+    """Explain by rules, or by slopes per standard deviation."""
+    around_row: bool
+    """Slopes sampled around each row. Calls the model per row."""
+    bins: Literal["quartile", "decile", "entropy"]
+    """How numbers become rules."""
+    selection: Literal["auto", "forward_selection", "highest_weights", "lasso_path", "none"]
+    """How a surrogate chooses its features."""
+    engine: Literal["batched", "lime"]
+    """'lime' runs the stock package row by row."""
+    picks: int
+    """Rows that the submodular pick may choose."""
+    shap_rows: int | Literal["all"]
+    """Rows to compare with SHAP, beside those shown. 0 turns SHAP off."""
+    quick: bool
+    """Leave out the causes, the tested remedies and the findings."""
+    seed: int
+    """Seed of all sampling."""
+    jobs: int | None
+    """Threads to use. Default: all cores."""
+    scheduler: str | None
+    """Run on the Dask cluster at this address."""
+
+
+class WritingOptions(TypedDict, total=False):
+    """For `Report.write`."""
+
+    format: str | Sequence[Literal["html", "pdf", "md", "fragment"]]
+    """Any of html, pdf, md and fragment."""
+    sections: str | Sequence[Literal["summary", "stability", "pick", "shap", "diagnosis", "method", "evidence"]]
+    """Any of summary, stability, pick, shap, diagnosis, method, evidence."""
+    title: str
+    """The report's title."""
+    model_name: str | int | None
+    """The model's name. Default: its file's."""
+    model_version: str | int | None
+    """The model's version."""
+    owner: str | int | None
+    """Who answers for the model."""
+    logo: str | PathLike[str] | None
+    """A PNG, JPEG or SVG for the first page."""
+    confidentiality: str | int | None
+    """A mark on every page, such as 'Internal'."""
+    sign_off: str | int | Sequence[str | int]
+    """Add a blank sign-off line for this role. Repeatable."""
+    paper: Literal["a4", "letter"]
+    """The PDF's page size."""
+    pdf_standard: Literal["pdf/a-3a", "pdf/ua-1"]
+    """The PDF's standard."""
+    attach_results: bool
+    """Attach results.json, with every row, to the PDF."""
+    templates: str | PathLike[str] | None
+    """A folder of partials that override ours."""
+    card: str | PathLike[str] | None
+    """A model card to put the Markdown section in."""
+    redact: str | int | Sequence[str | int]
+    """Hide this column's values and rules. Repeatable."""
+    redact_values: bool
+    """Hide all raw values, and keep the rules of ranges."""
