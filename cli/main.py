@@ -61,20 +61,21 @@ def _options(
     pass
 
 
-def _prepare_streams() -> None:
-    if sys.stdout and sys.stdout is sys.__stdout__ and not sys.stdout.isatty():
+def run_and_exit() -> None:
+    """The process is ours here, so we say where its descriptors lead."""
+    if sys.stdout and not sys.stdout.isatty():
         # A model's native code may print to descriptor 1, in the middle of our JSON.
         sys.stdout = os.fdopen(os.dup(1), "w")
         os.dup2(2, 1)
+    main()
+
+
+def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # Windows gives a file or a pipe a code page that has no minus sign, nor most names.
             encoding = None if stream.isatty() else "utf-8"
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
-
-
-def main() -> None:
-    _prepare_streams()
     with warnings.catch_warnings():
         warnings.simplefilter("always", LimeReportWarning)
         warnings.showwarning = lambda message, *_, **__: terminal.complain("Warning", str(message))

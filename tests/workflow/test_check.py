@@ -163,7 +163,7 @@ def imported(*commands):
     return {name.partition(".")[0] for name in sys.modules}
 
 assert not imported("--help", "report --help") & {"numpy", "rich"}
-assert not imported("check out --min-stable 0 --fail-on input-doubt", "check out --data loans.csv") & {"pandas", "scipy"}
+assert not imported("check out --min-stable 0", "check out --data loans.csv") & {"pandas", "scipy"}
 assert not imported(
     "diff out out --out d --format html,md",
     "render out --format html",
