@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,8 +18,17 @@ from limereport.arrays import Floats, Ints, blocks
 from limereport.encoding.prepared import Feature, Prepared
 from limereport.models.calling import Caller
 from limereport.models.structure import members, steps_of
-from limereport.models.trees.ensemble import Ensemble, Intake, Link, Unsupported, find_reader
-from limereport.models.trees.layout import Channels, Layout, Readings, lay_out
+from limereport.models.trees.ensemble import (
+    Channels,
+    Ensemble,
+    Intake,
+    Link,
+    Unsupported,
+    find_reader,
+)
+
+if TYPE_CHECKING:
+    from limereport.models.trees.summing import Summer
 
 # Each output of these depends on one input. A step that mixes inputs may do so too rarely for a
 # trial to show it, so no other step is accepted.
@@ -57,30 +66,19 @@ class _Front:
 
 
 @dataclass(frozen=True)
-class _Reader:
-    """Turns coded values into channels: first the numbers, and then the categories."""
+class _Numbers:
+    """Reads the columns that hold numbers."""
 
     front: _Front
-    owner: Ints
-    numbers: Ints  # the column that each of the first channels holds
+    columns: Ints
+    features: Ints
     # Where numbers pass through unchanged, the few that do not, each with what it becomes.
     exceptions: Sequence[tuple[float, Floats]] | None
 
-    def __call__(self, values: Floats) -> Readings:
-        value, count = (
-            np.take(np.asarray(values, np.float64), self.owner, axis=1),
-            len(self.numbers),
-        )
-        level = np.empty(value.shape, np.uint32)
-        level[:, count:] = value[:, count:]
-        value[:, count:] = np.nan
-        value[:, :count] = self._numbers(values, value[:, :count])
-        level[:, :count] = np.isnan(value[:, :count])
-        return Readings(value, level)
-
-    def _numbers(self, values: Floats, own: Floats) -> Floats:
+    def __call__(self, values: Floats) -> Floats:
         if self.exceptions is None:
-            return self.front.read(values, self.numbers)
+            return self.front.read(values, self.columns)
+        own = values.take(self.features, axis=1)
         numbers = own.astype(self.front.intake.precision)
         for number, becomes in self.exceptions:
             np.copyto(numbers, becomes, where=_same(own, number), casting="same_kind")
@@ -95,8 +93,8 @@ class TreeKernel:
     model's own by its rounding, so subtract from them only other results of the same method.
     """
 
-    read: _Reader
-    layout: Layout
+    numbers: _Numbers
+    summer: "Summer"
     intercept: Floats
     link: Link
     # Of a binary model: its two outputs add up to this.
@@ -104,7 +102,7 @@ class TreeKernel:
 
     def predict(self, values: Floats) -> Floats:
         """(inputs, outputs)"""
-        outputs = self.link(self.layout.sums(self.read(values)) + self.intercept)
+        outputs = self.link(self.summer.sums(self._codes(values)) + self.intercept)
         return outputs if self.total is None else np.hstack([self.total - outputs, outputs])
 
     def walk(self, starts: Floats, ends: Floats, step: Ints, output: Ints) -> Floats:
@@ -113,11 +111,11 @@ class TreeKernel:
         `step` is each feature's place in the order, or -1 where start and end have the same value.
         Entry n is the output once the first n features have the end's value.
         """
-        features = self.layout.features
+        features = step.shape[1]
         paths = np.empty((2, len(step), features + 1))
         for block in self._blocks(len(step), 2 * features):
             pairs = np.stack([starts[block], ends[block]], axis=1).reshape(-1, features)
-            sums = self.layout.walks(self.read(pairs), step[block])
+            sums = self.summer.walks(self._codes(pairs), step[block])
             there, back = self._chosen(sums, output[block]).swapaxes(0, 1)
             # The walk back from the end, in the same order, passes the reverse order's inputs.
             left = step[block].max(axis=1, keepdims=True) + 1 - np.arange(features + 1)
@@ -129,20 +127,22 @@ class TreeKernel:
 
         Points are in the order of their features. They are quickest in the order of their values.
         """
-        grid = np.tile(self.read.front.template[self.read.front.players], (len(feature), 1))
+        grid = np.tile(self.numbers.front.template[self.numbers.front.players], (len(feature), 1))
         grid[np.arange(len(feature)), feature] = value
-        points, outputs = self.read(grid), np.empty((len(values), len(feature)))
+        points, outputs = self._codes(grid), np.empty((len(values), len(feature)))
         for block in self._blocks(len(values), len(feature)):
-            inputs = self.read(values[block])
-            sums = self.layout.sums(inputs)[:, None] + self.layout.changes(inputs, points, feature)
+            sums = self.summer.variations(self._codes(values[block]), points, feature)
             outputs[block] = self._chosen(sums, output[block])
         return outputs
 
+    def _codes(self, values: Floats) -> Ints:
+        return self.summer.layout.codes(self.numbers(values), values)
+
     def _blocks(self, count: int, each: int) -> list[Ints]:
-        return blocks(np.arange(count), _SUMS_AT_ONCE // (each * self.layout.scores))
+        return blocks(np.arange(count), _SUMS_AT_ONCE // (each * len(self.intercept)))
 
     def _chosen(self, sums: Floats, output: Ints) -> Floats:
-        scores = self.link((sums + self.intercept).reshape(-1, self.layout.scores))
+        scores = self.link((sums + self.intercept).reshape(-1, len(self.intercept)))
         scores = scores.reshape(sums.shape)
         output = output.reshape(-1, *[1] * (sums.ndim - 1))
         if self.total is None:
@@ -183,19 +183,22 @@ def build_kernel(prepared: Prepared, players: Ints) -> TreeKernel:
         _probes(prepared.features[at], np.concatenate([part[:, at] for part in parts]), exceptions)
         for at in players
     ]
-    channels, read = _find_channels(
+    channels, numbers = _find_channels(
         front, ensemble, [prepared.features[at] for at in players], probes, exceptions
     )
-    layout = lay_out(ensemble, channels, len(players))
+    from limereport.models.trees.summing import Summer  # It loads numba.
+
+    summer = Summer.of(ensemble, channels)
+    layout = summer.layout
 
     rows = real[:, players]
     intercept = np.zeros(layout.scores)
     if ensemble.margin:
         margins = np.reshape(ensemble.margin(front.inputs(rows)), (len(rows), -1))
-        intercept = np.median(margins - layout.sums(read(rows)), axis=0)
+        intercept = np.median(margins - summer.sums(layout.codes(numbers(rows), rows)), axis=0)
     links = [] if model.scale == "margin" else [ensemble.link, *inverses]
     total = float(model.scale == "probability") if layout.scores < len(model.outputs) else None
-    kernel = TreeKernel(read, layout, intercept, partial(_in_turn, links), total)
+    kernel = TreeKernel(numbers, summer, intercept, partial(_in_turn, links), total)
 
     # Mixed rows reach leaves that real ones do not, and probes bring in every rare level.
     probed = np.column_stack([rng.choice(own, len(rows)) for own in probes])
@@ -266,7 +269,7 @@ def _find_channels(
     features: Sequence[Feature],
     probes: Sequence[Floats],
     exceptions: Floats,
-) -> tuple[Channels, _Reader]:
+) -> tuple[Channels, _Numbers]:
     """One feature at a time runs through its probes, which shows the columns that are its own."""
     columns, sizes = ensemble.columns, [len(own) for own in probes]
     if sum(sizes) * len(columns) > _MOST_PROBED_CELLS:
@@ -283,19 +286,17 @@ def _find_channels(
     is_category = np.array([feature.kind == "category" for feature in features])
     is_number = changed.any(axis=0) & ~is_category[owner]
     numbers = np.flatnonzero(is_number)
-    # A column that nothing changes is read as a category whose levels are all alike.
     constant = ~changed.any(axis=0)
     categories, shared = np.unique(owner[~is_number & ~constant], return_inverse=True)
     of_column = np.zeros(columns[-1] + 1, np.intp)
     of_column[columns[numbers]] = np.arange(len(numbers))
     of_column[columns[~is_number & ~constant]] = len(numbers) + shared
     by_level = {
-        int(columns[at]): np.full(max(2, *sizes), found[0, at])
-        if constant[at]
-        else found[varied == owner[at], at]
+        int(columns[at]): found[:1, at] if constant[at] else found[varied == owner[at], at]
         for at in np.flatnonzero(~is_number)
     }
-    channels = Channels(np.concatenate([owner[numbers], categories]), of_column, by_level)
+    owners, levels = np.concatenate([owner[numbers], categories]), np.take(sizes, categories)
+    channels = Channels(owners, columns[numbers], levels, of_column, by_level)
 
     given, becomes = inputs[:, owner[numbers]], found[:, numbers]
     outcomes = []
@@ -306,8 +307,8 @@ def _find_channels(
         )
         if not _same(outcome, number).all():
             outcomes.append((number, outcome))
-    read = _Reader(front, channels.owner, columns[numbers], outcomes)
-    if not _same(read(inputs).value[:, : len(numbers)], becomes).all():
+    read = _Numbers(front, columns[numbers], owner[numbers], outcomes)
+    if not _same(read(inputs), becomes).all():
         read = replace(read, exceptions=None)
     return channels, read
 
@@ -328,7 +329,7 @@ def _hold_to_model(
     walked = np.where(taken, ends[:, None], starts[:, None]).reshape(-1, features)
     varied = np.where(np.eye(features, dtype=bool), mixed[0], real[0])
     inputs = np.vstack([real, mixed, walked, varied])
-    truth = prepared.model.call(prepared.decode(kernel.read.front.whole(inputs)))
+    truth = prepared.model.call(prepared.decode(kernel.numbers.front.whole(inputs)))
 
     last = np.full(len(starts), truth.shape[1] - 1)
     paths = kernel.walk(starts, ends, step, last)[0]

@@ -23,6 +23,8 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 from xgboost import XGBClassifier, XGBRegressor, XGBRFClassifier
 
 from limereport.encoding.matching import prepare
+from limereport.models.trees.descent import Descent
+from limereport.models.trees.elimination import Elimination
 from limereport.settings import Settings
 from limereport.spaces.population import differs
 from limereport.spaces.tree_kernel import build_kernel, compile_trees
@@ -173,8 +175,8 @@ def mixed_rows(prepared, rng, count):
     return values
 
 
-def assert_same_as_model(prepared, kernel):
-    rng, walks, features = np.random.default_rng(1), 150, len(prepared.features)
+def assert_same_as_model(prepared, kernel, walks=270):
+    rng, features = np.random.default_rng(1), len(prepared.features)
     starts, ends = mixed_rows(prepared, rng, walks), mixed_rows(prepared, rng, walks)
     output = rng.integers(len(prepared.model.outputs), size=walks)
 
@@ -195,7 +197,7 @@ def assert_same_as_model(prepared, kernel):
         taken = order[:, None] < np.arange(features + 1)[:, None]
         assert_close(path, truth(np.where(taken, ends[:, None], starts[:, None])))
 
-    grids = [np.unique(column) for column in starts[:12].T]
+    grids = [np.unique(column) for column in starts[:6].T]
     feature, value = np.repeat(np.arange(features), list(map(len, grids))), np.concatenate(grids)
     varied = np.where(feature[:, None] == np.arange(features), value[:, None], ends[:, None])
     assert_close(kernel.vary(ends, feature, value, output), truth(varied))
@@ -209,7 +211,23 @@ def kernel_for(prepared):
 @pytest.mark.parametrize("name", SUPPORTED)
 def test_it_gives_what_the_model_gives(name):
     prepared = prepared_for(*fitted(*SUPPORTED[name]))
-    assert_same_as_model(prepared, kernel_for(prepared))
+    kernel = kernel_for(prepared)
+    assert_same_as_model(prepared, kernel)
+    if isinstance(kernel.summer.method, Elimination):
+        summer = replace(kernel.summer, method=Descent(kernel.summer.layout))
+        assert_same_as_model(prepared, replace(kernel, summer=summer))
+
+
+@pytest.mark.parametrize(
+    ("leaves", "method"), [(32, Elimination), (33, Elimination), (64, Elimination), (65, Descent)]
+)
+def test_many_features_and_many_trees_of_each_size(leaves, method):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(130, 70))).add_prefix("x")
+    model = ensemble.ExtraTreesRegressor(130, max_leaf_nodes=leaves, max_features=1, random_state=0)
+    prepared = prepared_for(model.fit(frame, frame.sum(axis=1)), frame)
+    kernel = kernel_for(prepared)
+    assert isinstance(kernel.summer.method, method)
+    assert_same_as_model(prepared, kernel, walks=12)
 
 
 @pytest.mark.parametrize("make", [xgb, lgbm])
@@ -294,6 +312,8 @@ def test_a_model_that_differs_only_on_mixed_rows_is_declined():
 def test_it_works_where_no_cache_can_be_written():
     # With this locator alone, numba finds no folder for a file on disk.
     environment = os.environ | {"NUMBA_CACHE_LOCATOR_CLASSES": "IPythonCacheLocator"}
-    script = "from limereport.models.trees.kernels import sum_walks as f; print(f.stats.cache_path)"
+    script = (
+        "from limereport.models.trees.descent import _sum_walks as f\nprint(f.stats.cache_path)"
+    )
     run = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True)
     assert run.stdout.strip() == b"None", run.stderr

@@ -81,6 +81,21 @@ class Ensemble:
         return max(tree.first_score + int(tree.leaf.shape[1]) for tree in self.trees)
 
 
+@dataclass(frozen=True)
+class Channels:
+    """How the columns that the trees read depend on the user's features.
+
+    A column that holds a number has a channel to itself. All the columns made from one category
+    share a channel. The numbers come first.
+    """
+
+    owner: Ints  # (channels,): the feature that each depends on
+    numbers: Ints  # the column that each of the first channels holds
+    levels: Ints  # how many each of the others has
+    of_column: Ints  # (columns,)
+    by_level: dict[int, Floats]  # for a column that holds no number, its value at each level
+
+
 def find_reader(model: Any) -> Callable[[Any], Ensemble] | None:
     """A subclass may predict in any way, so only the libraries' own classes count."""
     library, kind = type(model).__module__.partition(".")[0], type(model).__name__
