@@ -107,9 +107,15 @@ def _parameter(name: str, field: FieldInfo) -> inspect.Parameter:
     elif default == ():
         kind = list[str]
     elif default is not None:
-        text += f" Default: {','.join(default) if isinstance(default, tuple) else default}"
+        text += f" Default: {_as_typed(default, field.annotation)}"
     option = typer.Option(spelling, help=text, metavar=metavar or None, show_default=False)
     return _keyword(name, Annotated[kind | None, option])
+
+
+def _as_typed(default: Any, annotation: Any) -> str:
+    if not isinstance(default, tuple):
+        return str(default)
+    return "all of them" if default == get_args(get_args(annotation)[0]) else ",".join(default)
 
 
 def _metavar(annotation: Any) -> str:

@@ -3,12 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from limereport.errors import LimeReportError
+from limereport.errors import LimeReportError, LimeReportWarning
 
 if TYPE_CHECKING:
     from limereport.api import Report, analyze, load
 
-__all__ = ["LimeReportError", "Report", "analyze", "load"]
+__all__ = ["LimeReportError", "LimeReportWarning", "Report", "analyze", "load"]
 
 
 def __getattr__(name: str) -> Any:

@@ -4,7 +4,8 @@ import json
 
 from pydantic.json_schema import GenerateJsonSchema
 
-from limereport.results.results import FORMAT_VERSION, Results
+from limereport.results.packing import allow_packed_columns
+from limereport.results.results import FORMAT_VERSION, TABLES, Results
 
 
 def results_schema() -> str:
@@ -12,7 +13,9 @@ def results_schema() -> str:
         "$schema": GenerateJsonSchema.schema_dialect,
         "title": f"limereport results, format {FORMAT_VERSION}",
     }
-    return json.dumps(head | Results.model_json_schema() | head, indent=2)
+    schema = Results.model_json_schema()
+    allow_packed_columns(schema, [table.__name__ for table in TABLES.values()])
+    return json.dumps(head | schema | head, indent=2)
 
 
 if __name__ == "__main__":

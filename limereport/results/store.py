@@ -10,9 +10,12 @@ from pydantic import TypeAdapter, ValidationError
 
 from limereport.errors import LimeReportError
 from limereport.results.migrations import migrate
+from limereport.results.packing import pack, unpack
 from limereport.results.results import FORMAT_VERSION, TABLES, Results
 
 FILE_NAME = "results.json"
+# Beyond this many lines of weights, nobody reads the text, and the columns are packed.
+MOST_PLAIN_LINES = 250_000
 Stored = TypeVar("Stored", bound=Results)
 
 
@@ -24,10 +27,14 @@ def json_chunks(results: Results) -> Iterator[bytes]:
     """A column at a time, so that large results are never held as text."""
     tables = {name: table for name in TABLES if (table := getattr(results, name))}
     yield results.__pydantic_serializer__.to_json(results, exclude=set(tables))[:-1]
+    is_large = len(results.weight_table.row) > MOST_PLAIN_LINES
     for name, table in tables.items():
-        for index, (column, _) in enumerate(table):
+        for index, (column, values) in enumerate(table):
             yield b"," if index else f',"{name}":{{'.encode()
-            yield table.__pydantic_serializer__.to_json(table, include={column})[1:-1]
+            if is_large and values is not None and len(values):
+                yield f'"{column}":'.encode() + pack(values)
+            else:
+                yield table.__pydantic_serializer__.to_json(table, include={column})[1:-1]
         yield b"}"
     yield b"}\n"
 
@@ -85,9 +92,11 @@ def _validate(fields: dict[str, Any], kind: type[Stored]) -> Stored:
         table, arrays = TABLES[name], {}
         for column, text in columns.items():
             adapter = TypeAdapter[Any](table.model_fields[column].rebuild_annotation())
+            read_list = adapter.validate_json
+            is_packed = memoryview(text)[:1] == b"{"
             try:
-                arrays[column] = adapter.validate_json(bytes(text))
-            except ValidationError as error:
+                arrays[column] = unpack(text, read_list) if is_packed else read_list(bytes(text))
+            except ValueError as error:
                 raise ValueError(_problem(error, name, column)) from None
         tables[name] = table(**arrays)
     return results.model_copy(update=tables)
@@ -95,6 +104,6 @@ def _validate(fields: dict[str, Any], kind: type[Stored]) -> Stored:
 
 def _problem(error: Exception, *within: str) -> str:
     if not isinstance(error, ValidationError):
-        return str(error)
+        return f"{'.'.join(within)}: {error}" if within else str(error)
     first = error.errors()[0]
     return f"{'.'.join(map(str, (*within, *first['loc']))) or error.title}: {first['msg']}"

@@ -23,7 +23,8 @@ _STORED_DIGITS = 2e-6
 _IN_OUTPUT_UNITS = {
     *("prediction", "local_prediction", "local_gap", "gap_limit", "shap_baseline"),
     *("mean", "std", "mean_abs", "low", "high", "contribution", "weight", "weights"),
-    *("shap", "shap_error", "direct_effect", "direct_error"),
+    *("shap", "shap_error", "direct_effect", "direct_error", "output_spread"),
+    *("effect", "effect_error", "joint_effect", "otherwise", "move", "move_error"),
 }
 # Quotients of small numbers and rounded estimates magnify a rounding error.
 _SENSITIVE = {"cv", "effective_samples", "samples_needed", "lipschitz", "lipschitz_noise"}
@@ -32,8 +33,7 @@ _SENSITIVE_TOLERANCE = 1e-2
 
 def mismatches(stored: Results, fresh: Results, ignored: Collection[str]) -> list[str]:
     """`ignored` holds dotted paths, such as `provenance.date`."""
-    limits = fresh.row_table.gap_limit
-    spread = float(np.nanmax(limits, initial=0)) / fresh.settings.max_gap
+    spread = float(np.nanmax(fresh.row_table.output_spread, initial=0))
     return list(_Walk(spread or 1.0, ignored).compare("", "", stored, fresh))
 
 
