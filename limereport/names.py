@@ -1,55 +1,57 @@
-"""Matches names that differ only in how they were typed, and lists them in messages."""
+"""Matches names that differ only in how they were typed, and spells values for a reader."""
 
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from numbers import Integral, Real
 from typing import Any
 
 
 def fold(text: str) -> str:
-    """The text without case, padding, enclosing quotes or Unicode variation."""
+    """Strip a text of its case, padding, enclosing quotes and Unicode variation."""
     return " ".join(unicodedata.normalize("NFKC", text).strip().strip("'\"").casefold().split())
 
 
-def _as_identifier(text: str) -> str:
-    # LightGBM and ONNX store a name with underscores in place of spaces or punctuation.
-    return re.sub(r"\W", "_", fold(text))
+def _as_stored(name: str) -> list[str]:
+    """Spell a name as models store it: LightGBM replaces its spaces, and ONNX all punctuation."""
+    return [fold(re.sub(pattern, "_", name.strip())) for pattern in (r"\s", r"\W")]
 
 
 class NameIndex:
     """Finds names in a list: exactly if possible, and otherwise ever more loosely."""
 
     def __init__(self, names: Iterable[str]) -> None:
-        spellings: list[Callable[[str], str]] = [str, fold, _as_identifier]
-        self._tiers: list[defaultdict[str, list[int]]] = [defaultdict(list) for _ in spellings]
+        self._tiers: list[defaultdict[str, list[int]]] = [defaultdict(list) for _ in range(4)]
         for position, name in enumerate(names):
-            for tier, spell in zip(self._tiers, spellings, strict=True):
-                tier[spell(name)].append(position)
+            spellings = (name, fold(name), *_as_stored(name))
+            for tier, spelling in zip(self._tiers, spellings, strict=True):
+                tier[spelling].append(position)
 
     def positions(self, name: str) -> list[int]:
-        exact, folded, identifiers = self._tiers
-        return exact.get(name) or folded.get(fold(name)) or identifiers.get(fold(name)) or []
+        exact, *looser = self._tiers
+        folded = fold(name)
+        return exact.get(name) or next((tier[folded] for tier in looser if folded in tier), [])
 
 
 def find_name(name: str, names: Sequence[str]) -> int | None:
-    """The position of the one name that a user's spelling stands for."""
+    """Return the position of the one name that a user's spelling stands for."""
+    stored = _as_stored(name)
     found = NameIndex(names).positions(name) or [
-        position for position, other in enumerate(names) if other == _as_identifier(name)
+        position for position, other in enumerate(names) if fold(other) in stored
     ]
     return found[0] if len(found) == 1 else None
 
 
 def listed(values: Iterable[object], most: int = 6) -> str:
-    """Values for a message, quoted so that padding shows."""
+    """List values for a message, in quotes so that padding shows."""
     shown = [repr(str(value)[:60]) for value in values]
     rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
     return ", ".join(shown[:most]) + rest
 
 
 def are_positions(names: Sequence[object]) -> bool:
-    """Whether names merely count from 0, as they do where nobody gave any."""
+    """Tell whether names merely count from 0, as they do where nobody gave any."""
     return [str(name) for name in names] == [str(i) for i in range(len(names))]
 
 

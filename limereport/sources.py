@@ -8,21 +8,32 @@ from typing import Any
 
 from limereport.errors import LimeReportError
 
-PARQUET = (".parquet", ".pq")
 EXCEL = (".xlsx", ".xlsm")
 JSON_LINES = (".jsonl", ".ndjson", ".json")
+# These formats store each column with its type.
+TYPED_FORMATS = {
+    ".parquet": "Parquet",
+    ".pq": "Parquet",
+    ".feather": "Feather",
+    ".arrow": "Feather",
+    ".dta": "Stata",
+    ".sas7bdat": "SAS",
+    ".xpt": "SAS transport",
+    ".sav": "SPSS",
+    ".zsav": "SPSS",
+}
 
 
 @dataclass(frozen=True)
 class Source:
-    """A file or object that was read. The name is never a path."""
+    """Names a file or object that was read. The name is never a path."""
 
     name: str
     sha256: str | None = None
 
 
 def identify(path: Path) -> Source:
-    """The name and hash of a file that must exist and hold something."""
+    """Return the name and hash of a file that must exist and hold something."""
     if path.is_dir():
         raise LimeReportError(f"{path} is a folder. Name a file.")
     if not path.is_file():

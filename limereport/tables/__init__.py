@@ -1,1 +1,1 @@
-"""Files and frames to a table of cells."""
+"""Reads files and frames as tables of cells, and decides what the cells mean."""

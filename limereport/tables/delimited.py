@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-import warnings
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -14,11 +13,19 @@ import numpy as np
 import pandas as pd
 
 from limereport.errors import LimeReportError, cause
+from limereport.names import as_text
 from limereport.settings import Reading
 from limereport.sources import identify
-from limereport.tables.header import HEAD_ROWS, find_top
-from limereport.tables.limits import check_size
-from limereport.tables.numerals import (
+from limereport.tables.cells import (
+    Cells,
+    OpenedTable,
+    check_size,
+    header_labels,
+    may_be_rounded,
+    no_rows,
+)
+from limereport.tables.lines import DelimitedText, Record, open_text
+from limereport.tables.literals import (
     MARKS,
     MISSING_WORDS,
     TRUTH_WORDS,
@@ -26,13 +33,15 @@ from limereport.tables.numerals import (
     is_number,
     proven_marks,
 )
-from limereport.tables.table import Cells, Table, as_text, header_labels, no_rows
-from limereport.tables.text_file import DelimitedText, Record, open_text
+from limereport.tables.margins import HEAD_ROWS, find_top
+
+# With this as its decimal mark, pandas leaves every fraction as text.
+_NO_MARK = "\x1e"
 
 
-def open_delimited(path: Path, names: Sequence[str], reading: Reading) -> Table:
+def open_delimited(path: Path, names: Sequence[str], reading: Reading) -> OpenedTable:
     source = identify(path)
-    text, notes = open_text(path, reading)
+    text = open_text(path, reading)
     records = list(islice(text.records(), HEAD_ROWS))
     if not records:
         raise no_rows(path.name)
@@ -49,23 +58,31 @@ def open_delimited(path: Path, names: Sequence[str], reading: Reading) -> Table:
     start = sum(len(line.encode()) for line in islice(text.lines(), records[0].line - 1))
     body = _Body(text, records[0].line, start, head, MARKS.get(reading.decimal or ""))
     check_size(path.name, body.count("\n"), width)
-    notes += top.notes(path.name)
-    return Table(source, header_labels(header, width), bool(header), False, head, body.read, notes)
+    return OpenedTable(
+        source,
+        header_labels(header, width),
+        headed=bool(header),
+        typed=False,
+        head=head,
+        read=body.read,
+        notes=text.notes + top.notes(path.name),
+        guessed_encoding=text.guessed_encoding,
+    )
 
 
 def _of_width(records: Iterable[Record], width: int, name: str) -> Iterator[list[str]]:
     for line, cells in records:
         if len(cells) < width or "".join(cells[width:]).strip():
             raise LimeReportError(
-                f"Line {line:,} of {name} has {len(cells)} cell(s) where the table has {width}: "
-                f"{', '.join(cells)[:80]!r}. Mend or remove that line, or give --separator."
+                f"Line {line:,} of {name} has {len(cells)} cell(s) where the table has {width}. "
+                "Mend or remove that line, or give --separator."
             )
         yield cells[:width]
 
 
 @dataclass(frozen=True)
 class _Body:
-    """The rows of data in a text."""
+    """Parses the rows of data in a text."""
 
     text: DelimitedText
     first_line: int
@@ -82,13 +99,11 @@ class _Body:
     def read(self, used: Collection[int], verbatim: Collection[int]) -> Cells:
         decimal = self._decimal([i for i in used if i not in verbatim])
         candidates = set(range(self.head.shape[1])).difference(verbatim)
-        numeric = {i for i in candidates if self._is_plain(i, decimal)}
-        frame = self._parse(numeric, decimal)
-        # Further down, a column may hold words, or a fraction that nothing has settled yet.
-        trusted = "iuf" if decimal else "iu"
-        doubtful = {i for i in numeric if i in used and frame[i].dtype.kind not in trusted}
-        if doubtful:
-            frame = self._parse(numeric - doubtful, decimal)
+        frame = self._parse({i for i in candidates if self._is_plain(i, decimal)}, decimal)
+        # A gap makes pandas read integers as floats, which round the long ones.
+        rounded = [i for i in used if may_be_rounded(frame[i])]
+        if rounded:
+            frame[rounded] = self.read(rounded, {*verbatim, *rounded}).frame[rounded]
         return Cells(frame, decimal, self._single_quoted())
 
     def _single_quoted(self) -> frozenset[str]:
@@ -107,20 +122,21 @@ class _Body:
         return None if commas_are_free or any("," in cell for cell in cells) else "."
 
     def _is_plain(self, column: int, decimal: str | None) -> bool:
-        """Whether the first rows hold only numbers that pandas reads rightly."""
+        """Tell whether the first rows hold only numbers that pandas reads rightly."""
         fraction = rf"([{decimal}]\d*)?([eE][+-]?\d+)?" if decimal else ""
         plain = re.compile(rf" *[+-]?\d+{fraction} *")
         cells = {cell for cell in self.head[column] if not is_missing(cell)}
         return bool(cells) and all(map(plain.fullmatch, cells))
 
     def _text_dtype(self, column: int) -> str:
-        """`category` is much quicker, but pandas converts it if all are numbers or truth values."""
+        """Choose `category`, which is much quicker, unless pandas would convert its values."""
         cells = {cell.strip() for cell in self.head[column]}
         others = {cell for cell in cells if not (is_missing(cell) or is_number(cell))}
         has_word = any(cell.casefold() not in TRUTH_WORDS for cell in others)
         return "category" if has_word and 2 * len(cells) < len(self.head) else "object"
 
     def _parse(self, numeric: set[int], decimal: str | None) -> pd.DataFrame:
+        """Parse the text once, and a tidied copy only if some rows are blank or ragged."""
         width = self.head.shape[1]
         gaps = [padding + word for word in MISSING_WORDS for padding in ("", " ")]
         options: dict[str, Any] = {
@@ -128,25 +144,26 @@ class _Body:
             "dtype": {i: self._text_dtype(i) for i in range(width) if i not in numeric},
             "keep_default_na": False,
             "na_values": dict.fromkeys(numeric, gaps),
-            "decimal": decimal or ".",
+            "decimal": decimal or _NO_MARK,
+            # A word far down then leaves its whole column as written, and not only its own chunk.
+            "low_memory": False,
         }
         stream = io.BytesIO(self.text.content)
         stream.seek(self.start)
-        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-            try:
-                frame: pd.DataFrame = pd.read_csv(stream, **options, **self.text.dialect)
-                if self._is_regular(frame, decimal):
-                    return frame
-            except pd.errors.ParserError as error:
-                if "EOF inside string" in str(error):
-                    raise LimeReportError(
-                        f"A quote in {self.text.name} is never closed ({cause(error)}). "
-                        "Close or remove it."
-                    ) from None
-            return pd.DataFrame(pd.read_csv(self._tidied(), **options))
+        try:
+            frame: pd.DataFrame = pd.read_csv(stream, **options, **self.text.dialect)
+            if self._is_regular(frame, decimal):
+                return frame
+        except pd.errors.ParserError as error:
+            if "EOF inside string" in str(error):
+                raise LimeReportError(
+                    f"A quote in {self.text.name} is never closed ({cause(error)}). "
+                    "Close or remove it."
+                ) from None
+        return pd.DataFrame(pd.read_csv(self._tidied(), **options))
 
     def _is_regular(self, frame: pd.DataFrame, decimal: str | None) -> bool:
-        """Whether no row was blank or short. pandas pads those without a word."""
+        """Tell whether no row was blank or short. pandas pads those without a word."""
         width = self.head.shape[1]
         if frame.shape[1] != width:
             return False
@@ -163,7 +180,7 @@ class _Body:
         return separator != decimal and not any(separator in "".join(map(str, w)) for w in words)
 
     def _tidied(self) -> io.StringIO:
-        """The rows that are not blank, each checked for its length, as standard CSV."""
+        """Write the rows that are not blank as standard CSV, checking the length of each."""
         records = (record for record in self.text.records() if record.line >= self.first_line)
         stream = io.StringIO(newline="")
         csv.writer(stream).writerows(_of_width(records, self.head.shape[1], self.text.name))

@@ -1,31 +1,196 @@
-"""Finds the line of its file on which each row of data starts."""
+"""Cuts a text file into records, and knows the line on which each starts.
 
-from collections.abc import Sequence
+`limereport check` points at those lines and must start quickly, so pandas is not imported here.
+"""
+
+import bz2
+import csv
+import gzip
+import io
+import lzma
+import re
+import zipfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from limereport.errors import LimeReportError
+from limereport.errors import LimeReportError, cause
 from limereport.settings import DETECT, Reading
-from limereport.sources import EXCEL, JSON_LINES, PARQUET
-from limereport.tables.header import HEAD_ROWS, find_named_header
-from limereport.tables.text_file import UNPACKERS, json_lines, open_text
+from limereport.sources import EXCEL, JSON_LINES, TYPED_FORMATS
+from limereport.tables.margins import HEAD_ROWS, count_footnotes, find_named_header, is_blank
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_SEPARATORS = [",", ";", "\t", "|"]
+_NO_SEPARATOR = "\x1f"
+_SAMPLE_BYTES = 12_000
+_LINE = re.compile(rb"[^\r\n]+")
+
+
+def _unzip(packed: bytes) -> bytes:
+    archive = zipfile.ZipFile(io.BytesIO(packed))
+    members = [name for name in archive.namelist() if not re.search("^__MACOSX|/$", name)]
+    if len(members) != 1:
+        raise ValueError(f"it holds {len(members)} files, and should hold one")
+    return archive.read(members[0])
+
+
+UNPACKERS: dict[str, Callable[[bytes], bytes]] = {
+    ".gz": gzip.decompress,
+    ".bz2": bz2.decompress,
+    ".xz": lzma.decompress,
+    ".zip": _unzip,
+}
+
+
+def read_utf8(path: Path, reading: Reading) -> tuple[bytes, bool]:
+    """Return the file's text, and whether its encoding was a guess."""
+    try:
+        content = UNPACKERS.get(path.suffix.lower(), bytes)(path.read_bytes())
+    except Exception as error:
+        raise LimeReportError(f"Cannot unpack {path.name} ({cause(error)}). Unpack it.") from error
+    guessed = False
+    if reading.encoding or not content.isascii():
+        encoding = reading.encoding or _detect_encoding(content, path.name)
+        try:
+            content = content.decode(encoding).removeprefix("\ufeff").encode()
+        except (LookupError, UnicodeError) as error:
+            raise LimeReportError(
+                f"Cannot read {path.name} as {encoding} ({cause(error)}). Correct --encoding."
+            ) from None
+        guessed = encoding == "cp1252" and not reading.encoding
+    # Fixed-width exports pad with NUL, at which pandas would cut a cell.
+    return content.replace(b"\0", b""), guessed
+
+
+def json_lines(path: Path, reading: Reading) -> dict[int, bytes]:
+    """Return the lines that are not blank, by their number from 1."""
+    lines = read_utf8(path, reading)[0].splitlines()
+    return {number: line for number, line in enumerate(lines, 1) if line.strip()}
+
+
+def _detect_encoding(content: bytes, name: str) -> str:
+    from charset_normalizer import from_bytes
+
+    # Tables are not prose, so no share of odd characters rules an encoding out.
+    matches = from_bytes(
+        content, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
+    )
+    if not matches:
+        raise LimeReportError(
+            f"{name} is not text in Unicode or Windows-1252. Give its --encoding, or save it as "
+            "UTF-8 CSV, Parquet or Excel."
+        )
+    return min((match.encoding for match in matches), key=_ENCODINGS.index)
+
+
+class Record(NamedTuple):
+    line: int  # where it starts, counted from 1
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class DelimitedText:
+    """Holds a file's text as UTF-8, without any footnotes, and knows how it is cut into cells."""
+
+    name: str
+    content: bytes
+    dialect: dict[str, Any]  # in the words that `csv` and pandas share
+    guessed_encoding: bool
+    notes: list[str]
+
+    def lines(self) -> io.TextIOWrapper:
+        return io.TextIOWrapper(io.BytesIO(self.content), "utf-8", newline="")
+
+    def records(self) -> Iterator[Record]:
+        """Yield the rows that are not blank."""
+        csv.field_size_limit(max(csv.field_size_limit(), 2**27))
+        reader = csv.reader(self.lines(), **self.dialect)
+        line = 1
+        for cells in reader:
+            if not is_blank(cells):
+                yield Record(line, cells)
+            line = reader.line_num + 1
+
+
+def open_text(path: Path, reading: Reading) -> DelimitedText:
+    content, guessed = read_utf8(path, reading)
+    dialect = _detect_dialect(_sample(content), reading, path.name)
+    content, footnotes = _without_footnotes(content, dialect)
+    notes = [f"Skipped {footnotes} note(s) below the table in {path.name}."] if footnotes else []
+    if guessed:
+        notes.append(f"Read {path.name} as Windows-1252. If it is not, give --encoding.")
+    if dialect["delimiter"] not in (",", _NO_SEPARATOR):
+        notes.append(f"The cells of {path.name} are separated by {dialect['delimiter']!r}.")
+    return DelimitedText(path.name, content, dialect, guessed, notes)
+
+
+def _sample(content: bytes) -> str:
+    """Take whole lines from the top: at least a few, however long they are."""
+    lines = content[: 100 * _SAMPLE_BYTES].splitlines()
+    count = max(5, len(content[:_SAMPLE_BYTES].splitlines()) - 1)
+    kept = lines if len(content) <= _SAMPLE_BYTES else lines[:count]
+    return b"\n".join(line for line in kept if line.strip()).decode(errors="ignore") + "\n"
+
+
+def _detect_dialect(sample: str, reading: Reading, name: str) -> dict[str, Any]:
+    from clevercsv import Detector
+
+    given = "\t" if reading.separator in ("tab", r"\t") else reading.separator
+    if given and len(given.encode()) != 1:
+        raise LimeReportError(f"--separator got {given!r}, but should be one character or 'tab'.")
+    found = Detector().detect(sample, delimiters=[given] if given else _SEPARATORS)
+    if found is None and not given:
+        raise LimeReportError(f"Cannot tell what separates the cells of {name}. Give --separator.")
+    separator = given or (found and found.delimiter) or _NO_SEPARATOR
+    quote = "'" if found and found.quotechar == "'" else '"'
+    dialect: dict[str, Any] = {
+        "delimiter": separator,
+        "quotechar": quote,
+        "skipinitialspace": separator == " " or f"{separator} {quote}" in sample,
+    }
+    # Quotes that begin below the sample still count, unless it shows sentences that open with one.
+    quoted = (found and found.quotechar) or _is_well_quoted(sample, dialect)
+    return dialect | {"quoting": csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE}
+
+
+def _is_well_quoted(text: str, dialect: dict[str, Any]) -> bool:
+    try:
+        list(csv.reader(io.StringIO(text), strict=True, **dialect))
+    except csv.Error:
+        return False
+    return True
+
+
+def _without_footnotes(content: bytes, dialect: dict[str, Any]) -> tuple[bytes, int]:
+    starts, rows = [], []
+    for line in _LINE.finditer(content, max(0, len(content) - _SAMPLE_BYTES)):
+        text = line[0].decode(errors="ignore")
+        if dialect["quoting"] != csv.QUOTE_NONE and text.count('"') % 2:
+            starts, rows = [], []  # this line, and those above it, may lie within a cell
+        elif not is_blank(cells := next(csv.reader([text], **dialect))):
+            starts.append(line.start())
+            rows.append(cells)
+    count = count_footnotes(rows)
+    return content[: starts[-count]] if count else content, count
 
 
 def row_lines(
     path: Path, header: Sequence[str], n_rows: int, reading: Reading = DETECT
 ) -> list[int]:
-    """Counted from 1."""
+    """Return the line, counted from 1, on which each of a file's rows of data starts."""
     suffix = path.suffix.lower()
-    if suffix in (*PARQUET, *EXCEL, *UNPACKERS):
+    if suffix in (*TYPED_FORMATS, *EXCEL, *UNPACKERS):
         raise LimeReportError(
             f"{path.name} has no lines to point at. Leave out --data and read rows.csv, or "
             "analyse a plain CSV file."
         )
     if suffix in JSON_LINES:
         return list(json_lines(path, reading))
-    text, _ = open_text(path, reading)
+    text = open_text(path, reading)
     lines = [record.line for record in text.records()]
-    # Nothing may follow the data, so its rows are the last ones.
+    # Footnotes have been cut, so the rows of data are the last ones.
     first_row = len(lines) - n_rows
     top = [record.cells for record in islice(text.records(), HEAD_ROWS)]
     named = find_named_header(top, header) if top else None

@@ -1,61 +1,76 @@
-"""Decides what a column's cells mean: numbers, truth values, dates or categories."""
+"""Decides what a column's cells mean: numbers, truth values, dates or the model's own levels.
 
+What the model expects leads. Where it says nothing the cells decide, and what can be read in two
+ways is refused.
+"""
+
+import re
 import unicodedata
-from collections.abc import Sequence
+import warnings
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 from itertools import compress
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.tseries.api import guess_datetime_format
 
-from limereport.arrays import Ints
+from limereport.arrays import Ints, Texts
 from limereport.errors import LimeReportError
 from limereport.models.schema import Expectation
-from limereport.names import listed
+from limereport.names import as_text, fold
 from limereport.settings import Reading
-from limereport.tables.dates import parse_dates
-from limereport.tables.levels import UNKNOWN, LevelIndex
-from limereport.tables.numerals import TRUTH_WORDS, is_missing, is_number, proven_marks, to_number
-from limereport.tables.table import as_text
+from limereport.tables.cells import OpenedTable, Quoter
+from limereport.tables.literals import (
+    EXACT_INTEGERS,
+    TRUTH_WORDS,
+    is_missing,
+    is_number,
+    proven_marks,
+    to_number,
+)
 
-DATE_OBJECTS = "date objects"
+UNKNOWN = object()
+ZONE = re.compile(r"(?:Z|UTC|GMT|[+-]\d\d:?\d\d|(?<=:\d\d)[+-]\d\d)$")
 
-
-@dataclass(frozen=True)
-class Values:
-    """A typed column. Text has the dtype `category`."""
-
-    series: "pd.Series[Any]"
-    date_spelling: str | None = None  # the format that dates came in, or DATE_OBJECTS
-
-    @property
-    def is_text(self) -> bool:
-        return isinstance(self.series.dtype, pd.CategoricalDtype)
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE = re.compile(
+    rf"(?:\d{{4}}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2\d{{4}}|\d\d?/\d\d?/\d\d"
+    rf"|\d\d?[ -]{_MONTH}[ -]\d{{4}}|{_MONTH} \d\d?, \d{{4}})(?:[ T]\d\d?:.*)?",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
 class RawColumn:
-    """One column of one table, as it was read."""
+    """Holds one column of one table, as it was read."""
 
     cells: "pd.Series[Any]"
     name: str
-    table: str
-    typed: bool
+    table: OpenedTable
     decimal: str | None
     reading: Reading
-    notes: list[str] = field(default_factory=list)
     single_quoted: frozenset[str] = frozenset()
 
     @property
+    def typed(self) -> bool:
+        return self.table.typed
+
+    @property
     def where(self) -> str:
-        return f"Column {self.name!r} of {self.table}"
+        return f"Column {self.name!r} of {self.table.source.name}"
+
+    def quote(self, values: Iterable[object], most: int = 4) -> str:
+        """List some of this column's values for a message, unless they are redacted."""
+        return Quoter(self.reading).quote(self.name, values, most)
 
     def distinct(self) -> tuple[Ints, list[Any]]:
-        """Each row's position among the distinct values, or −1 for a gap, and those values."""
+        """Return each row's place among the distinct values, or −1 for a gap, and the values."""
         if not self.typed and isinstance(self.cells.dtype, pd.CategoricalDtype):
             return self.cells.cat.codes.to_numpy(np.intp), self.cells.cat.categories.tolist()
         try:
@@ -69,17 +84,32 @@ class RawColumn:
     def is_gap(self, value: Any) -> bool:
         return not self.typed and isinstance(value, str) and is_missing(value)
 
-    def texts(self) -> "np.ndarray[Any, Any]":
-        """Every cell as a reader should see it."""
+    def texts(self) -> Texts:
+        """Spell every cell as a reader should see it."""
         codes, values = self.distinct()
         shown = [tidy(value) or "missing" for value in values]
         return np.array([*shown, "missing"], object)[codes]
 
 
+@dataclass(frozen=True)
+class Values:
+    """Holds a column with its type. Text has the dtype `category`."""
+
+    series: "pd.Series[Any]"
+    date_format: str | None = None  # of dates that were text
+    # Cells that were matched to the model's levels in a doubtful way, with their numbers of rows.
+    unseen: dict[Any, int] = field(default_factory=dict)
+    respelled: dict[Any, int] = field(default_factory=dict)
+
+    @property
+    def is_text(self) -> bool:
+        return isinstance(self.series.dtype, pd.CategoricalDtype)
+
+
 def interpret(column: RawColumn, expected: Expectation) -> Values:
     """Type a column as the model expects it, or else as its cells suggest."""
-    if expected.levels is not None and (not expected.tentative or _fits(column, expected.levels)):
-        return _as_levels(column, expected.levels)
+    if expected.levels is not None and (not expected.tentative or fits(column, expected.levels)):
+        return _as_levels(column, expected.levels, expected.open_ended)
     cells, kind = column.cells, column.cells.dtype.kind
     if kind in "iufb" or (kind == "M" and not expected.numeric):
         return Values(cells)
@@ -94,74 +124,116 @@ def interpret(column: RawColumn, expected: Expectation) -> Values:
     codes, values = column.distinct()
     # pandas reads a number column as text if a blank cell in it holds a space.
     present = [not (column.is_gap(v) or (expected.numeric and not tidy(v))) for v in values]
-    parsed, spelling = _parse(column, list(compress(values, present)), expected)
+    parsed, date_format = _parse(column, list(compress(values, present)), expected)
     if parsed is None:
-        return as_words(column)
+        return as_categories(codes, values if column.typed else [tidy(v) or None for v in values])
     places = np.where(present, np.cumsum(present) - 1, -1)
     rows = np.append(places, -1).astype(np.intp)[codes]
-    if parsed.dtype.kind == "b" and expected.numeric and (rows < 0).any():
+    if (rows < 0).any() and parsed.dtype.kind in "biuO" and expected.numeric:
         parsed = parsed.astype(float)
-    return Values(pd.Series(pd.api.extensions.take(parsed, rows, allow_fill=True)), spelling)
-
-
-def as_words(column: RawColumn) -> Values:
-    """The column as categories, of which the model's own spelling is not known."""
-    codes, values = column.distinct()
-    return _categories(codes, values if column.typed else [tidy(v) or None for v in values])
+    elif (rows < 0).any() and parsed.dtype.kind in "iu" and _are_long(parsed):
+        parsed = pd.array(parsed)  # holds gaps without turning to floats
+    return Values(pd.Series(pd.api.extensions.take(parsed, rows, allow_fill=True)), date_format)
 
 
 def tidy(value: Any) -> str:
     return unicodedata.normalize("NFC", as_text(value).strip())
 
 
-def _categories(codes: Ints, values: Sequence[Any]) -> Values:
+def as_categories(codes: Ints, values: Sequence[Any]) -> Values:
+    """Build a column from its distinct values, of which some may be equal or missing."""
     merged, levels = pd.factorize(np.array(values, object))
     categories = pd.Index(levels, dtype=object)
     return Values(pd.Series(pd.Categorical.from_codes(np.append(merged, -1)[codes], categories)))
 
 
-def _fits(column: RawColumn, levels: Sequence[Any]) -> bool:
+def fits(column: RawColumn, levels: Sequence[Any]) -> bool:
+    """Tell whether every cell is a gap, or is spelled exactly as one of the levels."""
     index = LevelIndex(levels)
     values = column.distinct()[1]
     return all(index.exactly(value) is not UNKNOWN or column.is_gap(value) for value in values)
 
 
-def _as_levels(column: RawColumn, levels: Sequence[Any]) -> Values:
+def _meaning(text: str, decimal: str) -> Hashable:
+    """Strip a value of its spelling: 1, 1.0 and TRUE all mean the same."""
+    number = to_number(text, decimal)
+    if number is not None and abs(number) < EXACT_INTEGERS:  # longer codes would merge as floats
+        return number
+    return TRUTH_WORDS.get(fold(text), fold(text))
+
+
+class LevelIndex:
+    """Finds the level that a value stands for."""
+
+    def __init__(self, levels: Sequence[Any], decimal: str | None = ".") -> None:
+        self._decimal = decimal or "."
+        self._exact: dict[str, Any] = {}
+        self._folded: defaultdict[Hashable, list[Any]] = defaultdict(list)
+        self._meant: defaultdict[Hashable, list[Any]] = defaultdict(list)
+        for level in levels:
+            if not pd.isna(level):
+                text = as_text(level)
+                self._exact[text] = level
+                self._folded[fold(text)].append(level)
+                self._meant[_meaning(text, ".")].append(level)
+
+    def exactly(self, value: Any) -> Any:
+        return self._exact.get(as_text(value), UNKNOWN)
+
+    def find(self, value: Any) -> Any:
+        """Return the level, or UNKNOWN where there is none or several."""
+        text = as_text(value)
+        if text in self._exact:
+            return self._exact[text]
+        found = self._folded.get(fold(text), [])
+        if is_missing(text):
+            # The word for a gap, "None", must not become a level "none".
+            found = [level for level in found if as_text(level).strip() == text.strip()]
+        elif not found:
+            found = self._meant.get(_meaning(text, self._decimal if text is value else "."), [])
+        if len(found) > 1:
+            found = [level for level in found if as_text(level).strip() == text.strip()]
+        return found[0] if len(found) == 1 else UNKNOWN
+
+    def share_known(self, values: "pd.Series[Any]") -> float:
+        """Return the share of the values that are levels, gaps aside."""
+        known = [self.find(v) is not UNKNOWN for v in values if not is_missing(as_text(v))]
+        return float(np.mean(known)) if known else 1.0
+
+
+def _as_levels(column: RawColumn, levels: Sequence[Any], open_ended: bool) -> Values:
     index = LevelIndex(levels, column.decimal)
     known = [level for level in levels if not pd.isna(level)]
     numeric = bool(known) and all(isinstance(level, Real) for level in known)
     codes, values = column.distinct()
-    counts = np.bincount(codes + 1, minlength=len(values) + 1)[1:]
+    counts = np.bincount(codes + 1, minlength=len(values) + 1)[1:].tolist()
+    spelled_rightly = {index.exactly(value) for value in values}
     spelled, unseen, respelled, seen_rows = [], {}, {}, 0
     for value, count in zip(values, counts, strict=True):
         level = index.find(value)
+        is_respelled = isinstance(level, str) and level != as_text(value)
+        if is_respelled and column.typed and (open_ended or level in spelled_rightly):
+            level = UNKNOWN  # the table has both spellings, so the model meets both in use
         if level is not UNKNOWN:
             seen_rows += count
-            if isinstance(level, str) and tidy(level).strip("'") != tidy(value):
-                respelled[value] = level
+            # Padding or quotes that the whole column shares come from the file, and are no guess.
+            if is_respelled and (level in spelled_rightly or tidy(level).strip("'") != tidy(value)):
+                respelled[value] = count
         elif column.is_gap(value):
             level = None
         else:
             unseen[value] = count
             level = _new_level(column, value, numeric)
         spelled.append(level)
+    if open_ended:
+        unseen = {}
     if known and sum(unseen.values()) > seen_rows:
         raise LimeReportError(
             f"{column.where} mostly holds values that the model has never seen, such as "
-            f"{listed(map(as_text, unseen), 4)}. The model knows "
-            f"{listed(map(as_text, known), 4)}. Spell them as in training, or check that this is "
-            "the right file."
+            f"{column.quote(unseen)}. The model knows {column.quote(known)}. Spell them as in "
+            "training, or check that this is the right file."
         )
-    if respelled:
-        column.notes.append(
-            f"{column.where}: read {listed(respelled, 3)} as {listed(respelled.values(), 3)}."
-        )
-    if unseen:
-        column.notes.append(
-            f"{column.where}: the model has never seen {listed(map(as_text, unseen), 4)} "
-            f"({sum(unseen.values()):,} of {len(codes):,} rows)."
-        )
-    return _categories(codes, spelled)
+    return Values(as_categories(codes, spelled).series, unseen=unseen, respelled=respelled)
 
 
 def _new_level(column: RawColumn, value: Any, numeric: bool) -> Any:
@@ -172,16 +244,20 @@ def _new_level(column: RawColumn, value: Any, numeric: bool) -> Any:
     number = to_number(value, column.decimal or ".")
     if number is None:
         raise _not_a_number(column, value, "Mend or empty that cell.")
-    return int(number) if number.is_integer() else number
+    return int(number) if number % 1 == 0 else number
 
 
 def _parse(column: RawColumn, values: list[Any], expected: Expectation) -> tuple[Any, str | None]:
-    """The distinct values as a typed array, or None where they are words."""
+    """Return the distinct values as a typed array, or None for words, and any format of dates."""
     if all(isinstance(value, float | int | Decimal | np.number | np.bool_) for value in values):
         truths = bool(values) and all(isinstance(value, bool | np.bool_) for value in values)
-        return (np.array(values) if truths else _narrowed(np.array(values, float))), None
+        return (np.array(values) if truths else _narrowed(values)), None
     if all(isinstance(value, date) for value in values) and not expected.numeric:
-        return pd.DatetimeIndex(values).array, DATE_OBJECTS
+        offsets = {value.utcoffset() if isinstance(value, datetime) else None for value in values}
+        if None in offsets and len(offsets) > 1:
+            raise _zones_in_part(column)
+        zones = {getattr(value, "tzinfo", None) for value in values}
+        return pd.to_datetime(values, utc=len(zones) > 1).array, None
     texts = [as_text(value).strip() for value in values]
     if not column.typed or expected.numeric:
         if all(text.casefold() in TRUTH_WORDS for text in texts):
@@ -191,8 +267,7 @@ def _parse(column: RawColumn, values: list[Any], expected: Expectation) -> tuple
             return numbers, None
     if expected.categorical:
         return None, None
-    dates = parse_dates(texts, column.reading.date_format, column.where)
-    return (None, None) if dates is None else (dates[0].array, dates[1])
+    return _parse_dates(column, texts)
 
 
 def _parse_numbers(column: RawColumn, values: list[Any], expected: Expectation) -> Any:
@@ -210,42 +285,111 @@ def _parse_numbers(column: RawColumn, values: list[Any], expected: Expectation) 
     proofs = proven_marks(texts)
     if len(proofs) > 1:
         raise LimeReportError(
-            f"{column.where} mixes decimal marks, as in {listed(proofs.values())}. Use one of them."
+            f"{column.where} mixes decimal marks, as in {column.quote(proofs.values())}. Use one."
         )
     mark = next(iter(proofs), column.decimal)
     marked = next((text for text in texts if "." in text or "," in text), None)
     if marked and mark is None:
         raise LimeReportError(
-            f"{column.where} holds {marked!r}, which is {to_number(marked, '.'):g} with a decimal "
-            f"point and {to_number(marked, ','):g} with a decimal comma. "
-            "Give --decimal point or --decimal comma."
+            f"{column.where} holds {column.quote([marked])}, whose mark may set off decimals or "
+            "thousands. Give --decimal point or --decimal comma."
         )
     if proofs and column.reading.decimal and mark != column.decimal:
         remedy = f"It does not fit --decimal {column.reading.decimal}."
         raise _not_a_number(column, next(iter(proofs.values())), remedy)
-    numbers = np.array(
-        [v if isinstance(v, Real) else to_number(as_text(v), mark or ".") for v in values], float
-    )
-    return numbers if any((mark or ".") in text for text in texts) else _narrowed(numbers)
+    numbers = [v if isinstance(v, Real) else to_number(as_text(v), mark or ".") for v in values]
+    has_fractions = any((mark or ".") in text for text in texts)
+    return np.array(numbers, float) if has_fractions else _narrowed(numbers)
 
 
 def _are_mostly_measurements(values: list[Any], words: int) -> bool:
-    """Whether distinct values are numbers with a few faults, and not levels like 1, 2 and 3+."""
+    """Tell whether values are numbers with a few faults, and not levels like 1, 2 and 3+."""
     numbers = len(values) - words
     return numbers >= words and (
         numbers >= 4 * words + 4 or bool(proven_marks(map(as_text, values)))
     )
 
 
-def _narrowed(numbers: Any) -> Any:
-    whole = len(numbers) and np.all(np.abs(numbers) < 2**53) and np.all(numbers % 1 == 0)
-    return numbers.astype(np.int64) if whole else numbers
+def _are_long(numbers: Any) -> bool:
+    return bool(np.any(np.abs(numbers.astype(float)) >= EXACT_INTEGERS))
+
+
+def _narrowed(values: Sequence[Any]) -> Any:
+    """Store numbers as integers where all are whole, without rounding the long ones."""
+    numbers = np.array(values, float)
+    if not (len(numbers) and np.isfinite(numbers).all() and np.all(numbers % 1 == 0)):
+        return numbers
+    if not _are_long(numbers):
+        return numbers.astype(np.int64)
+    if all(isinstance(value, Integral) or abs(value) < EXACT_INTEGERS for value in values):
+        return pd.Series([int(value) for value in values]).to_numpy()
+    return numbers
 
 
 def _not_a_number(column: RawColumn, text: str, remedy: str) -> LimeReportError:
     codes, values = column.distinct()
     position = next(i for i, value in enumerate(values) if as_text(value).strip() == text.strip())
     return LimeReportError(
-        f"{column.where} holds {text[:60]!r} in row {np.argmax(codes == position):,} (counted "
-        f"from 0), which is not a number. {remedy}"
+        f"{column.where} holds {column.quote([text])} in row {np.argmax(codes == position):,} "
+        f"(counted from 0), which is not a number. {remedy}"
     )
+
+
+def _zones_in_part(column: RawColumn) -> LimeReportError:
+    return LimeReportError(
+        f"{column.where} holds times of which only some have a zone. Give one to all or to none."
+    )
+
+
+def _parse_dates(column: RawColumn, texts: Sequence[str]) -> tuple[Any, str | None]:
+    """Return the dates that the texts spell and their format, or None if they are not dates."""
+    given_format, readings = column.reading.date_format, {}
+    if given_format:
+        dates = _in_format(texts, given_format)
+        if not dates.hasnans:
+            return dates.array, given_format
+        # A guess would overrule the user on the cells that fit, and swap their days and months.
+        if dates.notna().any():
+            readings[given_format] = dates
+    if 2 * sum(bool(_DATE.fullmatch(text)) for text in texts[:100]) <= len(texts[:100]):
+        return None, None
+    example = next(filter(_DATE.fullmatch, texts))
+    readings = readings or {form: _in_format(texts, form) for form in _guess_formats(example)}
+    whole = [(dates, form) for form, dates in readings.items() if not dates.hasnans]
+    if not whole:
+        closest = min(readings.values(), key=lambda dates: np.sum(dates.isna()), default=None)
+        odd = example if closest is None else texts[int(np.argmax(closest.isna()))]
+        raise LimeReportError(
+            f"{column.where} holds dates, but {column.quote([odd])} cannot be read as one. Mend "
+            "it, give --date-format, or name the column with --categorical."
+        )
+    (dates, form), (others, other_form) = whole[0], whole[-1]
+    if not dates.equals(others):
+        unclear = column.quote([texts[int(np.argmax(dates != others))]])
+        raise LimeReportError(
+            f"{column.where} holds dates such as {unclear}, in which "
+            f"day and month cannot be told apart. Give --date-format '{form}' or '{other_form}'."
+        )
+    if dates.tz and not all(map(ZONE.search, texts)):
+        raise _zones_in_part(column)
+    return dates.array, form
+
+
+def _guess_formats(example: str) -> list[str]:
+    orders = [False] if example[:4].isdecimal() else [False, True]
+    with warnings.catch_warnings(action="ignore"):
+        guesses = [guess_datetime_format(example, dayfirst=order) for order in orders]
+    return list(dict.fromkeys(filter(None, guesses)))
+
+
+def _in_format(texts: Sequence[str], form: str) -> pd.DatetimeIndex:
+    # ISO text may leave out a midnight or a fraction of a second in some rows only.
+    lenient = "ISO8601" if form.startswith("%Y-%m-%d") else form
+    try:
+        return pd.to_datetime(list(texts), format=lenient, errors="coerce")
+    except ValueError:  # offsets differ between rows, as they do across daylight saving
+        pass
+    try:
+        return pd.to_datetime(list(texts), format=lenient, errors="coerce", utc=True)
+    except ValueError as error:
+        raise LimeReportError(f"--date-format {form!r} is not a format: {error}") from None

@@ -1,4 +1,4 @@
-"""Reads numbers, truth values and gaps from text."""
+"""Recognises numbers, truth values and gaps in the text of one cell."""
 
 import re
 import unicodedata
@@ -11,6 +11,10 @@ MISSING_WORDS = frozenset(
 )
 TRUTH_WORDS = {"true": True, "false": False}
 MARKS = {"point": ".", "comma": ","}
+# From here on, a float cannot hold every integer.
+EXACT_INTEGERS = 2**53
+# A spreadsheet counts its dates in days. These run from 1910 to 2100.
+SERIAL_DATES = (3_654, 73_051)
 
 
 def _pattern(mark: str, other: str) -> re.Pattern[str]:
@@ -20,6 +24,7 @@ def _pattern(mark: str, other: str) -> re.Pattern[str]:
 
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+_LONG_INTEGER = re.compile(r"[+-]?\d{16,300}")
 _TO_PYTHON = {".": str.maketrans("", "", ", '’"), ",": str.maketrans(",", ".", ". '’")}
 
 
@@ -28,11 +33,14 @@ def is_missing(text: str) -> bool:
 
 
 def to_number(text: str, mark: str) -> float | None:
-    """The number that the text spells with this decimal mark."""
+    """Return the number that the text spells with this decimal mark. A long integer stays one."""
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).replace("−", "-")
     text = text.strip()
-    return float(text.translate(_TO_PYTHON[mark])) if _PATTERNS[mark].fullmatch(text) else None
+    if not _PATTERNS[mark].fullmatch(text):
+        return None
+    text = text.translate(_TO_PYTHON[mark])
+    return int(text) if _LONG_INTEGER.fullmatch(text) else float(text)
 
 
 def is_number(text: str) -> bool:
@@ -40,7 +48,7 @@ def is_number(text: str) -> bool:
 
 
 def proven_marks(texts: Iterable[str]) -> dict[str, str]:
-    """Each decimal mark that some text needs, with that text. 1,5 needs one; 1,500 does not."""
+    """Map each decimal mark that a text needs to that text. 1,5 needs one; 1,500 does not."""
     proofs: dict[str, str] = {}
     for text in texts:
         if "." in text or "," in text:

@@ -1,0 +1,121 @@
+"""Holds a table as it was read, before the model has a say in what its cells mean."""
+
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from limereport.errors import LimeReportError, cause
+from limereport.names import as_text, find_name, listed
+from limereport.settings import Reading, Settings
+from limereport.sources import Source
+from limereport.tables.literals import EXACT_INTEGERS
+
+MAX_ROWS = 5_000_000
+MAX_CELLS = 200_000_000
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Holds columns by position. Their text is still to be interpreted."""
+
+    frame: pd.DataFrame
+    decimal: str | None = "."  # None where the file as a whole does not settle it
+    single_quoted: frozenset[str] = frozenset()  # cells whose quotes pandas would have kept
+
+
+@dataclass(frozen=True)
+class OpenedTable:
+    """Has a table's header and first rows. The rest is read once it is known what is needed.
+
+    `read(used, verbatim)` takes the positions of the columns needed, and of those among them whose
+    spelling matters, so that 007 must not become 7.
+    """
+
+    source: Source
+    labels: Sequence[Hashable]  # as pandas would name the columns; positions without a header
+    headed: bool
+    typed: bool  # the format tells text from numbers and gaps, so text is meant as text
+    head: pd.DataFrame  # the first rows, with columns by position
+    read: Callable[[Collection[int], Collection[int]], Cells]
+    notes: list[str] = field(default_factory=list)
+    index_from: int | None = None  # columns from here on were a frame's named index
+    copies: frozenset[int] = frozenset()  # repeat an earlier column, in name and cells
+    guessed_encoding: bool = False
+
+    @property
+    def names(self) -> list[str]:
+        return [str(label) if self.headed else f"x{label}" for label in self.labels]
+
+
+@dataclass(frozen=True)
+class Quoter:
+    """Puts cells into messages. Every note and refusal goes through it, so that --redact holds."""
+
+    options: Reading
+
+    @property
+    def hides_any(self) -> bool:
+        options = self.options
+        return isinstance(options, Settings) and bool(options.redact or options.redact_values)
+
+    def hides(self, column: str) -> bool:
+        """Tell whether --redact names the column, in any spelling that an option accepts."""
+        options = self.options
+        return isinstance(options, Settings) and (
+            options.hides(column)
+            or any(
+                find_name(name, [column]) == 0 or find_name(column, [name, f"x{name}"]) is not None
+                for name in options.redact
+            )
+        )
+
+    def quote(self, column: str, values: Iterable[object], most: int = 4) -> str:
+        return "(redacted)" if self.hides(column) else listed(map(as_text, values), most)
+
+    def examples(self, column: str, values: Sequence[object]) -> tuple[str, ...]:
+        """Choose a few cells for the report."""
+        return () if self.hides(column) else tuple(as_text(value)[:60] for value in values[:4])
+
+    @contextmanager
+    def reading(self, name: str, format_name: str) -> Iterator[None]:
+        """Turn a library's failure to read a file into a refusal. Its text may quote any cell."""
+        try:
+            yield
+        except LimeReportError:
+            raise
+        except Exception as error:
+            reason = type(error).__name__ if self.hides_any else cause(error)
+            refusal = LimeReportError(
+                f"Cannot read {name} as {format_name} ({reason}). Save it again."
+            )
+            raise refusal from (None if self.hides_any else error)
+
+
+def header_labels(header: Sequence[str] | None, width: int) -> Sequence[Hashable]:
+    if header is None:
+        return range(width)
+    return [cell if cell.strip() else f"Unnamed: {i}" for i, cell in enumerate(header)]
+
+
+def no_rows(name: str) -> LimeReportError:
+    return LimeReportError(f"{name} has no rows of data. Export it again with its rows.")
+
+
+def check_size(name: str, rows: int, columns: int) -> None:
+    allowed = min(MAX_ROWS, MAX_CELLS // max(columns, 1))
+    if rows > allowed:
+        raise LimeReportError(
+            f"{name} has {rows:,} rows, above the limit of {allowed:,} for a table of {columns:,} "
+            "columns. Give a random sample of its rows."
+        )
+
+
+def may_be_rounded(column: "pd.Series[Any]") -> bool:
+    """Tell whether floats may stand for integers that are too long for them."""
+    if column.dtype.kind != "f" or not EXACT_INTEGERS <= column.abs().max() < np.inf:
+        return False
+    return bool((column.dropna() % 1 == 0).all())
