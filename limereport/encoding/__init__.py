@@ -1,1 +1,1 @@
-"""A table and a model to coded values, and back to the model's own input."""
+"""Codes a table as a model's features, and turns coded values back into the model's input."""

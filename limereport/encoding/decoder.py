@@ -1,7 +1,8 @@
 """Turns coded values back into the columns that a model takes."""
 
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from datetime import tzinfo
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -9,16 +10,17 @@ import numpy as np
 import pandas as pd
 
 from limereport.arrays import Floats
-from limereport.tables.values import DATE_OBJECTS
 
 
 class Coder(Protocol):
     def __call__(self, values: Floats) -> Any:
-        """One column of the model, from one feature's coded values."""
+        """Make one column of the model from one feature's coded values."""
 
 
 @dataclass(frozen=True)
 class NumberCoder:
+    """Gives numbers in the dtype of their column."""
+
     dtype: Any
 
     def __call__(self, values: Floats) -> Any:
@@ -34,29 +36,49 @@ class NumberCoder:
 
 @dataclass(frozen=True)
 class DateCoder:
+    """Gives dates in a datetime dtype, as Python's own objects, or as text in a format."""
+
     dtype: Any
     seconds_per_unit: int
-    spelling: str | None  # what the dates were before parsing
-    respell: bool = False
+    zone: tzinfo | None
+    spelling: str = "datetime64"  # or "date", "datetime", or a format for strftime
 
     def __call__(self, values: Floats) -> Any:
         seconds = (np.rint(values) * self.seconds_per_unit).astype("timedelta64[s]")
         dates = pd.DatetimeIndex(np.datetime64(0, "s") + seconds)
-        zone = getattr(self.dtype, "tz", None)
-        dates = dates.tz_localize("UTC").tz_convert(zone) if zone else dates
-        if not (self.respell and self.spelling):
+        dates = dates.tz_localize("UTC").tz_convert(self.zone) if self.zone else dates
+        if self.spelling == "datetime64":
             return dates.astype(self.dtype).array
-        codes, unique = pd.factorize(dates, use_na_sentinel=False)
+        codes, unique = pd.factorize(dates)
         distinct = pd.DatetimeIndex(unique)
-        if self.spelling == DATE_OBJECTS:
-            return distinct.date[codes]
-        return distinct.strftime(self.spelling).array.take(codes)
+        if self.spelling in ("date", "datetime"):
+            objects = distinct.date if self.spelling == "date" else distinct.astype(object)
+            return np.array([*objects, None], object)[codes]
+        texts = pd.Series([*distinct.strftime(self.spelling), None], dtype=self.dtype)
+        return texts.array.take(codes)
+
+
+@dataclass(frozen=True)
+class ExactCoder:
+    """Gives the data's own cells for its values, which floats cannot hold or `other` respells."""
+
+    keys: Floats  # the coded values of the data, ascending
+    cells: Any  # an array in the model's dtype, with an entry for each key
+    other: Coder
+
+    def __call__(self, values: Floats) -> Any:
+        places = np.searchsorted(self.keys, values).clip(max=len(self.keys) - 1)
+        is_real = self.keys[places] == values
+        column = self.other(values).copy()
+        column[is_real] = self.cells.take(places[is_real])
+        return column
 
 
 @dataclass(frozen=True)
 class LevelCoder:
+    """Gives the level at each position."""
+
     levels: Any  # an array in the model's dtype, with an entry for each level of the feature
-    alternatives: tuple[Any, ...] = ()  # other spellings, in the same order in every column
 
     def __call__(self, values: Floats) -> Any:
         return self.levels.take(values.astype(np.intp))
@@ -64,7 +86,7 @@ class LevelCoder:
 
 @dataclass(frozen=True)
 class Slot:
-    """One column of the model. One that the model drops unread has no feature."""
+    """Describes one column of the model. One that the model drops unread has no feature."""
 
     label: Hashable
     feature: int | None = None
@@ -73,6 +95,8 @@ class Slot:
 
 @dataclass(frozen=True)
 class Decoder:
+    """Makes the model's frame from coded rows."""
+
     slots: Sequence[Slot]
 
     def __call__(self, values: Floats) -> pd.DataFrame:
@@ -99,9 +123,3 @@ class Decoder:
             if slot.feature is not None and slot.coder == NumberCoder(np.dtype(float))
         ]
         return features if len(features) == len(self.slots) else None
-
-    def with_coders(self, change: Callable[[Coder | None], Coder | None]) -> "Decoder":
-        """This decoder with other coders. It is itself where none changes."""
-        slots = [replace(slot, coder=change(slot.coder)) for slot in self.slots]
-        same = all(new.coder is old.coder for new, old in zip(slots, self.slots, strict=True))
-        return self if same else Decoder(slots)

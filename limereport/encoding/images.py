@@ -13,12 +13,14 @@ from PIL import Image, ImageOps
 
 from limereport.arrays import Floats
 from limereport.encoding.dataset import Dataset, Part
-from limereport.encoding.media import Feed, read_column
-from limereport.encoding.trial import Match, Trial
+from limereport.encoding.media import read_column
+from limereport.encoding.probing import Match, try_sample
 from limereport.errors import LimeReportError, cause
 from limereport.models.calling import ModelFailure
+from limereport.models.loading import LoadedModel
 from limereport.settings import Settings
 from limereport.sources import identify
+from limereport.tables.cells import Quoter
 
 Pixels = NDArray[np.uint8]  # (height, width, 3), or a batch of those
 
@@ -27,10 +29,21 @@ _FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF", "PPM")
 
 @dataclass(frozen=True)
 class ImageFiles:
+    """Feeds a model the pictures that the rows name."""
+
     paths: Sequence[Path]
+    redacted: bool
 
     def original(self, row: Floats) -> Pixels:
-        return read_pixels(self.paths[int(row[-1])])
+        position = int(row[-1])
+        try:
+            return read_pixels(self.paths[position])
+        except LimeReportError:
+            if not self.redacted:
+                raise
+        raise LimeReportError(
+            f"Cannot read the picture of row {position:,}. Save it as PNG or JPEG."
+        )
 
     def around(self, row: Floats, copies: Any) -> Pixels:
         return np.asarray(copies)
@@ -39,13 +52,13 @@ class ImageFiles:
         return np.stack([self.original(row) for row in values])
 
     def trial_batch(self) -> Pixels:
-        """Several inputs of one size, whatever the sizes of the other files."""
-        first = read_pixels(self.paths[0])
+        """Make several inputs of one size, whatever the sizes of the other files."""
+        first = self.original(np.zeros(1))
         return np.stack([first, first[::-1], first // 2, 255 - first])
 
 
 def read_pixels(path: Path) -> Pixels:
-    """The picture as a viewer shows it: upright, in 8-bit RGB, on white where it is transparent."""
+    """Read a picture as a viewer shows it: upright, in 8-bit RGB, and on white."""
     try:
         with Image.open(path, formats=_FORMATS) as file:
             image = ImageOps.exif_transpose(file)
@@ -64,14 +77,16 @@ def read_pixels(path: Path) -> Pixels:
         ) from error
 
 
-def match_images(trial: Trial, data: Any, train: Any) -> Match[Feed]:
-    dataset, files = _read_images(data, train, trial.settings)
+def match_images(loaded: LoadedModel, data: Any, train: Any, settings: Settings) -> Match:
+    dataset, files = _read_images(data, train, settings)
     try:
-        return trial.on_sample(dataset, files, files.trial_batch())
+        redacted = [settings.image] if files.redacted else []
+        model, notes = try_sample(loaded, dataset.parts, files.trial_batch(), redacted=redacted)
     except ModelFailure as failure:
         raise LimeReportError(
             f"With --image, a model takes a uint8 array of shape (n, height, width, 3). {failure}"
         ) from failure
+    return Match(dataset, model, files, notes)
 
 
 def _read_images(data: Any, train: Any, settings: Settings) -> tuple[Dataset, ImageFiles]:
@@ -86,11 +101,13 @@ def _read_images(data: Any, train: Any, settings: Settings) -> tuple[Dataset, Im
         source = replace(source, sha256=_digest(str(source.sha256), found))
         parts.append(replace(part, table=replace(part.table, source=source)))
         paths += found
-    return replace(dataset, parts=parts), ImageFiles(paths)
+    return replace(dataset, parts=parts), ImageFiles(
+        paths, Quoter(settings).hides(str(settings.image))
+    )
 
 
 def data_sha256(path: Path, settings: Settings) -> str | None:
-    """The hash of a table of pictures, which covers the files that it names."""
+    """Hash a table of pictures, together with the files that it names."""
     unset = {name: Settings.model_fields[name].default for name in ("target", "id", "group")}
     only = settings.model_copy(update=unset)
     return _read_images(path, None, only)[0].parts[0].source().sha256
@@ -103,8 +120,9 @@ def _find(folder: Path, cell: str, row: int, part: Part) -> Path:
             return path
     except OSError:  # such as a text that is too long for a file's name
         pass
+    shown = Quoter(part.settings).quote(str(part.settings.image), [cell])
     raise LimeReportError(
-        f"Row {row:,} of {part.table.source.name} names the picture {cell[:100]!r}, but there is "
+        f"Row {row:,} of {part.table.source.name} names the picture {shown}, but there is "
         f"no such file. Paths count from {folder.resolve()}. Mend or remove that row."
     )
 

@@ -25,7 +25,7 @@ _MOST_LEVELS, _WIDEST_DENSE, _TRIAL_ROWS = 2000, 200, 500
 
 @dataclass(frozen=True)
 class _Lookup:
-    """One column's share of an encoder's output."""
+    """Holds one column's share of an encoder's output."""
 
     feature: int
     table: Any  # (levels, outputs): dense or sparse
@@ -39,7 +39,7 @@ class _Lookup:
 
 @dataclass(frozen=True)
 class _Branch:
-    """A branch that cannot be looked up, and so is run."""
+    """Runs a branch that cannot be looked up."""
 
     decode: Decoder
     transformer: Any
@@ -53,7 +53,7 @@ class _Branch:
 
 @dataclass(frozen=True)
 class _Pipeline:
-    """A pipeline that takes coded values, with `parts` in place of its ColumnTransformer."""
+    """Runs a pipeline on coded values, with `parts` in place of its ColumnTransformer."""
 
     parts: Sequence[Callable[[Floats], Any]]
     is_sparse: bool
@@ -86,7 +86,7 @@ class _Shortcut:
 
 
 def with_lookups(prepared: Prepared) -> Prepared:
-    """`prepared` itself, unless its model is a pipeline whose encoders can be looked up."""
+    """Add a shortcut, if the model is a pipeline whose encoders can be looked up."""
     pipeline: Any = prepared.model.estimator
     call, decoder = prepared.model.call, prepared.decode
     if not (isinstance(call, Caller) and isinstance(decoder, Decoder)) or call.takes_arrays:
@@ -116,7 +116,7 @@ def _same_cells(first: Any, second: Any) -> bool:
 
 
 def _same(first: Floats, second: Floats) -> bool:
-    """But for the last bits, since an array's layout decides the order of a linear model's sums."""
+    """Compare all but the last bits, since an array's layout decides the order of sums."""
     return bool(np.abs(first - second).max() <= 1e-14 * np.abs(second).max())
 
 
@@ -133,7 +133,7 @@ def _numeric(matrix: Any) -> Any:
 
 
 def _candidates(pipeline: Any, decoder: Decoder, method: str, encoded: Any) -> list[_Pipeline]:
-    """The quickest first. Arrays beat sparse matrices while they are narrow."""
+    """List the quickest first. Arrays beat sparse matrices while they are narrow."""
     columns, rest = pipeline[0], getattr(pipeline[1:], method)
     # The parts give neither names, by which a later step may choose columns, nor weights.
     if hasattr(encoded, "columns") or columns.transformer_weights:
@@ -166,7 +166,7 @@ def _kind(step: Any) -> str:
 
 
 def _lookups(encoder: Any, slots: list[Slot]) -> list[_Lookup] | None:
-    """One for each column, if the encoder treats each alone."""
+    """Make a lookup for each column, if the encoder treats each alone."""
     from scipy import sparse
 
     steps = [step for _, step in encoder.steps] if _kind(encoder) == "Pipeline" else [encoder]

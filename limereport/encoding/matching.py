@@ -1,21 +1,30 @@
-"""Reads a model and its data, and checks them against each other."""
+"""Reads a model, its data and their labels, and checks them against each other."""
 
 from dataclasses import replace
 from typing import Any
 
-from limereport.encoding.dataset import read_dataset
+import numpy as np
+
+from limereport.arrays import Floats, Texts
+from limereport.encoding.dataset import open_data, read_inputs
 from limereport.encoding.images import match_images
-from limereport.encoding.labels import read_labels
 from limereport.encoding.lookups import with_lookups
-from limereport.encoding.media import PreparedMedia
+from limereport.encoding.media import PreparedMedia, match_texts
 from limereport.encoding.prepared import Prepared
-from limereport.encoding.texts import match_texts
-from limereport.encoding.trial import Match, Trial, trial_rows
+from limereport.encoding.probing import Match, match_table, spread_rows
+from limereport.errors import LimeReportError
 from limereport.models.adapting import check_varies
 from limereport.models.deciding import learn_threshold
-from limereport.models.loading import load_model
+from limereport.models.loading import LoadedModel, load_model
+from limereport.models.model import Model
+from limereport.models.schema import Expectation
+from limereport.names import are_positions, as_text, fold
 from limereport.settings import Settings
-from limereport.tables.limits import check_features
+from limereport.tables.cells import OpenedTable
+from limereport.tables.values import UNKNOWN, LevelIndex, RawColumn, interpret
+
+_ANSWERS = {"no": "0", "yes": "1"}
+_THRESHOLD_ROWS, _THRESHOLD_TEXTS = 5000, 200
 
 
 def prepare(model: Any, data: Any, settings: Settings, train: Any = None) -> Prepared:
@@ -25,28 +34,54 @@ def prepare(model: Any, data: Any, settings: Settings, train: Any = None) -> Pre
     are each a path, a pandas or Polars frame, or a NumPy array.
     """
     loaded = load_model(model, settings)
-    trial = Trial(loaded, settings)
     if settings.image is not None:
-        return _assemble(PreparedMedia, match_images(trial, data, train), settings)
-    schema = loaded.schema
+        return _assemble(PreparedMedia, match_images(loaded, data, train, settings))
     if settings.text is not None:
-        return _assemble(PreparedMedia, match_texts(trial, schema, data, train), settings)
-
-    check_features((schema.count or 0) - len(schema.unused))
-    dataset = read_dataset(data, train, schema, trial.classes, settings)
-    match = trial.on_table(dataset, schema)
-    match = replace(
-        match, model=learn_threshold(match.model, match.decode(trial_rows(dataset, 5000)))
-    )
-    check_varies(match.model, lambda values: match.model.call(match.decode(values)), dataset.values)
-    return with_lookups(_assemble(Prepared, match, settings))
+        match = match_texts(loaded, data, train, settings)
+        return _assemble(PreparedMedia, _with_threshold(match, _THRESHOLD_TEXTS))
+    match = _match_rows(loaded, open_data(data, loaded.schema, settings), train, settings)
+    return with_lookups(_assemble(Prepared, _with_threshold(match, _THRESHOLD_ROWS)))
 
 
-def _assemble(kind: type[Prepared], match: Match[Any], settings: Settings) -> Prepared:
+def _match_rows(loaded: LoadedModel, table: OpenedTable, train: Any, settings: Settings) -> Match:
+    names = table.names
+    hints = {
+        position: f"Column {names[position]!r} holds sentences. To explain their words, give "
+        f"--text {names[position]!r}."
+        for position in range(len(names))
+        if _holds_sentences(table, position)
+    }
+    try:
+        inputs = read_inputs(table, train, loaded.schema, loaded.classes, settings)
+        match = match_table(loaded, inputs, loaded.schema)
+        check_varies(
+            match.model, lambda rows: match.model.call(match.decode(rows)), match.dataset.values
+        )
+    except LimeReportError as error:
+        # A model that names its columns has said that it takes a table.
+        if hints and not loaded.schema.names:
+            error.args = (f"{error} {next(iter(hints.values()))}",)
+        raise
+    read = inputs.parts[0].layout.inputs.values()
+    return replace(match, notes=match.notes + [hints[at] for at in read if at in hints])
+
+
+def _holds_sentences(table: OpenedTable, position: int) -> bool:
+    texts = {cell for cell in table.head[position] if isinstance(cell, str)}
+    return 2 * sum(len(text.split()) > 3 for text in texts) > len(table.head)
+
+
+def _with_threshold(match: Match, size: int) -> Match:
+    values = match.dataset.values
+    inputs = match.decode(values[spread_rows(len(values), size)])
+    return replace(match, model=learn_threshold(match.model, inputs))
+
+
+def _assemble(kind: type[Prepared], match: Match) -> Prepared:
     dataset = match.dataset
     first, last = dataset.parts[0], dataset.parts[-1]
     columns = [part.target() for part in dataset.parts]
-    labels = [None if column is None else read_labels(column, match.model) for column in columns]
+    labels = [None if column is None else _read_labels(column, match.model) for column in columns]
     rows = dataset.values[: len(first.cells.frame)]
     notes = [note for part in dataset.parts for note in part.table.notes]
     return kind(
@@ -59,8 +94,53 @@ def _assemble(kind: type[Prepared], match: Match[Any], settings: Settings) -> Pr
         train_source=None if last is first else last.source(),
         target=labels[0],
         train_target=labels[-1],
-        ids=dataset.ids,
+        ids=first.ids(),
         groups=dataset.groups,
+        doubts=dataset.doubts,
         ignored=tuple(n for i, n in enumerate(first.table.names) if i not in first.layout.used),
-        notes=tuple(dict.fromkeys(notes + dataset.notes + match.notes)),
+        notes=tuple(dict.fromkeys([*notes, *dataset.notes, *match.notes])),
     )
+
+
+def _read_labels(column: RawColumn, model: Model) -> Texts | Floats:
+    """Spell the true labels as the model's classes, or read numbers for a regression."""
+    if model.task == "regression":
+        return _read_numbers(column, model)
+    codes, values = column.distinct()
+    index = LevelIndex(model.outputs, column.decimal)
+    labels = [index.find(value) for value in values]
+    counted = are_positions(model.outputs)
+    if counted and model.task == "binary" and {fold(as_text(v)) for v in values} & _ANSWERS.keys():
+        labels = [_ANSWERS.get(fold(as_text(value)), UNKNOWN) for value in values]
+        column.table.notes.append(f"{column.where}: took yes as the model's class 1, and no as 0.")
+
+    is_strange = [
+        a is UNKNOWN and not column.is_gap(b) for a, b in zip(labels, values, strict=True)
+    ]
+    if any(is_strange):
+        strange = column.quote(v for v, odd in zip(values, is_strange, strict=True) if odd)
+        problem = (
+            f"{column.where} holds {strange}, but the classes are {column.quote(model.outputs, 6)}."
+        )
+        if counted:
+            # The labels were recoded for training, so even those that match may mean another class.
+            column.table.notes.append(f"{problem} Recode it to have wrong predictions marked.")
+            return np.full(len(codes), None, object)
+        if np.array([*is_strange, False])[codes].mean() > 0.5:
+            raise LimeReportError(f"{problem} Check --target, or spell the labels as in training.")
+        column.table.notes.append(f"{problem} Those rows count as unlabelled.")
+    spelled = [None if label is UNKNOWN else label for label in labels]
+    return np.array([*spelled, None], object)[codes]
+
+
+def _read_numbers(column: RawColumn, model: Model) -> Floats:
+    series = interpret(
+        replace(column, table=replace(column.table, typed=False)), Expectation()
+    ).series
+    if series.dtype.kind not in "iufb":
+        column.table.notes.append(
+            f"{column.where} is not numeric, as the output of {model.source.name} is, "
+            "so the two are not compared."
+        )
+        return np.full(len(series), np.nan)
+    return series.to_numpy(np.float64, na_value=np.nan)

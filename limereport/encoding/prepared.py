@@ -1,4 +1,4 @@
-"""What the rest of the package sees of a model and its data."""
+"""Defines what the rest of the package sees of a model and its data."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -16,11 +16,12 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Feature:
-    """One thing that can be perturbed: a column, or a group of one-hot columns.
+    """A feature is one thing that can be perturbed: a column, or a group of one-hot columns.
 
     Inside the package every value is a float. A number is itself, and NaN when missing. A date is
-    a whole count of days or seconds. A category is the position of its level, and a missing
-    category is a level of its own.
+    a count of days or seconds. A category is the position of its level, and a missing category is
+    a level of its own. Cells that would share a float, such as neighbouring integers above 2**53,
+    take neighbouring floats, so that each can be restored.
     """
 
     name: str
@@ -31,13 +32,13 @@ class Feature:
     seconds_per_unit: int = 1  # of a date
 
     def show(self, value: float, digits: int = 7) -> str:
-        """The value as a reader should see it."""
+        """Spell a value as a reader should see it."""
         if self.kind == "category":
             return self.levels[int(value)]
         if np.isnan(value):
             return "missing"
         if self.kind == "date":
-            moment = np.datetime64(int(value) * self.seconds_per_unit, "s")
+            moment = np.datetime64(int(np.floor(value)) * self.seconds_per_unit, "s")
             return str(moment).removesuffix("T00:00:00").replace("T", " ")
         if 1e3 <= abs(value) < 1e15:
             digits = max(digits, len(str(int(abs(value)))))
@@ -46,7 +47,7 @@ class Feature:
 
 @dataclass(frozen=True)
 class Doubt:
-    """A guess in reading the input that could change a prediction. The report names each."""
+    """A doubt is a guess about the input that could change a prediction. The report names each."""
 
     kind: str  # the finding's template has a sentence for each
     columns: tuple[str, ...] = ()  # only columns that the analysis uses
@@ -56,7 +57,7 @@ class Doubt:
 
 @dataclass(frozen=True)
 class Prepared:
-    """A model with its data, read and checked against each other."""
+    """Holds a model with its data, read and checked against each other."""
 
     model: Model
     features: tuple[Feature, ...]  # in the model's order, constants included
@@ -77,10 +78,10 @@ class Prepared:
     shortcut: Callable[[Floats], Floats] | None = None  # a quicker way to the same outputs
 
     def predict(self, values: Floats) -> Floats:
-        """The model's outputs for coded inputs."""
+        """Return the model's outputs for coded inputs."""
         return self.shortcut(values) if self.shortcut else self.model.call(self.decode(values))
 
     def decisions(self, values: Floats, outputs: Floats) -> Ints:
-        """The class that the model itself chooses for coded rows, as a position in its outputs."""
+        """Return the class that the model chooses for each row, as a position in its outputs."""
         decide = self.model.decide
         return decide(self.decode(values)) if decide else outputs.argmax(axis=1)

@@ -151,13 +151,15 @@ def _detect_dialect(sample: str, reading: Reading, name: str) -> dict[str, Any]:
         "skipinitialspace": separator == " " or f"{separator} {quote}" in sample,
     }
     # Quotes that begin below the sample still count, unless it shows sentences that open with one.
-    quoted = (found and found.quotechar) or _is_well_quoted(sample, dialect)
+    opened = [line for line in sample.splitlines() if f'{separator}"' in separator + line]
+    stray = [line for line in opened if not _is_well_quoted(line, dialect)]
+    quoted = (found and found.quotechar) or 2 * len(stray) <= len(opened)
     return dialect | {"quoting": csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE}
 
 
-def _is_well_quoted(text: str, dialect: dict[str, Any]) -> bool:
+def _is_well_quoted(line: str, dialect: dict[str, Any]) -> bool:
     try:
-        list(csv.reader(io.StringIO(text), strict=True, **dialect))
+        list(csv.reader([line], strict=True, **dialect))
     except csv.Error:
         return False
     return True

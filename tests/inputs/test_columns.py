@@ -40,10 +40,12 @@ def test_roles(pipeline, loans, read, write):
     ids = [f"{i:03}" for i in range(240)]
     path = write(loans[0].assign(ref=ids, sex="f", secret=1, y=loans[1]).to_csv(index=False))
     prepared = read(pipeline, path, id="REF", group="sex", target="y", categorical="age")
-    assert (list(prepared.ids), set(prepared.groups)) == (ids, {"f"})
+    assert (list(prepared.ids), set(prepared.groups["sex"])) == (ids, {"f"})
     assert (prepared.ignored, prepared.features[0].kind) == (("secret",), "category")
     assert prepared.data_source.sha256 == hashlib.sha256(path.read_bytes()).hexdigest()
-    assert list(read(pipeline, path, group="branch").groups) == list(map(str, loans[0].branch))
+    groups = read(pipeline, path, group=["Branch", "sex"]).groups
+    assert list(groups) == ["Branch", "sex"]
+    assert list(groups["Branch"]) == list(map(str, loans[0].branch))
 
 
 def test_a_frames_hash_covers_only_what_is_used(pipeline, loans, read):

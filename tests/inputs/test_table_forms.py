@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from limereport.errors import LimeReportError
-from limereport.tables import limits
+from limereport.tables import cells
 from limereport.tables.formats import read_table
 from limereport.tables.lines import row_lines
 
@@ -192,7 +192,7 @@ def test_a_stated_encoding(write, read):
 def test_limits_are_refused(write, refusal, monkeypatch):
     wide = pd.DataFrame(np.eye(2, 2001)).add_prefix("c")
     assert "limit of 2,000" in refusal(lambda frame: frame["c0"], write(csv(wide)))
-    monkeypatch.setattr(limits, "MAX_ROWS", 3)
+    monkeypatch.setattr(cells, "MAX_ROWS", 3)
     assert "4 rows, above the limit of 3" in refusal(np.ravel, write("a\n1\n2\n3\n4\n"))
 
 
@@ -213,5 +213,5 @@ def test_read_table_types_numbers_and_keeps_text(write):
 
 def test_importing_loads_no_heavy_library():
     heavy = {"sklearn", "scipy", "joblib", "xgboost", "lightgbm", "onnxruntime", "openpyxl"}
-    code = f"import sys; from limereport.inputs import *; assert not {heavy} & set(sys.modules)"
+    code = f"import sys; import limereport.encoding.matching; assert not {heavy} & set(sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -1,0 +1,568 @@
+"""Codes one column of the data and the training table as a feature.
+
+A file does not say whether 02116 is a number or a code, or NA a word or a gap. Where the model does
+not say either, a column has several forms, and `probing` asks the model which it takes.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime, timezone
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from limereport.arrays import Floats
+from limereport.encoding.decoder import Coder, DateCoder, ExactCoder, LevelCoder, NumberCoder
+from limereport.encoding.prepared import Doubt, Feature
+from limereport.errors import LimeReportError
+from limereport.models.schema import Expectation
+from limereport.names import as_text, show_levels
+from limereport.tables.cells import Quoter
+from limereport.tables.literals import EXACT_INTEGERS, MISSING_WORDS, SERIAL_DATES, to_number
+from limereport.tables.values import ZONE, RawColumn, Values, as_categories, fits, interpret, tidy
+
+_SECONDS_PER_DAY = 86_400
+_SERIAL_OF_1970 = 25_569
+_JOINT = re.compile("[_=:.]")
+# Independent flags with this many expected overlaps show none less than once in 100 tables.
+_CONVINCING_OVERLAPS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Form:
+    """Codes a column in one way: as a feature, its values in all rows, and coders to go back."""
+
+    feature: Feature
+    values: Any
+    coders: dict[int, Coder]  # by position among the model's columns; several for a one-hot group
+    is_flag: bool = False  # holds only 0 and 1, and is coded as such
+    as_written: bool = False  # passes text exactly as the file has it
+    # A form is used only if the model rejects all that are nearer to what was given.
+    distance: int = 0
+    notes: tuple[str, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
+
+    def decode(self, rows: Any) -> Any:
+        """Return what the model gets in this column for these rows."""
+        (coder,) = self.coders.values()
+        return coder(self.values[rows].astype(float))
+
+
+@dataclass(frozen=True)
+class InputColumn:
+    """Holds one column that the model reads, and makes the forms in which it might take it."""
+
+    position: int
+    parts: Sequence[RawColumn]  # in the data, then in any training table
+    expected: Expectation
+    stated: bool  # named by --categorical
+    reread: Callable[[], Sequence[RawColumn]]  # gives the parts with no cell converted
+    top_cells: Sequence[str]  # as they are written
+
+    @property
+    def name(self) -> str:
+        return self.parts[0].name
+
+    @cached_property
+    def forms(self) -> list[Form]:
+        """List the forms of the type that the column appears to have, the likeliest first."""
+        try:
+            return self._interpret(self.expected)
+        except LimeReportError:
+            # Codes such as 1.200 need no decimal mark.
+            if self.is_category and self._is_open and self.expected.levels is None:
+                return self._word_forms
+            raise
+
+    @cached_property
+    def other_forms(self) -> list[Form]:
+        """List the forms of the other type that the cells could have, which is usually text."""
+        if not self.could_be_text:
+            return []
+        others = list(self._word_forms)
+        if self.expected.levels is not None:
+            with suppress(LimeReportError):
+                others += self._interpret(replace(self.expected, levels=None))
+        return others
+
+    @property
+    def could_be_text(self) -> bool:
+        """Tell whether neither the model nor the file's format has settled the column's type."""
+        return self._is_open and self.forms[0].feature.kind != "date" and len(self.forms) == 1
+
+    @cached_property
+    def looks_like_codes(self) -> bool:
+        """Tell whether numbers would lose a leading zero, or merge cells such as 1.1 and 1.10."""
+        texts = {cell.strip() for cell in self.top_cells}
+        numbers = [to_number(text, ".") for text in texts if "." in text]
+        merged = len(set(numbers) - {None}) < len(numbers) - numbers.count(None)
+        return merged or any(re.fullmatch(r"\+\d+|0\d+(\.\d+)?", text) for text in texts)
+
+    @property
+    def is_category(self) -> bool:
+        return self.stated or (self.expected.categorical and not self.expected.tentative)
+
+    @cached_property
+    def serial_forms(self) -> list[Form]:
+        """Read numbers such as 45292 as a spreadsheet's dates: parsed, and as ISO text."""
+        days = self.forms[0].values
+        if not self.could_be_text or self.forms[0].feature.kind == "category":
+            return []
+        known = days[~np.isnan(days)]
+        if not len(known) or known.min() < SERIAL_DATES[0] or known.max() >= SERIAL_DATES[1]:
+            return []
+        seconds = np.rint((days - _SERIAL_OF_1970) * _SECONDS_PER_DAY)
+        dates = pd.Series(pd.to_datetime(seconds, unit="s").as_unit("us"))
+        parsed = self._parsed_dates(dates)
+        coder = DateCoder(object, parsed.feature.seconds_per_unit, None, "%Y-%m-%d %H:%M:%S")
+        parsed = replace(
+            parsed,
+            notes=(f"{self.parts[0].where}: read its numbers as a spreadsheet's dates.",),
+            doubts=(self.doubt("serial-dates", self.parts[0].distinct()[1]),),
+        )
+        return [parsed, replace(parsed, coders={self.position: coder})]
+
+    def doubt(self, kind: str, cells: Sequence[Any], part: RawColumn | None = None) -> Doubt:
+        """Record a guess about these cells, with the number of the data's rows that hold them."""
+        part = part or self.parts[0]
+        examples = Quoter(part.reading).examples(self.name, cells)
+        return Doubt(kind, (self.name,), int(part.cells.isin(cells).sum()), examples)
+
+    @property
+    def _is_open(self) -> bool:
+        return (
+            self._hides_levels
+            and not self.expected.numeric
+            and not any(part.typed for part in self.parts)
+        )
+
+    @property
+    def _hides_levels(self) -> bool:
+        expected = self.expected
+        return not expected.native and (expected.levels is None or expected.tentative)
+
+    def _interpret(self, expected: Expectation) -> list[Form]:
+        if self.stated and expected == Expectation():
+            expected = Expectation(categorical=True, tentative=True)
+        typed = [interpret(part, expected) for part in self.parts]
+        has_levels = expected.levels is not None and (
+            not expected.tentative or all(fits(part, expected.levels) for part in self.parts)
+        )
+        # Codes such as 1, 2 and A look like numbers in a table that lacks the A.
+        if any(values.is_text for values in typed) and not has_levels:
+            return self._word_forms
+        dated = {values.series.dtype.kind == "M" for values in typed if values.series.notna().any()}
+        if len(dated) > 1:
+            raise LimeReportError(
+                f"Column {self.name!r} holds dates in only one of the data and the training "
+                "table. Write it the same way in both."
+            )
+        series = _joined([values.series for values in typed])
+        if series.dtype.kind == "M" and not self.is_category:
+            return self._date_forms(
+                series, next(filter(None, (v.date_format for v in typed)), None)
+            )
+        form = self._numbers(series) or self._levels(series)
+        notes = [f"{self.parts[0].where} is empty."] if series.isna().all() else []
+        for part, values in zip(self.parts, typed, strict=True):
+            notes += _notes_on_levels(part, values)
+        guesses = {"unseen": typed[0].unseen, "respelled": typed[0].respelled}
+        doubts = [self.doubt(kind, list(cells)) for kind, cells in guesses.items() if cells]
+        return [replace(form, notes=tuple(notes), doubts=(*form.doubts, *doubts))]
+
+    def _numbers(self, series: "pd.Series[Any]") -> Form | None:
+        if series.dtype.kind not in "iuf" or self.is_category:
+            return None
+        numbers = series.to_numpy(np.float64, na_value=np.nan)
+        if _is_binary(numbers):
+            return None
+        whole = series.dtype.kind != "f" or _is_whole(numbers)
+        feature = Feature(self.name, "whole" if whole else "number", limits=_limits(series.dtype))
+        coder: Coder = NumberCoder(series.dtype)
+        if series.dtype.kind != "f" and np.any(np.abs(numbers) >= EXACT_INTEGERS):
+            numbers, coder = _keep_exact(numbers, series, coder)
+        return Form(feature, numbers, {self.position: coder})
+
+    def _levels(self, series: "pd.Series[Any]") -> Form:
+        codes, distinct = _sorted_levels(series)
+        levels = distinct.tolist()
+        missing = len(levels) - 1 if pd.isna(levels[-1]) else None
+        feature = Feature(self.name, "category", show_levels(levels), missing)
+        coder = LevelCoder(_model_levels(distinct, self.parts, self.expected))
+        is_flag = series.dtype.kind in "iufb" and not self.is_category and levels in ([0, 1], [0])
+        expected = self.expected
+        unchecked = expected.native and expected.levels is None and not expected.confirms
+        doubts = (Doubt("category-order", (self.name,)),) if unchecked else ()
+        return Form(feature, codes, {self.position: coder}, is_flag, doubts=doubts)
+
+    @cached_property
+    def _word_forms(self) -> list[Form]:
+        """List the ways in which a file's words may have been read for training.
+
+        Every column lists them in the same order, with one object for those that come out alike.
+        """
+        converted = any(not part.typed and part.cells.dtype.kind != "O" for part in self.parts)
+        written = self.reread() if converted else self.parts
+        cells = [part.distinct() for part in written]
+        # pandas reads NA as missing unless told otherwise, and a question mark only when told.
+        usual = {""} if self.expected.categorical else MISSING_WORDS - {"?"}
+        readings = [
+            (gaps, as_written)
+            for gaps in (usual, MISSING_WORDS - {"?"}, MISSING_WORDS, {""}, set())
+            for as_written in (False, True)
+        ]
+        spellings = [
+            (values, values) if part.typed else _tidy_and_written(part, values)
+            for part, (_, values) in zip(written, cells, strict=True)
+        ]
+        made: list[tuple[list[list[Any]], Form]] = []
+        forms = []
+        for gaps, as_written in readings if self._hides_levels else readings[:1]:
+            words = [
+                both[0]
+                if part.typed
+                else [
+                    None if bare in gaps else (bare, own)[as_written]
+                    for bare, own in zip(*both, strict=True)
+                ]
+                for part, both in zip(written, spellings, strict=True)
+            ]
+            form = next((form for other, form in made if other == words), None)
+            if form is None:
+                pieces = [
+                    as_categories(c, w).series for (c, _), w in zip(cells, words, strict=True)
+                ]
+                form = self._levels(_joined(pieces))
+                exact = all(
+                    w is None or w == own for w, own in zip(words[0], spellings[0][1], strict=True)
+                )
+                doubts = self._doubt_words(written[0], cells[0][1], words[0])
+                form = replace(form, as_written=exact, doubts=form.doubts + doubts)
+                made.append((words, form))
+            forms.append(form)
+        return forms
+
+    def _doubt_words(
+        self, part: RawColumn, cells: list[Any], words: list[Any]
+    ) -> tuple[Doubt, ...]:
+        if part.typed:
+            return ()
+        pairs, own = list(zip(cells, words, strict=True)), set(cells)
+        has_blanks = any(not tidy(cell) for cell in cells)
+        guesses = {
+            "gap-words": [
+                cell for cell, word in pairs if has_blanks and word is None and tidy(cell)
+            ],
+            "respelled": [cell for cell, word in pairs if word and word != cell and word in own],
+            "encoding": [
+                c for c in cells if part.table.guessed_encoding and not as_text(c).isascii()
+            ],
+        }
+        return tuple(self.doubt(kind, found, part) for kind, found in guesses.items() if found)
+
+    def _parsed_dates(self, series: "pd.Series[Any]") -> Form:
+        dates = pd.DatetimeIndex(series)
+        moments = (dates.tz_convert(None) if dates.tz else dates).to_numpy()
+        seconds = (moments - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+        unit = 1 if np.any(seconds % _SECONDS_PER_DAY > 0) else _SECONDS_PER_DAY
+        values, coder = seconds / unit, DateCoder(series.dtype, unit, dates.tz)
+        feature = Feature(self.name, "date", seconds_per_unit=unit)
+        if np.any((moments.astype("datetime64[s]") != moments) & dates.notna()):
+            values, exact = _keep_exact(values, series, coder)
+            return Form(feature, values, {self.position: exact})
+        return Form(feature, values, {self.position: coder})
+
+    def _date_forms(self, series: "pd.Series[Any]", date_format: str | None) -> list[Form]:
+        """Pass dates parsed, or as the text or objects that were given."""
+        parsed = self._parsed_dates(series)
+        is_typed = any(part.typed for part in self.parts)
+        filled = [part for part in self.parts if part.cells.notna().any()]
+        if any(part.typed and part.cells.dtype.kind == "M" for part in filled):
+            return [parsed]
+
+        def passing(cells: "pd.Series[Any]", spelling: str, distance: int) -> Form:
+            coder = DateCoder(cells.dtype, parsed.feature.seconds_per_unit, zone, spelling)
+            values, exact = _keep_exact(parsed.values, cells, coder)
+            is_text = spelling not in ("date", "datetime")
+            return Form(
+                parsed.feature,
+                values,
+                {self.position: exact},
+                as_written=is_text,
+                distance=distance,
+            )
+
+        given = pd.concat([part.cells for part in self.parts], ignore_index=True)
+        if date_format is None and not is_typed:  # a spreadsheet's dates
+            given = given.map(as_text)
+            date_format = "%Y-%m-%d" + " %H:%M:%S" * (parsed.feature.seconds_per_unit == 1)
+        given = given.where(series.notna())
+        if date_format and not is_typed:
+            given = given.astype(object).infer_objects()
+        zone, example = series.dt.tz, given.dropna().iloc[0]
+        # Times in several zones were parsed as UTC, which loses the hour on the clock.
+        moments = given.map(pd.Timestamp, na_action="ignore") if str(zone) == "UTC" else series
+        offsets = []
+        if moments.dtype == object:
+            offsets = moments.dropna().map(pd.Timestamp.utcoffset).value_counts().index.tolist()
+            zone = timezone(offsets[0])
+        if date_format is None:
+            own = passing(given, "datetime" if isinstance(example, datetime) else "date", 0)
+        else:
+            # Dates that are made up take the commonest offset, written as the data writes it.
+            alike = (
+                given[moments.map(pd.Timestamp.utcoffset, "ignore") == offsets[0]]
+                if offsets
+                else given
+            )
+            ending = ZONE.search(as_text(alike.dropna().iloc[0]).strip())
+            own = passing(given, date_format.replace("%z", ending[0] if ending else "%z"), 0)
+        if len(offsets) < 2:
+            return [own, replace(parsed, distance=1)] if is_typed else [parsed, own]
+        in_zones = [self._parsed_dates(series.dt.tz_convert(timezone(o))) for o in offsets[:2]]
+        return [own, passing(moments, "datetime", 1), *(replace(f, distance=2) for f in in_zones)]
+
+
+def _tidy_and_written(part: RawColumn, cells: list[Any]) -> tuple[list[str], list[str]]:
+    written = [f"'{cell}'" if cell in part.single_quoted else as_text(cell) for cell in cells]
+    return [tidy(cell) for cell in cells], written
+
+
+def _notes_on_levels(part: RawColumn, values: Values) -> list[str]:
+    notes = []
+    if values.respelled:
+        notes.append(
+            f"{part.where}: passed {part.quote(values.respelled)} in the model's spelling."
+        )
+    if values.unseen:
+        notes.append(
+            f"{part.where}: the model has never seen {part.quote(values.unseen)} "
+            f"({sum(values.unseen.values()):,} of {len(part.cells):,} rows)."
+        )
+    return notes
+
+
+def _keep_exact(values: Floats, cells: "pd.Series[Any]", other: Coder) -> tuple[Floats, ExactCoder]:
+    """Give each distinct cell a float of its own, the next free one, so that it can be restored."""
+    # The same moment in two zones is equal, but is not the same input.
+    identities = cells.map(str, na_action="ignore") if cells.dtype == object else cells
+    codes = pd.factorize(identities, sort=True)[0]
+    first_rows = np.unique(codes, return_index=True)[1][int(codes.min() < 0) :]
+    order = np.argsort(values[first_rows], kind="stable")
+    nearest = values[first_rows[order]]
+    # Read as integers, the bits of floats count upwards in their order.
+    steps = np.abs(nearest).view(np.int64) * np.where(nearest < 0, -1, 1)
+    ramp = np.arange(len(steps))
+    steps = np.maximum.accumulate(steps - ramp) + ramp
+    keys = np.abs(steps).view(np.float64) * np.where(steps < 0, -1, 1)
+    coded = np.append(keys[np.argsort(order)], np.nan)[codes]
+    distinct = cells.iloc[first_rows[order]]
+    return coded, ExactCoder(keys, distinct.array, other)
+
+
+def _joined(parts: "list[pd.Series[Any]]") -> "pd.Series[Any]":
+    if len(parts) == 1:
+        return parts[0]
+    dates = next((part.dtype for part in parts if part.dtype.kind == "M"), None)
+    if dates is not None:
+        parts = [
+            part if part.notna().any() else part.astype(object).astype(dates) for part in parts
+        ]
+    elif {part.dtype.kind for part in parts} in ({"b", "i"}, {"b", "f"}):
+        parts = [part.astype(float) for part in parts]
+    joined = pd.concat(parts, ignore_index=True)
+    if joined.dtype.kind == "f" and any(_has_long_integers(part) for part in parts):
+        with suppress(TypeError, ValueError):  # the other table has fractions
+            return pd.Series(pd.array([cell for part in parts for cell in part], "Int64"))
+    return joined
+
+
+def _has_long_integers(part: "pd.Series[Any]") -> bool:
+    return part.dtype.kind in "iu" and bool((part.astype(float).abs() >= EXACT_INTEGERS).any())
+
+
+def _is_binary(numbers: Floats) -> bool:
+    def holds(values: Floats) -> bool:
+        return bool(np.all((values == 0) | (values == 1) | np.isnan(values)))
+
+    return _holds_throughout(holds, numbers)
+
+
+def _is_whole(numbers: Floats) -> bool:
+    def holds(values: Floats) -> bool:
+        # From 2**53 on every float is whole, which says nothing about the column.
+        whole = (np.rint(values) == values) & (np.abs(values) < EXACT_INTEGERS)
+        return bool(np.all(whole | ~np.isfinite(values)))
+
+    return _holds_throughout(holds, numbers)
+
+
+def _holds_throughout(holds: Callable[[Floats], bool], numbers: Floats) -> bool:
+    # The first rows nearly always settle it.
+    return holds(numbers[:100]) and holds(numbers) and not np.isnan(numbers).all()
+
+
+def _limits(dtype: Any) -> tuple[float, float]:
+    storage = np.dtype(getattr(dtype, "numpy_dtype", dtype))
+    if storage.itemsize == 8:
+        return (0.0 if storage.kind == "u" else -np.inf, np.inf)
+    info = np.finfo(storage) if storage.kind == "f" else np.iinfo(storage)
+    return float(info.min), float(info.max)
+
+
+def _order(level: Any) -> tuple[int, Any]:
+    if pd.isna(level):
+        return 2, 0
+    return (0, level) if isinstance(level, Real) else (1, (as_text(level).strip(), str(level)))
+
+
+def _sorted_levels(series: "pd.Series[Any]") -> tuple[Any, "pd.Index[Any]"]:
+    """Return codes and levels in an order that does not depend on the rows, with a gap last."""
+    codes, distinct = pd.factorize(series, use_na_sentinel=False)
+    keys = [_order(level) for level in distinct.tolist()]
+    order = sorted(range(len(keys)), key=keys.__getitem__)
+    return np.argsort(order).astype(np.int32)[codes], distinct.take(order)
+
+
+def _model_levels(
+    distinct: "pd.Index[Any]", parts: Sequence[RawColumn], expected: Expectation
+) -> Any:
+    """Put the levels in the dtype that the model takes."""
+    given = next((part.cells.dtype for part in reversed(parts) if part.typed), None)
+    levels = distinct.tolist()
+    if expected.native:
+        return _native_levels(levels, given, parts[0], expected)
+    if isinstance(given, pd.CategoricalDtype) and not expected.numeric:
+        new = [v for v in levels if not pd.isna(v) and v not in given.categories]
+        return pd.Categorical(levels, [*given.categories, *new], given.ordered)
+    if expected.prefers_category and all(isinstance(level, str) for level in levels):
+        return pd.Categorical(levels)
+    if expected.as_objects and not expected.tentative:
+        return _as_objects(levels, expected)
+    if distinct.dtype.kind != "O":
+        return distinct.to_numpy() if isinstance(distinct.dtype, np.dtype) else distinct.array
+    if given is not None and given.kind in "iufb" and not any(isinstance(v, str) for v in levels):
+        return pd.Series(levels, dtype=object).astype(given).array
+    if not any(isinstance(level, str) for level in [*levels, *(expected.levels or ())]):
+        return pd.Series(levels).array
+    if expected.categorical and not expected.tentative:
+        return _as_objects(levels, expected)
+    # A model may tell None from NaN.
+    has_none = any(
+        part.typed and part.cells.dtype == object and _gap_of(part) is None for part in parts
+    )
+    if isinstance(given, pd.ArrowDtype) or has_none:
+        levels = [None if pd.isna(level) else level for level in levels]
+    return pd.Series(levels, dtype=given).array
+
+
+def _gap_of(part: RawColumn) -> Any:
+    return next(iter(part.cells[part.cells.isna()]), np.nan)
+
+
+def _as_objects(levels: list[Any], expected: Expectation) -> Any:
+    # Encoders tell None from NaN.
+    gap = None if any(level is None for level in expected.levels or ()) else np.nan
+    return np.array([gap if pd.isna(level) else level for level in levels], object)
+
+
+def _native_levels(levels: list[Any], given: Any, column: RawColumn, expected: Expectation) -> Any:
+    known = expected.levels
+    if known is None and isinstance(given, pd.CategoricalDtype):
+        known = list(given.categories)
+    if known is None:
+        known = sorted(level for level in levels if not pd.isna(level))
+        if not (expected.confirms and expected.confirms(known)):
+            raise LimeReportError(
+                f"The model takes {column.name!r} as categories, but has not kept their names. "
+                "Give --train as Parquet or a DataFrame, with the `category` dtype of training."
+            )
+    # Boosters treat a level that they have never seen as missing.
+    categories = pd.Index(known)
+    return pd.Categorical.from_codes(categories.get_indexer(pd.Index(levels)), categories)
+
+
+def merge_one_hot(columns: Sequence[Form], quoter: Quoter) -> list[Form]:
+    """Make one feature of each group of one-hot columns, in the place of its first column."""
+    flags = {i: column.values == 1 for i, column in enumerate(columns) if column.is_flag}
+    names = [column.feature.name for column in columns]
+    groups = _named_groups(flags, names)
+    groups += _adjacent_groups({i: flags[i] for i in flags.keys() - set().union(*groups)})
+
+    merged = dict(enumerate(columns))
+    for group in groups:
+        members = [merged.pop(i) for i in group]
+        taken = {column.feature.name for column in merged.values()}
+        form = _merge(members, taken)
+        name = form.feature.name
+        shown = quoter.quote(name, (names[i] for i in group), 3)
+        note = f"Treated the one-hot columns {shown} as one feature, {name!r}."
+        merged[group[0]] = replace(form, notes=(note,))
+    return [merged[i] for i in sorted(merged)]
+
+
+def _is_group(flags: Sequence[Any], named_alike: bool) -> bool:
+    set_in_row = np.sum(flags, axis=0)
+    if len(flags) < 2 or set_in_row.max() > 1:
+        return False
+    counts = np.sum(flags, axis=1)
+    expected_overlaps = (counts.sum() ** 2 - (counts**2).sum()) / 2 / len(set_in_row)
+    complete, convincing = set_in_row.min() == 1, expected_overlaps >= _CONVINCING_OVERLAPS
+    return bool(complete or convincing if named_alike else complete and convincing)
+
+
+def _named_groups(flags: dict[int, Any], names: Sequence[str]) -> list[list[int]]:
+    """Find columns that share a prefix and exclude each other. One level may have been dropped."""
+    by_prefix = defaultdict(list)
+    for i in flags:
+        for joint in _JOINT.finditer(names[i]):
+            by_prefix[names[i][: joint.end()]].append(i)
+    groups: list[list[int]] = []
+    free = set(flags)
+    # Twice, since job_* is a group only once job_type_* has been taken out of it.
+    for prefix in sorted(by_prefix, key=len) * 2:
+        members = [i for i in by_prefix[prefix] if i in free]
+        if members and _is_group([flags[i] for i in members], named_alike=True):
+            groups.append(members)
+            free.difference_update(members)
+    return groups
+
+
+def _adjacent_groups(flags: dict[int, Any]) -> list[list[int]]:
+    """Find neighbouring columns of which exactly one is set in every row."""
+    groups: list[list[int]] = []
+    for start in sorted(flags):
+        if groups and start <= groups[-1][-1]:
+            continue
+        covered, end = flags[start], start + 1
+        while end in flags and not covered.all() and not (covered & flags[end]).any():
+            covered, end = covered | flags[end], end + 1
+        if _is_group([flags[i] for i in range(start, end)], named_alike=False):
+            groups.append(list(range(start, end)))
+    return groups
+
+
+def _merge(members: Sequence[Form], taken: set[str]) -> Form:
+    names = [member.feature.name for member in members]
+    ends = [0, *(joint.end() for joint in _JOINT.finditer(names[0]))]
+    cut = max(end for end in ends if all(name.startswith(names[0][:end]) for name in names))
+    name = names[0][:cut].rstrip("_=:. ") or f"{names[0]} to {names[-1]}"
+    labels = [*(other[cut:].strip() or other for other in names), "none of these"]
+
+    chosen = np.full(len(members[0].values), len(members))
+    for i, member in enumerate(members):
+        chosen[member.values == 1] = i
+    seen, codes = np.unique(chosen, return_inverse=True)
+    coders: dict[int, Coder] = {
+        position: LevelCoder(coder((seen == i).astype(float)))
+        for i, member in enumerate(members)
+        for position, coder in member.coders.items()
+    }
+    name = f"{name} (one-hot)" if name in taken else name
+    return Form(Feature(name, "category", tuple(labels[i] for i in seen)), codes, coders)
