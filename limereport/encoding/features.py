@@ -274,8 +274,8 @@ class InputColumn:
         values, coder = seconds / unit, DateCoder(series.dtype, unit, dates.tz)
         feature = Feature(self.name, "date", seconds_per_unit=unit)
         if np.any((moments.astype("datetime64[s]") != moments) & dates.notna()):
-            values, exact = _keep_exact(values, series, coder)
-            return Form(feature, values, {self.position: exact})
+            coded, exact = _keep_exact(values.astype(float), series, coder)
+            return Form(feature, coded, {self.position: exact})
         return Form(feature, values, {self.position: coder})
 
     def _date_forms(self, series: "pd.Series[Any]", date_format: str | None) -> list[Form]:

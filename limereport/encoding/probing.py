@@ -72,8 +72,8 @@ def match_table(loaded: LoadedModel, inputs: ModelInputs, schema: Schema, size: 
     for index in range(len(forms)):
         interview.settle(index)
     if takes_arrays != search.expects_arrays:
-        form = "an array, with the columns in the data's order" if takes_arrays else "a DataFrame"
-        notes.append(f"Passed the model {form}.")
+        passed = "an array, with the columns in the data's order" if takes_arrays else "a DataFrame"
+        notes.append(f"Passed the model {passed}.")
     for column, form in zip(inputs.columns, forms, strict=True):
         if form is not column.forms[0] and form.feature.kind == "category":
             notes.append(f"Passed {column.name!r} as text, in the spelling that the model takes.")
@@ -86,7 +86,7 @@ def match_table(loaded: LoadedModel, inputs: ModelInputs, schema: Schema, size: 
 
 
 def _first_gap(form: Form) -> list[int]:
-    return np.flatnonzero(form.values == form.feature.missing_level)[:1].tolist()
+    return list(np.flatnonzero(form.values == form.feature.missing_level)[:1])
 
 
 def _is_matched_by_position(inputs: ModelInputs, schema: Schema, takes_arrays: bool) -> bool:
@@ -331,9 +331,11 @@ class _Interview:
         column, form = self.inputs.columns[index], self.forms[index]
         if form.feature.kind != "category" or form.is_flag or column.expected.levels is not None:
             return
+        if column.expected.numeric and not column.expected.categorical:
+            return
         data, train = np.split(form.values, [len(column.parts[0].cells)])
-        new = np.setdiff1d(data, train) if len(train) and not column.expected.numeric else []
-        if len(new) and self._response(index, form):
+        new = np.setdiff1d(data, train)
+        if len(train) and len(new) and self._response(index, form):
             cells = [form.feature.levels[code] for code in new]
             examples = Quoter(column.parts[0].reading).examples(column.name, cells)
             doubt = Doubt("unseen", (column.name,), int(np.isin(data, new).sum()), examples)
@@ -350,7 +352,7 @@ class _Interview:
     def _answer(self, frame: pd.DataFrame, column: InputColumn, cells: Any) -> Floats | None:
         """Return the model's outputs with these cells in one column, or None if it fails."""
         changed = frame.copy(deep=False)
-        changed.isetitem(column.position, pd.Series(cells, dtype=cells.dtype))
+        changed[frame.columns[column.position]] = pd.Series(cells, dtype=cells.dtype)
         try:
             return self.model.call(changed)
         except ModelFailure:
@@ -365,8 +367,7 @@ def _row_of_each_value(form: Form) -> Ints:
 
 def _differ(first: Floats, second: Floats) -> Bools:
     tolerance = 1e-6 * np.ptp(first)
-    differs: Bools = ~np.isclose(first, second, rtol=1e-9, atol=tolerance).all(axis=1)
-    return differs
+    return np.asarray(~np.isclose(first, second, rtol=1e-9, atol=tolerance).all(axis=1))
 
 
 def _rank(form: Form, rows: Ints, outputs: Floats, unknown: Floats | None, are_words: bool) -> Ints:

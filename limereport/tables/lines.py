@@ -166,7 +166,8 @@ def _is_well_quoted(line: str, dialect: dict[str, Any]) -> bool:
 
 
 def _without_footnotes(content: bytes, dialect: dict[str, Any]) -> tuple[bytes, int]:
-    starts, rows = [], []
+    starts: list[int] = []
+    rows: list[list[str]] = []
     for line in _LINE.finditer(content, max(0, len(content) - _SAMPLE_BYTES)):
         text = line[0].decode(errors="ignore")
         if dialect["quoting"] != csv.QUOTE_NONE and text.count('"') % 2:

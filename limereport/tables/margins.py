@@ -1,8 +1,9 @@
 """Tells the rows of data from what people put around them: titles, a header, notes, totals."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,7 @@ FOOT_ROWS = 6
 
 _FOOTNOTE = re.compile(r"((data )?sources?|(foot)?notes?( \d+)?|quelle|fuente) ?:|[*†©]+ ?[^\W_]")
 _TOTAL = re.compile(r"(grand |sub-?)?(totals?|sum|summe|gesamt):?")
-_STATISTICS = {
+_STATISTICS: dict[re.Pattern[str], Callable[[Floats], Any]] = {
     re.compile(r"(average|avg\.?|mean|mittelwert|moyenne):?"): np.mean,
     re.compile(r"median:?"): np.median,
     re.compile(r"count:?"): np.size,
