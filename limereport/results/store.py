@@ -93,7 +93,7 @@ def _validate(fields: dict[str, Any], kind: type[Stored]) -> Stored:
         for column, text in columns.items():
             adapter = TypeAdapter[Any](table.model_fields[column].rebuild_annotation())
             read_list = adapter.validate_json
-            is_packed = memoryview(text)[:1] == b"{"
+            is_packed = memoryview(text)[0] == ord("{")
             try:
                 arrays[column] = unpack(text, read_list) if is_packed else read_list(bytes(text))
             except ValueError as error:

@@ -33,7 +33,8 @@ _SENSITIVE_TOLERANCE = 1e-2
 
 def mismatches(stored: Results, fresh: Results, ignored: Collection[str]) -> list[str]:
     """`ignored` holds dotted paths, such as `provenance.date`."""
-    spread = float(np.nanmax(fresh.row_table.output_spread, initial=0))
+    spreads = fresh.row_table.output_spread
+    spread = 0.0 if spreads is None else float(np.nanmax(spreads, initial=0))
     return list(_Walk(spread or 1.0, ignored).compare("", "", stored, fresh))
 
 
