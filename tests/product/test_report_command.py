@@ -172,6 +172,7 @@ def test_help_lists_every_option_once_and_the_usual_ones_first(capsys):
     ]
     assert sorted(flags) == sorted(map(flag, [*fields, "out", "config", "no_config", "help"]))
     first = listed.partition("Most often needed:\n")[2].partition("\n\n")[0]
+    assert "The table of rows to explain.  [required]" in listed
     assert flags[0] == "--target" and 5 <= first.count("\n  --") <= 12
 
 
