@@ -9,9 +9,11 @@ import numpy as np
 
 from limereport.arrays import Bools, Floats, Ints, Texts
 from limereport.checks.disagreement import Disagreement, compare_with_shap
-from limereport.checks.rates import pass_rates
-from limereport.checks.verdicts import Judgement
+from limereport.checks.rates import PassRates, rate
+from limereport.checks.reasons import Reasons, find_reasons
+from limereport.checks.verdicts import DirectTest, Judgement, judge
 from limereport.encoding.prepared import Prepared
+from limereport.explain.effects import Effects
 from limereport.explain.explainers import Explainer
 from limereport.explain.main_effects import PooledPerturbations
 from limereport.explain.runs import Runs
@@ -20,6 +22,7 @@ from limereport.results.summaries import Rates
 from limereport.settings import Redaction, Settings
 from limereport.sources import Source
 from limereport.spaces.base import Space
+from limereport.spaces.rows import RowChoice
 from limereport.spaces.tabular import TabularSpace
 
 _MOST_COHORTS = 12
@@ -27,14 +30,14 @@ _MOST_COHORTS = 12
 
 @dataclass(frozen=True)
 class Measurements:
-    """What the model and the explainers said, before any of it is judged."""
+    """What the model and the explainer said, before any of it is judged."""
 
     prepared: Prepared
     sources: dict[str, Source]  # the files, by role
+    choice: RowChoice
     explainer: Explainer
     runs: Runs
-    shapley: Shapley | None
-    shap_sample: Ints  # the rows among its own that were drawn by chance, not for being shown
+    effects: Effects
     perturbations: PooledPerturbations  # of a table; drawn when they are first asked for
 
     @property
@@ -58,45 +61,86 @@ class Measurements:
 
     @cached_property
     def importance(self) -> Floats:
-        """(features,): what ranks the features of a table."""
-        return np.asarray(np.abs(self.contribution).mean(axis=0))
+        """(features,): the mean |effect|, which is the one ranking of features."""
+        return self.mean_by_feature(np.abs(self.effects.effect))
+
+    def mean_by_feature(self, values: Any) -> Floats:
+        """Of (rows, slots) values, over the sampled rows. A row without the feature counts as 0."""
+        components, sampled = self.space.components, self.choice.sampled
+        held = (components.feature >= 0) & sampled[:, None]
+        sums = np.bincount(components.feature[held], values[held], len(components.feature_names))
+        return np.asarray(sums / sampled.sum())
+
+    def name(self, feature: int) -> str:
+        return self.space.components.feature_names[feature]
 
     def command(self, **changes: object) -> str:
         """The command that repeats this analysis with these changes. Redaction adds its flags."""
-        words = ["limereport", "report"]
+        words = ["limereport", "report", "--no-config"]
         for role, source in self.sources.items():
             words += [source.name] if role in ("model", "data") else [f"--{role}", source.name]
         settings = self.settings.model_copy(update=changes | dict(Redaction()))
         return shlex.join(words + settings.as_flags())
 
-    def name(self, feature: int) -> str:
-        return self.space.components.feature_names[feature]
+    def direct_test(self, *witnesses: Shapley | None) -> DirectTest:
+        """What the weights are held to. Any of the `witnesses` may contradict one."""
+        expected, error = self.explainer.expected_weights(self.effects)
+        opposed = np.zeros((2, *expected.shape), bool)
+        for shapley in filter(None, witnesses):
+            signs = shapley.signs(len(expected))
+            opposed |= np.array([signs < 0, signs > 0])
+        leverage = self.explainer.components.leverage
+        return DirectTest(expected, error, self.effects.effect, leverage, *opposed)
 
 
 @dataclass(frozen=True)
 class Analysis(Measurements):
-    """The measurements, with each row's verdict and what may be quoted."""
+    """The measurements and SHAP's values, from which verdicts, reasons and rates follow."""
 
-    judgement: Judgement
+    shapley: Shapley | None  # our own, which tests the reasons
+    users_shapley: Shapley | None  # from --compare; LIME is then compared with these
+    shap_sample: Ints  # the rows that give the dataset's figures for that comparison
+    discredited: bool  # whether a finding rules out quoting anything
+
+    @cached_property
+    def judgement(self) -> Judgement:
+        test = self.direct_test(self.shapley, self.users_shapley)
+        return judge(self.runs, self.settings, test, self.discredited)
+
+    @cached_property
+    def reasons(self) -> Reasons:
+        shapley = None if self.discredited else self.shapley
+        return find_reasons(self.effects, shapley, self.space.rows.adverse, self.settings)
+
+    @property
+    def compared(self) -> Shapley | None:
+        return self.users_shapley or self.shapley
 
     @cached_property
     def disagreement(self) -> Disagreement | None:
-        if self.shapley is None:
+        if (shapley := self.compared) is None:
             return None
-        rows, components = self.shapley.rows, self.explainer.components
+        rows, components = shapley.rows, self.explainer.components
         return compare_with_shap(
             self.runs.weights[rows] * components.leverage[rows, None],
             self.judgement.stability.settled[rows],
-            self.shapley.values,
-            self.shapley.error,
+            shapley.values,
+            shapley.error,
             self.settings,
-            present=(components.feature[rows] >= 0) & ~np.isnan(self.shapley.values),
+            present=(components.feature[rows] >= 0) & ~np.isnan(shapley.values),
         )
+
+    @cached_property
+    def pass_rates(self) -> PassRates:
+        return PassRates(self.runs, self.judgement, self.settings)
 
     def rates(self, among: Bools) -> Rates | None:
         """The pass rates of some of the rows, if there are any."""
-        rows = np.flatnonzero(among)
-        return pass_rates(self.runs, self.judgement, self.settings, rows) if len(rows) else None
+        if not among.any():
+            return None
+        basis = self.reasons.basis[among]
+        reasoned = None if self.shapley is None else rate((basis == "tested").astype(float))
+        return self.pass_rates.among(among).model_copy(update={"reasoned": reasoned})
 
     @cached_property
     def cohorts(self) -> dict[str, Texts]:
@@ -104,18 +148,16 @@ class Analysis(Measurements):
         cohorts = {}
         for column, cells in self.prepared.groups.items():
             values = cells[self.space.rows.numbers].astype(str)
-            distinct, position, counts = np.unique(values, return_inverse=True, return_counts=True)
-            names = distinct.astype(object)
+            distinct, position = np.unique(values, return_inverse=True)
+            counts, names = np.bincount(position, self.choice.sampled), distinct.astype(object)
             if len(names) > _MOST_COHORTS:
                 smallest = np.argsort(-counts, kind="stable")[_MOST_COHORTS - 1 :]
                 names[smallest] = f"{len(smallest)} smaller groups"
             cohorts[column] = names[position]
         return cohorts
 
-    def over_all_rows(self, values: Any, blank: Any, rows: Ints | None = None) -> Any:
-        """Values of some rows, by default those with SHAP values, with `blank` for the others."""
-        if rows is None:
-            rows = self.shapley.rows if self.shapley else np.empty(0, int)
+    def over_all_rows(self, values: Any, blank: Any, rows: Ints) -> Any:
+        """The values of some `rows`, with `blank` for the others."""
         spread = np.full((len(self.space.rows), *values.shape[1:]), blank, values.dtype)
         spread[rows] = values
         return spread

@@ -201,7 +201,7 @@ def analyze(
 
     from limereport.pipeline import run_analysis
 
-    results = run_analysis(model, data, settings, _workers(execution, observer), **files)
+    results = run_analysis(model, data, settings, _workers(execution, observer), files)
     return Report.model_construct(**dict(results))
 
 

@@ -24,9 +24,11 @@ class AnalysisOptions(TypedDict, total=False):
     """For `analyze`."""
 
     train: Any
-    """Source of bins, frequencies and SHAP's background. Default: DATA."""
+    """Source of bins, frequencies and the reference rows. Default: DATA."""
     compare: Any
-    """Your own SHAP values, in place of computed ones."""
+    """Your own SHAP values, to compare LIME with."""
+    dictionary: Any
+    """Labels for the documents: a table of column, label, value, unit and reason."""
     encoding: str | None
     """The text encoding. Default: Unicode or Windows-1252."""
     separator: str | None
@@ -43,8 +45,10 @@ class AnalysisOptions(TypedDict, total=False):
     """A faithful row's surrogate reaches this R²."""
     max_gap: float
     """Largest gap at the row, in standard deviations of the output."""
+    max_relative_gap: float
+    """Largest gap at the row, as a share of its output's distance from 0 (or 1)."""
     max_reversal: float
-    """Largest gap that may reverse a binary decision."""
+    """Largest gap that may reverse the decision."""
     max_cv: float
     """Largest std / |mean| of a weight whose size is quoted."""
     min_top_k_share: float
@@ -79,10 +83,20 @@ class AnalysisOptions(TypedDict, total=False):
     """The value that an XGBoost model was told is missing."""
     trust: str | int | Sequence[str | int]
     """A type that a skops file may load. Repeatable."""
+    threshold: float | None
+    """The decision's cut-off. Default: the model's own, else 0.5 for two classes."""
+    adverse: Literal["above", "below"] | None
+    """The side of the cut-off that goes against the person."""
+    reasons: int
+    """The most tested reasons for a row."""
+    reference: Literal["all", "near-threshold"]
+    """Whom a row is compared with: the training rows, or those only just favoured."""
     rows: int | Literal["all"]
     """Rows to analyse: a seeded sample when the data has more."""
     row: int | Sequence[int]
     """Always analyse and show this row, counted from 0. Repeatable."""
+    row_id: str | int | Sequence[str | int]
+    """Like --row, by the value in the --id column. Repeatable."""
     runs: int
     """Times that LIME is repeated for each row."""
     samples: int
@@ -104,9 +118,9 @@ class AnalysisOptions(TypedDict, total=False):
     picks: int
     """Rows that the submodular pick may choose."""
     shap_rows: int | Literal["all"]
-    """Rows to compare with SHAP, beside those shown. 0 turns SHAP off."""
+    """Rows to compute SHAP for, which tested reasons need. 0 turns it off."""
     quick: bool
-    """Leave out the causes, the tested remedies and the findings."""
+    """Leave out the causes, the tested remedies and most findings."""
     seed: int
     """Seed of all sampling."""
     jobs: int | None
@@ -118,10 +132,10 @@ class AnalysisOptions(TypedDict, total=False):
 class WritingOptions(TypedDict, total=False):
     """For `Report.write`."""
 
-    format: str | Sequence[Literal["html", "pdf", "md", "fragment"]]
-    """Any of html, pdf, md and fragment."""
-    sections: str | Sequence[Literal["summary", "stability", "pick", "shap", "diagnosis", "method", "evidence"]]
-    """Any of summary, stability, pick, shap, diagnosis, method, evidence."""
+    format: str | Sequence[Literal["html", "pdf", "rows", "md", "fragment"]]
+    """Any of html, pdf, rows, md and fragment."""
+    sections: str | Sequence[Literal["summary", "drivers", "reasons", "stability", "pick", "shap", "diagnosis", "method", "evidence"]]
+    """Any of summary, drivers, reasons, stability, pick, shap, diagnosis, method, evidence."""
     title: str
     """The report's title."""
     model_name: str | int | None

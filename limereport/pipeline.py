@@ -1,81 +1,99 @@
 """The one place that orders the stages."""
 
-from dataclasses import replace
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from limereport import assembly, preflight
-from limereport.analysis import Analysis
-from limereport.arrays import Ints, sample_positions, seeded
+from limereport import preflight
+from limereport.analysis import Analysis, Measurements
+from limereport.arrays import Ints, seeded
+from limereport.assembly.assemble import assemble
+from limereport.assembly.provenance import report_date, sources_of
 from limereport.checks.pick import choose_shown
+from limereport.checks.reasons import worth_settling
 from limereport.checks.verdicts import judge
 from limereport.diagnose import findings
 from limereport.diagnose.diagnosis import diagnose
-from limereport.diagnose.direct_test import test_directly
+from limereport.dictionary import read_dictionary
 from limereport.encoding.matching import prepare
-from limereport.encoding.prepared import Prepared
+from limereport.explain.effects import measure_effects
 from limereport.explain.explainers import ENGINES
 from limereport.explain.main_effects import PooledPerturbations
 from limereport.explain.shapley import Shapley, shapley_values
-from limereport.explain.tree_shapley import tree_shapley
 from limereport.external.shap_file import read_shapley
 from limereport.results.results import Results
 from limereport.settings import Settings
-from limereport.spaces.base import Space
 from limereport.spaces.choose import open_space
 from limereport.spaces.rows import choose_rows
 from limereport.workers import Workers
 
 
 def run_analysis(
-    model: Any, data: Any, settings: Settings, workers: Workers, train: Any, compare: Any
+    model: Any, data: Any, settings: Settings, workers: Workers, files: Mapping[str, Any]
 ) -> Results:
-    date = assembly.report_date()
-    prepared = prepare(model, data, settings, train)
-    settings = preflight.resolve_redaction(prepared, settings)
-    numbers = choose_rows(len(prepared.data), settings)
-    preflight.check_request(prepared, len(numbers), settings)
-    with workers.running(), open_space(prepared, numbers, settings, workers) as space:
-        return _analyse(prepared, space, workers, compare, date)
+    """`files` holds a path or a frame for any of the fields of `settings.Files`."""
+    date = report_date()
+    prepared = prepare(model, data, settings, files.get("train"))
+    settings = preflight.resolve_names(prepared, settings)
+    labels = []
+    if files.get("dictionary") is not None:
+        labels = read_dictionary(files["dictionary"], preflight.used_columns(prepared, settings))
+    choice = choose_rows(prepared, settings)
+    preflight.check_size(prepared, len(choice.numbers), settings)
+
+    with workers.running(), open_space(prepared, choice.numbers, settings, workers) as space:
+        users_shapley = None
+        if files.get("compare") is not None:
+            users_shapley, _ = read_shapley(files["compare"], space, len(prepared.data))
+        explainer = ENGINES[settings.engine](space)
+        preflight.announce(prepared, explainer, workers)
+        measured = Measurements(
+            prepared=prepared,
+            sources=sources_of(prepared, files),
+            choice=choice,
+            explainer=explainer,
+            runs=explainer.explain(workers),
+            effects=measure_effects(space, workers),
+            perturbations=PooledPerturbations(explainer),
+        )
+        found = findings.look_for(findings.DISCREDITING, measured)
+        sample = _shap_sample(measured)
+        analysis = Analysis(
+            **{name: getattr(measured, name) for name in Measurements.__dataclass_fields__},
+            shapley=_shapley(measured, sample, workers),
+            users_shapley=users_shapley,
+            shap_sample=_sampled(measured, users_shapley.rows) if users_shapley else sample,
+            discredited=any(found.values()),
+        )
+        found |= findings.look_for(findings.OTHERS, analysis)
+        return assemble(analysis, found, diagnose(analysis, workers), labels, date)
 
 
-def _analyse(
-    prepared: Prepared, space: Space, workers: Workers, compare: Any, date: str
-) -> Results:
-    settings, explainer = space.settings, ENGINES[space.settings.engine](space)
-    shapley = compared = None
-    if compare is not None:
-        shapley, compared = read_shapley(compare, space, len(prepared.data))
-    sources = assembly.sources_of(prepared, compared)
-    preflight.announce(prepared, explainer, workers)
-
-    runs = explainer.explain(workers)
-    judgement = judge(runs, settings)
-    shown = choose_shown(space, judgement)
-    sampled = shapley.rows if shapley else _shap_sample(space)
-    if shapley is None and len(sampled):
-        shapley = _shapley(prepared, space, np.union1d(sampled, shown.rows), workers)
-    pooled = PooledPerturbations(explainer)
-    analysis = Analysis(prepared, sources, explainer, runs, shapley, sampled, pooled, judgement)
-
-    found = findings.look_for(findings.CHECKS.values(), analysis)
-    direct = {}
-    if space.kind == "table" and not settings.quick and runs.weights.any():
-        direct = test_directly(analysis, workers)
-    diagnosed = diagnose(analysis, direct, workers)
-    ruled_out = bool(found.get("off-manifold")) or direct.get("refuted", False)
-    judgement = replace(judgement, status=np.where(ruled_out, "none", judgement.status))
-    analysis = replace(analysis, judgement=judgement)
-    return assembly.assemble(analysis, shown, found, diagnosed, direct, date)
+def _sampled(measured: Measurements, rows: Ints) -> Ints:
+    """Those of `rows` that were drawn by chance, or all if none was."""
+    sampled = rows[measured.choice.sampled[rows]]
+    return sampled if len(sampled) else rows
 
 
-def _shap_sample(space: Space) -> Ints:
-    count, wanted = len(space.rows), space.settings.shap_rows
-    size = count if wanted == "all" else wanted
-    return sample_positions(count, size, seeded(space.settings.seed, "shap rows"))
+def _shap_sample(measured: Measurements) -> Ints:
+    settings, sampled = measured.settings, np.flatnonzero(measured.choice.sampled)
+    if settings.shap_rows == "all":
+        return sampled
+    return np.sort(seeded(settings.seed, "shap rows").permutation(sampled)[: settings.shap_rows])
 
 
-def _shapley(prepared: Prepared, space: Space, rows: Ints, workers: Workers) -> Shapley:
-    exact = tree_shapley(prepared, space, rows)
-    return exact or shapley_values(space, rows, workers, "Computing SHAP")
+def _shapley(measured: Measurements, sample: Ints, workers: Workers) -> Shapley | None:
+    """For every row, unless --shap-rows asks for fewer."""
+    space, settings, choice = measured.space, measured.settings, measured.choice
+    if not len(sample):
+        return None
+    needed = ~choice.sampled | np.isin(np.arange(len(space.rows)), sample)
+    if not needed.all():
+        # SHAP could contradict a weight, so no weight is quoted from a row that lacks it.
+        unopposed = judge(measured.runs, settings, measured.direct_test())
+        needed |= unopposed.quotable_rows
+        needed[choose_shown(space, unopposed, choice.sampled).rows] = True
+    wanted = worth_settling(measured.effects, space.rows.adverse, settings)
+    rows = np.flatnonzero(needed)
+    return shapley_values(space, measured.effects, wanted, rows, workers, stage="Computing SHAP")

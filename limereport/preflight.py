@@ -11,7 +11,7 @@ from limereport.render.text import series
 from limereport.results.redaction import spellings_in_use
 from limereport.settings import Settings
 from limereport.spaces.base import Space
-from limereport.spaces.rows import fixed_output
+from limereport.spaces.rows import fixed_output, rows_with_ids
 from limereport.workers import Workers
 
 # Of rows × runs × features, and of runs × samples × features. Either takes up to 10 GB there.
@@ -35,16 +35,21 @@ _OUTPUTS = {
 _KINDS = {"number": "continuous", "whole": "whole-number", "category": "categorical"}
 
 
-def resolve_redaction(prepared: Prepared, settings: Settings) -> Settings:
-    """Settings that name each hidden column in every spelling under which it is used."""
+def used_columns(prepared: Prepared, settings: Settings) -> list[str]:
+    roles = [settings.id, *settings.group, settings.target]
+    return [*(feature.name for feature in prepared.features), *filter(None, roles)]
+
+
+def resolve_names(prepared: Prepared, settings: Settings) -> Settings:
+    """Settings that name hidden columns as they are spelled, and rows by their position."""
     features = [feature.name for feature in prepared.features]
-    roles = [settings.id, *settings.group, settings.target, settings.text, settings.image]
-    hidden = spellings_in_use(settings.redact, features, roles)
-    return settings.model_copy(update={"redact": hidden})
+    hidden = spellings_in_use(settings.redact, features, used_columns(prepared, settings))
+    settings = settings.model_copy(update={"redact": hidden})
+    rows = (*settings.row, *rows_with_ids(prepared.ids, settings))
+    return settings.model_copy(update={"row": rows, "row_id": ()})
 
 
-def check_request(prepared: Prepared, rows: int, settings: Settings) -> None:
-    fixed_output(prepared.model, settings)
+def check_size(prepared: Prepared, rows: int, settings: Settings) -> None:
     features = len(prepared.features)
     for option, count, runs in (
         ("--rows", rows, max(settings.runs, _LEAST_RUNS)),
@@ -93,7 +98,8 @@ def _model_calls(explainer: Explainer) -> int:
     shap_rows = rows if settings.shap_rows == "all" else min(rows, settings.shap_rows)
     slots = sum(map(space.slots_of, range(rows))) // rows
     shap = shap_rows * 2 * space.orders * slots
-    return explainer.model_calls + shap + diagnosis.model_calls(explainer)
+    effects = rows * (len(space.grid.slot) if space.kind == "table" else slots)
+    return explainer.model_calls + effects + shap + diagnosis.model_calls(explainer)
 
 
 def _seconds_per_call(space: Space) -> float:

@@ -24,8 +24,10 @@ _SMALLER_DEFAULTS: dict[str, dict[str, int]] = {
     "image": {"rows": 8, "runs": 5, "samples": 500},
 }
 
-Format = Literal["html", "pdf", "md", "fragment"]
-Section = Literal["summary", "stability", "pick", "shap", "diagnosis", "method", "evidence"]
+Format = Literal["html", "pdf", "rows", "md", "fragment"]
+Section = Literal[
+    "summary", "drivers", "reasons", "stability", "pick", "shap", "diagnosis", "method", "evidence"
+]
 
 
 def _as_list(value: Any) -> Any:
@@ -97,7 +99,10 @@ class Thresholds(Options):
     max_gap: float = option(
         0.5, "Largest gap at the row, in standard deviations of the output.", gt=0
     )
-    max_reversal: float = option(0.05, "Largest gap that may reverse a binary decision.", ge=0)
+    max_relative_gap: float = option(
+        0.25, "Largest gap at the row, as a share of its output's distance from 0 (or 1).", gt=0
+    )
+    max_reversal: float = option(0.05, "Largest gap that may reverse the decision.", ge=0)
     max_cv: float = option(0.5, "Largest std / |mean| of a weight whose size is quoted.", gt=0)
     min_top_k_share: Share = option(0.8, "A main feature in fewer top-k sets is borderline.")
     min_selected: Share = option(0.8, "Share of runs that must select a quoted feature.")
@@ -154,12 +159,24 @@ class Settings(Redaction, Thresholds, Reading):
     missing: float | None = option(None, "The value that an XGBoost model was told is missing.")
     trust: Names = option((), "A type that a skops file may load. Repeatable.", "TYPE")
 
+    threshold: float | None = option(
+        None, "The decision's cut-off. Default: the model's own, else 0.5 for two classes."
+    )
+    adverse: Literal["above", "below"] | None = option(
+        None, "The side of the cut-off that goes against the person."
+    )
+    reasons: int = option(4, "The most tested reasons for a row.", ge=1, le=20)
+    reference: Literal["all", "near-threshold"] = option(
+        "all", "Whom a row is compared with: the training rows, or those only just favoured."
+    )
+
     rows: Annotated[int, Field(ge=0)] | Literal["all"] = option(
         1000, "Rows to analyse: a seeded sample when the data has more.", "N|all"
     )
     row: Annotated[tuple[Annotated[int, Field(ge=0)], ...], BeforeValidator(_as_list)] = option(
         (), "Always analyse and show this row, counted from 0. Repeatable.", "N"
     )
+    row_id: Names = option((), "Like --row, by the value in the --id column. Repeatable.", "ID")
     runs: int = option(10, "Times that LIME is repeated for each row.", ge=3, le=200)
     samples: int = option(5000, "Perturbations in each run.", ge=20)
     top: int = option(10, "Features that a surrogate keeps.", ge=1)
@@ -177,9 +194,9 @@ class Settings(Redaction, Thresholds, Reading):
     )
     picks: int = option(5, "Rows that the submodular pick may choose.", ge=1, le=50)
     shap_rows: Annotated[int, Field(ge=0)] | Literal["all"] = option(
-        300, "Rows to compare with SHAP, beside those shown. 0 turns SHAP off.", "N|all"
+        "all", "Rows to compute SHAP for, which tested reasons need. 0 turns it off.", "N|all"
     )
-    quick: bool = option(False, "Leave out the causes, the tested remedies and the findings.")
+    quick: bool = option(False, "Leave out the causes, the tested remedies and most findings.")
     seed: int = option(0, "Seed of all sampling.", ge=0)
 
     @model_validator(mode="before")
@@ -189,6 +206,8 @@ class Settings(Redaction, Thresholds, Reading):
         for space, smaller in _SMALLER_DEFAULTS.items():
             if given.get(space) is not None:
                 defaults |= smaller
+        if given.get("around_row"):
+            defaults["discretize"] = False
         if str(given.get("top")).isdecimal():
             defaults["top_k"] = max(1, min(int(given["top"]), cls.model_fields["top_k"].default))
         return defaults | given
@@ -197,11 +216,21 @@ class Settings(Redaction, Thresholds, Reading):
     def _refuse_conflicts(self) -> Self:
         if self.top_k > self.top:
             raise ValueError(f"--top-k {self.top_k} is above --top {self.top}. Lower --top-k.")
-        if self.rows == 0 and not self.row:
+        if self.rows == 0 and not (self.row or self.row_id):
             raise ValueError("--rows 0 leaves nothing to analyse. Raise it, or add --row N.")
+        if self.row_id and self.id is None:
+            raise ValueError("--row-id needs the column that names the rows. Give it with --id.")
+        if self.around_row and self.discretize:
+            raise ValueError(
+                "--around-row gives slopes, and --discretize asks for rules. Give one of them."
+            )
+        if self.reference != "all" and self.adverse is None:
+            raise ValueError(
+                f"--reference {self.reference} needs to know the favourable side. Give --adverse."
+            )
         if self.text is not None and self.image is not None:
             raise ValueError("--text and --image cannot be combined. Give one of them.")
-        for name in ("discretize", "around_row", "bins"):
+        for name in ("around_row", "discretize", "bins", "reference"):
             value = getattr(self, name)
             if value != Settings.model_fields[name].default and (self.text or self.image):
                 words = " ".join(self.words_for(name, value))
@@ -215,7 +244,7 @@ class Settings(Redaction, Thresholds, Reading):
 
     def as_flags(self) -> list[str]:
         """The command-line words that give these settings."""
-        decisive = {name: getattr(self, name) for name in ("text", "image", "top")}
+        decisive = {name: getattr(self, name) for name in ("text", "image", "top", "around_row")}
         defaults = dict(Settings.parse(decisive)) | {
             name: Settings.model_fields[name].default for name in decisive
         }
@@ -242,9 +271,12 @@ class Files(Options):
     """Inputs beside the model and the data. Results keep their names, never their paths."""
 
     train: Path | None = option(
-        None, "Source of bins, frequencies and SHAP's background. Default: DATA.", "FILE"
+        None, "Source of bins, frequencies and the reference rows. Default: DATA.", "FILE"
     )
-    compare: Path | None = option(None, "Your own SHAP values, in place of computed ones.", "FILE")
+    compare: Path | None = option(None, "Your own SHAP values, to compare LIME with.", "FILE")
+    dictionary: Path | None = option(
+        None, "Labels for the documents: a table of column, label, value, unit and reason.", "FILE"
+    )
 
 
 class Execution(Options):
@@ -258,10 +290,13 @@ class Document(Options):
     """How results are set as documents."""
 
     format: Annotated[tuple[Format, ...], BeforeValidator(_split_commas)] = option(
-        ("html", "pdf"), "Any of html, pdf, md and fragment.", "LIST"
+        ("html", "pdf"), "Any of html, pdf, rows, md and fragment.", "LIST"
     )
     sections: Annotated[tuple[Section, ...], BeforeValidator(_split_commas)] = option(
-        get_args(Section), f"Any of {', '.join(get_args(Section))}.", "LIST", min_length=1
+        ("summary", "stability", "pick", "shap", "diagnosis", "method", "evidence"),
+        f"Any of {', '.join(get_args(Section))}.",
+        "LIST",
+        min_length=1,
     )
     title: str = option("Can this model’s LIME explanations be trusted?", "The report's title.")
     model_name: Name = option(None, "The model's name. Default: its file's.")
@@ -282,6 +317,10 @@ class Gates(Options):
 
     min_stable: Share | None = option(None, "Least share of rows that are stable.")
     min_reliable: Share | None = option(None, "Least share of rows that pass all three checks.")
+    min_with_reasons: Share | None = option(None, "Least share of rows that have a tested reason.")
+    min_adverse_with_reasons: Share | None = option(
+        None, "Least share of adverse rows that have a tested reason."
+    )
     min_coverage: Share | None = option(None, "Least coverage of the picked rows.")
     max_disagreement: Share | None = option(
         None, "Largest share of top features on which LIME and SHAP disagree."

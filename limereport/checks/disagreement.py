@@ -15,9 +15,8 @@ from limereport.arrays import (
     top_set,
 )
 from limereport.checks.stability import not_negligible
+from limereport.explain.shapley import STANDARD_ERRORS
 from limereport.settings import Thresholds
-
-STANDARD_ERRORS = 2
 
 
 @dataclass(frozen=True)
@@ -41,16 +40,7 @@ def compare_with_shap(
     """`contributions` is (rows, runs, slots). Slots that are not `present` are not compared."""
     contributions = contributions * present[:, None]
     lime, shap = contributions.mean(axis=1), np.where(present, shap, 0)
-    lime_say = not_negligible(np.abs(lime), limits) & settled
-    shap_say = not_negligible(np.abs(shap), limits)
-    shap_say &= np.abs(shap) > STANDARD_ERRORS * np.nan_to_num(error)
-    listed = top_set(np.abs(lime), limits.top_k) | top_set(np.abs(shap), limits.top_k)
-    both = lime_say & shap_say
-    agreement = first_true(
-        [~listed, both & (np.sign(lime) == np.sign(shap)), both, lime_say, shap_say],
-        ["", "agrees", "opposite", "lime_only", "shap_only"],
-        "undecided",
-    )
+    agreement = agreement_of(lime, settled, shap, error, limits)
 
     pairs = contributions.shape[1] // 2
     noise = compare_rankings(
@@ -64,6 +54,22 @@ def compare_with_shap(
         severity=attribution_moved(lime, shap),
         versus_shap=compare_rankings(lime, shap, present, limits.top_k),
         between_runs={name: values.mean(axis=1) for name, values in noise.items()},
+    )
+
+
+def agreement_of(
+    lime: Floats, settled: Bools, shap: Floats, error: Floats, limits: Thresholds
+) -> Texts:
+    """`lime` holds mean contributions, and `settled` says where their signs are."""
+    lime_say = not_negligible(np.abs(lime), limits) & settled
+    shap_say = not_negligible(np.abs(shap), limits)
+    shap_say &= np.abs(shap) > STANDARD_ERRORS * np.nan_to_num(error)
+    listed = top_set(np.abs(lime), limits.top_k) | top_set(np.abs(shap), limits.top_k)
+    both = lime_say & shap_say
+    return first_true(
+        [~listed, both & (np.sign(lime) == np.sign(shap)), both, lime_say, shap_say],
+        ["", "agrees", "opposite", "lime_only", "shap_only"],
+        "undecided",
     )
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats, Ints, Texts, top_set
+from limereport.arrays import Bools, Floats, Ints, Texts, ratio, top_set
 from limereport.checks.stability import Stability
 from limereport.checks.verdicts import Judgement
 from limereport.results.tables import VERDICTS
@@ -41,24 +41,30 @@ def verdict_order(verdict: Texts) -> Ints:
     return np.select([verdict == name for name in VERDICTS], list(range(len(VERDICTS))))
 
 
-def greedy_pick(coverage: Coverage, verdict: Texts, budget: int) -> Ints:
-    """Stops early once no row adds anything."""
+def greedy_pick(
+    coverage: Coverage, verdict: Texts, budget: int, preferred: Bools | None = None
+) -> Ints:
+    """Other rows are picked only when the `preferred` add nothing. Stops once no row does."""
     order, left = verdict_order(verdict), coverage.importance.copy()
     picked: list[int] = []
     while len(picked) < budget and left.any():
         gain = left[coverage.held].sum(axis=1)
+        if preferred is not None and gain[preferred].any():
+            gain *= preferred
         tied = np.flatnonzero(gain >= gain.max() * (1 - 1e-12))
         picked.append(int(tied[order[tied].argmin()]))
         left[coverage.held[picked[-1]]] = 0
     return np.array(picked, int)
 
 
-def random_coverage(coverage: Coverage, budget: int, rng: np.random.Generator) -> Floats:
-    """(draws, budget): the coverage of the first 1, 2, ... rows of random picks."""
+def random_coverage(
+    coverage: Coverage, rows: Ints, budget: int, rng: np.random.Generator
+) -> Floats:
+    """(draws, budget): the coverage of the first 1, 2, ... of random `rows`."""
     shares = np.zeros((RANDOM_PICKS, budget))
     for draw in shares:
         left = coverage.importance.copy()
-        for step, row in enumerate(rng.choice(len(coverage.held), budget, replace=False)):
+        for step, row in enumerate(rng.choice(rows, budget, replace=False)):
             draw[step] = left[coverage.held[row]].sum()
             left[coverage.held[row]] = 0
     return np.asarray(np.minimum(shares.cumsum(axis=1), 1))
@@ -89,17 +95,18 @@ class ShownRows:
     rows: Ints  # all of these, and those that the user asked for
 
 
-def choose_shown(space: Space, judgement: Judgement) -> ShownRows:
+def choose_shown(space: Space, judgement: Judgement, sampled: Bools) -> ShownRows:
+    """The pick describes the dataset, so it covers and chooses among the `sampled` rows alone."""
     settings, verdict = space.settings, judgement.verdict
-    matters = judgement.stability.matters & judgement.informed[:, None]
+    matters = judgement.stability.matters & (judgement.informed & sampled)[:, None]
     stability = replace(judgement.stability, matters=matters)
     coverage = build_coverage(component_ids(space), stability, settings.top)
     if space.components.comparable:
-        featured = picked = greedy_pick(coverage, verdict, settings.picks)
+        featured = picked = greedy_pick(coverage, verdict, settings.picks, judgement.quotable_rows)
     else:
         picked, usable = np.empty(0, int), verdict != "no_signal"
         featured = spread_of_rows(space.rows.explained, verdict, usable, settings.picks)
-    worst = _least_reliable(judgement, space.rows.spread)
+    worst = _least_reliable(judgement)
     asked = np.searchsorted(space.rows.numbers, settings.row)
     return ShownRows(
         coverage, picked, featured, worst, np.unique([*featured, *worst, *asked]).astype(int)
@@ -111,12 +118,12 @@ def component_ids(space: Space) -> Ints:
     return space.rows.explained[:, None] * len(space.components.rule_labels) + space.components.rule
 
 
-def _least_reliable(judgement: Judgement, gap_unit: Floats) -> Ints:
+def _least_reliable(judgement: Judgement) -> Ints:
     """The worst verdict first, and within it the row that fails its check by most."""
     verdict = judgement.verdict
     margin = np.select(
         [verdict == "unstable", verdict == "large_gap"],
-        [judgement.stability.jaccard, -judgement.local_gap / np.where(gap_unit > 0, gap_unit, 1)],
+        [judgement.stability.jaccard, -ratio(judgement.local_gap, judgement.gap_limit, 0.0)],
         np.fmin(judgement.fidelity, judgement.heldout_fidelity),
     )
     order = np.lexsort((margin, -verdict_order(verdict)))

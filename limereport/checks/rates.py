@@ -1,12 +1,13 @@
 """Pass rates and the errors of estimates, allowing for the rows sampled and the runs made."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from limereport.arrays import Floats, Ints, ratio, take
+from limereport.arrays import Bools, Floats, Ints, ratio, take
 from limereport.checks.verdicts import Judgement, judge
 from limereport.explain.runs import Runs
 from limereport.results.summaries import Rate, Rates
@@ -29,13 +30,14 @@ def rate(outcomes: Floats, run_variance: float = 0.0) -> Rate | None:
     return Rate(passed=passed, checked=checked, low=low, high=high)
 
 
-def clustered_interval(hits: Ints, totals: Ints) -> tuple[float, float]:
+def clustered_interval(hits: Ints, totals: Ints, run_variance: float = 0.0) -> tuple[float, float]:
     """Of Σhits / Σtotals, where the items of one row are not independent."""
     share, rows = hits.sum() / totals.sum(), int((totals > 0).sum())
     variance = ((hits - share * totals) ** 2).sum() * rows / max(rows - 1, 1) / totals.sum() ** 2
+    variance += run_variance
     # Rows that show no variation prove no more than one item each would.
     size = min(share * (1 - share) / variance, totals.sum()) if variance > 1e-20 else rows
-    return _wilson(share, size)
+    return _wilson(share, size or rows)
 
 
 def _wilson(share: float, size: float) -> tuple[float, float]:
@@ -45,19 +47,46 @@ def _wilson(share: float, size: float) -> tuple[float, float]:
     return float(np.clip(centre - half, 0, share)), float(np.clip(centre + half, share, 1))
 
 
-def pass_rates(
-    runs: Runs,
-    judgement: Judgement,
-    limits: Thresholds,
-    rows: Ints | None = None,
-) -> Rates:
-    """Of `rows`, or of all. Rows share a run's noise, so it does not average out over them."""
-    rows = np.arange(len(runs.weights)) if rows is None else rows
-    variance = _jackknife(take(runs, rows[:: -(-len(rows) // _JACKKNIFE_ROWS)]), limits)
-    outcomes = judgement.outcomes
-    return Rates.model_validate(
-        {name: rate(passes[rows], variance.get(name, 0.0)) for name, passes in outcomes.items()}
-    )
+@dataclass(frozen=True)
+class Replicate:
+    """Some of the rows, judged again without one group of the runs."""
+
+    outcomes: dict[str, Floats]
+    mean: Floats  # (rows, slots), as in `Stability`
+    settled: Bools
+
+
+class PassRates:
+    """The rates of any set of rows.
+
+    Rows share a run's noise, so it does not average out over them. A jackknife over the runs
+    measures it. A bootstrap would repeat runs, and so inflate Jaccard.
+    """
+
+    def __init__(self, runs: Runs, judgement: Judgement, limits: Thresholds) -> None:
+        count = len(runs.weights)
+        self._outcomes = judgement.outcomes
+        self.rows = np.arange(count)[:: -(-count // _JACKKNIFE_ROWS)]  # those of the replicates
+        self.replicates = list(
+            _replicate(take(runs, self.rows), take(judgement, self.rows), limits)
+        )
+
+    def among(self, rows: Bools) -> Rates:
+        own, rates = rows[self.rows], {}
+        for name, passes in self._outcomes.items():
+            outcomes = (replicate.outcomes[name][own] for replicate in self.replicates)
+            shares = [float(np.nansum(o) / max(1, (~np.isnan(o)).sum())) for o in outcomes]
+            rates[name] = rate(passes[rows], jackknife_variance(shares))
+        return Rates.model_validate(rates)
+
+
+def jackknife_variance(figures: Sequence[float]) -> float:
+    """Of a figure over runs, from its value in each replicate."""
+    if len(figures) < 2:
+        return 0.0
+    # So few replicates measure it roughly, which Student's t allows for.
+    widening = (stdtrit(len(figures) - 1, 0.975) / Z_95) ** 2
+    return float((len(figures) - 1) * np.var(figures) * widening)
 
 
 def clearly_lower(own: Rate | None, rest: Rate | None, looks: int) -> bool:
@@ -70,21 +99,15 @@ def clearly_lower(own: Rate | None, rest: Rate | None, looks: int) -> bool:
     return bool(fisher_exact(counts, alternative="less").pvalue < _FALSE_ALARMS / looks)
 
 
-def _jackknife(runs: Runs, limits: Thresholds) -> dict[str, float]:
-    """Each rate's variance over runs. A bootstrap would repeat runs, and so inflate Jaccard."""
+def _replicate(runs: Runs, judgement: Judgement, limits: Thresholds) -> Iterator[Replicate]:
     count = runs.weights.shape[1]
-    if count < 3:
-        return {}
-    groups = min(count, _JACKKNIFE_GROUPS)
-    shares: dict[str, list[float]] = {}
+    groups = min(count, _JACKKNIFE_GROUPS) if count > 2 else 0
     for group in range(groups):
         kept = np.arange(count) % groups != group
         by_run = ("weights", "score", "heldout_score", "local_prediction")
         fewer = {k: v[:, kept] for k, v in vars(runs).items() if k in by_run and v is not None}
-        for name, passes in judge(replace(runs, **fewer), limits).outcomes.items():
-            checked = max(1, int((~np.isnan(passes)).sum()))
-            shares.setdefault(name, []).append(float(np.nansum(passes)) / checked)
-    return {name: float((groups - 1) * np.var(values)) for name, values in shares.items()}
+        again = judge(replace(runs, **fewer), limits, judgement.direct, judgement.discredited)
+        yield Replicate(again.outcomes, again.stability.mean, again.stability.settled)
 
 
 @dataclass(frozen=True)

@@ -7,18 +7,37 @@ import numpy as np
 from limereport.arrays import Bools, Floats, Texts, first_true, ratio
 from limereport.checks.stability import Stability, at_least, measure_stability
 from limereport.explain.runs import Runs
+from limereport.explain.shapley import STANDARD_ERRORS
 from limereport.settings import Thresholds
+
+# However near its bound an output is, its gap may be this share of the limit for all rows.
+_LEAST_GAP_LIMIT = 0.1
+# A size may be quoted within these factors of the direct test, and of the effect.
+_NEAR_EXPECTED, _NEAR_EFFECT = 1.5, 2
+
+
+@dataclass(frozen=True)
+class DirectTest:
+    """What the model itself says of each weight. Arrays are (rows, slots)."""
+
+    expected: Floats  # the weight that the row's curve calls for
+    error: Floats
+    effect: Floats
+    leverage: Floats  # weight × leverage is comparable with the effect
+    shap_negative: Bools  # where SHAP's value is settled below zero
+    shap_positive: Bools
 
 
 @dataclass(frozen=True)
 class Judgement:
-    """Arrays are (rows,), but for `status`. A check is 1 (passed), 0 (failed) or NaN (not made)."""
+    """Arrays are (rows,) unless marked. A check is 1 (passed), 0 (failed) or NaN (not made)."""
 
     stability: Stability
     fidelity: Floats
     heldout_fidelity: Floats
     local_prediction: Floats
     local_gap: Floats
+    gap_limit: Floats
     reverses_decision: Bools
     informed: Bools  # whether the perturbations decide some main weight
     stable: Floats
@@ -26,11 +45,18 @@ class Judgement:
     faithful: Floats
     verdict: Texts
     status: Texts  # (rows, slots)
+    direct_sign: Floats  # (rows, slots): the sign that the direct test found, or 0 if undecided
+    direct: DirectTest | None
+    discredited: bool
 
     @property
     def quotable(self) -> Bools:
         """(rows, slots): where at least the direction may be quoted."""
         return np.asarray(self.status != "none")
+
+    @property
+    def quotable_rows(self) -> Bools:
+        return np.asarray(self.quotable.any(axis=1))
 
     @property
     def outcomes(self) -> dict[str, Floats]:
@@ -40,11 +66,15 @@ class Judgement:
             "close": self.close,
             "faithful": self.faithful,
             "reliable": (self.verdict == "reliable").astype(float),
-            "quotable": self.quotable.any(axis=1).astype(float),
+            "quotable": self.quotable_rows.astype(float),
+            "sized": (self.status == "size").any(axis=1).astype(float),
         }
 
 
-def judge(runs: Runs, limits: Thresholds) -> Judgement:
+def judge(
+    runs: Runs, limits: Thresholds, direct: DirectTest | None = None, discredited: bool = False
+) -> Judgement:
+    """Without a `direct` test, as for runs that came with no model, LIME is its only witness."""
     stability = measure_stability(runs.weights, limits)
     count = len(runs.weights)
     signal = np.asarray(runs.weights.any(axis=(1, 2))) if runs.signal is None else runs.signal
@@ -66,12 +96,13 @@ def judge(runs: Runs, limits: Thresholds) -> Judgement:
         gaps = np.abs(runs.local_prediction - model)
         if runs.boundary is not None:
             crosses = (runs.local_prediction > runs.boundary) != (model > runs.boundary)
-            reverses = np.asarray((crosses & (gaps > limits.max_reversal)).any(axis=1))
-    gap = mean_over_runs(gaps)
-    close = np.where(reverses, 0, np.full(count, np.nan))
-    if runs.output_spread is not None:
-        within = at_least(limits.max_gap * runs.output_spread, gap)
-        close = np.where(np.isnan(gap), np.nan, within & ~reverses)
+            reverses = np.asarray((crosses & (gaps > _harmless_reversal(runs, limits))).any(axis=1))
+    gap, local_prediction = mean_over_runs(gaps), mean_over_runs(runs.local_prediction)
+    gap_limit, (lowest, highest) = _gap_limit(runs, limits), runs.bounds
+    fails = reverses | (local_prediction < lowest) | (local_prediction > highest)
+    close = np.where(
+        fails, 0, np.where(np.isnan(gap + gap_limit), np.nan, at_least(gap_limit, gap))
+    )
 
     supported = stability.main if runs.supported is None else runs.supported
     informed = (supported & stability.main).sum(axis=1) > 0
@@ -88,12 +119,19 @@ def judge(runs: Runs, limits: Thresholds) -> Judgement:
     direction = stability.matters & stability.settled & ((stable == 1) & (close != 0))[:, None]
     if runs.supported is not None:
         direction &= runs.supported
-    size = direction & at_least(limits.max_cv, stability.cv) & (verdict == "reliable")[:, None]
+    size = at_least(limits.max_cv, stability.cv) & (verdict == "reliable")[:, None]
+    direct_sign = np.zeros(direction.shape, np.float32)
+    if direct:
+        direct_sign, same_way, near = _hold_to_model(stability, direct, limits)
+        direction, size = direction & same_way, size & near
+    direction &= not discredited
+    size &= direction
     return Judgement(
         stability=stability,
         fidelity=fidelity,
         heldout_fidelity=heldout,
-        local_prediction=mean_over_runs(runs.local_prediction),
+        local_prediction=local_prediction,
+        gap_limit=gap_limit,
         local_gap=gap,
         reverses_decision=reverses,
         informed=informed,
@@ -102,4 +140,45 @@ def judge(runs: Runs, limits: Thresholds) -> Judgement:
         faithful=faithful,
         verdict=verdict,
         status=np.array(["none", "direction", "size"], object)[direction.astype(np.int8) + size],
+        direct_sign=direct_sign,
+        direct=direct,
+        discredited=discredited,
     )
+
+
+def _gap_limit(runs: Runs, limits: Thresholds) -> Floats:
+    """A gap that is small beside all outputs can still be most of this row's own."""
+    if runs.output_spread is None or runs.prediction is None:
+        return np.full(len(runs.weights), np.nan)
+    (lowest, highest), for_all = runs.bounds, limits.max_gap * runs.output_spread
+    room = np.minimum(runs.prediction - lowest, highest - runs.prediction)
+    return np.asarray(np.clip(limits.max_relative_gap * room, _LEAST_GAP_LIMIT * for_all, for_all))
+
+
+def _harmless_reversal(runs: Runs, limits: Thresholds) -> Floats | float:
+    """In probability or, for an output that has units, in its standard deviations."""
+    if runs.output_spread is None or runs.bounds == (0, 1):
+        return limits.max_reversal
+    return limits.max_reversal * runs.output_spread[:, None]
+
+
+def _hold_to_model(
+    stability: Stability, direct: DirectTest, limits: Thresholds
+) -> tuple[Floats, Bools, Bools]:
+    """The sign that the test decides, where a weight's direction holds, and where its size does."""
+    weight, expected = stability.mean, direct.expected
+    largest = np.maximum(np.abs(expected), stability.magnitude).max(axis=1, keepdims=True)
+    floor = np.maximum(STANDARD_ERRORS * direct.error, limits.negligible * largest)
+    sign = np.where(np.abs(expected) > floor, np.sign(expected), 0).astype(np.float32)
+
+    contribution = weight * direct.leverage
+    opposed = np.where(contribution > 0, direct.shap_negative, direct.shap_positive)
+    same_way = (sign * weight > 0) & (contribution * direct.effect > 0) & ~opposed
+
+    def within(factor: float, first: Floats, second: Floats) -> Bools:
+        return np.maximum(abs(first), abs(second)) <= factor * np.minimum(abs(first), abs(second))
+
+    near = within(_NEAR_EXPECTED, weight, expected) & within(
+        _NEAR_EFFECT, contribution, direct.effect
+    )
+    return sign, same_way, near

@@ -1,16 +1,16 @@
 """Runs the diagnoses that suit the kind of data."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from limereport.analysis import Analysis
 from limereport.diagnose import remedies
 from limereport.diagnose.causes import RowCauses, find_causes
 from limereport.diagnose.disagreement_causes import DisagreementCauses, explain_disagreements
+from limereport.diagnose.methods import compare_methods
 from limereport.diagnose.segmentation import Recut, try_other_regions
 from limereport.diagnose.similar_rows import Neighbours, compare_similar_rows
 from limereport.explain.explainers import Explainer
-from limereport.results.summaries import Diagnosis
+from limereport.results.summaries import Diagnosis, MethodComparison
 from limereport.spaces.image import ImageSpace
 from limereport.spaces.tabular import TabularSpace
 from limereport.workers import Workers
@@ -23,24 +23,26 @@ class Diagnosed:
     of_rows: tuple[RowCauses | Neighbours | Recut, ...] = ()
     of_weights: tuple[DisagreementCauses, ...] = ()
     summary: Diagnosis | None = None
+    methods: MethodComparison | None = None
 
 
-def diagnose(analysis: Analysis, direct: dict[str, Any], workers: Workers) -> Diagnosed:
+def diagnose(analysis: Analysis, workers: Workers) -> Diagnosed:
     """A table's diagnoses redraw features from training data. Other data has none to draw from."""
     space = analysis.space
+    methods = None if analysis.settings.quick else compare_methods(analysis, workers)
     if not _applies(analysis.explainer) or set(analysis.judgement.verdict) == {"no_signal"}:
-        return Diagnosed()
+        return Diagnosed(methods=methods)
     if isinstance(space, ImageSpace):
-        return Diagnosed((try_other_regions(space, analysis.runs, workers),))
+        return Diagnosed((try_other_regions(space, analysis.runs, workers),), methods=methods)
     causes, unselected = find_causes(analysis, workers)
-    disagreements = explain_disagreements(analysis, unselected, direct["direct_sign"], workers)
+    disagreements = explain_disagreements(analysis, unselected)
     neighbours, pairs = compare_similar_rows(analysis, workers)
     tried, best = remedies.try_remedies(analysis, workers)
     command = best and analysis.command(**best.changes)
     summary = Diagnosis(
         remedies=tried, recommended=best, recommended_command=command, similar_pairs=pairs
     )
-    return Diagnosed((causes, neighbours), (disagreements,), summary)
+    return Diagnosed((causes, neighbours), (disagreements,), summary, methods)
 
 
 def model_calls(explainer: Explainer) -> int:

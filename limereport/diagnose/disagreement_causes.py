@@ -9,13 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from limereport.analysis import Analysis
-from limereport.arrays import Floats, Ints, Texts, blocks, first_true
+from limereport.arrays import Floats, Ints, Texts, first_true, ratio
 from limereport.checks.disagreement import alike
 from limereport.results.tables import DISPUTED
-from limereport.spaces.tabular import TabularSpace
-from limereport.workers import Workers
-
-_CASES_PER_TASK = 150
 
 
 @dataclass(frozen=True)
@@ -26,20 +22,18 @@ class DisagreementCauses:
     direct_supports: Texts
 
 
-def explain_disagreements(
-    analysis: Analysis, unselected: Floats, direct_sign: Floats, workers: Workers
-) -> DisagreementCauses:
+def explain_disagreements(analysis: Analysis, unselected: Floats) -> DisagreementCauses:
     """`unselected` holds the mean weights of fits that keep every feature."""
     space = analysis.table
     cause, supports = np.full((2, *analysis.contribution.shape), "", object)
-    if not (analysis.shapley and analysis.disagreement):
+    if not (analysis.compared and analysis.disagreement):
         return DisagreementCauses(cause, supports)
     position, slot = np.nonzero(np.isin(analysis.disagreement.agreement, DISPUTED))
     row, agreement = (
-        analysis.shapley.rows[position],
+        analysis.compared.rows[position],
         analysis.disagreement.agreement[position, slot],
     )
-    lime, shap = analysis.contribution[row, slot], analysis.shapley.values[position, slot]
+    lime, shap = analysis.contribution[row, slot], analysis.compared.values[position, slot]
     kept = unselected[row, slot] * space.components.leverage[row, slot]
 
     # A rule for a single value, such as a category, cannot be too coarse.
@@ -48,11 +42,9 @@ def explain_disagreements(
     ]
     is_slope = space.is_slope[row, slot]
     near = alike(lime, shap)
-    ranged = np.flatnonzero((is_slope | (np.array(spreads) > 0)) & ~near)
-    tasks = [(row[own], slot[own]) for own in blocks(ranged, _CASES_PER_TASK)]
-    alone = np.concatenate([[], *workers.map(_effect_alone, space, tasks)])
-    shape = np.zeros(len(row))
-    shape[ranged] = alone - np.where(is_slope, kept, _effect_of_bin(analysis, row, slot))[ranged]
+    ranged = (is_slope | (np.array(spreads) > 0)) & ~near
+    of_bin, of_value = _main_effects(analysis, row, slot)
+    shape = (of_value - np.where(is_slope, kept, of_bin)) * ranged
 
     steps = np.array([kept - lime, shape, shap - kept - shape]) * np.sign(shap - lime)
     longest = steps.argmax(axis=0)
@@ -61,32 +53,28 @@ def explain_disagreements(
         ["near_cut", "interaction", "local_slope"],
         "coarse_rule",
     )
-    direct = direct_sign[row, slot]
+    direct = analysis.judgement.direct_sign[row, slot] * space.leverage[row, slot]
     backs_lime = (direct * lime > 0) & (agreement != "shap_only")
     backs_shap = (direct * shap > 0) & (agreement != "lime_only")
     supports[row, slot] = first_true([backs_lime, backs_shap], ["lime", "shap"], "neither")
     return DisagreementCauses(cause, supports)
 
 
-def _effect_of_bin(analysis: Analysis, rows: Ints, slots: Ints) -> Floats:
-    """With no kernel, which would let the row's other features into the rule's weight."""
-    values, outputs = analysis.perturbations.scored
-    codes, explained = analysis.table.population.locate(values), analysis.table.rows.explained[rows]
-    keys = list(zip(slots, analysis.table.codes[rows, slots], explained, strict=True))
-    effects = {}
-    for slot, code, output in set(keys):
-        inside = outputs[codes[:, slot] == code, output]
-        effects[slot, code, output] = (
-            inside.mean() - outputs[:, output].mean() if len(inside) else 0
-        )
-    return np.array([effects[key] for key in keys])
-
-
-def _effect_alone(space: TabularSpace, cases: tuple[Ints, Ints]) -> Floats:
-    """The mean change in the background's outputs when it takes this one value from the row."""
-    rows, slots = cases
-    game, each = space.game(rows), np.arange(len(rows))
-    case, reference = np.indices(game.reference_outputs.shape[:2]).reshape(2, -1)
-    outputs = game.play(case, reference, slots[case, None] == np.arange(space.slots))
-    change = outputs.reshape(game.reference_outputs.shape) - game.reference_outputs
-    return np.asarray(change.mean(axis=1)[each, space.rows.explained[rows]])
+def _main_effects(analysis: Analysis, rows: Ints, slots: Ints) -> tuple[Floats, Floats]:
+    """The effect of a row's bin, and of its very value, on the mean of all the rows' curves."""
+    space, grid = analysis.table, analysis.table.grid
+    of_bin, of_value = np.zeros((2, len(rows)))
+    for output in np.unique(space.rows.explained[rows]):
+        curve = analysis.effects.curves[space.rows.explained == output].mean(axis=0, dtype=float)
+        curve -= grid.by_slot(grid.share * curve)[grid.slot]
+        for slot in np.unique(slots):
+            points = (grid.slot == slot) & grid.ordered
+            cases = np.flatnonzero((slots == slot) & (space.rows.explained[rows] == output))
+            if points.any():
+                inside = grid.share[points] * (
+                    grid.bin[points] == space.codes[rows[cases], slot, None]
+                )
+                of_bin[cases] = ratio(inside @ curve[points], inside.sum(axis=1), 0.0)
+                values = np.nan_to_num(space.values[rows[cases], slot])
+                of_value[cases] = np.interp(values, grid.value[points], curve[points])
+    return of_bin, of_value

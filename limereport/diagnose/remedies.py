@@ -1,4 +1,4 @@
-"""Tries the usual remedies on a sample of rows with fresh seeds, and names the best."""
+"""Tries the usual remedies and their combinations on a sample of rows, and names the truest."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,15 +7,17 @@ from typing import Any
 import numpy as np
 
 from limereport.analysis import Analysis
-from limereport.arrays import Ints, concatenate, known_median, seeded
-from limereport.checks.rates import pass_rates
-from limereport.checks.verdicts import judge
+from limereport.arrays import Ints, concatenate, known_median, seeded, take, top_set
+from limereport.checks.rates import PassRates
+from limereport.checks.stability import not_negligible
+from limereport.checks.verdicts import Judgement, judge
 from limereport.diagnose.findings.narrow_kernel import INFLATION
 from limereport.diagnose.refitting import remeasure, row_blocks
 from limereport.explain.batched import Measured, fit_runs
+from limereport.explain.effects import expected_weights
 from limereport.explain.runs import Runs
 from limereport.results.summaries import Rates, Remedy
-from limereport.settings import MAX_PERTURBATIONS
+from limereport.settings import MAX_PERTURBATIONS, Settings
 from limereport.spaces.tabular import TabularNeighbourhood, TabularSpace
 from limereport.workers import Workers
 
@@ -27,9 +29,8 @@ _COSTLY_ROWS, _COSTLY_CONFIRMING_ROWS, _COSTLY_RUNS = 20, 100, 4
 _RUNS = 10
 _MORE_SAMPLES, _AROUND_ROW_SAMPLES, _FEWER_FEATURES = 4, 1000, 5
 _WIDTHS = (0.25, 0.5, 2)
-_WORTH_A_RERUN = 0.1
-
-
+# The gain that a rerun must bring, and that each further changed setting must add.
+_WORTH_A_RERUN, _WORTH_A_FLAG = 0.1, 0.03
 _STAGE = "Trying remedies"
 
 
@@ -43,7 +44,8 @@ class Trial:
 class Batch:
     """Trials that share their rows and their sampler, and so are all cut from one draw."""
 
-    space: TabularSpace  # those rows, with the first trial's settings
+    rows: Ints  # among those analysed
+    space: TabularSpace  # those rows, under that sampler
     trials: Sequence[Trial]
     purpose: str
     drawn: TabularNeighbourhood | None = None  # None where each row needs its own
@@ -64,100 +66,92 @@ class Batch:
         return replace(drawn, values=np.empty((samples, 0)))
 
 
-def batch_of(space: TabularSpace, rows: Ints, trials: Sequence[Trial], purpose: str) -> Batch:
-    return Batch(space.subset(np.sort(rows), **trials[0].changes), trials, purpose)
-
-
 def try_remedies(analysis: Analysis, workers: Workers) -> tuple[list[Remedy], Remedy | None]:
-    """Every trial, and the one to recommend as it did when it was tried again."""
-    space, settings = analysis.table, analysis.settings
-    batches = _screening(space)
-    trials = [trial for batch in batches for trial in batch.trials]
-    remedies = run_batches(space, batches, workers)
+    """The user's own settings and every trial; and the one to recommend, as it did again."""
+    space, sampled = analysis.table, analysis.choice.sampled
+    order = _shuffled(space, np.flatnonzero(sampled))
+    batches = _screening(space, order)
+    tried = _run(analysis, batches, workers)
+    own = _describe(space, {}, take(analysis.judgement, sampled), analysis.rates(sampled))
 
-    own, best = remedies[0], None
-    if leader := _leader(trials, [_gain(remedy, own, own.rates) for remedy in remedies]):
-        rows, batch = _confirming(space, leader)
-        (confirmed,) = run_batches(space, [batch], workers)
-        before = pass_rates(analysis.runs, analysis.judgement, settings, rows)
-        if _gain(confirmed, own, before) >= _WORTH_A_RERUN:
-            best = confirmed
-    return remedies, best
+    trials = [(trial, batch.rows) for batch in batches for trial in batch.trials]
+    gains = [_gain(analysis, remedy, rows) for remedy, (_, rows) in zip(tried, trials, strict=True)]
+    if leader := _leader([trial for trial, _ in trials], gains):
+        batch = _confirming(space, order, leader)
+        (confirmed,) = _run(analysis, [batch], workers)
+        if _gain(analysis, confirmed, batch.rows) >= _WORTH_A_RERUN:
+            return [own, *tried], confirmed
+    return [own, *tried], None
 
 
 def model_calls(space: TabularSpace) -> int:
     """At most: which trial needs confirming is not known yet."""
-    batches = _screening(space)
-    again = (_confirming(space, trial)[1] for batch in batches for trial in batch.trials)
+    order = np.arange(len(space.rows))
+    batches = _screening(space, order)
+    again = (_confirming(space, order, trial) for batch in batches for trial in batch.trials)
     return sum(batch.model_calls for batch in batches) + max(b.model_calls for b in again)
 
 
 def _leader(trials: list[Trial], gains: list[float]) -> Trial | None:
-    """The best that is worth a rerun. A costly one must be worth it beside the others too."""
+    """The best that is worth a rerun. A longer or costlier one must earn that beside the others."""
     worthy = [pair for pair in zip(gains, trials, strict=True) if pair[0] >= _WORTH_A_RERUN]
 
     def net_gain(pair: tuple[float, Trial]) -> float:
         gain, trial = pair
-        return gain - _WORTH_A_RERUN if trial.changes.get("around_row") else gain
+        if trial.changes.get("around_row"):
+            return gain - _WORTH_A_FLAG - _WORTH_A_RERUN
+        return gain - _WORTH_A_FLAG * len(trial.changes.keys() - {"top_k", "around_row"})
 
     return max(worthy, key=net_gain)[1] if worthy else None
 
 
-def _screening(space: TabularSpace) -> list[Batch]:
-    settings, order = space.settings, _shuffled_rows(space)
-    rows, few = order[:_ROWS], order[:_COSTLY_ROWS]
-    groups = [(rows if space.shared else few, _same_sampler_trials(space))]
+def _shuffled(space: TabularSpace, rows: Ints) -> Ints:
+    return seeded(space.settings.seed, "remedy rows").permutation(rows)
+
+
+def _screening(space: TabularSpace, order: Ints) -> list[Batch]:
+    settings, rows, few = space.settings, order[:_ROWS], order[:_COSTLY_ROWS]
+    widths = [float(f"{factor * space.kernel_width:.3g}") for factor in _WIDTHS]
+    runs = min(settings.runs, _RUNS)
+    kernels = [Trial({"kernel_width": width}, runs) for width in widths if width >= 1e-3]
+    groups = [(rows if space.shared else few, _combinations(space, {})[1:] + kernels)]
     if space.population.spread.any():
         other = {"discretize": settings.slopes, "around_row": False}
-        groups.append((rows, [Trial(other, min(settings.runs, _RUNS))]))
+        groups.append((rows, _combinations(space, other)))
         if space.shared:
-            around = {"around_row": True, "samples": min(settings.samples, _AROUND_ROW_SAMPLES)}
+            samples = min(settings.samples, _AROUND_ROW_SAMPLES)
+            around = {"around_row": True, "discretize": False, "samples": samples}
             groups.append((few, [Trial(around, min(settings.runs, _COSTLY_RUNS))]))
-    return [batch_of(space, own, trials, "remedies") for own, trials in groups]
+    return [_batch(space, own, trials, "remedies") for own, trials in groups]
 
 
-def _confirming(space: TabularSpace, trial: Trial) -> tuple[Ints, Batch]:
+def _combinations(space: TabularSpace, sampler: dict[str, Any]) -> list[Trial]:
+    """A sampler as it is, and with more samples, with fewer features, and with both."""
+    settings = space.settings
+    trials = [Trial(sampler, min(settings.runs, _RUNS))]
+    if (more := _MORE_SAMPLES * settings.samples) * settings.runs <= MAX_PERTURBATIONS:
+        trials.append(Trial(sampler | {"samples": more}, min(settings.runs, _COSTLY_RUNS)))
+    if min(settings.top, space.slots) > _FEWER_FEATURES and settings.selection != "none":
+        fewer = {"top": _FEWER_FEATURES, "top_k": min(settings.top_k, _FEWER_FEATURES)}
+        trials += [Trial(trial.changes | fewer, trial.runs) for trial in trials]
+    return trials
+
+
+def _confirming(space: TabularSpace, order: Ints, trial: Trial) -> Batch:
     costly = trial.changes.get("around_row", not space.shared)
     # Backwards, so that a large table gives other rows than the first trial had.
-    rows = _shuffled_rows(space)[::-1][: _COSTLY_CONFIRMING_ROWS if costly else _CONFIRMING_ROWS]
-    return rows, batch_of(space, rows, [trial], "best remedy")
+    rows = order[::-1][: _COSTLY_CONFIRMING_ROWS if costly else _CONFIRMING_ROWS]
+    return _batch(space, rows, [trial], "best remedy")
 
 
-def _shuffled_rows(space: TabularSpace) -> Ints:
-    return seeded(space.settings.seed, "remedy rows").permutation(len(space.rows))
+def _batch(space: TabularSpace, rows: Ints, trials: Sequence[Trial], purpose: str) -> Batch:
+    sampler = {k: v for k, v in trials[0].changes.items() if k in ("discretize", "around_row")}
+    rows = np.sort(rows)
+    return Batch(rows, space.subset(rows, **sampler), trials, purpose)
 
 
-def _same_sampler_trials(space: TabularSpace) -> list[Trial]:
-    settings = space.settings
-    runs = min(settings.runs, _RUNS)
-    trials = [Trial({}, runs)]
-    if (more := _MORE_SAMPLES * settings.samples) * settings.runs <= MAX_PERTURBATIONS:
-        trials.append(Trial({"samples": more}, min(runs, _COSTLY_RUNS)))
-    if min(settings.top, space.slots) > _FEWER_FEATURES and settings.selection != "none":
-        top_k = min(settings.top_k, _FEWER_FEATURES)
-        trials.append(Trial({"top": _FEWER_FEATURES, "top_k": top_k}, runs))
-    widths = [float(f"{factor * space.kernel_width:.3g}") for factor in _WIDTHS]
-    return trials + [Trial({"kernel_width": width}, runs) for width in widths if width >= 1e-3]
-
-
-def _gain(remedy: Remedy, own: Remedy, before: Rates) -> float:
-    if remedy.fidelity is None or remedy.heldout_fidelity is None:
-        return 0.0
-    # A fit that clings to the row passes more checks, yet describes the model no better.
-    narrower = (remedy.kernel_width or np.inf) < (own.kernel_width or 0)
-    no_better = remedy.heldout_fidelity <= (own.heldout_fidelity or 0)
-    if remedy.fidelity - remedy.heldout_fidelity > INFLATION or (narrower and no_better):
-        return 0.0
-    return _worth(remedy.rates) - _worth(before)
-
-
-def _worth(rates: Rates) -> float:
-    """A row whose sizes may be quoted counts twice as much as one with directions alone."""
-    return (min(rates.reliable.share, rates.quotable.share) + rates.quotable.share) / 2
-
-
-def run_batches(space: TabularSpace, batches: Sequence[Batch], workers: Workers) -> list[Remedy]:
-    """A remedy for each trial, in order. `space` has the user's own settings."""
+def _run(analysis: Analysis, batches: Sequence[Batch], workers: Workers) -> list[Remedy]:
+    """A remedy for each trial, in order."""
     batches = _with_draws(batches, workers)
     tasks = [(n, rows) for n, batch in enumerate(batches) for rows in row_blocks(batch.space)]
     parts = workers.map(_run_trials, batches, tasks, _STAGE)
@@ -165,7 +159,8 @@ def run_batches(space: TabularSpace, batches: Sequence[Batch], workers: Workers)
     for number, batch in enumerate(batches):
         own = [part for (owner, _), part in zip(tasks, parts, strict=True) if owner == number]
         for index, trial in enumerate(batch.trials):
-            remedies.append(_describe(space, trial, concatenate([part[index] for part in own])))
+            runs = concatenate([part[index] for part in own])
+            remedies.append(_judge_trial(analysis, batch.rows, trial, runs))
     return remedies
 
 
@@ -203,18 +198,62 @@ def _run_trials(batches: Sequence[Batch], task: tuple[int, Ints]) -> list[Runs]:
     return results
 
 
-def _describe(space: TabularSpace, trial: Trial, runs: Runs) -> Remedy:
-    own = space.settings
-    changes = {name: value for name, value in trial.changes.items() if value != getattr(own, name)}
-    settings = own.model_copy(update=changes)
-    judgement = judge(runs, settings)
+def _judge_trial(analysis: Analysis, rows: Ints, trial: Trial, runs: Runs) -> Remedy:
+    """Its weights face the same direct test and SHAP values as the report's own."""
+    variant = analysis.table.subset(rows, **trial.changes)
+    assert analysis.judgement.direct is not None
+    expected, error = expected_weights(variant, analysis.effects.curves[rows])
+    direct = replace(
+        take(analysis.judgement.direct, rows),
+        expected=expected,
+        error=error,
+        leverage=variant.leverage,
+    )
+    judgement = judge(runs, variant.settings, direct, analysis.discredited)
+    rates = PassRates(runs, judgement, variant.settings).among(np.ones(len(rows), bool))
+    return _describe(analysis.table, trial.changes, judgement, rates)
+
+
+def _describe(
+    space: TabularSpace, changes: dict[str, Any], judgement: Judgement, rates: Rates | None
+) -> Remedy:
+    changes = {k: value for k, value in changes.items() if value != getattr(space.settings, k)}
+    directions, sizes = _upheld(judgement, space.settings)
+    stability = judgement.stability
+    opposed = (judgement.direct_sign * stability.mean < 0)[stability.main]
     return Remedy(
         changes=changes,
-        rates=pass_rates(runs, judgement, settings),
-        jaccard=known_median(judgement.stability.jaccard[~np.isnan(judgement.stable)]),
+        rates=rates,
+        jaccard=known_median(stability.jaccard[~np.isnan(judgement.stable)]),
         fidelity=known_median(judgement.fidelity),
         heldout_fidelity=known_median(judgement.heldout_fidelity),
-        kernel_width=(settings.kernel_width or space.kernel_width)
+        kernel_width=changes.get("kernel_width", space.kernel_width)
         if changes.keys() <= {"kernel_width"}
         else None,
+        directions_upheld=directions,
+        sizes_upheld=sizes,
+        refuted=opposed.mean() if len(opposed) else None,
     )
+
+
+def _upheld(judgement: Judgement, settings: Settings) -> tuple[float, float]:
+    """Of the rows' largest effects, the shares for which a direction and a size may be quoted."""
+    assert judgement.direct is not None
+    sizes = np.abs(judgement.direct.effect)
+    status = judgement.status[top_set(sizes, settings.reasons) & not_negligible(sizes, settings)]
+    count = max(1, len(status))
+    return (status != "none").sum() / count, (status == "size").sum() / count
+
+
+def _gain(analysis: Analysis, remedy: Remedy, rows: Ints) -> float:
+    """Over the user's own settings on the same rows. A size counts twice as much as a direction."""
+    if remedy.fidelity is None or remedy.heldout_fidelity is None:
+        return 0.0
+    own = take(analysis.judgement, rows)
+    # A fit that clings to the row passes more checks, yet describes the model no better.
+    narrower = (remedy.kernel_width or np.inf) < analysis.space.kernel_width
+    no_better = remedy.heldout_fidelity <= (known_median(own.heldout_fidelity) or 0)
+    if remedy.fidelity - remedy.heldout_fidelity > INFLATION or (narrower and no_better):
+        return 0.0
+    after = (remedy.directions_upheld or 0) + (remedy.sizes_upheld or 0)
+    return (after - sum(_upheld(own, analysis.settings))) / 2

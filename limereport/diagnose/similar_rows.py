@@ -6,8 +6,7 @@ from typing import Literal
 import numpy as np
 
 from limereport.analysis import Analysis
-from limereport.arrays import Floats, Ints, blocks, sample_positions, seeded
-from limereport.explain.shapley import shapley_values
+from limereport.arrays import Floats, Ints, blocks, sample_positions, seeded, take
 from limereport.results.summaries import SimilarPair
 from limereport.spaces.tabular import TabularSpace
 from limereport.workers import Workers
@@ -57,9 +56,8 @@ def compare_similar_rows(
             shap_change=shap_change,
             jumpy=_source(change[row], shap_change),
         )
-        for (row, other), shap_change in zip(
-            pairs, _shap_changes(analysis, pairs, workers), strict=True
-        )
+        for row, other in pairs
+        for shap_change in [_shap_change(analysis, (row, other))]
     ]
     neighbours = Neighbours(
         similar_row=np.where(found, numbers[neighbour], np.nan),
@@ -106,13 +104,13 @@ def _distances(space: TabularSpace, rows: Ints, others: Ints) -> Floats:
     return np.asarray(np.sqrt(squared))
 
 
-def _shap_changes(
-    analysis: Analysis, pairs: list[tuple[int, int]], workers: Workers
-) -> list[float | None]:
-    if not pairs or not analysis.shapley:
-        return [None] * len(pairs)
-    values = shapley_values(analysis.table, np.ravel(pairs), workers).values
-    return [float(size) for size in np.linalg.norm(values[::2] - values[1::2], axis=1)]
+def _shap_change(analysis: Analysis, pair: tuple[int, int]) -> float | None:
+    shapley = analysis.shapley
+    if shapley is None or not np.isin(pair, shapley.rows).all():
+        return None
+    own = take(shapley, np.searchsorted(shapley.rows, pair))
+    # As with LIME, the square of an estimate is too large by its variance.
+    return float(np.sqrt(max(0, (np.diff(own.values, axis=0) ** 2).sum() - (own.error**2).sum())))
 
 
 def _source(lime_change: float, shap_change: float | None) -> Literal["model", "explainer"] | None:

@@ -7,8 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from limereport.arrays import Ints, blocks, concatenate, seeded
+from limereport.arrays import Floats, Ints, blocks, concatenate, seeded
 from limereport.explain.batched import draw_run, explain_block, rows_per_task
+from limereport.explain.effects import Effects, expected_weights
 from limereport.explain.runs import Runs
 from limereport.results.subject import Parity
 from limereport.spaces.base import Components, Neighbourhood, Space
@@ -41,6 +42,10 @@ class Explainer(ABC):
     def components(self) -> Components:
         """What the weights of the runs stand for."""
         return self.space.components
+
+    def expected_weights(self, effects: Effects) -> tuple[Floats, Floats]:
+        """(rows, slots): what the direct test says that each weight should be, and its error."""
+        return expected_weights(self.space, effects.curves)
 
     def parity(self, runs: Runs) -> Parity | None:
         """How far the runs are from stock lime's, where they are ours and meant to equal them."""

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from limereport.arrays import Bools, Floats
 
 
@@ -15,7 +17,8 @@ class Runs:
     local_prediction: Floats | None = None  # (rows, runs): the surrogate at the row
     prediction: Floats | None = None  # (rows,): the model at the row
     output_spread: Floats | None = None  # (rows,): what the local gap is measured against
-    boundary: float | None = None  # where a binary classifier's decision turns
+    boundary: float | None = None  # where the decision turns
+    bounds: tuple[float, float] = (-np.inf, np.inf)  # that no output passes
     signal: Bools | None = None  # (rows,): whether the model varies around the row
     supported: Bools | None = None  # (rows, slots): whether perturbations decide the weight
     effective_samples: Floats | None = None  # (rows,)

@@ -142,6 +142,7 @@ _RULES: dict[tuple[type[Record], str], Callable[[Any, _Policy], Any]] = {
         # The target's levels are the model's classes, which every report names.
         if line.value is None or line.column == r.settings.target or not p.hides(line.column)
     ],
+    (Results, "other_ids"): lambda r, p: None if p.hides(r.settings.id) else r.other_ids,
     (Results, "pictures"): lambda r, p: {} if p.hides_media else r.pictures,
     (Provenance, "command"): lambda r, p: p.command(r.command),
     (Diagnosis, "recommended_command"): lambda r, p: p.command(r.recommended_command),

@@ -59,6 +59,8 @@ class Results(Record):
     group_effects: list[GroupEffect] = Field(default_factory=list)
     featured_rows: Safe[list[int]]  # the picks, or a spread of rows where there is no pick
     least_reliable_rows: Safe[list[int]]
+    # CRC-32 of the ids that were not analysed, by which a page tells them from unknown ones.
+    other_ids: list[int] | None = None
     pictures: dict[int, Picture]
     row_table: RowTable
     weight_table: WeightTable

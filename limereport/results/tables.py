@@ -94,7 +94,7 @@ class RowTable(Table):
     actual: Strings | None = None
     group: Strings | None = None  # of the first --group column
 
-    output_spread: Safe[Numbers | None] = None
+    output_spread: Safe[Numbers]
     sampled: Safe[Flags | None] = None
     side: Safe[Annotated[Texts, _one_of("above", "below")] | None] = None
     adverse: Safe[Flags | None] = None

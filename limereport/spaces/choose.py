@@ -24,7 +24,8 @@ def open_space(
     predict = prepared.predict_copies if isinstance(prepared, PreparedMedia) else prepared.predict
     with workers.share(Scorer(predict, prepared.model.thread_safe)) as scorer:
         if not isinstance(prepared, PreparedMedia):
-            yield tabular_space(prepared, numbers, settings, scorer)
+            with tabular_space(prepared, numbers, settings, scorer, workers) as space:
+                yield space
             return
         originals = score_originals(prepared, numbers, settings, scorer)
         if settings.text is not None:

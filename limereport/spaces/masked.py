@@ -22,7 +22,7 @@ from limereport.encoding.media import PreparedMedia
 from limereport.errors import LimeReportError
 from limereport.results.pictures import Picture
 from limereport.settings import Settings
-from limereport.spaces.base import Components, Design, Space
+from limereport.spaces.base import Components, Design, Grid, Space
 from limereport.spaces.rows import Rows, describe_rows
 from limereport.spaces.scorer import Scorer
 from limereport.workers import Resident
@@ -68,7 +68,7 @@ def score_originals(
             "that were tried, so the local gap has no scale. Give more varied rows, in the data "
             "or with --train."
         )
-    rows = describe_rows(prepared.model, settings, numbers, outputs[: len(values)], reference)
+    rows = describe_rows(prepared, settings, numbers, outputs[: len(values)], reference)
     return Originals(prepared.features[-1].name, rows, values, outputs.shape[1], scorer)
 
 
@@ -104,6 +104,8 @@ class MaskedSpace(Space, Generic[Item]):
         self.inputs = {originals.column: self.kind}
         self.slots = max(1, *(len(item.names) for item in items))
         self.kernel_width = settings.kernel_width or self.default_width
+        slot, every = np.arange(self.slots), np.ones(self.slots, bool)
+        self.grid = Grid(slot, np.zeros(self.slots), slot * 0, every * 1.0, every, ~every)
         # By row: the masks scored so far, sorted, and the explained output for each.
         self._scored = [
             (_keys(np.ones((1, len(item.names)), bool)), np.array([prediction]))
@@ -143,9 +145,30 @@ class MaskedSpace(Space, Generic[Item]):
             kept, self.distance_unit * cosine_distance, self.ridge_of(row), self.outputs(row, kept)
         )
 
-    def game(self, rows: Ints) -> "MaskedGame":
-        (row,) = rows
-        return MaskedGame(self, int(row))
+    def curves(self, rows: Ints) -> Floats:
+        (row,), changes = rows, np.zeros((1, self.slots))
+        parts = self.slots_of(row)
+        outputs = self.play(rows, rows, ~np.eye(parts, dtype=bool))
+        changes[0, :parts] = outputs - self.rows.prediction[row]
+        return changes
+
+    def weight_coefficients(self, rows: Ints) -> Floats:
+        return np.full((len(rows), self.slots), -1.0)
+
+    def reference_outputs(self, row: int) -> Floats:
+        """There is one reference: the row itself, with every part masked."""
+        rows = np.array([row])
+        return self.play(rows, rows, np.zeros((1, self.slots), bool))
+
+    def points_of(self, references: Ints) -> Ints:
+        return np.broadcast_to(self.grid.slot, (*references.shape, self.slots))
+
+    def differs(self, rows: Ints, references: Ints) -> Bools:
+        return np.ones((len(rows), self.slots_of(int(rows[0]))), bool)
+
+    def play(self, rows: Ints, references: Ints, kept: Bools) -> Floats:
+        row = int(rows[0])
+        return self.outputs(row, kept[:, : self.slots_of(row)])[:, self.rows.explained[row]]
 
     def outputs(self, row: int, kept: Bools) -> Floats:
         """(masks, outputs). The model sees a mask once, for all runs and for SHAP.
@@ -210,9 +233,9 @@ class MaskedSpace(Space, Generic[Item]):
             own[: len(item.names)] = [ids.setdefault(name, len(ids)) for name in item.names]
         return self.describe(feature, tuple(ids))
 
-    def picture(self, row: int, weights: Floats, quotable: Bools, main: Bools) -> Picture | None:
+    def picture(self, row: int, effects: Floats, upheld: Bools, main: Bools) -> Picture | None:
         marks = first_true(
-            [quotable & (weights > 0), quotable, main], ["raises", "lowers", "withheld"], ""
+            [upheld & (effects > 0), upheld, main], ["raises", "lowers", "withheld"], ""
         )
         return self.illustrate(self.items[row], marks[: self.slots_of(row)])
 
@@ -236,22 +259,3 @@ class Masks:
         series, parts = self.kept.T.astype(np.int8, order="C") - 1, np.arange(self.kept.shape[1])
         origin = np.zeros((1, len(parts)))
         return Design(series, parts[None], origin, self.distance[None] ** 2, self.ridge)
-
-
-@dataclass(frozen=True)
-class MaskedGame:
-    """One row against one reference: itself, with every part hidden."""
-
-    space: MaskedSpace[Any]
-    row: int
-
-    @property
-    def differs(self) -> Bools:
-        return np.ones((1, 1, self.space.slots_of(self.row)), bool)
-
-    @property
-    def reference_outputs(self) -> Floats:
-        return self.space.outputs(self.row, ~self.differs[0])[None]
-
-    def play(self, rows: Ints, references: Ints, kept: Bools) -> Floats:
-        return self.space.outputs(self.row, np.asarray(kept, bool))

@@ -1,6 +1,7 @@
 """The training table as LIME's sampler sees it, and the model as a function of its features."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -10,12 +11,12 @@ from limereport.encoding.prepared import Feature, Prepared
 from limereport.errors import LimeReportError
 from limereport.settings import Settings
 from limereport.spaces.bins import Bins, fit_bins, mean_and_spread
-from limereport.spaces.scorer import CELLS_PER_CALL, Scorer
+from limereport.spaces.scorer import Scorer, in_calls
 from limereport.workers import Resident
 
-BACKGROUND_ROWS = 100
-# Enough to know the spread of the model's outputs to about 1%.
-REFERENCE_ROWS = 5000
+# Beyond this many training rows, a seeded sample is within a third of a percent of them all.
+_MOST_TRAINING_ROWS = 100_000
+_SAMPLED_ROWS = 5000
 
 
 @dataclass(frozen=True)
@@ -28,13 +29,13 @@ class Population:
     bins: tuple[Bins, ...]
     mean: Floats
     spread: Floats  # 0 for a feature that has no slope
-    sample: Floats  # a sample of the training rows
-    background_rows: Ints  # SHAP's, among `reference`
+    train: Floats
+    sample_rows: Ints  # among `train`: enough for a diagnosis
     scorer: Resident[Scorer]
 
-    @property
-    def background(self) -> Floats:
-        return self.sample[self.background_rows]
+    @cached_property
+    def sample(self) -> Floats:
+        return self.train[self.sample_rows]
 
     def whole_inputs(self, values: Floats) -> Floats:
         """With the constants put back."""
@@ -45,10 +46,10 @@ class Population:
         return inputs
 
     def predict(self, values: Floats) -> Floats:
-        calls = np.array_split(
-            values, max(1, -(-len(values) * len(self.template) // CELLS_PER_CALL))
-        )
-        return np.concatenate([self.scorer.value(self.whole_inputs(call)) for call in calls])
+        def call(part: Floats) -> Floats:
+            return self.scorer.value(self.whole_inputs(part))
+
+        return in_calls(call, values, len(self.template))
 
     def locate(self, values: Floats) -> Ints:
         located = [bins.locate(column) for bins, column in zip(self.bins, values.T, strict=True)]
@@ -106,7 +107,8 @@ def fit_population(prepared: Prepared, settings: Settings, scorer: Resident[Scor
         (0.0, 0.0) if feature.kind == "category" else mean_and_spread(x[np.isfinite(x)])
         for feature, x in zip(features, (train[:, c] for c in columns), strict=True)
     ]
-    sampled = sample_positions(len(train), REFERENCE_ROWS, seeded(settings.seed, "reference"))
+    rng = seeded(settings.seed, "reference")
+    kept = sample_positions(len(train), _MOST_TRAINING_ROWS, rng)
     return Population(
         features=features,
         columns=columns,
@@ -117,10 +119,8 @@ def fit_population(prepared: Prepared, settings: Settings, scorer: Resident[Scor
         ),
         mean=np.array(moments)[:, 0],
         spread=np.array(moments)[:, 1],
-        sample=train[sampled][:, columns],
-        background_rows=sample_positions(
-            len(sampled), BACKGROUND_ROWS, seeded(settings.seed, "background")
-        ),
+        train=train[kept][:, columns],
+        sample_rows=sample_positions(len(kept), _SAMPLED_ROWS, rng),
         scorer=scorer,
     )
 

@@ -1,38 +1,65 @@
-"""Which rows are analysed, and which of the model's outputs each one explains."""
+"""Which rows are analysed, which output each one explains, and its side of the cut-off."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
-from limereport.arrays import Floats, Ints, sample_positions, seeded
+from limereport.arrays import Bools, Floats, Ints, Texts, seeded
+from limereport.encoding.media import PreparedMedia
+from limereport.encoding.prepared import Prepared
 from limereport.errors import LimeReportError
 from limereport.models.model import Model
+from limereport.names import fold, listed
 from limereport.settings import Settings
+from limereport.spaces.scorer import in_calls
+
+# Texts and pictures are costly to score, so the rarer side is sought among this many.
+_SEARCHED_MEDIA = 2000
+
+
+@dataclass(frozen=True)
+class Cutoff:
+    """Where the decision turns, on the one output that every row explains."""
+
+    threshold: float
+    source: Literal["given", "model", "default"]
+    output: int
+    by_class: bool  # whether a row's side is the model's own choice of class
+
+    def above(self, prepared: Prepared, values: Floats, outputs: Floats) -> Bools:
+        """Of coded rows with their outputs. A row that is exactly at the threshold is above it."""
+        if self.by_class:
+            return np.asarray(prepared.decisions(values, outputs) == self.output)
+        return outputs[:, self.output] >= self.threshold
+
+
+@dataclass(frozen=True)
+class RowChoice:
+    """The analysed rows, and why each is among them. Arrays are (rows,)."""
+
+    numbers: Ints  # positions in the data, in order
+    sampled: Bools  # drawn by chance from all rows, so these give the dataset's figures
+    drawn: Bools  # sampled, or drawn by chance from the rarer side: these give a side's figures
+    searched: tuple[int, int] | None  # rows above the cut-off, of those scored to find that side
 
 
 @dataclass(frozen=True)
 class Rows:
+    """What the model says of the analysed rows. Arrays are (rows,)."""
+
     numbers: Ints  # positions in the data
     explained: Ints  # which output
     prediction: Floats  # that output, at the row
-    predicted: Ints  # the largest output
+    predicted: Ints  # the model's own choice of class
     spread: Floats  # of the explained output on training rows
-    boundary: float | None  # where a binary classifier's decision turns
+    bounds: tuple[float, float]  # that no output passes
+    boundary: float | None  # where the decision turns
+    above: Bools | None  # whether the row is on its upper side
+    adverse: Ints  # 1 or -1, the direction that goes against an adverse row, and 0 for any other
 
     def __len__(self) -> int:
         return len(self.numbers)
-
-
-def choose_rows(count: int, settings: Settings) -> Ints:
-    """A seeded sample, and the rows that the user asked for."""
-    for row in settings.row:
-        if row >= count:
-            raise LimeReportError(
-                f"--row {row} is past the end of the data, whose rows are 0 to {count - 1}."
-            )
-    size = count if settings.rows == "all" else settings.rows
-    sample = sample_positions(count, size, seeded(settings.seed, "rows"))
-    return np.union1d(sample, settings.row).astype(int)
 
 
 def fixed_output(model: Model, settings: Settings) -> int | None:
@@ -50,17 +77,118 @@ def fixed_output(model: Model, settings: Settings) -> int | None:
     return model.outputs.index(settings.class_)
 
 
+def find_cutoff(model: Model, settings: Settings) -> Cutoff | None:
+    output, given = fixed_output(model, settings), settings.threshold
+    if given is not None:
+        if output is None:
+            raise LimeReportError(
+                "--threshold needs one output, and each row explains its own predicted class. "
+                f"Name the class with --class: {listed(model.outputs)}."
+            )
+        if model.scale == "probability" and not 0 < given < 1:
+            raise LimeReportError(
+                f"--threshold is {given:g}, but the output is a probability. Give a value between "
+                "0 and 1, such as 0.05 for 5%."
+            )
+        return Cutoff(given, "given", output, by_class=False)
+    if model.task == "binary":
+        assert output is not None
+        middle = 0.5 if model.scale == "probability" else 0.0
+        own = middle if model.threshold is None else model.threshold
+        threshold = own if output == 1 else 2 * middle - own
+        return Cutoff(threshold, "default" if own == middle else "model", output, by_class=True)
+    if model.meaning == "anomaly_score":
+        return Cutoff(0.0, "model", 0, by_class=False)
+    if settings.adverse:
+        more = " and --class" if output is None else ""
+        raise LimeReportError(
+            f"--adverse names a side of a cut-off, and this model has none. Give --threshold{more}."
+        )
+    return None
+
+
+def rows_with_ids(ids: Texts | None, settings: Settings) -> tuple[int, ...]:
+    """The positions that --row-id names."""
+    found = []
+    for wanted in settings.row_id:
+        assert ids is not None
+        rows = np.flatnonzero(ids == wanted)
+        if not len(rows):
+            rows = np.flatnonzero([fold(str(own)) == fold(wanted) for own in ids])
+        named = "A --row-id" if settings.hides(settings.id) else f"--row-id {wanted!r}"
+        if not len(rows):
+            raise LimeReportError(f"{named} is not in the column {settings.id!r}. Check it.")
+        if len(rows) > 1:
+            raise LimeReportError(
+                f"{named} is in {len(rows):,} rows: {listed(rows)}. Choose one with --row."
+            )
+        found.append(int(rows[0]))
+    return tuple(found)
+
+
+def choose_rows(prepared: Prepared, settings: Settings) -> RowChoice:
+    """A seeded sample, as many again from the rarer side of --threshold, and those asked for."""
+    count = len(prepared.data)
+    for row in settings.row:
+        if row >= count:
+            raise LimeReportError(
+                f"--row {row} is past the end of the data, whose rows are 0 to {count - 1}."
+            )
+    size = count if settings.rows == "all" else settings.rows
+    order = seeded(settings.seed, "rows").permutation(count)
+    # With no sample, the rows that were asked for are all that the figures can describe.
+    sample, added, searched = order[:size] if size else np.array(settings.row), order[:0], None
+    cutoff = find_cutoff(prepared.model, settings)
+    if cutoff and cutoff.source == "given" and 0 < size < count:
+        if isinstance(prepared, PreparedMedia):
+            order = order[: size + _SEARCHED_MEDIA]
+        values = prepared.data[order]
+        above = cutoff.above(prepared, values, score_rows(prepared, values))
+        added = order[size:][above[size:] == (above.mean() < 0.5)][:size]
+        searched = int(above.sum()), len(above)
+    numbers = np.unique([*sample, *added, *settings.row]).astype(int)
+    sampled = np.isin(numbers, sample)
+    return RowChoice(numbers, sampled, sampled | np.isin(numbers, added), searched)
+
+
+def score_rows(prepared: Prepared, values: Floats) -> Floats:
+    """The outputs of whole, untouched rows."""
+    if isinstance(prepared, PreparedMedia) and prepared.features[-1].kind == "image":
+        # One at a time, since pictures may differ in size.
+        return np.concatenate([prepared.predict(row[None]) for row in values])
+    return in_calls(prepared.predict, values, values.shape[1])
+
+
 def describe_rows(
-    model: Model, settings: Settings, numbers: Ints, outputs: Floats, training_outputs: Floats
+    prepared: Prepared, settings: Settings, numbers: Ints, outputs: Floats, training_outputs: Floats
 ) -> Rows:
-    predicted, fixed = outputs.argmax(axis=1), fixed_output(model, settings)
+    model, values = prepared.model, prepared.data[numbers]
+    predicted, fixed = prepared.decisions(values, outputs), fixed_output(model, settings)
     explained = predicted if fixed is None else np.full(len(numbers), fixed)
-    boundary = 0.5 if model.scale == "probability" else 0.0
+    cutoff = find_cutoff(model, settings)
+    above = cutoff.above(prepared, values, outputs) if cutoff else None
+    adverse = np.zeros(len(numbers), int)
+    if above is not None and settings.adverse:
+        adverse = above * 1 if settings.adverse == "above" else ~above * -1
     return Rows(
         numbers=numbers,
         explained=explained,
         prediction=outputs[np.arange(len(numbers)), explained],
         predicted=predicted,
         spread=training_outputs.std(axis=0)[explained],
-        boundary=boundary if model.task == "binary" else None,
+        bounds=_bounds(model, np.concatenate([outputs, training_outputs])),
+        boundary=cutoff.threshold if cutoff else None,
+        above=above,
+        adverse=adverse,
     )
+
+
+def _bounds(model: Model, outputs: Floats) -> tuple[float, float]:
+    """A value that always has one sign, such as a price, is taken to be bounded by zero."""
+    if model.scale == "probability":
+        return 0.0, 1.0
+    if model.scale == "value" and (outputs > 0).all():
+        return 0.0, np.inf
+    if model.scale == "value" and (outputs < 0).all():
+        return -np.inf, 0.0
+    return -np.inf, np.inf

@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from limereport.arrays import Floats
@@ -47,6 +48,12 @@ class Scorer:
         from sklearn import config_context
 
         return config_context(**self._config)  # type: ignore[no-any-return]
+
+
+def in_calls(predict: Callable[[Floats], Floats], values: Floats, columns: int) -> Floats:
+    """`predict` of any number of inputs to a model of `columns`, in calls of a sensible size."""
+    calls = np.array_split(values, max(1, -(-len(values) * columns // CELLS_PER_CALL)))
+    return np.concatenate([predict(call) for call in calls])
 
 
 @cache

@@ -1,47 +1,62 @@
 """Rows of a table, explained by rules or by slopes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats, Ints, ratio, take
+from limereport.arrays import Bools, Floats, Ints, blocks, ratio, take
 from limereport.encoding.prepared import Feature, Prepared
 from limereport.settings import Settings
 from limereport.spaces.base import Components, Design, Space, StockRun
 from limereport.spaces.bins import rule_labels
-from limereport.spaces.population import BACKGROUND_ROWS, Population, differs, fit_population
+from limereport.spaces.population import Population, differs, fit_population
+from limereport.spaces.reference import Reference, build_reference
 from limereport.spaces.rows import Rows, describe_rows
-from limereport.spaces.scorer import Scorer
-from limereport.workers import Resident
+from limereport.spaces.scorer import CELLS_PER_CALL, Scorer
+from limereport.spaces.tree_kernel import TreeKernel, compile_trees
+from limereport.workers import Resident, Workers
 
 # In standard deviations. No perturbation has weight from here, and squares do not yet overflow.
 _FARTHEST = 1e12
+# SHAP's first walks for a row. A tree ensemble's cost a fraction of the calls that others' do.
+_ORDERS, _ORDERS_OF_TREES = 24, 64
+# In standard deviations. Under a narrower kernel, a slope would rest on one cell of the grid.
+_NARROWEST_SLOPE = 0.3
+
+
+@dataclass(frozen=True)
+class Background:
+    """What all analyses of one table and model share, whatever their rows and LIME's settings."""
+
+    population: Population
+    reference: Reference
+    sample_outputs: Floats  # of `population.sample`
+    trees: Resident[TreeKernel] | None  # gives the model's outputs more quickly than it does
 
 
 class TabularSpace(Space):
     kind = "table"
 
     def __init__(
-        self,
-        population: Population,
-        settings: Settings,
-        rows: Rows,
-        values: Floats,
-        reference_outputs: Floats,
+        self, background: Background, settings: Settings, rows: Rows, values: Floats
     ) -> None:
-        self.population = population
+        self.background = background
+        self.population = population = background.population
+        self.reference = background.reference
+        self.sample_outputs = background.sample_outputs
+        self.grid = background.reference.grid
         self.scorer = population.scorer
         self.settings = settings
         self.rows = rows
         self.values = values
-        self.reference_outputs = self.sample_outputs = reference_outputs
         self.inputs = {feature.name: feature.kind for feature in population.features}
         self.shared = not settings.around_row
         self.slots = values.shape[1]
-        self.orders = BACKGROUND_ROWS
+        self.orders = _ORDERS_OF_TREES if background.trees else _ORDERS
         self.kernel_width = settings.kernel_width or 0.75 * self.slots**0.5
         self.codes = population.locate(values)
         self.is_slope = population.has_slope(values) & settings.slopes
@@ -51,19 +66,17 @@ class TabularSpace(Space):
 
     def subset(self, rows: Ints, **changes: object) -> "TabularSpace":
         """Some of the rows, under other settings."""
-        return TabularSpace(
-            self.population,
-            self.settings.model_copy(update=changes),
-            take(self.rows, rows),
-            self.values[rows],
-            self.reference_outputs,
-        )
+        settings = self.settings.model_copy(update=changes)
+        return TabularSpace(self.background, settings, take(self.rows, rows), self.values[rows])
 
     def moved_to(self, values: Floats) -> "TabularSpace":
         """The same rows and predictions, at values so near that the model need not be asked."""
-        return TabularSpace(
-            self.population, self.settings, self.rows, values, self.reference_outputs
-        )
+        return TabularSpace(self.background, self.settings, self.rows, values)
+
+    def predict(self, values: Floats) -> Floats:
+        """(inputs, outputs) of altered rows."""
+        trees = self.background.trees
+        return trees.value.predict(values) if trees else self.population.predict(values)
 
     def neighbourhood(
         self, rng: np.random.Generator, samples: int, row: int | None
@@ -79,16 +92,73 @@ class TabularSpace(Space):
         return TabularNeighbourhood(
             space=self,
             values=values,
-            outputs=population.predict(values),
+            outputs=self.predict(values),
             codes=population.locate(values).T,
             centre=population.standardise(centre),
             offsets=np.ascontiguousarray(offsets.T, dtype=np.float32),
         )
 
-    def game(self, rows: Ints) -> "TabularGame":
-        baseline = self.reference_outputs[self.population.background_rows]
-        outputs = np.broadcast_to(baseline, (len(rows), *baseline.shape))
-        return TabularGame(self.population, self.values[rows], outputs)
+    def curves(self, rows: Ints) -> Floats:
+        grid, values, output = self.grid, self.values[rows], self.rows.explained[rows]
+        if trees := self.background.trees:
+            own = trees.value.predict(values)[np.arange(len(rows)), output]
+            return trees.value.vary(values, grid.slot, grid.value, output) - own[:, None]
+        changes = np.zeros((len(rows), len(grid.slot)))
+        row, point = np.nonzero(differs(values[:, grid.slot], grid.value))
+        for call in blocks(np.arange(len(row)), CELLS_PER_CALL // self.slots):
+            r, p, each = row[call], point[call], np.arange(len(call))
+            inputs = values[r]
+            inputs[each, grid.slot[p]] = grid.value[p]
+            changes[r, p] = self.predict(inputs)[each, output[r]] - self.rows.prediction[rows[r]]
+        return changes
+
+    def weight_coefficients(self, rows: Ints) -> Floats:
+        """A rule claims the step from the other bins. A slope claims the line near the row."""
+        grid = self.grid
+        outside = grid.share * (grid.bin != self.codes[rows][:, grid.slot])
+        of_rules = -ratio(outside, grid.by_slot(outside)[:, grid.slot], 0.0)
+        is_slope = self.is_slope[rows][:, grid.slot]
+        if not is_slope.any():
+            return of_rules
+        place = self.grid_in_deviations
+        precision = min(self.kernel_width**-2 + self.settings.around_row, _NARROWEST_SLOPE**-2)
+        # A row far outside the reference rows takes the slope at their edge.
+        away = np.minimum(np.abs(place - self.origin[rows][:, grid.slot]) * precision**0.5, 30)
+        weight = grid.share * grid.ordered * np.exp(-(away**2) / 2)
+        middle = ratio(grid.by_slot(weight * place), grid.by_slot(weight), 0.0)
+        offset = place - middle[:, grid.slot]
+        of_slopes = ratio(weight * offset, grid.by_slot(weight * offset**2)[:, grid.slot], 0.0)
+        return np.where(
+            is_slope & (grid.by_slot(grid.ordered * 1) > 1)[grid.slot],
+            of_slopes,
+            of_rules * ~is_slope,
+        )
+
+    @cached_property
+    def grid_in_deviations(self) -> Floats:
+        """(points,): from the training mean, and 0 for a point that is not a number."""
+        population, grid = self.population, self.grid
+        offsets = np.where(grid.ordered, grid.value - population.mean[grid.slot], 0)
+        return ratio(offsets, population.spread[grid.slot], 0.0)
+
+    def reference_outputs(self, row: int) -> Floats:
+        return self.reference.outputs[:, self.rows.explained[row]]
+
+    def points_of(self, references: Ints) -> Ints:
+        return self.reference.points[references]
+
+    def differs(self, rows: Ints, references: Ints) -> Bools:
+        return differs(self.reference.values[references], self.values[rows])
+
+    def play(self, rows: Ints, references: Ints, kept: Bools) -> Floats:
+        mixed = np.where(kept, self.values[rows], self.reference.values[references])
+        return self.predict(mixed)[np.arange(len(rows)), self.rows.explained[rows]]
+
+    def walk(self, rows: Ints, references: Ints, step: Ints) -> Floats:
+        if not (trees := self.background.trees):
+            return super().walk(rows, references, step)
+        starts, ends = self.reference.values[references], self.values[rows]
+        return trees.value.walk(starts, ends, step, self.rows.explained[rows])
 
     def stock_run(self, row: int, rng: np.random.Generator) -> StockRun:
 
@@ -115,54 +185,46 @@ class TabularSpace(Space):
             feature=np.broadcast_to(np.arange(self.slots), rule.shape),
             rule=rule,
             value=value,
-            leverage=self._leverage(),
+            leverage=self.leverage,
             is_slope=self.is_slope,
         )
 
-    def _leverage(self) -> Floats:
-        population, background = self.population, self.population.background
-        share = [
-            np.bincount(theirs, minlength=len(bins.frequency))[ours] / len(background)
-            for bins, theirs, ours in zip(
-                population.bins, population.locate(background).T, self.codes.T, strict=True
-            )
+    @cached_property
+    def leverage(self) -> Floats:
+        """(rows, slots): what turns a weight into its row's difference from the reference rows."""
+        outside = [
+            1 - share[codes]
+            for share, codes in zip(self.reference.bin_shares, self.codes.T, strict=True)
         ]
-        present = population.has_slope(background).sum(axis=0)
-        centre = ratio(population.standardise(background).sum(axis=0), present, 0.0)
-        return np.where(self.is_slope, self.origin - centre, 1 - np.stack(share, axis=1))
+        return np.where(self.is_slope, self.origin - self.reference.centre, np.transpose(outside))
 
 
+@contextmanager
 def tabular_space(
-    prepared: Prepared, numbers: Ints, settings: Settings, scorer: Resident[Scorer]
-) -> TabularSpace:
+    prepared: Prepared,
+    numbers: Ints,
+    settings: Settings,
+    scorer: Resident[Scorer],
+    workers: Workers,
+) -> Iterator[TabularSpace]:
     population = fit_population(prepared, settings, scorer)
+    kernel = compile_trees(prepared, population.columns)
     values = prepared.data[numbers][:, population.columns]
-    reference_outputs = population.predict(population.sample)
-    rows = describe_rows(
-        prepared.model, settings, numbers, population.predict(values), reference_outputs
-    )
-    return TabularSpace(population, settings, rows, values, reference_outputs)
+    # Real rows always go to the model itself.
+    train_outputs = population.predict(population.train)
+    is_train = prepared.train is prepared.data and len(population.train) == len(prepared.data)
+    outputs = train_outputs[numbers] if is_train else population.predict(values)
+    rows = describe_rows(prepared, settings, numbers, outputs, train_outputs)
+    reference = build_reference(prepared, population, train_outputs, settings)
+    with workers.share(kernel) if kernel else nullcontext() as trees:
+        background = Background(population, reference, train_outputs[population.sample_rows], trees)
+        yield TabularSpace(background, settings, rows, values)
 
 
 def _show(feature: Feature, column: Floats) -> list[str]:
     distinct, position = np.unique(column, return_inverse=True)
     shown = [feature.show(value) for value in distinct]
     return [shown[index] for index in position]
-
-
-@dataclass(frozen=True)
-class TabularGame:
-    population: Population
-    values: Floats
-    reference_outputs: Floats
-
-    @property
-    def differs(self) -> Bools:
-        return differs(self.population.background, self.values[:, None])
-
-    def play(self, rows: Ints, references: Ints, kept: Bools) -> Floats:
-        mixed = np.where(kept, self.values[rows], self.population.background[references])
-        return self.population.predict(mixed)
 
 
 @dataclass(frozen=True)

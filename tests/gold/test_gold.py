@@ -17,6 +17,8 @@ import limereport
 
 GOLD = Path(__file__).parent
 VOLATILE = {
+    # Listed only if something in this process has imported them.
+    r", (xgboost|lightgbm|catboost|onnxruntime|torch) [\d.]+": "",
     r"\b[0-9a-f]{12,64}\b": "<hash>",
     r"\d{4}-\d\d-\d\d": "<date>",
     r"\d+\.\d+\.\d+(\.\d+)?": "<version>",
@@ -45,7 +47,8 @@ def table(_folder):
     frame["bad"] = (rng.random(300) < risk(frame)[:, 1]).astype(int)
     frame["name"] = [f"A{number}" for number in frame.index]
     options = {"target": "bad", "id": "name", "group": "region", "row": 7, "picks": 2}
-    return limereport.analyze(risk, frame, rows=30, runs=4, samples=800, **options)
+    options |= {"threshold": 0.7, "adverse": "above"}
+    return limereport.analyze(risk, frame, rows=20, runs=4, samples=800, **options)
 
 
 def text(_folder):

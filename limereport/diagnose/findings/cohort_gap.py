@@ -19,11 +19,10 @@ def _look(analysis: Analysis) -> Observation | None:
 
 
 def _worst_gap(analysis: Analysis, column: str, looks: int) -> Fact | None:
-    cohort_of_row, gaps = analysis.cohorts[column], []
+    cohort_of_row, sampled, gaps = analysis.cohorts[column], analysis.choice.sampled, []
     for name in set(cohort_of_row):
-        own, rest = (
-            analysis.rates(rows) for rows in (cohort_of_row == name, cohort_of_row != name)
-        )
+        among = cohort_of_row == name
+        own, rest = analysis.rates(among & sampled), analysis.rates(~among & sampled)
         for check in _CHECKS if own and rest else ():
             lower, higher = getattr(own, check), getattr(rest, check)
             if clearly_lower(lower, higher, looks):
@@ -33,7 +32,10 @@ def _worst_gap(analysis: Analysis, column: str, looks: int) -> Fact | None:
     _, worst, _ = max(gaps)
     names = [name for _, check, name in sorted(gaps, reverse=True) if check == worst]
     among, passes = np.isin(cohort_of_row, names), analysis.judgement.outcomes[worst]
-    figures = {"own": np.nanmean(passes[among]), "rest": np.nanmean(passes[~among])}
+    figures = {
+        "own": np.nanmean(passes[among & sampled]),
+        "rest": np.nanmean(passes[~among & sampled]),
+    }
     return Fact(kind=worst, columns=[column], values=names, figures=figures)
 
 

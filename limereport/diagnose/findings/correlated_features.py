@@ -18,7 +18,7 @@ def _look(analysis: Analysis) -> Observation | None:
     population = analysis.table.population
     if len(population.sample) < _FEWEST_ROWS:
         return None
-    main_in = analysis.judgement.stability.main.mean(axis=0)
+    main_in = analysis.judgement.stability.main[analysis.choice.sampled].mean(axis=0)
     main = [
         f for f in np.argsort(-main_in, kind="stable")[:_MOST_FEATURES] if main_in[f] >= _MAIN_IN
     ]

@@ -22,13 +22,14 @@ def _look(analysis: Analysis) -> Observation | None:
     # Weights far below 1 leave the ridge in charge, however evenly they are spread.
     swamped = ~judgement.informed
     affected = (starved | inflated | swamped) & (judgement.verdict != "no_signal")
-    if affected.mean() < _SHARE_OF_ROWS:
+    sampled = analysis.choice.sampled
+    if affected[sampled].mean() < _SHARE_OF_ROWS:
         return NOTHING
 
     figures = {
-        "affected": affected.mean(),
+        "affected": affected[sampled].mean(),
         "effective_samples": np.median(effective[affected]),
-        "inflated": inflated.mean(),
+        "inflated": inflated[sampled].mean(),
     }
     worst = np.lexsort((effective, ~affected))[: affected.sum()]
     return Observation([Fact(figures=figures)], rows=worst)

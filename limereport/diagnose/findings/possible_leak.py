@@ -26,7 +26,7 @@ def _look(analysis: Analysis) -> Observation | None:
     figures = {"share": analysis.importance[feature] / total} | (
         {} if alone is None else {"r2": alone}
     )
-    names, sizes = [analysis.name(feature)], np.abs(analysis.contribution[:, feature])
+    names, sizes = [analysis.name(feature)], np.abs(analysis.effects.effect[:, feature])
     return Observation([Fact(columns=names, figures=figures)], names, np.argsort(-sizes))
 
 

@@ -1,0 +1,1 @@
+"""Turns the arrays of an analysis into the results that are stored."""

@@ -1,0 +1,87 @@
+"""Puts the results together in full, and then redacts them in one step."""
+
+import zlib
+
+import numpy as np
+
+from limereport.analysis import Analysis
+from limereport.assembly import breakdowns, coverage, provenance, tabulate
+from limereport.assembly.drivers import rank_drivers
+from limereport.checks.pick import choose_shown
+from limereport.diagnose.diagnosis import Diagnosed
+from limereport.render.findings import with_messages
+from limereport.results.pictures import Picture
+from limereport.results.redaction import redact
+from limereport.results.results import Results
+from limereport.results.subject import Label, StoredSettings
+from limereport.results.summaries import Finding
+from limereport.settings import Redaction
+
+# Rows that keep their passage or thumbnails, beside those that the report shows.
+_MOST_PICTURES = {"table": 0, "text": 200, "image": 40}
+_MOST_OTHER_IDS = 50_000
+
+
+def assemble(
+    analysis: Analysis,
+    findings: dict[str, Finding | None],
+    diagnosed: Diagnosed,
+    labels: list[Label],
+    date: str,
+) -> Results:
+    space, settings, sampled = analysis.space, analysis.settings, analysis.choice.sampled
+    shown = choose_shown(space, analysis.judgement, sampled)
+    comparison, decision = coverage.compare(analysis), breakdowns.by_side(analysis)
+    named = [
+        *(comparison.worst_rows if comparison else []),
+        *(decision.example_rows if decision else []),
+    ]
+    with_cards = [*shown.rows, *np.searchsorted(space.rows.numbers, named)]
+    results = Results(
+        findings=list(filter(None, findings.values())),
+        findings_checked=list(findings),
+        subject=provenance.describe_subject(analysis),
+        settings=StoredSettings(**dict(settings) | dict(Redaction())),
+        provenance=provenance.trace(analysis, date),
+        dictionary=labels,
+        rates=analysis.rates(sampled),
+        rule_share=coverage.rule_share(analysis),
+        decision=decision,
+        bands=breakdowns.by_band(analysis),
+        drivers=rank_drivers(analysis),
+        methods=diagnosed.methods,
+        pick=coverage.summarise_pick(analysis, shown),
+        comparison=comparison,
+        diagnosis=diagnosed.summary,
+        cohorts=breakdowns.by_cohort(analysis),
+        group_effects=breakdowns.group_effects(analysis),
+        featured_rows=space.rows.numbers[shown.featured].tolist(),
+        least_reliable_rows=space.rows.numbers[shown.least_reliable].tolist(),
+        other_ids=_other_ids(analysis),
+        pictures=_pictures(analysis, with_cards),
+        row_table=tabulate.row_table(analysis, shown.picked, diagnosed),
+        weight_table=tabulate.weight_table(analysis, diagnosed),
+        reason_table=tabulate.reason_table(analysis),
+        group_table=tabulate.group_table(analysis),
+    )
+    return with_messages(redact(results, settings.redact, settings.redact_values))
+
+
+def _pictures(analysis: Analysis, with_cards: list[int]) -> dict[int, Picture]:
+    """A word or region is marked where it is a tested reason, or its weight may be quoted."""
+    space, judgement, effect = analysis.space, analysis.judgement, analysis.effects.effect
+    upheld = analysis.reasons.tested | judgement.quotable
+    rows = {*with_cards, *range(min(len(space.rows), _MOST_PICTURES[space.kind]))}
+    return {
+        int(space.rows.numbers[row]): picture
+        for row in sorted(rows)
+        if (picture := space.picture(row, effect[row], upheld[row], judgement.stability.main[row]))
+    }
+
+
+def _other_ids(analysis: Analysis) -> list[int] | None:
+    ids, analysed = analysis.prepared.ids, analysis.space.rows.numbers
+    if ids is None or len(ids) - len(analysed) > _MOST_OTHER_IDS:
+        return None
+    texts = tabulate.as_texts(np.delete(ids, analysed))
+    return sorted({zlib.crc32(text.strip().lower().encode(errors="replace")) for text in texts})

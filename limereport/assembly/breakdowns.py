@@ -1,0 +1,139 @@
+"""The pass rates of parts of the data: by side of the cut-off, by band of the output, by cohort."""
+
+from collections import Counter
+from itertools import pairwise
+
+import numpy as np
+
+from limereport.analysis import Analysis
+from limereport.arrays import Ints, blocks
+from limereport.checks.rates import clearly_lower, rate
+from limereport.names import find_name
+from limereport.results.summaries import (
+    Band,
+    Cohort,
+    Decision,
+    DecisionSide,
+    GroupEffect,
+    Rate,
+    Side,
+)
+from limereport.spaces.rows import find_cutoff
+
+# LIME fails first at the ends, so the bands are narrow there.
+_BAND_EDGES = (0.1, 0.3, 0.7, 0.9)
+_BANDED_RATES = ("reliable", "quotable", "reasoned")
+_CHANGED_ROWS_PER_CALL = 2000
+
+
+def by_side(analysis: Analysis) -> Decision | None:
+    rows, choice, settings = analysis.space.rows, analysis.choice, analysis.settings
+    cutoff = find_cutoff(analysis.prepared.model, settings)
+    if cutoff is None or rows.above is None:
+        return None
+    above, scored = choice.searched or (
+        int(rows.above[choice.sampled].sum()),
+        int(choice.sampled.sum()),
+    )
+    first: Side = settings.adverse or ("above" if 2 * above < scored else "below")
+    members = {"above": rows.above & choice.drawn, "below": ~rows.above & choice.drawn}
+    order: list[Side] = ["above", "below"] if first == "above" else ["below", "above"]
+    sides = [
+        DecisionSide(
+            side=side,
+            share=_share(
+                above if side == "above" else scored - above, scored, len(analysis.prepared.data)
+            ),
+            rates=analysis.rates(members[side]),
+        )
+        for side in order
+    ]
+    own = np.flatnonzero(members[first])
+    by_distance = own[np.argsort(-np.abs(rows.prediction[own] - cutoff.threshold), kind="stable")]
+    examples = by_distance[np.unique([0, len(own) // 2, len(own) - 1])] if len(own) else own
+    return Decision(
+        threshold=cutoff.threshold,
+        source=cutoff.source,
+        adverse=settings.adverse,
+        sides=sides,
+        example_rows=rows.numbers[examples].tolist(),
+    )
+
+
+def _share(rows: int, scored: int, in_data: int) -> Rate | None:
+    if scored == in_data:
+        return Rate(passed=rows, checked=scored, low=rows / scored, high=rows / scored)
+    return rate((np.arange(scored) < rows).astype(float))
+
+
+def by_band(analysis: Analysis) -> list[Band]:
+    """Rows with the same output share a band, so ties can leave fewer bands."""
+    prediction, sampled = analysis.space.rows.prediction, analysis.choice.sampled
+    ordered = np.sort(prediction[sampled])
+    cuts = ordered[(np.array(_BAND_EDGES) * len(ordered)).astype(int)]
+    edges = np.unique([0, *np.searchsorted(ordered, cuts), len(ordered)])
+    bands = []
+    for start, end in pairwise(edges):
+        low, high = ordered[start], ordered[end - 1]
+        inside = (prediction >= low) & (prediction <= high)
+        own, rest = analysis.rates(sampled & inside), analysis.rates(sampled & ~inside)
+        looks = len(_BANDED_RATES) * (len(edges) - 1)
+        lagging = [
+            name
+            for name in (_BANDED_RATES if rest else ())
+            if clearly_lower(getattr(own, name), getattr(rest, name), looks)
+        ]
+        shares = {"start": start / len(ordered), "end": end / len(ordered)}
+        bands.append(Band(**shares, low=low, high=high, rates=own, lagging=lagging))
+    return bands
+
+
+def by_cohort(analysis: Analysis) -> list[Cohort]:
+    """The largest of each column first."""
+    sampled = analysis.choice.sampled
+    return [
+        Cohort(column=column, name=name, rates=analysis.rates((names == name) & sampled))
+        for column, names in analysis.cohorts.items()
+        for name, _ in Counter(sorted(names[sampled])).most_common()
+    ]
+
+
+def group_effects(analysis: Analysis) -> list[GroupEffect]:
+    if analysis.space.kind != "table":
+        return []
+    rows, names = np.flatnonzero(analysis.choice.sampled), analysis.space.components.feature_names
+    slots = {column: find_name(column, names) for column in analysis.settings.group}
+    untested = (analysis.reasons.basis == "untested").all()
+    return [
+        GroupEffect(
+            column=column,
+            rows=len(rows),
+            reason_rows=None if untested else analysis.reasons.tested[rows, slot].sum(),
+            decisions_changed=_decisions_changed(analysis, rows, slot),
+        )
+        for column, slot in slots.items()
+        if slot is not None
+    ]
+
+
+def _decisions_changed(analysis: Analysis, rows: Ints, slot: int) -> int | None:
+    """In how many rows some other real value of this feature alone turns the decision."""
+    space, prepared = analysis.table, analysis.prepared
+    cutoff = find_cutoff(prepared.model, analysis.settings)
+    if cutoff is None and prepared.model.task == "regression":
+        return None
+    levels, changed = space.grid.value[space.grid.slot == slot], 0
+    for block in blocks(rows, _CHANGED_ROWS_PER_CALL):
+        values = np.repeat(space.values[block], len(levels), axis=0)
+        values[:, slot] = np.tile(levels, len(block))
+        whole, outputs = space.population.whole_inputs(values), space.population.predict(values)
+        if cutoff and space.rows.above is not None:
+            differ = cutoff.above(prepared, whole, outputs) != space.rows.above[block].repeat(
+                len(levels)
+            )
+        else:
+            differ = prepared.decisions(whole, outputs) != space.rows.predicted[block].repeat(
+                len(levels)
+            )
+        changed += int(differ.reshape(len(block), -1).any(axis=1).sum())
+    return changed

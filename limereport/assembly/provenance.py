@@ -1,0 +1,79 @@
+"""What was analysed, and with what."""
+
+import os
+import platform
+import sys
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from limereport.analysis import Analysis
+from limereport.encoding.prepared import Prepared
+from limereport.errors import LimeReportError
+from limereport.results.subject import FeatureInfo, Provenance, Subject
+from limereport.sources import Source, identify
+from limereport.spaces.rows import fixed_output
+
+_ALWAYS = ("limereport", "lime", "shap", "numpy", "pandas", "scikit-learn", "scipy")
+_IF_LOADED = ("xgboost", "lightgbm", "catboost", "onnxruntime", "torch")
+
+
+def describe_subject(analysis: Analysis) -> Subject:
+    prepared, space = analysis.prepared, analysis.space
+    model, fixed = prepared.model, fixed_output(prepared.model, space.settings)
+    return Subject(
+        model_name=model.source.name,
+        model_description=model.description,
+        data_name=prepared.data_source.name,
+        train_name=prepared.train_source.name if prepared.train_source else None,
+        task=model.task,
+        scale=model.scale,
+        explained=None if fixed is None else model.outputs[fixed],
+        data_rows=len(prepared.data),
+        train_rows=len(prepared.train),
+        features=[FeatureInfo(name=name, kind=kind) for name, kind in space.inputs.items()],
+        reference_rows=len(analysis.table.reference.values) if space.kind == "table" else None,
+        kernel_width=space.kernel_width,
+        kind=space.kind,
+        meaning=model.meaning,
+        constants=[f.name for f in prepared.features if f.name not in space.inputs],
+    )
+
+
+def sources_of(prepared: Prepared, files: Mapping[str, Any]) -> dict[str, Source]:
+    """By role. A frame has no file, so it is named by its type and has no hash."""
+    sources = {"model": prepared.model.source, "data": prepared.data_source}
+    for role, given in files.items():
+        if role == "train" and prepared.train_source:
+            sources[role] = prepared.train_source
+        elif isinstance(given, str | os.PathLike):
+            sources[role] = identify(Path(given))
+        elif given is not None:
+            sources[role] = Source(type(given).__name__)
+    return sources
+
+
+def report_date() -> str:
+    """Today, or the day that SOURCE_DATE_EPOCH fixes for reproducible output."""
+    epoch = os.environ.get("SOURCE_DATE_EPOCH")
+    try:
+        moment = datetime.fromtimestamp(int(epoch), UTC) if epoch else datetime.now(UTC)
+    except (ValueError, OverflowError, OSError):
+        raise LimeReportError(
+            f"SOURCE_DATE_EPOCH is {epoch!r}. Set it to whole seconds since 1970, or unset it."
+        ) from None
+    return moment.date().isoformat()
+
+
+def trace(analysis: Analysis, date: str) -> Provenance:
+    versions = {"python": platform.python_version()} | {name: version(name) for name in _ALWAYS}
+    versions |= {name: sys.modules[name].__version__ for name in _IF_LOADED if name in sys.modules}
+    return Provenance(
+        date=date,
+        command=analysis.command(),
+        sha256={role: source.sha256 for role, source in analysis.sources.items() if source.sha256},
+        versions=versions,
+        parity=analysis.explainer.parity(analysis.runs),
+    )

@@ -1,0 +1,78 @@
+"""The one direct test of a feature: change it alone, and ask the model.
+
+A row's *curve* for a feature is the change in its output at each point of that feature's grid.
+Its effect, and the weight that LIME ought to give it, are each a weighted sum along that curve.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from limereport.arrays import Floats, Ints, blocks, concatenate
+from limereport.spaces.base import Grid, Space
+from limereport.workers import Workers
+
+_POINTS_PER_TASK = 40_000
+# The median |second difference| of independent noise, in its standard deviations.
+_NOISE_BEND = 0.6745 * 6**0.5
+_FEWEST_POINTS_FOR_JITTER = 8
+
+
+@dataclass(frozen=True)
+class Effects:
+    """The row's output, less its mean with one slot taken from the reference rows."""
+
+    curves: Floats  # (rows, points), in single precision
+    effect: Floats  # (rows, slots)
+    error: Floats  # (rows, slots): from the grid's coarseness and the curve's jitter
+
+
+def measure_effects(space: Space, workers: Workers) -> Effects:
+    return concatenate(workers.map(_measure, space, _blocks(space), "Testing each feature"))
+
+
+def expected_weights(space: Space, curves: Floats) -> tuple[Floats, Floats]:
+    """What the curves say that each of LIME's weights should be, and the error of that."""
+    parts = [
+        _along(space.grid, curves[rows], space.weight_coefficients(rows)) for rows in _blocks(space)
+    ]
+    expected, error = np.concatenate(parts, axis=1)
+    return expected, error
+
+
+def _blocks(space: Space) -> list[Ints]:
+    size = _POINTS_PER_TASK // len(space.grid.slot) if space.kind == "table" else 1
+    return blocks(np.arange(len(space.rows)), size)
+
+
+def _measure(space: Space, rows: Ints) -> Effects:
+    curves = space.curves(rows)
+    effect, error = _along(space.grid, curves, -space.grid.share)
+    return Effects(curves.astype(np.float32), effect, np.hypot(error, _jitter(space.grid, curves)))
+
+
+def _along(grid: Grid, curves: Floats, coefficients: Floats) -> Floats:
+    """(2, rows, slots): each curve's weighted sum, and its error for the grid's coarseness."""
+    curves = curves.astype(float)
+    steps = np.abs(np.diff(curves)) * (grid.slot[1:] == grid.slot[:-1])
+    steps *= grid.ordered[1:] == grid.ordered[:-1]
+    rise = np.maximum(np.pad(steps, ((0, 0), (1, 0))), np.pad(steps, ((0, 0), (0, 1))))
+    # Within a cell of numbers the curve may step anywhere. Pooled levels are simply unlike.
+    variance = np.where(grid.exact, 0, rise**2 / np.where(grid.ordered, 12, 2))
+    total, spread = (
+        grid.by_slot(own) for own in (coefficients * curves, coefficients**2 * variance)
+    )
+    return np.array([total + 0.0, np.sqrt(spread)])
+
+
+def _jitter(grid: Grid, curves: Floats) -> Floats:
+    """How much a curve jumps about from point to point, where a step or a bend counts for nothing.
+
+    The row's own output is one more such point, so a smaller effect is no reason.
+    """
+    jitter = np.zeros((len(curves), grid.slot[-1] + 1))
+    coarse = grid.ordered & ~grid.exact
+    for slot in np.flatnonzero(grid.by_slot(coarse * 1) >= _FEWEST_POINTS_FOR_JITTER):
+        bends = np.diff(curves[:, coarse & (grid.slot == slot)], 2)
+        jitter[:, slot] = np.median(np.abs(bends), axis=1) / _NOISE_BEND
+    return jitter
