@@ -84,9 +84,9 @@ def fit_runs(measured: Measured, settings: Settings) -> Runs:
 
     # All runs are fitted at once, as if each had rows of its own.
     moments = concatenate(measured.moments)
-    following = concatenate(measured.moments[1:] + measured.moments[:1])
     prediction = np.tile((rows.prediction - centre) / unit, runs)
     fits = fit_surrogates(moments, prediction, settings.selection, settings.top)
+    earlier = take(fits, np.roll(np.arange(len(prediction)), len(rows)))
 
     weights = np.zeros((len(rows), runs, measured.slots))
     supported = np.zeros((len(rows), measured.slots), bool)
@@ -96,7 +96,7 @@ def fit_runs(measured: Measured, settings: Settings) -> Runs:
     return Runs(
         weights=weights,
         score=by_run(fits.score),
-        heldout_score=by_run(heldout_score(fits, following)),
+        heldout_score=np.roll(by_run(heldout_score(earlier, moments)), -1, axis=1),
         local_prediction=by_run(fits.local_prediction) * unit[:, None] + centre[:, None],
         prediction=rows.prediction,
         output_spread=rows.spread,

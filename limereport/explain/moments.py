@@ -7,11 +7,14 @@ import numpy as np
 from limereport.arrays import Floats, Ints, blocks, concatenate
 from limereport.explain.products import weighted_products
 from limereport.spaces.base import Design, Neighbourhood, Space
+from limereport.spaces.tabular import TabularNeighbourhood
 
 # At worst a design has a series for each slot of each row.
 _CELLS_PER_DESIGN = 16_000_000
 # A root weight of e^-30 beside the largest adds nothing, and smaller ones are slow subnormals.
 _LOWEST_EXPONENT = -30
+# Rules of rows × samples. With fewer, counting does not repay the time that numba takes to load.
+_WORTH_COUNTING = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -31,10 +34,20 @@ def weighted_moments(
     space: Space, neighbourhood: Neighbourhood, rows: Ints, targets: Floats, target_of_row: Ints
 ) -> Moments:
     """`targets` is (outputs, samples), centred and scaled so that single precision suffices."""
-    step, width = _CELLS_PER_DESIGN // (space.slots * targets.shape[1]), space.kernel_width
+    cells, width = space.slots * targets.shape[1], space.kernel_width
+    if (
+        isinstance(neighbourhood, TabularNeighbourhood)
+        and not neighbourhood.space.is_slope[rows].any()
+        and len(rows) * cells >= _WORTH_COUNTING
+    ):
+        from limereport.explain.counting import count_products
+
+        own = neighbourhood.space.codes[rows]
+        counted = count_products(neighbourhood.codes, own, targets, target_of_row, width)
+        return _centre(*counted, width, np.ones(own.shape), Design.ridge)
     parts = [
         _measure(neighbourhood.design(rows[block]), targets, target_of_row[block], width)
-        for block in blocks(np.arange(len(rows)), step)
+        for block in blocks(np.arange(len(rows)), _CELLS_PER_DESIGN // cells)
     ]
     return parts[0] if len(parts) == 1 else concatenate(parts)
 
@@ -52,7 +65,13 @@ def _measure(design: Design, targets: Floats, target_of_row: Ints, width: float)
     target = len(design.series) + target_of_row
     choice = np.column_stack([design.choice, target, np.full_like(target, len(series) - 1)])
     product = weighted_products(series, choice, weight, root_weight)
+    return _centre(product, np.vecdot(weight, weight), closest, width, design.origin, design.ridge)
 
+
+def _centre(
+    product: Floats, squares: Floats, closest: Floats, width: float, origin: Floats, ridge: float
+) -> Moments:
+    """`product` is of [slots..., output, 1], and `squares` sums the squared weights."""
     total, sums = product[:, -1, -1], product[:, :-1, -1]
     mean = sums / total[:, None]
     return Moments(
@@ -60,7 +79,7 @@ def _measure(design: Design, targets: Floats, target_of_row: Ints, width: float)
         mean=mean,
         scatter=product[:, :-1, :-1] - sums[:, :, None] * mean[:, None, :],
         scale=np.exp(closest.astype(np.float64) / (-2 * width**2)),
-        effective_samples=total**2 / np.vecdot(weight, weight),
-        origin=design.origin,
-        ridge=design.ridge,
+        effective_samples=total**2 / squares,
+        origin=origin,
+        ridge=ridge,
     )

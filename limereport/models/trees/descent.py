@@ -10,10 +10,9 @@ from typing import Any
 
 import numpy as np
 from numba import uint64
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from limereport.arrays import Floats, Ints
-from limereport.models.trees.compiling import compiled
+from limereport.compiling import compiled, lowest_one
 from limereport.models.trees.layout import Layout
 
 # Enough to keep the processor busy at every depth, and few enough to stay in its cache.
@@ -155,8 +154,8 @@ def _sum_walks(
                 stops = entry.stops
                 edges = (stops ^ stops << _ONE) & ~_ONE
                 changes[own, 0, target] += value * (stops & _ONE)
-                changes[own, trailing_zeros(edges & stops), target] += value
-                changes[own, trailing_zeros(edges & ~stops), target] -= value
+                changes[own, lowest_one(edges & stops), target] += value
+                changes[own, lowest_one(edges & ~stops), target] -= value
 
 
 @compiled

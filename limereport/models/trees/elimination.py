@@ -11,10 +11,9 @@ from typing import Any
 
 import numpy as np
 from numba import uint64
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from limereport.arrays import Floats, Ints
-from limereport.models.trees.compiling import compiled
+from limereport.compiling import compiled, lowest_one
 from limereport.models.trees.layout import Layout
 
 _GROUP = 128  # trees that are evaluated together, and add to the same score
@@ -122,10 +121,10 @@ def _total(leaves: Any, group: int, left: Any) -> Any:
     a = b = c = d = 0.0
     for tree in range(uint64(0), uint64(_GROUP), uint64(4)):
         second, third, fourth = tree + uint64(1), tree + uint64(2), tree + uint64(3)
-        a += leaves[group, tree * bits + trailing_zeros(left[tree])]
-        b += leaves[group, second * bits + trailing_zeros(left[second])]
-        c += leaves[group, third * bits + trailing_zeros(left[third])]
-        d += leaves[group, fourth * bits + trailing_zeros(left[fourth])]
+        a += leaves[group, tree * bits + lowest_one(left[tree])]
+        b += leaves[group, second * bits + lowest_one(left[second])]
+        c += leaves[group, third * bits + lowest_one(left[third])]
+        d += leaves[group, fourth * bits + lowest_one(left[fourth])]
     return (a + b) + (c + d)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numba import uint64
 
 from limereport.arrays import Floats, Ints
-from limereport.models.trees.compiling import compiled
+from limereport.compiling import compiled
 from limereport.models.trees.ensemble import Channels, Ensemble, Unsupported
 
 # A node's right child follows its left one. The roots come first, and a leaf leads to itself.

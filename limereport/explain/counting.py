@@ -1,0 +1,144 @@
+"""The weighted products of rules, by counting bits. It is several times quicker than multiplying.
+
+A rule is 1 where a sample is in the row's bin, and a sample's weight depends only on how many
+rules it breaks. So once the samples are sorted by that number, 64 of one weight fit in a word, and
+the product of two rules is the count of the ones that their words share.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import uint8, uint64
+
+from limereport.arrays import Floats, Ints
+from limereport.compiling import compiled, count_ones
+
+# Weights are whole numbers up to this, so that their sums are exact in any order.
+_HEAVIEST = 2**32 - 1
+_EVERY_BYTE = uint64(0x0101010101010101)
+
+
+def count_products(
+    codes: Ints, own: Ints, targets: Floats, target_of_row: Ints, width: float
+) -> tuple[Floats, Floats, Floats]:
+    """For each row: the products of [rules..., target, 1], Σ weight², and the least distance².
+
+    `codes` is (slots, samples) and `own` is (rows, slots). The heaviest sample weighs 1.
+    """
+    (slots, samples), rows = codes.shape, len(own)
+    planes, most_words = -(-slots // 8), samples // 64 + slots + 1
+    kept, broken = np.empty((planes, samples), np.uint8), np.empty(samples, np.uint16)
+    place, weighted = np.empty(samples, np.uint32), np.empty(samples)
+    shuffled = np.empty((8, most_words), np.uint64)
+    bits, word_weight = np.empty((8 * planes, most_words), np.uint64), np.empty(most_words, "u4")
+    decay = np.exp(np.arange(slots + 1) / (-2 * width**2))
+
+    products, squares, least = np.empty((rows, slots + 2, slots + 2)), *np.empty((2, rows))
+    _count_rows(
+        *(np.ascontiguousarray(codes), np.ascontiguousarray(own, codes.dtype)),
+        *(targets, target_of_row, np.rint(decay * _HEAVIEST).astype(np.uint32)),
+        *(kept, broken, place, weighted, np.empty(slots + 1, np.uint32), np.empty(256)),
+        *(shuffled, shuffled.view(np.uint8).ravel(), bits, word_weight),
+        *(products, squares, least),
+    )
+    return products, squares, least
+
+
+@compiled
+def _count_rows(
+    codes: Any,
+    own: Any,
+    targets: Any,
+    target_of_row: Any,
+    weights: Any,
+    kept: Any,
+    broken: Any,
+    place: Any,
+    weighted: Any,
+    next_place: Any,
+    by_byte: Any,
+    shuffled: Any,
+    shuffled_bytes: Any,
+    bits: Any,
+    word_weight: Any,
+    products: Any,
+    squares: Any,
+    least: Any,
+) -> None:
+    slots, samples = uint64(codes.shape[0]), uint64(codes.shape[1])
+    line = uint64(8 * shuffled.shape[1])
+    for row in range(len(own)):
+        product, target = products[row], targets[target_of_row[row]]
+
+        # A byte holds eight of a sample's rules.
+        for sample in range(samples):
+            broken[sample] = slots
+        for plane in range(uint64(len(kept))):
+            for sample in range(samples):
+                kept[plane, sample] = 0
+            for slot in range(uint64(8) * plane, min(uint64(8) * plane + uint64(8), slots)):
+                code, bit = own[row, slot], uint8(1 << (slot & 7))
+                for sample in range(samples):
+                    kept[plane, sample] |= bit if codes[slot, sample] == code else uint8(0)
+            for sample in range(samples):
+                broken[sample] -= count_ones(kept[plane, sample])
+
+        # Samples at the same distance get places side by side, from the start of a word.
+        for distance in range(len(next_place)):
+            next_place[distance] = 0
+        for sample in range(samples):
+            place[sample] = next_place[broken[sample]]
+            next_place[broken[sample]] += 1
+        closest, words, total, square = uint64(0), uint64(0), 0.0, 0.0
+        while next_place[closest] == 0:
+            closest += uint64(1)
+        for distance in range(closest, slots + uint64(1)):
+            count, weight = next_place[distance], weights[distance - closest]
+            next_place[distance] = uint64(64) * words
+            for _ in range((count + 63) // 64):
+                word_weight[words] = weight
+                words += uint64(1)
+            total += count * (weight / _HEAVIEST)
+            square += count * (weight / _HEAVIEST) ** 2
+        first, second = 0.0, 0.0
+        for sample in range(samples):
+            at = place[sample] + next_place[broken[sample]]
+            place[sample] = (at & uint64(7)) * line + (at >> uint64(3))
+            weighted[sample] = weights[broken[sample] - closest] * (1 / _HEAVIEST) * target[sample]
+            first += weighted[sample]
+            second += weighted[sample] * target[sample]
+        product[-2, -2], product[-1, -1] = second, total
+        product[-2, -1] = product[-1, -2] = first
+        squares[row], least[row] = square, closest
+
+        for plane in range(uint64(len(kept))):
+            for lane in range(8):
+                for word in range(words):
+                    shuffled[lane, word] = 0
+            for byte in range(256):
+                by_byte[byte] = 0
+            for sample in range(samples):
+                eight = kept[plane, sample]
+                shuffled_bytes[place[sample]] = eight
+                by_byte[eight] += weighted[sample]
+            for shift in range(7, -1, -1):
+                slot, half, with_target = uint64(8) * plane + uint64(shift), 1 << shift, 0.0
+                for byte in range(half):
+                    with_target += by_byte[uint64(half + byte)]
+                    by_byte[byte] += by_byte[uint64(half + byte)]
+                if slot < slots:
+                    product[slot, -2] = product[-2, slot] = with_target
+                for word in range(words):
+                    gathered = uint64(0)
+                    for lane in range(8):
+                        ones = shuffled[lane, word] >> uint64(shift) & _EVERY_BYTE
+                        gathered |= ones << uint64(lane)
+                    bits[slot, word] = gathered
+
+        for slot in range(slots):
+            for other in range(slot + uint64(1)):
+                shared = uint64(0)
+                for word in range(words):
+                    shared += count_ones(bits[slot, word] & bits[other, word]) * word_weight[word]
+                product[slot, other] = product[other, slot] = shared * (1 / _HEAVIEST)
+            product[slot, -1] = product[-1, slot] = product[slot, slot]
