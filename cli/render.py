@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import limereport
-from limereport.settings import Document, Redaction
+from limereport.settings import Document, Files, Redaction
 
 from . import terminal
 from .options import Folder, with_options
@@ -19,6 +19,7 @@ def render(
         Path | None, typer.Option(metavar="DIR", help="The folder to write. Default: DIR.")
     ] = None,
     *,
+    files: Annotated[Files, ("dictionary",)],
     document: Document,
     redaction: Redaction,
 ) -> None:
@@ -26,5 +27,7 @@ def render(
     from limereport.output.writing import write_outputs
 
     results = limereport.load(folder).redacted(**dict(redaction))
+    if files.dictionary:
+        results = results.relabelled(files.dictionary)
     home = folder if folder.is_dir() else folder.parent
     terminal.show_paths(write_outputs(results, out or home, document))

@@ -16,6 +16,7 @@ from limereport.output.manifest import notice_mixed_folder
 from limereport.results.results import Results
 from limereport.results.store import read_results
 from limereport.settings import Document, Execution, Files, Options, Redaction, Settings
+from limereport.sources import identify
 
 if TYPE_CHECKING:
     from limereport.workers import Observer, Workers
@@ -115,6 +116,29 @@ class Report(Results):
         hidden = redact(self, redaction.redact, redaction.redact_values)
         return self if hidden is self else with_messages(hidden)
 
+    def relabelled(self, dictionary: Any) -> Self:
+        """Give the documents other labels.
+
+        Parameters
+        ----------
+        dictionary : DataFrame or path
+            A table of `column` and `label`, and optionally `value`, `unit` and `reason`.
+
+        Returns
+        -------
+        Report
+            A copy with these labels in place of any that it had.
+        """
+        from limereport.dictionary import relabel
+        from limereport.render.findings import with_messages
+
+        hashes = {k: own for k, own in self.provenance.sha256.items() if k != "dictionary"}
+        if isinstance(dictionary, str | PathLike):
+            hashes["dictionary"] = identify(Path(dictionary)).sha256 or ""
+        provenance = self.provenance.model_copy(update={"sha256": hashes})
+        labelled = with_messages(relabel(self, dictionary))
+        return labelled.model_copy(update={"provenance": provenance})
+
     def to_shap(self, values: Literal["shap", "lime"] = "shap") -> Any:
         """Convert to the shap package's type, for its plots.
 
@@ -197,7 +221,7 @@ def analyze(
     # These may be frames or functions, which `Files` would refuse.
     files = {name: given.pop(name, None) for name in Files.model_fields}
     execution, settings = Execution.take(given), Settings.parse(given)
-    warn_of_idle_settings(settings, execution, Files.model_construct(**files))
+    warn_of_idle_settings(settings, execution)
 
     from limereport.pipeline import run_analysis
 

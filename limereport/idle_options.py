@@ -4,18 +4,18 @@ import warnings
 from collections.abc import Collection
 
 from limereport.errors import LimeReportWarning
-from limereport.settings import Document, Execution, Files, Options, Settings, flag
+from limereport.settings import Document, Execution, Options, Settings, flag
 
 
-def warn_of_idle_settings(settings: Settings, execution: Execution, files: Files) -> None:
+def warn_of_idle_settings(settings: Settings, execution: Execution) -> None:
     if execution.scheduler:
         _warn(execution, ["jobs"], "with --scheduler")
     if settings.slopes:
         _warn(settings, ["bins"], "for slopes, which have no bins")
     if settings.text or settings.image:
         _warn(settings, ["categorical"], "with --text or --image")
-    if files.compare is not None:
-        _warn(settings, ["shap_rows"], "with --compare")
+    if settings.shap_rows == 0:
+        _warn(settings, ["reasons"], "with --shap-rows 0, since SHAP tests the reasons")
 
 
 def warn_of_idle_layout(document: Document, typed: Collection[str]) -> None:

@@ -35,7 +35,8 @@ def check_hashes(stored: Results, given: Mapping[str, str | Path | None]) -> lis
         path, name = _file_of(str(source)), names.get(role, "")
         digest = _sha256(path, role, stored)
         # The pictures that a table in memory names do have a hash, but not one of a file.
-        is_unhashed = role not in recorded or name.removeprefix("training ") in _TABLE_TYPES
+        is_in_memory = role in _TABLES and name.removeprefix("training ") in _TABLE_TYPES
+        is_unhashed = role not in recorded or is_in_memory
         if is_unhashed and _OBJECT.fullmatch(name) and name != path.name:
             text = "it was an object in memory, so no file’s hash was recorded"
             outcomes.append(Outcome(role, "skip", text))
@@ -61,6 +62,9 @@ def _recorded_names(stored: Results, roles: Iterable[str]) -> dict[str, str]:
         following = {}
     names = {role: following.get(flag(role)) for role in roles}
     names |= {"model": subject.model_name, "data": subject.data_name, "train": subject.train_name}
+    if stored.dictionary:
+        # Labels that were given after the analysis are not in its command.
+        names["dictionary"] = names.get("dictionary") or "DataFrame"
     return {role: name for role, name in names.items() if name is not None}
 
 

@@ -1,28 +1,33 @@
-"""Explains a few rows again with the lime and shap packages, whose sampling is their own."""
+"""Explains a few rows again by other means: the lime and shap packages, and the model alone.
+
+Recomputing the results would repeat a fault of ours, and these share none of our estimators.
+"""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from copy import copy
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from limereport.arrays import Bools, Floats, Ints, blocks, seeded
 from limereport.checks.rates import Noise
-from limereport.explain.shapley import shapley_values
 from limereport.render.text import clip, series
 from limereport.results.results import Results
 from limereport.spaces.base import Space
 from limereport.spaces.scorer import CELLS_PER_CALL
+from limereport.spaces.tabular import TabularSpace
 from limereport.verify.outcome import Outcome
-from limereport.workers import Workers
 
 _ROWS, _REPEATS = 3, 10
-# The chance that right results fail, for each of the two packages.
+# The chance that right results fail, for each of the three opinions.
 _FALSE_ALARM = 1e-4
 # Of a row's largest value. It allows for rare events that neither sample saw.
 _SLACK = 0.05
+# Of an effect's own size, which its grid gives only roughly where a curve is steep.
+_EFFECT_SLACK = 0.2
+_MOST_REFERENCES, _MOST_REFERENCES_OF_AN_EFFECT = 1000, 20_000
 
 
 @dataclass(frozen=True)
@@ -34,22 +39,27 @@ class _Opinion:
     theirs: Floats
     noise: Noise
     compared: Bools
+    allowance: Floats | float = 0  # for what is not sampling error
 
 
 def second_opinions(stored: Results, space: Space) -> list[Outcome]:
     """`space` holds the rows that `stored` analysed."""
-    table = stored.row_table
-    shown = np.searchsorted(table.row, [*stored.featured_rows, *stored.least_reliable_rows])
-    rows = [row for row in dict.fromkeys(shown.tolist()) if table.verdict[row] != "no_signal"]
-    rows = rows[:_ROWS]
-    with warnings.catch_warnings(action="ignore"):
-        lime = _judge("stock lime", space, [_lime(stored, space, row) for row in rows])
-        if stored.comparison is None:
-            return [lime, Outcome("shap package", "skip", "the results have no SHAP values")]
-        if stored.comparison.method == "file":
-            reason = "the SHAP values came from a file, whose background is not known"
-            return [lime, Outcome("shap package", "skip", reason)]
-        return [lime, _judge("shap package", space, [_shap(stored, space, row) for row in rows])]
+    table, decision = stored.row_table, stored.decision
+    numbers = [*(decision.example_rows[:1] if decision else ()), *stored.featured_rows]
+    shown = np.searchsorted(table.row, [*numbers, *stored.least_reliable_rows]).tolist()
+    rows = [row for row in dict.fromkeys(shown) if table.verdict[row] != "no_signal"][:_ROWS]
+
+    def ask(name: str, opinion: Callable[[Results, Space, int], _Opinion]) -> Outcome:
+        with warnings.catch_warnings(action="ignore"):
+            return _judge(name, space, [opinion(stored, space, row) for row in rows])
+
+    outcomes = [ask("effects", _effects), ask("stock lime", _lime)]
+    if stored.comparison is None:
+        return [*outcomes, Outcome("shap package", "skip", "the results have no SHAP values")]
+    if stored.comparison.method == "file":
+        reason = "the SHAP values came from a file, whose background is not known"
+        return [*outcomes, Outcome("shap package", "skip", reason)]
+    return [*outcomes, ask("shap package", _shap)]
 
 
 def _judge(name: str, space: Space, opinions: list[_Opinion]) -> Outcome:
@@ -59,29 +69,33 @@ def _judge(name: str, space: Space, opinions: list[_Opinion]) -> Outcome:
     largest_gap = 0.0
     for own in opinions:
         size = max(np.abs(own.stored).max(), np.abs(own.theirs).max())
-        margin = own.noise.margin(_FALSE_ALARM / count) + _SLACK * size
+        margin = own.noise.margin(_FALSE_ALARM / count) + _SLACK * size + own.allowance
         gap = np.abs(own.stored - own.theirs) * own.compared
         slot = int((gap - margin).argmax())
         if gap[slot] > margin[slot]:
             feature = space.components.feature_names[space.components.feature[own.row, slot]]
             text = (
                 f"row {space.rows.numbers[own.row]}, {clip(feature)}, is {own.stored[slot]:.4g}, "
-                f"but it gives {own.theirs[slot]:.4g} ± {margin[slot]:.2g}"
+                f"but this gives {own.theirs[slot]:.4g} ± {margin[slot]:.2g}"
             )
             return Outcome.of(name, False, text)
         largest_gap = max(largest_gap, gap.max() / (size or 1))
     rows = series(space.rows.numbers[own.row] for own in opinions)
     text = (
-        f"{count} values of row{'s' * (len(opinions) > 1)} {rows} agree within sampling error; "
+        f"{count} values of row{'s' * (len(opinions) > 1)} {rows} agree within their error; "
         f"the widest gap is {largest_gap:.1%} of a row’s largest value"
     )
     return Outcome.of(name, True, text)
 
 
+def _slot_names(space: Space, row: int) -> list[str]:
+    components = space.components
+    return [components.feature_names[f] for f in components.feature[row, : space.slots_of(row)]]
+
+
 def _by_slot(stored: Results, space: Space, row: int, *columns: str) -> tuple[Bools, Floats]:
     """Which slots can be told by name, and (columns, slots) stored values, 0 where absent."""
-    components, table = space.components, stored.weight_table
-    names = [components.feature_names[f] for f in components.feature[row, : space.slots_of(row)]]
+    names, table = _slot_names(space, row), stored.weight_table
     values = np.zeros((len(columns), len(names)))
     for line in np.flatnonzero(table.row == space.rows.numbers[row]):
         if table.feature[line] in names:
@@ -108,39 +122,72 @@ def _shap(stored: Results, space: Space, row: int) -> _Opinion:
     import shap
 
     named, (values, error) = _by_slot(stored, space, row, "shap", "shap_error")
-    game, output, slots = space.game(np.array([row])), space.rows.explained[row], len(named)
-    references = game.differs.shape[1]
-
-    def play(masks: Floats, cases: Ints) -> Floats:
-        mask, reference = np.divmod(cases, references)
-        return game.play(np.zeros_like(cases), reference, masks[mask] == 1)[:, output]
-
-    def worth(masks: Floats) -> Floats:
-        """Of coalitions: the mean output with the other slots from each reference."""
-        calls = blocks(np.arange(len(masks) * references), CELLS_PER_CALL // slots)
-        outputs = np.concatenate([play(masks, cases) for cases in calls])
-        return np.asarray(outputs.reshape(len(masks), references).mean(axis=1))
-
-    explainer = shap.KernelExplainer(worth, np.zeros((1, slots)))
-    options = {"nsamples": 4 * slots + 40, "l1_reg": False, "silent": True}
+    outputs, slots = space.reference_outputs(row), len(named)
+    references = np.argsort(outputs, kind="stable")[_evenly(len(outputs), _MOST_REFERENCES)]
+    # The repeats share the references out, unless they are too few for that to save much.
+    is_shared_out = len(references) >= _REPEATS**2
+    theirs, sizes = np.zeros((_REPEATS, slots)), np.zeros(_REPEATS)
     with _global_seed(int(seeded(space.settings.seed, "second opinion", row).integers(2**32))):
-        theirs = np.array(
-            [explainer.shap_values(np.ones(slots), **options) for _ in range(_REPEATS)]
-        )
-    ours = error**2, max(1, space.orders - 1)
-    if references > 1 and error.any():
-        # The stored error includes the choice of references, and here both sides have the same.
-        ours = _variance_over_orders(space, row)[:slots], _REPEATS - 1
-    noise = Noise.of(ours, (theirs.var(axis=0, ddof=1) / _REPEATS, _REPEATS - 1))
-    return _Opinion(row, values, theirs.mean(axis=0), noise, named)
+        for repeat in range(_REPEATS):
+            own = references[repeat::_REPEATS] if is_shared_out else references
+            explainer = shap.KernelExplainer(partial(_worth, space, row, own), np.zeros((1, slots)))
+            theirs[repeat], sizes[repeat] = (
+                explainer.shap_values(
+                    np.ones(slots), nsamples=4 * slots + 40, l1_reg=False, silent=True
+                ),
+                len(own),
+            )
+    noise = Noise.of(
+        (error**2, max(1, space.orders - 2)),
+        (theirs.var(axis=0, ddof=1) / _REPEATS, _REPEATS - 1),
+    )
+    # Extreme references that were left out could have moved any one value by this much.
+    unseen = abs(outputs.mean() - outputs[references].mean())
+    return _Opinion(row, values, np.average(theirs, 0, sizes), noise, named, unseen)
 
 
-def _variance_over_orders(space: Space, row: int) -> Floats:
-    other, values = copy(space), []
-    for seed in range(_REPEATS):
-        other.settings = space.settings.model_copy(update={"seed": seed})
-        values.append(shapley_values(other, np.array([row]), Workers(1)).values[0])
-    return np.asarray(np.var(values, axis=0, ddof=1))
+def _worth(space: Space, row: int, references: Ints, masks: Floats) -> Floats:
+    """Of coalitions: the mean output with the other slots from each reference."""
+    outputs = []
+    for cases in blocks(np.arange(len(masks) * len(references)), CELLS_PER_CALL // masks.shape[1]):
+        mask, reference = np.divmod(cases, len(references))
+        outputs.append(_ask_model(space, row, references[reference], masks[mask] == 1))
+    return np.asarray(np.concatenate(outputs).reshape(len(masks), -1).mean(axis=1))
+
+
+def _effects(stored: Results, space: Space, row: int) -> _Opinion:
+    """By their definition, with none of the grid, the curves or the compiled trees."""
+    named, (effect, error) = _by_slot(stored, space, row, "effect", "effect_error")
+    tested = stored.reason_table
+    reasons = set(tested.feature[tested.row == space.rows.numbers[row]]) if tested else set()
+    compared = named & np.array([name in reasons for name in _slot_names(space, row)])
+    # A row with no tested reason still has a largest effect.
+    largest = np.abs(effect).argmax()
+    compared[largest] = named[largest]
+    theirs = np.zeros(len(named))
+    for slot in np.flatnonzero(compared):
+        references = np.zeros(1, int)
+        if isinstance(space, TabularSpace):
+            order = np.argsort(space.reference.values[:, slot], kind="stable")
+            references = order[_evenly(len(order), _MOST_REFERENCES_OF_AN_EFFECT)]
+        mask = 1.0 * (np.arange(len(named)) != slot)
+        theirs[slot] = space.rows.prediction[row] - _worth(space, row, references, mask[None])[0]
+    noise = Noise.of((error**2, _MOST_REFERENCES))
+    return _Opinion(row, effect, theirs, noise, compared, _EFFECT_SLACK * np.abs(theirs))
+
+
+def _ask_model(space: Space, row: int, references: Ints, kept: Bools) -> Floats:
+    """A table's own `play` may go to compiled trees, which are among the things to be checked."""
+    if not isinstance(space, TabularSpace):
+        return space.play(np.full(len(kept), row), references, kept)
+    mixed = np.where(kept, space.values[row], space.reference.values[references])
+    return space.population.predict(mixed)[:, space.rows.explained[row]]
+
+
+def _evenly(count: int, most: int) -> Ints:
+    """All positions below `count`, or `most` of them at even steps."""
+    taken = min(count, most)
+    return ((np.arange(taken) + 0.5) * count / taken).astype(int)
 
 
 @contextmanager

@@ -56,6 +56,7 @@ def verify_results(
 
     workers = Workers(jobs, observer)
     workers.observer.start("Asking lime and shap", None)
+    settings = settings_of(fresh)
     prepared = prepare(model, data, settings, files.train)
     with workers.running(), open_space(prepared, fresh.row_table.row, settings, workers) as space:
         return outcomes + figures + second_opinions(results, space)

@@ -1,4 +1,4 @@
-"""Sets a project up: a config file, its schema, and tasks for VS Code."""
+"""Sets a project up: a config file, its schema, tasks for VS Code, and a dictionary to fill in."""
 
 import inspect
 import json
@@ -12,6 +12,7 @@ from limereport.output.staging import apply_changes
 from limereport.workflow.jsonc import add_missing
 
 SCHEMA_NAME = "limereport.schema.json"
+_DICTIONARY_NAME = "dictionary.csv"
 _AS_IS = "surrogateescape"  # bytes of another encoding survive the round trip
 _TASKS_FILE = Path(".vscode", "tasks.json")
 _MODEL, _DATA = "${input:limereportModel}", "${input:limereportData}"
@@ -48,14 +49,17 @@ _TASKS: list[dict[str, Any]] = [
 ]
 
 
-def set_up(folder: Path) -> dict[Path, bool]:
-    """Each file, and whether it was written. A config that exists is never touched."""
+def set_up(folder: Path, data: Path | None = None) -> dict[Path, bool]:
+    """Each file, and whether it was written. A config or a dictionary that exists is kept."""
     own, schema, tasks = folder / config.FILE_NAME, folder / SCHEMA_NAME, folder / _TASKS_FILE
     wanted = {
         own: _read(own) if own.exists() else _commented_config(),
         schema: json.dumps(config.config_schema(), indent=2) + "\n",
         tasks: _merged_tasks(tasks),
     }
+    if data is not None:
+        labels = folder / _DICTIONARY_NAME
+        wanted[labels] = _read(labels) if labels.exists() else _blank_dictionary(data)
     changed = {path: text for path, text in wanted.items() if text != _read(path)}
     # Resolved, so that a link to a shared file stays a link.
     apply_changes({path.resolve(): text.encode(errors=_AS_IS) for path, text in changed.items()})
@@ -67,6 +71,13 @@ def _read(path: Path) -> str:
         return path.read_bytes().decode(errors=_AS_IS) if path.exists() else ""
     except OSError as error:
         raise LimeReportError(f"Cannot read {path}: {error.strerror}. Mend or move it.") from None
+
+
+def _blank_dictionary(data: Path) -> str:
+    from limereport.dictionary import blank_dictionary
+
+    # The byte order mark is for Excel.
+    return "\ufeff" + blank_dictionary(data)
 
 
 def _merged_tasks(path: Path) -> str:

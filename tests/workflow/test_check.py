@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import limereport
@@ -56,6 +57,23 @@ def test_each_gate_turns_at_its_limit(known, run, gate, passing, failing, line):
     passed, failed = run("check", known, gate, passing), run("check", known, gate, failing)
     assert (passed.code, failed.code) == (0, 1)
     assert passed.out.startswith("pass") and failed.out == f"FAIL  {line}\n"
+
+
+@pytest.mark.parametrize("gate", ["--min-with-reasons", "--min-adverse-with-reasons"])
+def test_the_gates_on_reasons_count_the_rows_that_have_one(run, analyse, loans, gate):
+    def flat_in_places(frame):
+        """Nothing pushes a row up to the ceiling alone where both features are past it."""
+        return np.maximum(frame["income"] > -0.6, frame["debt"] > -0.6) + 0 * frame["age"]
+
+    options = {"threshold": 0.5, "adverse": "above", "shap_rows": "all", "target": None}
+    results = analyse(flat_in_places, loans[["income", "debt", "age"]], runs=3, **options)
+    rows = results.rows.query("adverse" if "adverse" in gate else "sampled")
+    share = rows["row"].isin(results.reasons["row"]).mean()
+    assert 0 < share < 1
+    codes = [run("check", store(results), gate, share + more).code for more in (0, 0.001)]
+    assert codes == [0, 1]
+    untested = run("check", store(analyse(rows=2, runs=3, samples=100)), gate, 0)
+    assert untested.code == 1 and "not measured" in untested.out
 
 
 def test_gates_and_the_folder_come_from_the_config(known, run):

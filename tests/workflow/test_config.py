@@ -138,7 +138,7 @@ def test_a_flag_that_is_overruled_or_idle_gets_a_warning(run, received, words, w
     ("options", "warning"),
     [
         ({"bins": "decile", "discretize": False}, "--bins does nothing"),
-        ({"shap_rows": 7, "compare": "shap.csv"}, "--shap-rows does nothing"),
+        ({"shap_rows": 0, "reasons": 2}, "--reasons does nothing"),
         ({"categorical": "a", "text": "b"}, "--categorical does nothing"),
     ],
 )

@@ -6,6 +6,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
+import limereport
 from limereport.config import FIELDS, read_config
 
 TASKS = Path(".vscode/tasks.json")
@@ -85,3 +86,12 @@ def test_a_broken_tasks_file_stops_everything(run, text):
     result = run("init")
     assert result.code == 2 and "tasks.json" in result.err
     assert files() == {TASKS: text.encode()}
+
+
+def test_a_dictionary_is_written_once_and_can_be_filled_in(project, run):
+    assert run("init", "--data", "loans.csv").code == 0
+    labels = Path("dictionary.csv")
+    labels.write_bytes(labels.read_bytes().replace(b"\nincome,,", b"\nincome,,Yearly pay"))
+    assert "Wrote" not in run("init", "--data", "loans.csv").out
+    [label] = limereport.load("out").relabelled(labels).dictionary
+    assert (label.column, label.label) == ("income", "Yearly pay")

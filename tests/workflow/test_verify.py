@@ -10,7 +10,7 @@ from PIL import Image
 
 import limereport
 from limereport import pipeline
-from limereport.settings import Settings
+from limereport.explain.explainers import ENGINES
 from limereport.verify.mismatches import mismatches
 
 VERIFY = ("verify", "out", "model.joblib", "loans.csv")
@@ -36,7 +36,7 @@ def test_true_results_pass_whatever_the_config_the_date_and_the_line_ends(projec
     assert result.code == 0
     assert {line.partition(":")[0] for line in result.out.splitlines()} >= {
         *(f"pass  {name}" for name in ("model", "data", "rows.csv", "weights.csv", "results.json")),
-        *("pass  stock lime", "pass  shap package", "Verified."),
+        *("pass  effects", "pass  stock lime", "pass  shap package", "Verified."),
     }
 
 
@@ -170,22 +170,42 @@ def test_results_made_in_memory_say_what_was_not_checked(project, run, analyse):
 
 
 @pytest.mark.parametrize(
-    ("stage", "field", "witness"),
-    [("explain", "weights", "stock lime"), ("_shapley", "values", "shap package")],
+    ("owner", "stage", "field", "witness"),
+    [
+        (ENGINES["batched"], "explain", "weights", "stock lime"),
+        (pipeline, "shapley_values", "values", "shap package"),
+        (pipeline, "measure_effects", "effect", "effects"),
+    ],
 )
-def test_a_fault_that_recomputes_the_same_is_caught_by_the_packages(
-    project, run, analyse, monkeypatch, stage, field, witness
+def test_a_fault_that_recomputes_the_same_is_caught_by_a_second_opinion(
+    project, run, analyse, monkeypatch, owner, stage, field, witness
 ):
-    true = getattr(pipeline, stage)
+    true = getattr(owner, stage)
 
-    def faulty(*arguments):
-        result = true(*arguments)
+    def faulty(*arguments, **keywords):
+        result = true(*arguments, **keywords)
         return replace(result, **{field: getattr(result, field) / 2})
 
-    monkeypatch.setattr(pipeline, stage, faulty)
-    analyse("model.joblib", "loans.csv", rows=10, shap_rows=2).write("out", format=())
-    [line] = failures(run(*VERIFY)).splitlines()
-    assert line.startswith(f"FAIL  {witness}: row ")
+    monkeypatch.setattr(owner, stage, faulty)
+    analyse("model.joblib", "loans.csv", rows=10, shap_rows="all").write("out", format=())
+    lines = failures(run(*VERIFY))
+    assert f"FAIL  {witness}: row " in lines and "results.json" not in lines
+
+
+def test_a_decisions_results_pass_with_their_labels_and_not_with_others(project, run, loans):
+    loans.assign(name=[f"A{row}" for row in loans.index]).to_csv("loans.csv", index=False)
+    for name, label in (("labels.csv", "Income"), ("later.csv", "Yearly income")):
+        Path(name).write_text(f"column,label\nincome,{label}\n")
+    Path("limereport.toml").write_text('format = "html"\nsections = "summary"\nredact = "name"')
+    flags = "--target repaid --id name --row-id A7 --group repaid --threshold 0.2 --adverse below"
+    flags += " --reference near-threshold --rows 8 --runs 3 --samples 200 --dictionary labels.csv"
+    assert run("report", *VERIFY[2:], "--out", "out", "--quick", *flags.split()).code == 0
+    assert run(*VERIFY, "--dictionary", "labels.csv").out.endswith("Verified.\n")
+
+    assert run("render", "out", "--dictionary", "later.csv").code == 0
+    assert "made with --dictionary" in run(*VERIFY).err
+    assert "labels.csv has changed" in failures(run(*VERIFY, "--dictionary", "labels.csv"))
+    assert run(*VERIFY, "--dictionary", "later.csv").code == 0
 
 
 _MEDIA_MODELS = """
@@ -226,9 +246,7 @@ def test_the_users_own_shap_values_are_needed_and_hashed(project, run, analyse):
         index="row", columns="feature", values="shap"
     )
     values.to_csv("shap.csv")
-    analyse(
-        "model.joblib", "loans.csv", rows=5, shap_rows=Settings().shap_rows, compare="shap.csv"
-    ).write("out", format=())
+    analyse("model.joblib", "loans.csv", rows=5, compare="shap.csv").write("out", format=())
     assert "made with --compare" in run(*VERIFY).err
     assert "compare: loans.csv has changed" in failures(run(*VERIFY, "--compare", "loans.csv"))
     result = run(*VERIFY, "--compare", "shap.csv")
