@@ -12,7 +12,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 # A layer imports only from the lines above it.
 LAYERS = [
-    "errors arrays",
+    "errors arrays compiling",
     "settings names sources keywords",
     "config idle_options workers",
     "cluster results",
