@@ -8,10 +8,10 @@ from .terminal import labelled, say
 
 
 def show_conclusion(results: Results) -> None:
-    summary = View(results).summary
+    words = View(results).words("summary")
     say()
-    say(summary.headline, "bold")
-    for check in ("stable", "close", "faithful"):
+    say(words.say("headline"), "bold")
+    for check in words.CHECKS:
         rate = getattr(results.rates, check)
         share = f"{percent(rate.share):>4} of rows" if rate else "not checked"
         labelled(f"  {check.capitalize():<10}", share)
@@ -20,7 +20,6 @@ def show_conclusion(results: Results) -> None:
         labelled("  Coverage  ", f"{percent(results.pick.coverage):>4} with {picks} picked")
     if results.comparison:
         labelled("  SHAP      ", f"{percent(results.comparison.share('agrees')):>4} agree")
-    for finding in results.findings:
-        labelled(f"{finding.severity} [{finding.code}] ", finding.message, "yellow")
-    for step in summary.steps[:1]:
-        labelled("Next: ", step)
+    digest = words.say_each("digest")
+    for position, (label, text) in enumerate(zip(digest[::2], digest[1::2], strict=True)):
+        labelled(f"{label} ", text, "yellow" if position < len(results.findings) else "dim")

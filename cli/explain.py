@@ -7,16 +7,17 @@ import typer
 
 import limereport
 from limereport.errors import LimeReportError
-from limereport.render.text import capital, is_known
+from limereport.render.text import is_known
 from limereport.settings import Execution, Files, Settings
 
 from . import terminal
-from .options import Data, Model, with_options
+from .options import Data, Model, Without, with_options
 
 if TYPE_CHECKING:
-    from limereport.render.cards import Card
+    from limereport.render.cards import Card, Values
     from limereport.render.view import View
     from limereport.results.results import Results
+    from limereport.results.tables import Table
 
 
 @with_options
@@ -26,21 +27,25 @@ def explain(
     as_json: Annotated[bool, typer.Option("--json", help="Print a line of JSON a row.")] = False,
     *,
     files: Files,
-    settings: Settings,
+    settings: Annotated[Settings, Without("rows", "picks", "group")],
     execution: Execution,
 ) -> None:
-    """Print the card of the row given with --row."""
+    """Print the card of the row given with --row or --row-id."""
     from limereport.render.view import View
 
     from .progress import watching
 
-    if not settings.row:
-        raise LimeReportError("Name the row to explain with --row N, counted from 0.")
+    if not (settings.row or settings.row_id):
+        raise LimeReportError(
+            "Name the row to explain with --row N, counted from 0, or with --id and --row-id."
+        )
     options: dict[str, Any] = dict(files) | dict(settings) | dict(execution) | {"rows": 0}
     with watching() as observer:
         results = limereport.analyze(model, data, observer=observer, **options)
     view = View(results)
-    for row in dict.fromkeys(settings.row):
+    for finding in results.findings:
+        terminal.complain(f"{finding.severity} [{finding.code}]", finding.message)
+    for row in dict.fromkeys(results.settings.row):
         card = view.card(row)
         if as_json:
             terminal.say(json.dumps(_as_data(results, card), allow_nan=False))
@@ -49,48 +54,61 @@ def explain(
 
 
 def _as_data(results: "Results", card: "Card") -> dict[str, Any]:
-    """The row's lines of `rows.csv` and `weights.csv`, and the card's words."""
-    from limereport.render.cards import row_record, weight_records
+    """The row's lines of the CSV files, and the card's words."""
+    from limereport.render.cards import records
 
-    def plain(record: dict[str, Any]) -> dict[str, Any]:
-        cells = {k: v.item() if hasattr(v, "item") else v for k, v in record.items()}
-        return {
-            k: None if isinstance(v, float) and not is_known(v) else v for k, v in cells.items()
-        }
+    def lines(table: "Table | None") -> list["Values"]:
+        found = records(table, table.row == card.row) if table else []
+        return [
+            {k: None if isinstance(v, float) and not is_known(v) else v for k, v in line.items()}
+            for line in found
+        ]
 
-    row = plain(row_record(results, card.row))
+    (row,) = lines(results.row_table)
     # These place a row among the others of a report.
-    del row["pick_rank"], row["shap_sampled"]
-    weights = [plain(weight) for weight in weight_records(results, card.row)]
-    return row | {"sentence": card.sentence, "notes": card.notes, "weights": weights}
+    del row["pick_rank"], row["shap_sampled"], row["sampled"]
+    return row | {
+        "sentence": card.sentence,
+        "notes": card.notes,
+        "reasons": lines(results.reason_table),
+        "weights": lines(results.weight_table),
+    }
 
 
 def _show(view: "View", card: "Card") -> None:
     from .columns import show_check, show_columns
 
-    lines, signed, terms = card.lines, view.amount.signed, view.words("terms")
+    terms, words, signed = view.words("terms"), card.words, card.amount.signed
+    headings, lines = words.HEADINGS, card.lines
+    rules = [
+        words.RULES["slope"] if line.slope else line.condition or words.RULES["stated"]
+        for line in lines
+        if view.results.subject.kind == "table"
+    ]
+    tested = card.facts["basis"] == "tested"
     columns = {
-        "Reason": [line["rule"] + " (slope)" * bool(line["slope"]) for line in lines],
-        ">Value": [line["value"] for line in lines],
-        ">Weight": [signed(line["mean"] if line["mean_abs"] else None) for line in lines],
-        "May quote": [card.words.say("may_quote", line) for line in lines],
+        "": [str(line.rank or "") for line in lines],
+        headings["feature"]: [f"{line.label}  {line.value}".rstrip() for line in lines],
+        f">{headings['effect']}": [signed(line.effect) for line in lines if card.has_effects],
+        f">{headings['shap']}": [signed(line.shap) for line in lines if card.has_shap],
+        headings["lime"]: [words.FOUND[line.lime] for line in lines],
+        headings["rule" if tested else "lone_rule"]: rules,
+        f">{headings['weight']}": [signed(line.weight) for line in lines],
+        headings["status"]: [
+            terms.STATUS_NAMES[own.status] + "*" * own.borderline for own in lines
+        ],
     }
-    if card.has_shap:
-        columns |= {
-            ">LIME": [signed(line["contribution"]) for line in lines],
-            ">SHAP": [signed(line["shap"]) for line in lines],
-            "Compared": [terms.AGREEMENT_NAMES.get(line["agreement"], "") for line in lines],
-        }
 
-    terminal.say()
-    terminal.say(f"{card.name}: {terms.VERDICT_NAMES[card.verdict]}", "bold")
-    terminal.say(capital(card.prediction))
+    terminal.say(f"\n{card.name}", "bold")
+    terminal.say(card.prediction)
     terminal.say(f"\n{card.sentence}\n")
     show_columns(columns)
-    terminal.say()
+    terminal.say(f"\nLIME: {terms.VERDICT_NAMES[card.verdict]}", "bold")
     for check in ("stable", "close", "faithful"):
-        show_check(check, card.facts[check], card.words.say("check", card, check))
+        outcome = card.facts[check]
+        show_check(check, outcome, words.say("check", card, check) * (outcome != "not_checked"))
     terminal.say()
     for note in card.notes:
         terminal.say(note)
-    terminal.say(view.words("data").say("weight"), "dim")
+    if lines:
+        terminal.say(words.say("key"), "dim")

@@ -1,68 +1,98 @@
-"""Writes every example again:  python example_reports/regenerate.py"""
+"""Writes every example, and the README's picture, again:  python example_reports/regenerate.py
+
+It needs the `dev` extra, and pdftoppm for the picture.
+"""
 
 import shutil
+import subprocess
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import joblib
+import media
 import tables
 from limereport.cli.main import app
-from media import image_example, text_example
+from PIL import Image
 
 import limereport
 
-HERE = Path(__file__).parent
+HERE = Path(__file__).resolve().parent
+CREDIT = [
+    *("--target", "deny", "--id", "application", "--threshold", 0.25, "--adverse", "above"),
+    *("--group", "afam", "--group", "single", "--dictionary", HERE / "credit/dictionary.csv"),
+]
+# Only one PDF and one rows.html are kept, so that the folder stays small.
+KEPT = {
+    "credit": ["report.pdf", "report.html", "rows.html"],
+    "diff": ["diff.html"],
+    "model-card": ["model_card*"],
+    **{
+        name: ["report.html"]
+        for name in ("demo", "regression", "multiclass", "hiding", "text", "image")
+    },
+}
 
 
 def run(*words):
     app([str(word) for word in words], standalone_mode=False)
 
 
-def report(work, name, model, data, *options):
-    paths = work / f"{name}.joblib", work / f"{data.attrs['name']}.csv"
+def report(work, out, name, model, data, *options):
+    paths = work / f"{name}-model.joblib", work / f"{name}.csv"
     joblib.dump(model, paths[0])
     data.to_csv(paths[1], index=False)
-    run("report", *paths, "--out", work / name, *options)
+    run("report", *paths, "--out", work / out, *options)
 
 
-def main(work):
-    run("demo", "--out", work / "demo")
-    loans = tables.generated_loans()
-    options = (
-        "--target",
-        "outcome",
-        "--class",
-        "default",
-        "--id",
-        "application",
-        "--group",
-        "housing",
-    )
-    branding = "--confidentiality", "Generated data", "--sign-off", "Validator"
-    report(work, "credit", tables.credit_model(loans), loans, *options, *branding)
-    retrained = tables.credit_model(loans, without="months")
-    report(work, "credit-v2", retrained, loans, *options, "--format", "html")
+def credit(work):
+    table = tables.mortgages()
+    retrained = tables.mortgage_model(table, without=["insurance"])
+    report(work, "credit-v2", "mortgages", retrained, table, *CREDIT, "--format", "html")
+    model = tables.mortgage_model(table)
+    report(work, "credit", "mortgages", model, table, *CREDIT, "--sign-off", "Validator")
     run("diff", work / "credit", work / "credit-v2", "--out", work / "diff")
     run("render", work / "credit", "--format", "md", "--out", work / "model-card")
 
-    report(work, "regression", *tables.regression(), "--target", "progression", "--no-discretize")
-    report(work, "multiclass", *tables.multiclass(), "--target", "cultivar")
-    model, patients = tables.hiding_model()
-    limereport.analyze(model, patients).write(work / "hiding", model_name="scaffolded-model")
-    text_example().write(work / "text", model_name="review-model", confidentiality="Generated data")
-    image_example().write(
-        work / "image", model_name="scene-model", confidentiality="Generated data"
-    )
 
-    # Only two PDFs are kept, so that the folder stays small.
-    kept = ["demo/report.pdf", "credit/report.pdf", "*/report.html", "diff/diff.html"]
-    for pattern in [*kept, "model-card/model_card*"]:
-        for path in work.glob(pattern):
-            if path.parent.name != "credit-v2":
-                (HERE / path.parent.name).mkdir(exist_ok=True)
-                shutil.copy(path, HERE / path.parent.name)
+def others(work):
+    html = "--format", "html"
+    run("demo", "--out", work / "demo", *html)
+    labels = "--target", "Sale_Price", "--dictionary", HERE / "regression/dictionary.csv"
+    report(work, "regression", "ames", *tables.houses(), *labels, *html)
+    report(work, "multiclass", "wine", *tables.wines(), "--target", "cultivar", *html)
+    model, patients = tables.hiding_model()
+    results = limereport.analyze(model, patients)
+    results.write(work / "hiding", format="html", model_name="scaffolded-model")
+    options = "--text", "review", "--target", "score", "--class", "great"
+    report(work, "text", "reviews", *media.reviews(), *options, *html)
+    options = "--image", "file", "--target", "photograph"
+    report(work, "image", "crops", *media.crops(work), *options, *html)
+
+
+def picture(work):
+    """The credit example's first three pages, side by side."""
+    command = ["pdftoppm", "-png", "-r", "80", "-l", "3", work / "credit/report.pdf", work / "page"]
+    subprocess.run(command, check=True)
+    pages = [Image.open(path) for path in sorted(work.glob("page-*.png"))]
+    (width, height), gap = pages[0].size, 6
+    sheet = Image.new("RGB", (len(pages) * (width + gap) + gap, height + 2 * gap), "#d8dce3")
+    for position, page in enumerate(pages):
+        sheet.paste(page, (gap + position * (width + gap), gap))
+    sheet.quantize(128, dither=Image.Dither.NONE).save(HERE.parent / "docs/report.png")
+
+
+def keep(work):
+    for name, patterns in KEPT.items():
+        (HERE / name).mkdir(exist_ok=True)
+        for earlier in (HERE / name).iterdir():
+            if earlier.name != "dictionary.csv":
+                earlier.unlink()
+        for pattern in patterns:
+            for path in (work / name).glob(pattern):
+                shutil.copy(path, HERE / name)
 
 
 if __name__ == "__main__":
     with TemporaryDirectory() as folder:
-        main(Path(folder))
+        for step in (credit, others, picture, keep):
+            step(Path(folder))

@@ -290,10 +290,10 @@ class Document(Options):
     """How results are set as documents."""
 
     format: Annotated[tuple[Format, ...], BeforeValidator(_split_commas)] = option(
-        ("html", "pdf"), "Any of html, pdf, rows, md and fragment.", "LIST"
+        ("html", "pdf", "rows"), "Any of html, pdf, rows, md and fragment.", "LIST"
     )
     sections: Annotated[tuple[Section, ...], BeforeValidator(_split_commas)] = option(
-        ("summary", "stability", "pick", "shap", "diagnosis", "method", "evidence"),
+        get_args(Section),
         f"Any of {', '.join(get_args(Section))}.",
         "LIST",
         min_length=1,

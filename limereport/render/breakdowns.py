@@ -1,122 +1,87 @@
-"""The report's tables by feature and by cause, cut to a length that does not grow with the data."""
+"""Counts over the rows and weights, for tables whose length does not grow with the data."""
 
+from collections import Counter
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from limereport.arrays import known_median
-from limereport.render.cards import Values, row_record, weight_records
+from limereport.arrays import Bools, known_median
+from limereport.render.cards import Values, records
 from limereport.results.results import Results
-from limereport.results.tables import AGREEMENTS, DISPUTED, KERNEL_CHANGE
-
-MOST_FEATURES = 14
+from limereport.results.tables import DISPUTED, KERNEL_CHANGE
 
 
-@dataclass(frozen=True)
-class Listing:
-    lines: list[dict[Any, Any]]
-    left_out: int
-
-
-def _listing(table: pd.DataFrame, by: str) -> Listing:
-    ordered = table.sort_values(by, ascending=False, kind="stable").reset_index()
-    return Listing(ordered[:MOST_FEATURES].to_dict("records"), max(0, len(table) - MOST_FEATURES))
-
-
-def features_by_stability(results: Results) -> Listing:
-    weights, rows = results.weight_table, len(results.rows)
-    main = weights.frame(weights.main).assign(quotable=lambda own: own["status"] != "none")
-    table = main.groupby("feature").agg(
-        rows=("row", "size"),
-        sign_consistency=("sign_consistency", "mean"),
-        cv=("cv", "median"),
-        borderline=("borderline", "mean"),
-        quotable=("quotable", "mean"),
-    )
-    importance = pd.Series(weights.mean_abs).groupby(weights.feature).sum() / rows
-    return _listing(table.assign(importance=importance, main=table["rows"] / rows), "importance")
-
-
-def _compared(results: Results) -> pd.DataFrame:
+def drawn_by_chance(results: Results) -> Bools:
+    """The rows that stand for the data. Others were added by name, or for being adverse."""
     rows = results.row_table
-    sampled = rows.row[:0] if rows.shap_sampled is None else rows.row[rows.shap_sampled]
-    return results.weight_table.frame(np.isin(results.weight_table.row, sampled))
+    return np.ones(len(rows.row), bool) if rows.sampled is None else rows.sampled
 
 
-def features_by_agreement(results: Results) -> Listing:
-    assert results.comparison is not None
-    weights = _compared(results)
-    listed = weights[weights["agreement"] != ""]
-    shares = pd.crosstab(listed["feature"], listed["agreement"], normalize="index")
-    sizes = weights[["contribution", "shap"]].abs().groupby(weights["feature"]).sum()
-    table = shares.reindex(columns=list(AGREEMENTS), fill_value=0.0).join(
-        sizes / results.comparison.rows
-    )
-    return _listing(table.assign(rows=listed.groupby("feature").size()), "shap")
+def median_of(results: Results, column: str) -> float | None:
+    values = getattr(results.row_table, column)
+    return None if values is None else known_median(values[drawn_by_chance(results)])
 
 
 def worst_disagreements(results: Results) -> list[Values]:
-    """For each of the worst rows, the feature on which the two methods are furthest apart."""
+    """For each of the worst rows, the weight on which LIME and SHAP are furthest apart.
+
+    A rule is listed once, with its worst row.
+    """
     assert results.comparison is not None
-    lines = []
+    table = results.weight_table
+    worst: dict[str, Values] = {}
     for row in results.comparison.worst_rows:
-        disputed = [w for w in weight_records(results, row) if w["agreement"] in DISPUTED]
-        worst = max(
-            disputed,
-            key=lambda w: (w["agreement"] == "opposite", abs(w["contribution"] - w["shap"])),
+        weight = max(
+            (own for own in records(table, table.row == row) if own["agreement"] in DISPUTED),
+            key=lambda own: (
+                own["agreement"] == "opposite",
+                abs(own["contribution"] - own["shap"]),
+            ),
         )
-        lines.append(row_record(results, row) | worst)
-    return lines
+        worst.setdefault(weight["rule"], weight)
+    return list(worst.values())
 
 
 @dataclass(frozen=True)
 class Causes:
     """The per-row diagnoses, counted."""
 
-    instability: dict[str, int]
-    samples_needed: float | None  # median, over the unstable rows that more samples would settle
-    settled_rows: int
-    effective_samples: float | None  # median
-    bin_edge_rows: int
-    kernel_rows: int
-    unexplained: dict[str, float]  # mean shares, over rows that are not faithful
+    changes: dict[str, int]  # the rows whose explanation changes for each cause
+    settled_rows: int  # of the unstable ones, those that more samples would settle
+    unexplained: dict[str, float]  # mean shares, over the rows that are not faithful
     unfaithful_rows: int
-    direct_test: dict[str, int]
-    confirmed_rows: int  # of those compared with SHAP
-    disagreements: list[dict[str, Any]]
-    lipschitz: float | None  # medians
-    lipschitz_noise: float | None
+    direct_test: Counter[str]  # of the main weights, by its outcome
+    disagreements: dict[str, Counter[str]]  # by cause, then by the method that the test supports
 
 
 def count_causes(results: Results) -> Causes:
-    rows, weights, compared = results.rows, results.weight_table, _compared(results)
-    assert weights.direct_test is not None
-    unfaithful = rows[rows["unexplained_shape"].notna()]
-    unexplained = unfaithful.filter(like="unexplained_").mean().dropna()
-    disputed = compared[compared["disagreement_cause"] != ""]
-    sides = pd.crosstab(disputed["disagreement_cause"], disputed["direct_supports"])
-    sides = sides.reindex(columns=["lime", "shap", "neither"], fill_value=0)
+    drawn, weights = drawn_by_chance(results), results.weight_table
+    counted = np.isin(weights.row, results.row_table.row[drawn])
 
-    def tally(column: "pd.Series[str]") -> dict[str, int]:
-        return {str(name): int(n) for name, n in column[column != ""].value_counts().items()}
+    def column(name: str, empty: object = np.nan) -> np.ndarray:
+        values = getattr(results.row_table, name)
+        return np.full(drawn.sum(), empty) if values is None else np.asarray(values[drawn])
 
-    def median(name: str) -> float | None:
-        return known_median(rows[name].to_numpy())
+    changes = Counter(column("instability_cause", "").tolist())
+    changes["bin_edge"] = int((column("bin_edge_feature", "") != "").sum())
+    changes["kernel"] = int((column("kernel_change") >= KERNEL_CHANGE).sum())
+    unfaithful = ~np.isnan(column("unexplained_shape"))
+    parts = ("interactions", "shape", "dropped") if unfaithful.any() else ()
 
+    disagreements: dict[str, Counter[str]] = {}
+    if weights.disagreement_cause is not None and weights.direct_supports is not None:
+        own = counted & (weights.disagreement_cause != "")
+        for cause, _ in Counter(weights.disagreement_cause[own]).most_common():
+            sides = weights.direct_supports[own & (weights.disagreement_cause == cause)]
+            disagreements[cause] = Counter(sides)
+    tests = Counter[str]()
+    if weights.direct_test is not None:
+        tests.update(filter(None, weights.direct_test[counted & weights.main]))
     return Causes(
-        instability=tally(rows["instability_cause"]),
-        samples_needed=median("samples_needed"),
-        settled_rows=int(rows["samples_needed"].count()),
-        effective_samples=median("effective_samples"),
-        bin_edge_rows=int((rows["bin_edge_feature"] != "").sum()),
-        kernel_rows=int((rows["kernel_change"] >= KERNEL_CHANGE).sum()),
-        unexplained={str(k).removeprefix("unexplained_"): v for k, v in unexplained.items()},
-        unfaithful_rows=len(unfaithful),
-        direct_test=tally(pd.Series(weights.direct_test[weights.main])),
-        confirmed_rows=compared.loc[compared["confirmed"], "row"].nunique(),
-        disagreements=_listing(sides.assign(total=sides.sum(axis=1)), "total").lines,
-        lipschitz=median("lipschitz"),
-        lipschitz_noise=median("lipschitz_noise"),
+        changes={cause: rows for cause, rows in changes.items() if cause and rows},
+        settled_rows=int((~np.isnan(column("samples_needed"))).sum()),
+        unexplained={part: column(f"unexplained_{part}")[unfaithful].mean() for part in parts},
+        unfaithful_rows=int(unfaithful.sum()),
+        direct_test=tests,
+        disagreements=disagreements,
     )

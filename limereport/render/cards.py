@@ -1,39 +1,71 @@
-"""One row's card: its checks and weights. Its sentences are in templates/words/card.html.j2."""
+"""The facts on a row's card. Its sentences are in templates/words/card.html.j2."""
 
+import math
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from limereport.arrays import Bools
 from limereport.render.environment import Words
-from limereport.render.text import clip, clip_rule, is_known
+from limereport.render.labels import Labels
+from limereport.render.text import Amounts, is_known
 from limereport.results.pictures import Picture
+from limereport.results.record import HIDDEN
 from limereport.results.results import Results
 from limereport.results.tables import KERNEL_CHANGE, Table
 
 Values = dict[str, Any]
-_USUAL_LINES, _MOST_LINES = 6, 20
+_MOST_LINES = 20
+_WEIGHT_COLUMNS = [
+    *("row", "feature", "rule", "value", "mean", "mean_abs", "status", "main", "borderline"),
+    *("supported", "slope", "shap", "shap_error", "agreement", "effect", "direct_test"),
+]
 
 
-def _record(table: Table, position: int) -> Values:
-    """One line of a table. A column that does not apply is None."""
-    return {name: None if column is None else column[position] for name, column in table}
+@dataclass(slots=True)
+class Line:
+    """A feature on a card. A number that was not measured is NaN."""
+
+    feature: str
+    label: str
+    value: str
+    raw_value: str  # without its label or unit
+    condition: str | None  # of LIME's rule; None where the value says it all
+    rank: int  # among the row's reasons, or 0
+    effect: float
+    shap: float
+    shap_is_settled: bool
+    lime: str  # for a tested reason: found, missed or opposite
+    weight: float
+    slope: bool
+    main: bool
+    status: str  # as in weights.csv, or "disputed" where results of format 1 contradict it
+    borderline: bool
+    doubt: str  # unsupported, refuted or opposed, for a main weight
+    bar: float = 0  # from −1 to 1
+
+    @property
+    def has_value(self) -> bool:
+        return self.value not in ("", HIDDEN)
+
+    @property
+    def rule(self) -> str:
+        """LIME's, in full."""
+        condition = self.condition or (f"= {self.value}" if self.condition is None else "")
+        return self.label if self.slope else f"{self.label} {condition}".rstrip()
 
 
-def row_record(results: Results, row: int) -> Values:
-    return _record(results.row_table, int(np.searchsorted(results.row_table.row, row)))
-
-
-def weight_records(results: Results, row: int) -> list[Values]:
-    table = results.weight_table
-    return [_record(table, int(position)) for position in np.flatnonzero(table.row == row)]
-
-
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Card:
     row: int
     facts: Values  # its line of rows.csv
-    lines: list[Values]  # of weights.csv, with the ends of each bar as shares of its width
+    lines: list[Line]  # the reasons first
+    joint: list[Line]  # SHAP's, where no feature moves the output much alone
+    amount: Amounts  # with the decimals that this row's reasons need
+    reason_codes: list[str]
     picture: Picture | None
     words: Words
 
@@ -42,28 +74,41 @@ class Card:
         return str(self.facts["verdict"])
 
     @property
+    def quotable(self) -> list[Line]:
+        lines = [line for line in self.lines if line.status in ("size", "direction")]
+        return sorted(lines, key=lambda line: -abs(line.weight))
+
+    @property
+    def settled_shap(self) -> list[Line]:
+        lines = [line for line in self.lines if line.shap_is_settled and abs(line.shap) > 0]
+        return sorted(lines, key=lambda line: -abs(line.shap))
+
+    @property
+    def number_width(self) -> float:
+        """In em, of a column of this card's changes."""
+        numbers = (own for line in self.lines for own in (line.effect, line.shap, line.weight))
+        return 1.1 + 0.62 * max(5.5, *(len(self.amount.signed(own)) for own in numbers))
+
+    @property
+    def has_effects(self) -> bool:
+        return any(is_known(line.effect) for line in self.lines)
+
+    @property
     def has_shap(self) -> bool:
-        return any(is_known(line["shap"]) for line in self.lines)
+        return any(is_known(line.shap) for line in self.lines)
 
     @property
     def depends_on_kernel(self) -> bool:
         return bool((self.facts["kernel_change"] or 0) >= KERNEL_CHANGE)
 
     @property
-    def doubts(self) -> dict[tuple[str, str, str], list[Values]]:
-        """The lines of which the same is true, so that one sentence can name them all."""
-        groups: dict[tuple[str, str, str], list[Values]] = {}
+    def doubts(self) -> dict[str, list[str]]:
+        """The labels of the lines with each doubt, so that one sentence can name them all."""
+        labels = defaultdict(list)
         for line in self.lines:
-            if line["main"] and not line["supported"]:
-                doubt = "unsupported", "", ""
-            elif line["agreement"] == "opposite" and line["disagreement_cause"]:
-                doubt = "conflict", line["disagreement_cause"], line["direct_supports"]
-            elif line["direct_test"] == "opposite":
-                doubt = "refuted", "", ""
-            else:
-                continue
-            groups.setdefault(doubt, []).append(line)
-        return groups
+            if line.doubt:
+                labels[line.doubt].append(line.label)
+        return dict(labels)
 
     @property
     def name(self) -> str:
@@ -82,25 +127,122 @@ class Card:
         return self.words.say_each("notes", self)
 
 
-def build_card(results: Results, number: int, words: Words) -> Card:
-    row, weights = row_record(results, number), weight_records(results, number)
-    # A pick is credited with all the weights that a surrogate keeps, so its card shows them.
-    room = min(results.settings.top, _MOST_LINES) if is_known(row["pick_rank"]) else _USUAL_LINES
-    lines = [
-        w
-        for rank, w in enumerate(weights)
-        if w["main"] or w["agreement"] or (rank < room and not w["negligible"])
-    ]
-    lines.sort(key=lambda weight: (not weight["confirmed"], -weight["mean_abs"]))
-    reach = 2 * max((max(-w["low"], w["high"]) for w in lines), default=0) or 1
-    for line in lines:
-        # A rule such as "job = skilled" gives the value already.
-        stated = line["rule"].endswith((f"= {line['value']}", " is missing"))
-        line["value"] = "" if stated else clip(line["value"], 24)
-        if not line["mean_abs"]:
-            line["contribution"] = None
-        line["rule"] = clip_rule(line["rule"], line["feature"])
-        line["opposed"] = "opposite" in (line["agreement"], line["direct_test"])
-        line["shap_size"] = abs(line["shap"])
-        line["bar"] = {end: 0.5 + line[end] / reach for end in ("mean", "low", "high")}
-    return Card(number, row, lines, results.pictures.get(number), words)
+def records(table: Table, lines: Bools, names: Sequence[str] | None = None) -> list[Values]:
+    """Some lines of a stored table. A column that does not apply is None."""
+    names, count = names or list(type(table).model_fields), int(lines.sum())
+    columns = (getattr(table, name) for name in names)
+    cells = [[None] * count if own is None else own[lines].tolist() for own in columns]
+    return [dict(zip(names, line, strict=True)) for line in zip(*cells, strict=True)]
+
+
+def build_cards(
+    results: Results, numbers: Sequence[int], labels: Labels, amount: Amounts, words: Words
+) -> dict[int, Card]:
+    """All at once, since rows.html has thousands."""
+    rows = records(results.row_table, np.isin(results.row_table.row, numbers))
+    reasons: defaultdict[int, dict[str, Values]] = defaultdict(dict)
+    if table := results.reason_table:
+        for reason in records(table, np.isin(table.row, numbers)):
+            reasons[reason["row"]][reason["feature"]] = reason
+    weights = defaultdict(list)
+    listed = _listed(results, rows, reasons)
+    for weight in records(results.weight_table, listed, _WEIGHT_COLUMNS):
+        weights[weight["row"]].append(weight)
+
+    cards = {}
+    for row in rows:
+        number = row["row"]
+        lines = [_line(own, reasons[number].get(own["feature"]), labels) for own in weights[number]]
+        joint = _joint_causes(results, row, lines) if is_known(row["joint_effect"]) else []
+        if is_known(row["joint_effect"]):
+            lines = [line for line in lines if line.rank or line.main or line in joint]
+        for rank, line in enumerate(joint if row["basis"] == "joint" else [], 1):
+            line.rank = rank
+        lines.sort(key=lambda line: line.rank or math.inf)
+        sizes = _bar_sizes(row, lines)
+        reach = max(map(abs, sizes), default=0)
+        for line, size in zip(lines, sizes, strict=True):
+            line.bar = size / (reach or 1)
+        ranked = [abs(size) for line, size in zip(lines, sizes, strict=True) if line.rank]
+        codes = [labels.reason_code(own.feature) or own.label for own in lines if own.lime]
+        has_codes = any(labels.reason_code(own.feature) for own in lines if own.lime)
+        cards[number] = Card(
+            row=number,
+            facts=row,
+            lines=lines,
+            joint=joint,
+            amount=amount.resolving(min(ranked, default=reach / 3)),
+            reason_codes=list(dict.fromkeys(codes)) if has_codes else [],
+            picture=None if results.discredited else results.pictures.get(number),
+            words=words,
+        )
+    return cards
+
+
+def _listed(results: Results, rows: list[Values], reasons: dict[int, dict[str, Values]]) -> Bools:
+    """The lines of the weight table that these rows' cards may show."""
+    table = results.weight_table
+    listed = np.zeros(len(table.row), bool)
+    if results.discredited:
+        # They describe what the model shows to LIME, which may be a decoy.
+        return listed
+    numbers = [row["row"] for row in rows]
+    starts, ends = (
+        np.searchsorted(table.row, numbers, side).tolist() for side in ("left", "right")
+    )
+    for row, start, end in zip(rows, starts, ends, strict=True):
+        own = slice(start, end)
+        listed[own] = table.main[own] | is_known(row["joint_effect"])
+        if named := reasons[row["row"]]:
+            listed[own] |= [feature in named for feature in table.feature[own]]
+        elif row["basis"] in (None, "untested"):
+            listed[own] |= table.agreement[own] != ""
+        # A pick is credited with all the weights that a surrogate keeps, so its card shows them.
+        if is_known(row["pick_rank"]):
+            kept = slice(start, min(end, start + min(results.settings.top, _MOST_LINES)))
+            listed[kept] |= ~table.negligible[kept]
+    return listed
+
+
+def _line(weight: Values, reason: Values | None, labels: Labels) -> Line:
+    feature, status, doubt = weight["feature"], weight["status"], ""
+    opposed = "opposite" in (weight["agreement"], weight["direct_test"])
+    if weight["main"] and not weight["supported"]:
+        doubt = "unsupported"
+    elif weight["main"] and opposed:
+        doubt = "refuted" if weight["direct_test"] == "opposite" else "opposed"
+    effect = (reason or weight)["effect"]
+    stated = weight["rule"] in (f"{feature} = {weight['value']}", f"{feature} is missing")
+    return Line(
+        feature=feature,
+        label=labels.feature(feature),
+        value=labels.value(feature, weight["value"]),
+        raw_value=weight["value"],
+        condition=None if stated else labels.condition(feature, weight["rule"]),
+        rank=reason["rank"] if reason else 0,
+        effect=math.nan if effect is None else effect,
+        shap=weight["shap"],
+        shap_is_settled=not abs(weight["shap"]) <= 2 * weight["shap_error"],
+        lime=reason["lime"] if reason else "",
+        weight=weight["mean"] if weight["mean_abs"] else math.nan,
+        slope=weight["slope"],
+        main=weight["main"],
+        status="disputed" if opposed and status != "none" else status,
+        borderline=weight["borderline"] and status != "none",
+        doubt=doubt,
+    )
+
+
+def _joint_causes(results: Results, row: Values, lines: list[Line]) -> list[Line]:
+    """SHAP's largest settled values, which on an adverse row must push that way."""
+    towards = {"above": 1, "below": -1}[row["side"]] if row["adverse"] else 0
+    settled = [line for line in lines if line.shap_is_settled and line.shap * towards >= 0]
+    settled.sort(key=lambda line: -abs(line.shap))
+    least = results.settings.negligible * abs(settled[0].shap) if settled else 0
+    return [line for line in settled[: results.settings.reasons] if abs(line.shap) >= least]
+
+
+def _bar_sizes(row: Values, lines: list[Line]) -> list[float]:
+    """The bars draw what the card's first sentence speaks of."""
+    name = {"tested": "effect", "none": "effect", "joint": "shap"}.get(row["basis"], "weight")
+    return [size if is_known(size := getattr(line, name)) else 0 for line in lines]

@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 from urllib.parse import quote
 
-from limereport.render.charts import Chart
 from limereport.render.environment import compile_templates, render_template
 from limereport.render.pdf import can_write_pdf, render_pdf
+from limereport.render.plot import Plot
 from limereport.render.view import View
 from limereport.results.results import Results
 from limereport.results.store import to_json
@@ -15,6 +15,7 @@ from limereport.settings import Document
 DOCUMENTS = {
     "html": "report.html",
     "pdf": "report.pdf",
+    "rows": "rows.html",
     "md": "model_card.md",
     "fragment": "report_fragment.html",
 }
@@ -30,6 +31,8 @@ def render_documents(results: Results, document: Document) -> dict[str, bytes]:
         files[DOCUMENTS["pdf"]] = render_pdf(
             view.render("report.html.j2", medium="print"), document, attached
         )
+    if "rows" in document.format:
+        files[DOCUMENTS["rows"]] = view.render("rows.html.j2", medium="rows").encode()
     if "fragment" in document.format:
         files[DOCUMENTS["fragment"]] = view.render("fragment.html.j2").encode()
     if "md" in document.format:
@@ -47,13 +50,13 @@ def render_markdown(view: View, path: Path, level: int = 2) -> tuple[str, dict[s
     """The section for the file at `path`, headed at `level`, and the charts that it links."""
     charts = {}
 
-    def link(chart: Chart) -> str:
+    def link(chart: Plot) -> str:
         # Named after their document, so that two cards can share a folder.
         name = f"{path.stem}.{chart.name}.png"
         charts[name] = chart.png()
         return quote(name)
 
-    return view.render("model_card.md.j2", link=link, level=level).strip() + "\n", charts
+    return view.render("model_card.md.j2", "text", link=link, level=level).strip() + "\n", charts
 
 
 def charts_beside(path: Path) -> list[Path]:
@@ -65,5 +68,5 @@ def charts_beside(path: Path) -> list[Path]:
 def warm_up() -> None:
     """Load and compile what every report needs, while there are no results yet."""
     compile_templates()
-    fonts, chart = render_template("styles/fonts.css.j2", None), Chart("", "", "", lambda _: None)
-    render_pdf(f"<style>{fonts}</style>{chart.svg}", Document())
+    fonts = render_template("styles/fonts.css.j2", None)
+    render_pdf(f"<style>{fonts}</style><p>.", Document())

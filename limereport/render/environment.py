@@ -29,11 +29,12 @@ from markupsafe import Markup, escape
 
 from limereport.errors import LimeReportError
 from limereport.render import text
+from limereport.render.plot import COLOURS, FONT_SIZE
 
 # The shares from which the words "nearly all", "most" and "some" are used.
 NEARLY_ALL, MOST, SOME = 0.9, 0.5, 0.1
 _LONG_WORD = 24
-_HARMLESS_PACKAGES = ("builtins", "jinja2", "markupsafe", "limereport")
+_HARMLESS_PACKAGES = ("builtins", "collections", "jinja2", "markupsafe", "limereport")
 
 
 class Templates:
@@ -45,9 +46,9 @@ class Templates:
         # As globals, these reach the macros that a template imports.
         self._environment.globals |= context
 
-    def render(self, name: str) -> str:
+    def render(self, name: str, **context: Any) -> str:
         with _blaming(self._overrides):
-            return text.printable(self._environment.get_template(name).render())
+            return text.printable(self._environment.get_template(name).render(context))
 
     def words(self, topic: str) -> "Words":
         with _blaming(self._overrides):
@@ -90,7 +91,7 @@ def data_uri(content: bytes | str, media_type: str) -> str:
 def compile_templates() -> None:
     """Ahead of time. Rendering does it anyway."""
     environment = _environment(None)
-    for name in environment.list_templates(["j2", "css"]):
+    for name in environment.list_templates(["j2", "css", "js"]):
         environment.get_template(name)
 
 
@@ -151,18 +152,18 @@ def _environment(overrides: Path | None) -> Environment:
     environment.filters |= {
         "capital": text.capital,
         "clip": text.clip,
-        "clip_rule": text.clip_rule,
+        "command_lines": text.command_lines,
         "counted": text.count,
         "data_uri": data_uri,
         "grouped": lambda number: f"{number:,.0f}",
-        "looked_up": lambda key, mapping: mapping[key],
         "md": text.markdown_text,
         "plain": text.plain,
-        "prefixed": lambda value, prefix: f"{prefix}{value}",
         "percent": text.percent,
         "phrases": _phrases,
+        "quoted": lambda name: f"“{name}”",
         "score": text.score,
         "series": _series,
+        "shares": text.shares,
         "zip": zip,
     }
     environment.tests |= {
@@ -172,7 +173,7 @@ def _environment(overrides: Path | None) -> Environment:
         "most": lambda share: share >= MOST,
         "some": lambda share: share >= SOME,
     }
-    environment.globals |= {"font": _font}
+    environment.globals |= {"font": _font, "COLOURS": COLOURS, "FONT_SIZE": FONT_SIZE}
     return environment
 
 

@@ -2,14 +2,20 @@
 
 import math
 import re
-from collections.abc import Iterable
+import shlex
+import unicodedata
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 
 from markupsafe import Markup
 
 NOT_KNOWN = "–"
+_COMMAND_WIDTH = 61  # em
+_NARROW_LETTERS = frozenset("abcdefghijklnopqrstuvxyz0123456789 -_.,:/'\"")
 # Controls and direction overrides could rewrite a terminal line, or reverse a sentence.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_SPACES = re.compile(r"[^\S\xa0]+")
 _RTL = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]"
 _END_OF_RTL_WORDS = re.compile(f"({_RTL})(?! ?{_RTL}|\u200e)")
 _MARKUP = re.compile(
@@ -43,15 +49,10 @@ def markdown_text(value: object) -> str:
 
 def clip(text: str, length: int = 48) -> str:
     """On one line, and cut in the middle, since long names tend to differ at the end."""
-    text = re.sub(r"\s+", " ", text)
+    text = _SPACES.sub(" ", text)
     if len(text) <= length:
         return text
     return f"{text[: length - length // 3 - 1]}…{text[-(length // 3) :]}"
-
-
-def clip_rule(rule: str, feature: str) -> str:
-    """Shortens the name first, so that the thresholds survive."""
-    return clip(rule.replace(feature, clip(feature, 36), 1), 90)
 
 
 def is_known(value: float | None) -> bool:
@@ -99,22 +100,132 @@ def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
+def shares(parts: Iterable[float]) -> list[str]:
+    """Each part's share of the whole, rounded so that they add up to 100%."""
+    parts = list(parts)
+    total = sum(parts) or 1
+    edges = [0, *(round(100 * edge / total) for edge in accumulate(parts))]
+    return [
+        f"{end - start}%" if 0.01 <= part / total <= 0.99 else percent(part / total)
+        for part, (start, end) in zip(parts, pairwise(edges), strict=True)
+    ]
+
+
+def abridged(number: float) -> str:
+    """A round number for an axis, such as 20k."""
+    for size, suffix in ((1e12, None), (1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if abs(number) >= size:
+            return f"{number / size:g}{suffix}" if suffix else f"{number:.2g}"
+    return f"{number:g}"
+
+
+def with_unit(number: str, unit: str) -> str:
+    """A currency's sign goes before the digits, and any other unit after them."""
+    if unit and unicodedata.category(unit[-1]) == "Sc":
+        digits = number.lstrip("+−")
+        return number.removesuffix(digits) + unit + digits
+    return f"{number}\xa0{unit}" if unit and unit != "%" else number + unit
+
+
+def command_lines(command: str) -> list[str]:
+    """Lines that fit a page. All but the last end in a backslash, so that none runs alone."""
+    lines = [""]
+    for word in shlex.split(command):
+        # A word that is longer than a line goes on in the next one, with no space between.
+        for index, piece in enumerate(_pieces(word)):
+            space = " " if lines[-1] and not index else ""
+            if _width(lines[-1] + piece) > _COMMAND_WIDTH:
+                lines[-1:] = [f"{lines[-1]}{space}\\", piece]
+            else:
+                lines[-1] += space + piece
+    return lines
+
+
+def _pieces(word: str) -> Iterator[str]:
+    start = 0
+    for end in range(1, len(word)):
+        if _width(shlex.quote(word[start : end + 1])) > _COMMAND_WIDTH:
+            yield shlex.quote(word[start:end])
+            start = end
+    yield shlex.quote(word[start:])
+
+
+def _width(text: str) -> float:
+    """In em, erring on the wide side."""
+    return sum(0.62 if letter in _NARROW_LETTERS else 1.05 for letter in text)
+
+
 @dataclass(frozen=True)
 class Amounts:
-    """Prints values in the output's units, all with the decimals that its spread calls for."""
+    """Prints values in the output's units, with the decimals that give `spread` three digits.
+
+    A probability is printed as a percentage, and a change in one as percentage points.
+    """
 
     spread: float
+    unit: str = ""
+    is_probability: bool = False
 
-    def __call__(self, value: float | None, signed: bool = False) -> str:
+    def __call__(
+        self, value: float | None, limit: float | None = None, signed: bool = False
+    ) -> str:
+        """An output. It keeps two digits however small it is, and its side of `limit`."""
+        if signed or value is None or math.isnan(value):
+            return self.signed(value)
+        distances = [abs(value)]
+        if self.is_probability:
+            distances.append(10 * abs(1 - value))
+        if limit is not None:
+            distances.append(10 * abs(value - limit))
+        finest = [10 * distance for distance in distances if distance > 1e-4 * self.spread]
+        return self._with_unit(self._digits(value, "", min([self.spread or math.inf, *finest])))
+
+    def signed(self, value: float | None) -> str:
+        """A change, for a column whose heading gives the unit."""
         if value is None or math.isnan(value):
             return NOT_KNOWN
-        sign, unit = "+" if signed else "", self.spread or abs(value) or 1
-        if 1e-4 <= unit < 1e9:
-            decimals = max(0, 2 - math.floor(math.log10(unit)))
+        return self._digits(value, "+", self.spread)
+
+    def size(self, value: float | None) -> str:
+        """The same, with no plus sign."""
+        return self.signed(value).removeprefix("+")
+
+    def change(self, value: float | None, signed: bool = False) -> str:
+        """A change with its unit, for a sentence."""
+        if value is None or math.isnan(value):
+            return NOT_KNOWN
+        digits = self._digits(value if signed else abs(value), "+" * signed, self.spread)
+        return with_unit(digits, self.change_unit)
+
+    def exactly(self, value: float) -> str:
+        """A number that the user gave, such as a cut-off."""
+        return self._with_unit(f"{value * self._factor:,.10g}".replace("-", "−"))
+
+    def tick(self, value: float) -> str:
+        return ("+" * (value > 0) + abridged(value * self._factor + 0.0)).replace("-", "−")
+
+    def resolving(self, smallest: float) -> "Amounts":
+        """With at least the decimals that leave `smallest` two digits."""
+        is_finer = 0 < 10 * smallest < (self.spread or math.inf)
+        return Amounts(10 * smallest, self.unit, self.is_probability) if is_finer else self
+
+    @property
+    def change_unit(self) -> str:
+        return "points" if self.is_probability else self.unit
+
+    @property
+    def _factor(self) -> int:
+        return 100 if self.is_probability else 1
+
+    def _with_unit(self, digits: str) -> str:
+        return with_unit(digits, "%" if self.is_probability else self.unit)
+
+    def _digits(self, value: float, sign: str, spread: float) -> str:
+        value *= self._factor
+        size = (spread * self._factor if spread < math.inf else 0) or abs(value) or 1
+        if 1e-4 <= size < 1e9:
+            decimals = max(0, 2 - math.floor(math.log10(size)))
             text = f"{value:{sign if round(value, decimals) else ''}z,.{decimals}f}"
         else:
             text = f"{value:{sign}.3g}"
         return text.replace("-", "−")
-
-    def signed(self, value: float | None) -> str:
-        return self(value, signed=True)

@@ -1,24 +1,31 @@
 """What the templates see. Each part is worked out once, and only if a section asks for it."""
 
-from collections.abc import Iterable
+import shlex
+from collections import Counter
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from limereport.arrays import known_median
-from limereport.render import breakdowns, charts
-from limereport.render.cards import Card, Values, build_card, row_record
-from limereport.render.charts import Chart
+from limereport.render import breakdowns, charts, findings
+from limereport.render.cards import Card, Values, build_cards, records
+from limereport.render.drivers import MOST_CHARTED, RankedFeature, ranked_features
 from limereport.render.environment import Templates, Words
+from limereport.render.labels import Labels
+from limereport.render.listing import Listing
 from limereport.render.logo import read_logo
+from limereport.render.plot import Plot
 from limereport.render.summary import Summary
-from limereport.render.text import Amounts
+from limereport.render.text import Amounts, shares
 from limereport.results.results import Results
-from limereport.results.tables import VERDICTS
-from limereport.settings import Document
+from limereport.results.summaries import Finding
+from limereport.results.tables import AGREEMENTS, VERDICTS
+from limereport.settings import Document, Settings
 
-_GRID_LINES = 15
+option_words = Settings.words_for
+
+_GRID_LINES = 10
 # From this share on, the rule alone gives a weight, and the row hardly matters.
 _DATASET_WIDE = 0.95
 
@@ -29,51 +36,63 @@ class View:
     def __init__(self, results: Results, document: Document | None = None) -> None:
         self.results = results
         self.document = document or Document()
-        self.kind = results.subject.kind
-        self.amount = Amounts(
-            float(np.median(results.row_table.gap_limit)) / results.settings.max_gap
-        )
+        self.labels = Labels(results)
         self.row_count = len(results.row_table.row)
+        self.drawn = breakdowns.drawn_by_chance(results)
+        self.drawn_count = int(self.drawn.sum())
+        self._environments: dict[str, Templates] = {}
 
     def render(self, template: str, medium: str = "screen", **context: Any) -> str:
-        return self._templates(medium=medium, **context).render(template)
+        """`medium` is screen, print, rows (for rows.html) or text (which has no links)."""
+        return self._templates(medium).render(template, **context)
 
     def words(self, topic: str) -> Words:
         """The macros of templates/words/TOPIC.html.j2, for the terminal and the charts."""
-        return self._unlinked.words(topic)
+        return self._templates("text").words(topic)
 
-    @cached_property
-    def _unlinked(self) -> Templates:
-        return self._templates(medium="text")
-
-    def _templates(self, **context: Any) -> Templates:
+    def _templates(self, medium: str) -> Templates:
         """With the names that every template of the report may use."""
-        results, document = self.results, self.document
-        terms = Templates(document.templates).words("terms")
-        return Templates(
-            document.templates,
-            view=self,
-            results=results,
-            document=document,
-            settings=results.settings,
-            subject=results.subject,
-            terms=terms,
-            noun=terms.PARTS[self.kind],
-            logo=read_logo(document.logo) if document.logo else None,
-            **context,
-        )
+        if medium not in self._environments:
+            results, document = self.results, self.document
+            terms = Templates(document.templates).words("terms")
+            self._environments[medium] = Templates(
+                document.templates,
+                view=self,
+                results=results,
+                document=document,
+                settings=results.settings,
+                subject=results.subject,
+                labels=self.labels,
+                terms=terms,
+                noun=terms.PARTS[results.subject.kind],
+                logo=read_logo(document.logo) if document.logo else None,
+                medium=medium,
+                option_words=option_words,
+            )
+        return self._environments[medium]
 
     @property
     def model_name(self) -> str:
         return self.document.model_name or self.results.subject.model_name
 
     @cached_property
+    def amount(self) -> Amounts:
+        subject, rows = self.results.subject, self.results.row_table
+        spread = float(np.median(rows.output_spread))
+        unit = self.labels.output_unit if subject.task == "regression" else ""
+        return Amounts(spread, unit, is_probability=subject.scale == "probability")
+
+    @cached_property
     def sections(self) -> list[str]:
         """Those chosen, less those with nothing to show."""
         results = self.results
+        # Of a model that hides from LIME, these sections would show only the decoy.
+        credible = not results.discredited
         content = {
-            "pick": results.featured_rows,
-            "shap": results.comparison,
+            "drivers": credible and (self.ranking or results.group_effects),
+            "reasons": credible and results.rates.reasoned,
+            "pick": credible and results.featured_rows,
+            "shap": credible and results.comparison,
             "diagnosis": results.diagnosis or results.findings,
         }
         return [name for name in dict.fromkeys(self.document.sections) if content.get(name, True)]
@@ -82,54 +101,109 @@ class View:
     def summary(self) -> Summary:
         return Summary(self.results, self.words)
 
-    def card(self, row: int) -> Card:
-        return build_card(self.results, row, self.words("card"))
-
-    def row(self, row: int) -> Values:
-        return row_record(self.results, row)
-
-    def width_of(self, numbers: Iterable[str]) -> float:
-        """In em, of a table's column with its padding and a short heading."""
-        return 1 + 0.62 * max(6, *map(len, numbers))
+    @cached_property
+    def card_rows(self) -> dict[str, list[int]]:
+        """The rows whose cards each section holds. No row has two."""
+        results = self.results
+        picks = results.featured_rows if "pick" in self.sections else []
+        named = [row for row in dict.fromkeys(results.settings.row) if row not in picks]
+        if "reasons" not in self.sections:
+            own = {"stability": named, "pick": picks}
+        else:
+            examples = results.decision.example_rows if results.decision else []
+            leading = [row for row in dict.fromkeys([*named, *examples]) if row not in picks]
+            own = {"reasons": leading, "pick": picks}
+        return {section: own[section] for section in self.sections if own.get(section)}
 
     @cached_property
-    def row_width(self) -> float:
-        return 0.66 * max(4, len(str(self.results.row_table.row.max())))
+    def cards(self) -> dict[int, Card]:
+        """Those that the report shows, by row."""
+        return self._build_cards([row for rows in self.card_rows.values() for row in rows])
+
+    def card(self, row: int) -> Card:
+        return self.cards.get(row) or self._build_cards([row])[row]
+
+    def _build_cards(self, rows: list[int]) -> dict[int, Card]:
+        return build_cards(self.results, rows, self.labels, self.amount, self.words("card"))
+
+    @cached_property
+    def example_card(self) -> Card | None:
+        """A card with a tested reason for page one to quote, of an adverse row if there is one."""
+        cards = [card for card in self.cards.values() if card.facts["basis"] == "tested"]
+        cards = [card for card in cards if card.facts["adverse"]] or cards
+        # The middle one is likelier to be typical than one with an extreme output.
+        cards.sort(key=lambda card: card.facts["prediction"])
+        return cards[len(cards) // 2] if cards else None
+
+    @cached_property
+    def listing(self) -> Listing:
+        return Listing(self.results, [*self.results.settings.row, *self.cards], self._build_cards)
+
+    @property
+    def command(self) -> str | None:
+        """That repeats the analysis. There is none unless every input was a file."""
+        subject, provenance = self.results.subject, self.results.provenance
+        inputs = {"model", "data", *(["train"] if subject.train_name else [])}
+        return provenance.command if inputs <= provenance.sha256.keys() else None
+
+    @property
+    def rerun_command(self) -> str | None:
+        """With the recommended settings, and with the options that these documents have."""
+        diagnosis, words = self.results.diagnosis, []
+        if not (diagnosis and diagnosis.recommended_command and self.command):
+            return None
+        for name, value in self.document:
+            if value != Document.model_fields[name].default:
+                joined = ",".join(value) if name in ("format", "sections") else value
+                words += option_words(name, value.name if isinstance(value, Path) else joined)
+        command = f"{diagnosis.recommended_command} {shlex.join(words)}".rstrip()
+        return None if self.results.discredited else command
+
+    def message(self, finding: Finding) -> str:
+        return findings.message(finding, self.results, self.document.templates)
+
+    def row(self, row: int) -> Values:
+        return records(self.results.row_table, self.results.row_table.row == row)[0]
 
     @cached_property
     def amount_width(self) -> float:
-        """Of a column of values in the output's units."""
+        """In em, of a table's column of values in the output's units."""
         rows, weights = self.results.row_table, self.results.weight_table
-        columns = [rows.prediction, rows.local_prediction, rows.local_gap]
-        columns += [weights.mean_abs, weights.contribution, weights.shap]
+        columns = [rows.prediction, rows.local_prediction, weights.contribution, weights.shap]
         largest = max(np.nanmax(np.abs(column), initial=0) for column in columns)
         # A small value is the longer one where it has an exponent.
-        return self.width_of(self.amount.signed(largest * part) for part in (1, 1e-5 / 3))
+        lengths = [len(self.amount(-largest * part)) for part in (1, 1e-3 / 3)]
+        return 1 + 0.62 * max(6, *lengths)
 
     def median(self, column: str) -> float | None:
-        return known_median(getattr(self.results.row_table, column))
+        return breakdowns.median_of(self.results, column)
 
     @cached_property
     def verdict_counts(self) -> dict[str, int]:
-        counts = {name: int((self.results.row_table.verdict == name).sum()) for name in VERDICTS}
+        counts = Counter(self.results.row_table.verdict[self.drawn])
         always = ("reliable", "low_fidelity", "large_gap", "unstable")
-        return {name: rows for name, rows in counts.items() if rows or name in always}
+        return {name: counts[name] for name in VERDICTS if counts[name] or name in always}
+
+    @cached_property
+    def basis_counts(self) -> Counter[str]:
+        basis = self.results.row_table.basis
+        return Counter([] if basis is None else basis[self.drawn])
+
+    @cached_property
+    def reasons_by_lime(self) -> Counter[str]:
+        """How many tested reasons LIME found, missed and reversed."""
+        table, drawn = self.results.reason_table, self.results.row_table.row[self.drawn]
+        return Counter(table.lime[np.isin(table.row, drawn)] if table else [])
 
     @property
     def weights_are_dataset_wide(self) -> bool:
         return (self.results.rule_share or 0) > _DATASET_WIDE
 
     @cached_property
-    def weights_are_restated(self) -> bool:
-        """A word's or region's weight is on SHAP's scale as it is."""
-        weights = self.results.weight_table
-        return bool((weights.contribution != weights.mean).any())
-
-    @cached_property
     def inflated_rows(self) -> int:
         """Rows that pass on lime's own score and fail on fresh samples."""
         rows, limit = self.results.row_table, self.results.settings.min_fidelity
-        return int(((rows.fidelity >= limit) & (rows.heldout_fidelity < limit)).sum())
+        return int(((rows.fidelity >= limit) & (rows.heldout_fidelity < limit) & self.drawn).sum())
 
     @cached_property
     def grid_lines(self) -> list[int]:
@@ -140,12 +214,19 @@ class View:
         return [new for pick in picks for new in pick.adds if new in shown]
 
     @cached_property
-    def features_by_stability(self) -> breakdowns.Listing:
-        return breakdowns.features_by_stability(self.results)
+    def ranking(self) -> list[RankedFeature]:
+        return ranked_features(self.results, self.labels)
+
+    @property
+    def ranking_amount(self) -> Amounts:
+        return self.amount.resolving(self.ranking[len(self.ranking) // 2].driver.importance)
 
     @cached_property
-    def features_by_agreement(self) -> breakdowns.Listing:
-        return breakdowns.features_by_agreement(self.results)
+    def agreement_shares(self) -> dict[str, str]:
+        counts = self.results.comparison.counts if self.results.comparison else {}
+        return dict(
+            zip(AGREEMENTS, shares(counts.get(kind, 0) for kind in AGREEMENTS), strict=True)
+        )
 
     @cached_property
     def worst_disagreements(self) -> list[Values]:
@@ -156,25 +237,24 @@ class View:
         return breakdowns.count_causes(self.results)
 
     @cached_property
-    def check_charts(self) -> list[Chart]:
+    def effect_charts(self) -> list[Plot]:
+        curved = [feature for feature in self.ranking if feature.shape][:MOST_CHARTED]
+        return [charts.effect_curve(own, self.amount, self.words("charts")) for own in curved]
+
+    @cached_property
+    def check_charts(self) -> list[Plot]:
         return charts.check_histograms(self.results, self.words("charts"))
 
     @cached_property
-    def coverage_chart(self) -> Chart | None:
-        return (
-            charts.coverage_curve(self.results.pick, self.words("charts"))
-            if self.results.pick
-            else None
-        )
+    def coverage_chart(self) -> Plot | None:
+        pick = self.results.pick
+        return charts.coverage_curve(pick, self.words("charts")) if pick else None
 
     @cached_property
-    def difference_chart(self) -> Chart:
+    def difference_chart(self) -> Plot:
         return charts.difference_histogram(self.results, self.words("charts"))
 
     @cached_property
-    def kernel_chart(self) -> Chart | None:
-        return (
-            charts.kernel_trade_off(self.results.diagnosis, self.words("charts"))
-            if self.results.diagnosis
-            else None
-        )
+    def kernel_chart(self) -> Plot | None:
+        diagnosis = self.results.diagnosis
+        return charts.kernel_trade_off(diagnosis, self.words("charts")) if diagnosis else None

@@ -50,9 +50,14 @@ def test_it_prints_the_reports_card(capsys, files, report):
     code, out, _ = run_command(capsys, "explain", *files, "--row", 3, *FLAGS)
     card = View(report).card(3)
     assert code == 0
-    assert f"Row 3: {terms().VERDICT_NAMES[card.verdict]}" in out
-    assert card.sentence.replace("\x1b", "\ufffd") in out
+    assert f"LIME: {terms().VERDICT_NAMES[card.verdict]}" in out
+    assert card.sentence.startswith("With a typical")
+    assert card.sentence in out
     assert len(card.lines) == 3
+    for line in card.lines:
+        (printed,) = [text for text in out.splitlines() if f"  {line.label}  " in text]
+        numbers = [word for word in printed.split() if word[0] in "+−"]
+        assert numbers == list(map(card.amount.signed, (line.effect, line.shap, line.weight)))
 
 
 def test_json_has_a_line_for_each_row_with_the_reports_numbers(capsys, files, report):
@@ -68,11 +73,13 @@ def test_json_has_a_line_for_each_row_with_the_reports_numbers(capsys, files, re
         pd.testing.assert_frame_equal(
             pd.DataFrame(row["weights"])[columns], weights.reset_index(drop=True), atol=1e-6
         )
+        reasons = report.reasons.query(f"row == {number}")
+        assert [reason["feature"] for reason in row["reasons"]] == list(reasons["feature"]) != []
 
 
 def test_users_text_stays_text(capsys, files):
     _, out, err = run_command(capsys, "explain", *files, "--row", 7, "--quick", *FLAGS)
-    assert f"{JOB} = vet \ufffd[31m:smile:" in out
+    assert f"{JOB}  vet \ufffd[31m:smile:" in out
     assert "\x1b" not in out + err
 
 

@@ -38,7 +38,7 @@ LETTERHEAD = {
     "confidentiality": "Internal",
     "sign_off": ["Validator", LONG],
 }
-ALL_FORMATS = "html,pdf,md,fragment"
+ALL_FORMATS = "html,pdf,rows,md,fragment"
 SVG_LOGO = f"""\
 <!-- {MARKERS["folder"]} -->
 <svg xmlns="http://www.w3.org/2000/svg" xmlns:editor="urn:editor" viewBox="0 0 12 4"

@@ -104,7 +104,7 @@ def test_escaped_text_is_plain_wherever_it_stands(text):
 
 
 def read_csv(content):
-    return list(csv.DictReader(io.StringIO(content.decode(), newline="")))
+    return list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"), newline="")))
 
 
 def test_csv(written, report):

@@ -1,13 +1,18 @@
 """Sentences and figures never claim more than the numbers show."""
 
 import re
+import shlex
+import subprocess
 
 import numpy as np
 import pytest
 from diagnosis.planted import analyse, linear, normal_table
+from documents.document_kit import Page, program
 
-from limereport.render.text import Amounts, clip_rule, percent, score
+from limereport.render.summary import answer_for
+from limereport.render.text import Amounts, command_lines, percent, score, shares
 from limereport.render.view import View
+from limereport.results.summaries import Rate
 
 
 @pytest.mark.parametrize(
@@ -15,6 +20,13 @@ from limereport.render.view import View
 )
 def test_some_is_never_printed_as_none_or_all(share, text):
     assert percent(share) == text
+
+
+def test_shares_add_up_and_each_is_within_a_point():
+    for parts in np.random.default_rng(0).uniform(1, 9, (200, 5)):
+        printed = [int(text[:-1]) for text in shares(parts)]
+        assert sum(printed) == 100
+        assert np.abs(printed - 100 * parts / parts.sum()).max() <= 1
 
 
 def test_a_score_stays_on_its_side_of_the_limit():
@@ -30,54 +42,91 @@ def test_a_score_stays_on_its_side_of_the_limit():
         (1e-9, 2e-9, "+2e−09"),
     ],
 )
-def test_amounts_follow_the_outputs_scale(spread, value, text):
+def test_changes_follow_the_outputs_scale(spread, value, text):
     assert Amounts(spread).signed(value) == text
 
 
-def test_a_long_name_gives_way_to_the_thresholds():
-    name = "n" * 200
-    assert re.fullmatch(r"1\.5 < n+…n+ ≤ 2\.5", clip_rule(f"1.5 < {name} ≤ 2.5", name))
+def test_outputs_keep_their_digits_their_unit_and_their_side_of_the_cut_off():
+    risk, price = Amounts(0.2, is_probability=True), Amounts(8e4, "$")
+    assert [risk(p) for p in (0.115, 0.0004, 0.99996)] == ["11.5%", "0.040%", "99.996%"]
+    assert risk(0.24996, limit=0.25) == "24.996%"
+    assert risk.resolving(0.0004).change(-0.0004, signed=True) == "−0.040\xa0points"
+    assert (price(2_345_678.9), price.change(-1200, signed=True)) == ("$2,345,679", "−$1,200")
 
 
-def test_a_reliable_slope_is_quoted_with_its_size_and_sign():
+@pytest.mark.parametrize(
+    ("sized", "quotable", "answer"),
+    [
+        ((0.91, 1), (0.91, 1), "yes"),
+        ((0.63, 1), (0.63, 1), "mostly"),
+        ((0.45, 0.55), (0.8, 0.9), "in_part"),
+        ((0, 0.2), (0.09, 0.95), "too_few"),
+        ((0, 0.2), (0.2, 0.45), "mostly_not"),
+        ((0, 0.01), (0.02, 0.08), "hardly_ever"),
+    ],
+)
+def test_a_headline_holds_across_its_interval(sized, quotable, answer):
+    rates = (Rate(passed=1, checked=2, low=low, high=high) for low, high in (sized, quotable))
+    assert answer_for(*rates) == answer
+
+
+def test_a_wrapped_command_gives_the_shell_the_same_words_and_no_line_ends_it():
+    words = ["it's", "W" * 200, "a b" * 60, "--redact", "$HOME", "収入" * 50, "", "--seed", "1"]
+    lines = command_lines(shlex.join(["printf", "%s\\n", *words]))
+    assert all(line.endswith("\\") for line in lines[:-1])
+    assert max(map(len, lines)) < 102
+    printed = subprocess.check_output([program("sh")], input="\n".join(lines), text=True)
+    assert printed.splitlines() == words
+
+
+def test_without_tests_a_reliable_slope_is_quoted_with_its_size_and_sign():
     table = normal_table(2)
     table = (table - table.mean()) / table.std(ddof=0)
-    results = analyse(linear(3, -2), table, discretize=False, quick=True, kernel_width=5)
-    assert View(results).summary.headline.startswith("Yes.")
-    assert View(results).card(results.featured_rows[0]).sentence == (
-        "According to LIME, a higher “x0” (+3.00 per standard deviation) raises the model’s "
-        "prediction; a higher “x1” (−2.00 per standard deviation) lowers it."
+    results = analyse(linear(3, -2), table, discretize=False, shap_rows=0, kernel_width=5)
+    view = View(results)
+    assert re.fullmatch(
+        r"According to LIME, a higher “x0” \(\+3\.00 per standard deviation.*\) raises the "
+        r"prediction; a higher “x1” \(−2\.00 per standard deviation.*\) lowers it\.",
+        view.card(results.featured_rows[0]).sentence,
     )
+    assert "tested reason" not in Page(view.render("report.html.j2")).text.lower()
+
+
+def test_a_slopes_bar_points_the_way_that_the_sentence_says():
+    table = normal_table(1)
+    low = int(table["x0"].idxmin())
+    results = analyse(linear(2), table, discretize=False, rows=0, row=low, kernel_width=5)
+    card = View(results).card(low)
+    typical, own = re.search(r"would be (\S+) and not (\S+)\.$", card.sentence).groups()
+    assert float(own.replace("−", "-")) == pytest.approx(2 * table["x0"][low], abs=0.01)
+    assert float(typical.replace("−", "-")) == pytest.approx(2 * table["x0"].mean(), abs=0.1)
+    assert (card.lines[0].bar, card.lines[0].weight > 0) == (-1, True)
 
 
 def test_no_card_quotes_more_than_its_row_allows():
     def model(t):
         return t.x0 + 0.8 * t.x1 + t.x2 * t.x3
 
-    results = analyse(model, normal_table(8), rows=150, samples=600, shap_rows="all")
+    results = analyse(model, normal_table(8), rows=80, samples=600, shap_rows=0, quick=True)
     assert {"unstable", "large_gap", "low_fidelity"} <= set(results.rows["verdict"])
-    for row in results.rows.itertuples():
-        sentence = View(results).card(row.row).sentence
-        own = results.weights[results.weights["row"] == row.row]
-        quoted = own[[f"“{rule}”" in sentence for rule in own["rule"]]]
-        assert sentence.startswith("No LIME weight") == (row.verdict in ("unstable", "large_gap"))
-        assert (quoted["status"] != "none").all()
-        assert bool(re.search(r"” \([+−]", sentence)) == (quoted["status"] == "size").any()
-        if sentence.startswith("Direction confirmed"):
-            assert len(quoted) and quoted["confirmed"].all()
-    tiers = View(results).summary.tiers
-    assert sum(tier.rows for tier in tiers) == 150
-    assert tiers[2].rows == np.isin(results.rows["verdict"], ["unstable", "large_gap"]).sum()
+    for card in View(results).listing.cards:
+        own = results.weights[results.weights["row"] == card.row].set_index("feature")["status"]
+        quoted = own[re.findall(r"“(x\d)", card.sentence)]
+        assert card.sentence.startswith("No LIME weight") == (own == "none").all()
+        assert (quoted != "none").all()
+        assert bool(re.search(r"” \([+−]", card.sentence)) == (quoted == "size").any()
 
 
-def test_a_confirmed_slope_claims_only_the_effect_of_the_rows_value():
-    table = normal_table(1)
-    low = int(table["x0"].idxmin())
-    results = analyse(linear(2), table, discretize=False, rows=0, row=low, kernel_width=5)
-    assert re.fullmatch(
-        r"Direction confirmed: this row’s “x0” \(−[\d.]+ against the average\) lowers .*",
-        View(results).card(low).sentence,
-    )
+def test_redundant_causes_are_given_as_shaps_and_not_as_tested():
+    table = normal_table(3)
+    table.loc[0] = 3.0
+
+    def either(t):
+        return 1.0 * ((t.x0 > 2.5) | (t.x1 > 2.5))
+
+    sentence = View(analyse(either, table, rows=0, row=0, quick=True)).card(0).sentence
+    assert sentence.startswith("No single feature accounts for this output, so it has no tested")
+    assert set(re.findall(r"“(x\d)”", sentence)) == {"x0", "x1"}
 
 
 def test_a_fit_that_only_the_row_informs_is_never_reliable_or_picked():

@@ -1,0 +1,87 @@
+"""The one ranking of features, with the way in which each moves the output."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from limereport.render.breakdowns import drawn_by_chance
+from limereport.render.labels import Labels
+from limereport.results.results import Results
+from limereport.results.summaries import CurvePoint, Driver
+
+MOST_RANKED, MOST_CHARTED = 9, 6
+# A curve rises or falls when this share of its movement is in one direction.
+_ONE_WAY = 0.8
+
+
+@dataclass(frozen=True)
+class RankedFeature:
+    rank: int
+    driver: Driver
+    labels: Labels
+    mean_effect: float  # over the rows that have it, which tells a word's direction
+    quotable: float | None  # of the rows where LIME makes it a main feature
+    agrees: float | None  # with SHAP, of the rows where either method does
+
+    @property
+    def label(self) -> str:
+        return self.labels.feature(self.driver.feature)
+
+    @property
+    def numbers(self) -> list[CurvePoint]:
+        points = [point for point in self.driver.curve if point.value is not None]
+        return sorted(points, key=lambda point: point.value or 0)
+
+    @property
+    def levels(self) -> list[CurvePoint]:
+        """The lowest effect first."""
+        points = [point for point in self.driver.curve if point.value is None]
+        return sorted(points, key=lambda point: point.mean)
+
+    @property
+    def peak(self) -> CurvePoint:
+        return max(self.driver.curve, key=lambda point: point.mean)
+
+    @property
+    def trough(self) -> CurvePoint:
+        return min(self.driver.curve, key=lambda point: point.mean)
+
+    @property
+    def shape(self) -> Literal["rises", "falls", "peaks"] | None:
+        if len(self.driver.curve) < 2:
+            return None
+        steps = np.diff([point.mean for point in self.numbers])
+        # A gap may matter more than any number does.
+        if np.abs(steps).sum() > (self.peak.mean - self.trough.mean) / 2:
+            rising = steps.clip(0).sum() / np.abs(steps).sum()
+            if max(rising, 1 - rising) >= _ONE_WAY:
+                return "rises" if rising > 0.5 else "falls"
+        return "peaks"
+
+    def quoted(self, point: CurvePoint) -> str:
+        return self.labels.quoted_value(self.driver.feature, point.label)
+
+    def value_of(self, point: CurvePoint) -> str:
+        return self.labels.value(self.driver.feature, point.label)
+
+
+def ranked_features(results: Results, labels: Labels) -> list[RankedFeature]:
+    rows, weights = results.row_table, results.weight_table
+    counted = np.isin(weights.row, rows.row[drawn_by_chance(results)])
+    quotable, compared = weights.status != "none", weights.agreement != ""
+    drivers = results.drivers.features[:MOST_RANKED] if results.drivers else []
+
+    def mean(values: np.ndarray) -> float | None:
+        return float(values.mean()) if len(values) else None
+
+    ranking = []
+    for rank, driver in enumerate((own for own in drivers if own.importance > 0), 1):
+        own = counted & (weights.feature == driver.feature)
+        effects = np.zeros(1) if weights.effect is None else weights.effect[own]
+        shares = (
+            mean(quotable[own & weights.main]),
+            mean(weights.agreement[own & compared] == "agrees"),
+        )
+        ranking.append(RankedFeature(rank, driver, labels, mean(effects) or 0, *shares))
+    return ranking

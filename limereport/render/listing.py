@@ -1,0 +1,82 @@
+"""What rows.html lists, filters by, and knows of the rows that it does not hold."""
+
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from limereport.render.cards import Card
+from limereport.results.results import Results
+from limereport.results.tables import VERDICTS
+
+# The file keeps this many rows. Pictures are far larger.
+MOST_ROWS = {"table": 2000, "text": 2000, "image": 60}
+
+
+class Listing:
+    def __init__(
+        self, results: Results, named: list[int], build: Callable[[list[int]], dict[int, Card]]
+    ) -> None:
+        """Past its size it keeps the `named` rows, then the adverse, then the least reliable."""
+        self._results, rows = results, results.row_table
+        is_named = np.isin(rows.row, named)
+        adverse = np.zeros(len(rows.row)) if rows.adverse is None else rows.adverse
+        badness = np.array([VERDICTS.index(verdict) for verdict in rows.verdict])
+        room = max(MOST_ROWS[results.subject.kind], is_named.sum())
+        order = np.lexsort((badness, adverse, is_named))[::-1]
+        self.cards = list(build(rows.row[order[:room]].tolist()).values())
+        self._left_out = np.sort(order[room:])
+
+    @property
+    def left_out(self) -> int:
+        return len(self._left_out)
+
+    @cached_property
+    def verdicts(self) -> list[str]:
+        present = {card.verdict for card in self.cards}
+        return [verdict for verdict in VERDICTS if verdict in present]
+
+    @cached_property
+    def reasons(self) -> dict[str, int]:
+        """A number for each feature that is a tested reason, the commonest first."""
+        counts = Counter(line.feature for card in self.cards for line in card.lines if line.lime)
+        return {feature: place for place, (feature, _) in enumerate(counts.most_common())}
+
+    def reasons_of(self, card: Card) -> str:
+        places = [str(self.reasons[line.feature]) for line in card.lines if line.lime]
+        return " ".join(places) or "none"
+
+    @cached_property
+    def cohorts(self) -> dict[int, str]:
+        """For each row, the positions of its cohorts in `results.cohorts`."""
+        results, found = self._results, defaultdict(list)
+        places = {(own.column, own.name): place for place, own in enumerate(results.cohorts)}
+        if table := results.group_table:
+            lines = zip(table.row.tolist(), table.column, table.cohort, strict=True)
+        elif (names := results.row_table.group) is not None:
+            columns = results.settings.group[:1] * len(names)
+            lines = zip(results.row_table.row.tolist(), columns, names, strict=True)
+        else:
+            return {}
+        for row, column, name in lines:
+            if (column, name) in places:
+                found[row].append(str(places[column, name]))
+        return {row: " ".join(own) for row, own in found.items()}
+
+    @property
+    def absent(self) -> dict[str, object]:
+        """By which the script tells a row that was not analysed from one that does not exist."""
+        results, rows = self._results, self._results.row_table
+        ids = np.array([], object) if rows.id is None else rows.id
+        left_out = ids[self._left_out] if len(ids) else ids
+        is_whole = len(rows.row) == results.subject.data_rows
+        return {
+            "dataRows": results.subject.data_rows,
+            "hasIds": rows.id is not None,
+            "idsAreNumbers": any(own.strip().isdecimal() for own in ids),
+            "leftOutRows": rows.row[self._left_out].tolist(),
+            "leftOutIds": sorted(zlib.crc32(own.strip().lower().encode()) for own in left_out),
+            "otherIds": [] if is_whole else results.other_ids,
+        }

@@ -1,0 +1,167 @@
+"""A small chart as shapes and texts. A template sets them as SVG, and matplotlib as PNG.
+
+Loading matplotlib and laying out its axes would take longer than all the rest of the HTML.
+"""
+
+import io
+import logging
+import math
+import warnings
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from limereport.render.text import printable
+
+Point = tuple[float, float]
+Anchor = Literal["start", "middle", "end"]
+# The light theme's values of the stylesheet's variables.
+COLOURS = {
+    "ink": "#1b2230",
+    "muted": "#586273",
+    "rule": "#d8dce3",
+    "blue": "#1d5a9e",
+    "mist": "#d5e3f3",
+    "orange": "#e08a3c",
+    "rust": "#a3470a",
+}
+# All lengths are in points.
+FONT_SIZE, LETTER_WIDTH = 7, 4.1
+_RIGHT = 9
+_CORNERS = {"dot": 12, "diamond": 4, "triangle": 3}
+
+
+@dataclass(frozen=True)
+class Shape:
+    outlines: list[list[Point]]
+    colour: str
+    stroke: float = 0  # its width; a shape without one is filled
+    dashed: bool = False
+
+    @property
+    def path(self) -> str:
+        return "".join(
+            "M" + "L".join(f"{x:.1f} {y:.1f}" for x, y in outline) for outline in self.outlines
+        )
+
+
+@dataclass(frozen=True)
+class Caption:
+    x: float
+    y: float  # of the baseline
+    text: str
+    anchor: Anchor
+
+
+@dataclass
+class Plot:
+    """Takes values within `x_range` and `y_range`, and keeps points from the top left corner."""
+
+    name: str
+    title: str
+    description: str  # the text alternative
+    x_range: Point
+    y_range: Point
+    width: float = 156
+    height: float = 104
+    left: float = 24
+    top: float = 14
+    bottom: float = 26
+    shapes: list[Shape] = field(default_factory=list)
+    captions: list[Caption] = field(default_factory=list)
+
+    def at(self, x: float, y: float) -> Point:
+        (x0, x1), (y0, y1) = self.x_range, self.y_range
+        across, up = (x - x0) / (x1 - x0), (y - y0) / (y1 - y0)
+        inner = self.width - self.left - _RIGHT, self.height - self.bottom - self.top
+        return self.left + across * inner[0], self.top + (1 - up) * inner[1]
+
+    def areas(self, outlines: Iterable[Iterable[Point]], colour: str) -> None:
+        self.lines(outlines, colour, 0)
+
+    def lines(
+        self, paths: Iterable[Iterable[Point]], colour: str, stroke: float, dashed: bool = False
+    ) -> None:
+        placed = [[self.at(*point) for point in path] for path in paths]
+        if placed := [path for path in placed if len(path) > 1]:
+            self.shapes.append(Shape(placed, colour, stroke, dashed))
+
+    def markers(self, points: Iterable[Point], colour: str, kind: str = "dot") -> None:
+        if outlines := [_marker(self.at(*point), kind) for point in points]:
+            self.shapes.append(Shape(outlines, colour))
+
+    def write(self, x: float, y: float, text: str, anchor: Anchor = "middle") -> None:
+        self.captions.append(Caption(round(x, 1), round(y, 1), printable(text), anchor))
+
+    def y_axis(self, ticks: Mapping[float, str]) -> None:
+        """Call it first, so that its rules lie behind the data."""
+        self.left = 5 + LETTER_WIDTH * max(4, *map(len, ticks.values()))
+        self.lines(([(x, y) for x in self.x_range] for y in ticks), "rule", 0.5)
+        for value, text in ticks.items():
+            x, y = self.at(self.x_range[0], value)
+            self.write(x - 3, y + 2.4, text, "end")
+
+    def x_axis(self, ticks: Mapping[float, str], label: str = "") -> None:
+        (left, y), (right, _) = (self.at(end, self.y_range[0]) for end in self.x_range)
+        places = [self.at(value, self.y_range[0])[0] for value in ticks]
+        marks = [[(x, y), (x, y + 2)] for x in places]
+        self.shapes.append(Shape([[(left, y), (right, y)], *marks], "muted", 0.6))
+        for x, text in zip(places, ticks.values(), strict=True):
+            half = LETTER_WIDTH * len(text) / 2
+            self.write(min(max(x, half), self.width - half), y + 10, text)
+        if label:
+            self.write((left + right) / 2, y + 21, label)
+
+    def legend(self, entries: Iterable[tuple[str, str, str]]) -> None:
+        """Each entry is a text, a colour, and a kind of marker or "dashed"."""
+        x = self.left
+        for text, colour, kind in entries:
+            if kind in _CORNERS:
+                self.shapes.append(Shape([_marker((x + 5, 5), kind)], colour))
+            else:
+                self.shapes.append(Shape([[(x, 5), (x + 8, 5)]], colour, 1, dashed=True))
+            self.write(x + 10, 7.4, text, "start")
+            x += 12 + 0.9 * LETTER_WIDTH * len(text)
+
+    def png(self) -> bytes:
+        logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
+        import matplotlib.style
+        from matplotlib.figure import Figure
+
+        # The user's own matplotlibrc must not change a report.
+        with matplotlib.style.context("default"), warnings.catch_warnings():
+            # A level's name in a script that the font lacks is in the text alternative too.
+            warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+            figure = Figure((self.width / 72, self.height / 72))
+            axes = figure.add_axes((0, 0, 1, 1), xlim=(0, self.width), ylim=(self.height, 0))
+            axes.set_axis_off()
+            for layer, shape in enumerate(self.shapes):
+                draw = axes.plot if shape.stroke else axes.fill
+                style: Any = {"color": COLOURS[shape.colour], "lw": shape.stroke, "zorder": layer}
+                for outline in shape.outlines:
+                    draw(*zip(*outline, strict=True), ls="--" if shape.dashed else "-", **style)
+            for own in self.captions:
+                side = {"start": "left", "middle": "center", "end": "right"}[own.anchor]
+                font = {"size": FONT_SIZE - 0.5, "color": COLOURS["muted"], "parse_math": False}
+                axes.text(own.x, own.y, own.text, font, ha=side)
+            buffer = io.BytesIO()
+            figure.savefig(buffer, format="png", dpi=140, metadata={"Software": "limereport"})
+        return buffer.getvalue()
+
+
+def round_ticks(low: float, high: float, most: int = 4) -> list[float]:
+    """Multiples of 1, 2 or 5 times a power of ten that enclose the range in `most` steps."""
+    span = (high - low) or 1
+    power = 10.0 ** math.floor(math.log10(span / most))
+    for step in (power * factor for factor in (1, 2, 5, 10, 20)):
+        first, last = math.floor(low / step + 1e-9), math.ceil((low + span) / step - 1e-9)
+        if last - first <= most:
+            break
+    return [step * multiple for multiple in range(first, last + 1)]
+
+
+def _marker(centre: Point, kind: str) -> list[Point]:
+    corners = _CORNERS[kind]
+    radius = 1.6 if kind == "dot" else 2.2
+    angles = (2 * math.pi * corner / corners for corner in range(corners))
+    return [(centre[0] + radius * math.sin(a), centre[1] - radius * math.cos(a)) for a in angles]
