@@ -15,15 +15,16 @@ from limereport.spaces.base import Components, Design, Space, StockRun
 from limereport.spaces.bins import rule_labels
 from limereport.spaces.population import Population, differs, fit_population
 from limereport.spaces.reference import Reference, build_reference
+from limereport.spaces.replica import Replica, recognise, replicate
 from limereport.spaces.rows import Rows, describe_rows
 from limereport.spaces.scorer import CELLS_PER_CALL, Scorer
-from limereport.spaces.tree_kernel import TreeKernel, compile_trees
 from limereport.workers import Resident, Workers
 
 # In standard deviations. No perturbation has weight from here, and squares do not yet overflow.
 _FARTHEST = 1e12
-# SHAP's first walks for a row. A tree ensemble's cost a fraction of the calls that others' do.
-_ORDERS, _ORDERS_OF_TREES = 24, 64
+# SHAP's first walks for a row. A replica's cost a fraction of the calls that they stand for.
+_ORDERS, _ORDERS_WITH_A_REPLICA = 24, 64
+_RUNS_OF_THE_DIAGNOSES = 60  # about as many as their model calls would make
 # In standard deviations. Under a narrower kernel, a slope would rest on one cell of the grid.
 _NARROWEST_SLOPE = 0.3
 
@@ -35,7 +36,8 @@ class Background:
     population: Population
     reference: Reference
     sample_outputs: Floats  # of `population.sample`
-    trees: Resident[TreeKernel] | None  # gives the model's outputs more quickly than it does
+    replica: Resident[Replica] | None  # gives the model's outputs more quickly than it does
+    orders: int
 
 
 class TabularSpace(Space):
@@ -56,7 +58,7 @@ class TabularSpace(Space):
         self.inputs = {feature.name: feature.kind for feature in population.features}
         self.shared = not settings.around_row
         self.slots = values.shape[1]
-        self.orders = _ORDERS_OF_TREES if background.trees else _ORDERS
+        self.orders = background.orders
         self.kernel_width = settings.kernel_width or 0.75 * self.slots**0.5
         self.codes = population.locate(values)
         self.is_slope = population.has_slope(values) & settings.slopes
@@ -75,8 +77,8 @@ class TabularSpace(Space):
 
     def predict(self, values: Floats) -> Floats:
         """(inputs, outputs) of altered rows."""
-        trees = self.background.trees
-        return trees.value.predict(values) if trees else self.population.predict(values)
+        replica = self.background.replica
+        return replica.value.predict(values) if replica else self.population.predict(values)
 
     def neighbourhood(
         self, rng: np.random.Generator, samples: int, row: int | None
@@ -100,9 +102,8 @@ class TabularSpace(Space):
 
     def curves(self, rows: Ints) -> Floats:
         grid, values, output = self.grid, self.values[rows], self.rows.explained[rows]
-        if trees := self.background.trees:
-            own = trees.value.predict(values)[np.arange(len(rows)), output]
-            return trees.value.vary(values, grid.slot, grid.value, output) - own[:, None]
+        if replica := self.background.replica:
+            return replica.value.curves(values, grid.slot, grid.value, output)
         changes = np.zeros((len(rows), len(grid.slot)))
         row, point = np.nonzero(differs(values[:, grid.slot], grid.value))
         for call in blocks(np.arange(len(row)), CELLS_PER_CALL // self.slots):
@@ -155,10 +156,10 @@ class TabularSpace(Space):
         return self.predict(mixed)[np.arange(len(rows)), self.rows.explained[rows]]
 
     def walk(self, rows: Ints, references: Ints, step: Ints) -> Floats:
-        if not (trees := self.background.trees):
+        if not (replica := self.background.replica):
             return super().walk(rows, references, step)
         starts, ends = self.reference.values[references], self.values[rows]
-        return trees.value.walk(starts, ends, step, self.rows.explained[rows])
+        return replica.value.walk(starts, ends, step, self.rows.explained[rows])
 
     def stock_run(self, row: int, rng: np.random.Generator) -> StockRun:
 
@@ -208,7 +209,6 @@ def tabular_space(
     workers: Workers,
 ) -> Iterator[TabularSpace]:
     population = fit_population(prepared, settings, scorer)
-    kernel = compile_trees(prepared, population.columns)
     values = prepared.data[numbers][:, population.columns]
     # Real rows always go to the model itself.
     train_outputs = population.predict(population.train)
@@ -216,8 +216,18 @@ def tabular_space(
     outputs = train_outputs[numbers] if is_train else population.predict(values)
     rows = describe_rows(prepared, settings, numbers, outputs, train_outputs)
     reference = build_reference(prepared, population, train_outputs, settings)
-    with workers.share(kernel) if kernel else nullcontext() as trees:
-        background = Background(population, reference, train_outputs[population.sample_rows], trees)
+    recognised, replica = recognise(prepared), None
+    # A row gets the same walks however many are analysed, and so whether or not a replica pays.
+    orders = _ORDERS_WITH_A_REPLICA if recognised else _ORDERS
+    runs = settings.runs * (len(values) if settings.around_row else 1)
+    runs += 0 if settings.quick else _RUNS_OF_THE_DIAGNOSES
+    inputs = runs * settings.samples + 2 * orders * values.size
+    if recognised and inputs >= recognised.blueprint.least_inputs:
+        replica = replicate(prepared, recognised, population.columns)
+    del recognised  # It holds a second copy of every tree.
+    with workers.share(replica) if replica else nullcontext() as shared:
+        sample_outputs = train_outputs[population.sample_rows]
+        background = Background(population, reference, sample_outputs, shared, orders)
         yield TabularSpace(background, settings, rows, values)
 
 

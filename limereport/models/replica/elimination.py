@@ -14,7 +14,7 @@ from numba import uint64
 
 from limereport.arrays import Floats, Ints
 from limereport.compiling import compiled, lowest_one
-from limereport.models.trees.layout import Layout
+from limereport.models.replica.layout import Layout
 
 _GROUP = 128  # trees that are evaluated together, and add to the same score
 _MOST_LEAVES = 64

@@ -1,7 +1,6 @@
 """Reads the trees of XGBoost, LightGBM and scikit-learn into one form."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -9,94 +8,26 @@ import msgspec
 import numpy as np
 import pandas as pd
 
-from limereport.arrays import Bools, Floats, Ints
-
-Link = Callable[[Floats], Floats]
+from limereport.arrays import Floats, Ints
+from limereport.models.replica.blueprint import (
+    Blueprint,
+    Channels,
+    Intake,
+    Link,
+    Summer,
+    Tree,
+    Unsupported,
+    logistic,
+    softmax,
+    unchanged,
+)
 
 _SKLEARN_FORESTS = ("DecisionTree", "ExtraTree", "RandomForest", "ExtraTrees")
+# Trees × inputs that a library scores in about the time that numba takes to load.
+_WORTH_COMPILING = 20_000_000
 
 
-class Unsupported(Exception):
-    """The model has a part that only its own library can evaluate."""
-
-
-@dataclass(frozen=True)
-class Tree:
-    """Arrays run over the nodes, from the root. A value above the threshold goes right."""
-
-    left: Ints  # negative at a leaf
-    right: Ints
-    column: Ints
-    threshold: Floats
-    gap_goes_right: Bools
-    leaf: Floats  # (nodes, scores that this tree adds to)
-    first_score: int = 0
-    # By node, for a split on categories: the codes that go left, in place of a threshold.
-    left_codes: dict[int, Ints] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Intake:
-    """How a library turns its input into the numbers that its trees compare."""
-
-    precision: type[np.floating[Any]]
-    as_numbers: Callable[[Any], Any] | None = None  # its own coding of categories
-    absent_is_gap: bool = False  # what a sparse matrix leaves out
-    gap_marker: float = np.nan  # a number that it also takes for a gap
-
-    def read(self, inputs: Any, columns: Ints) -> Floats:
-        """(inputs, columns), with NaN for a gap."""
-        matrix = self.as_numbers(inputs) if self.as_numbers else inputs
-        if isinstance(matrix, pd.DataFrame):
-            values = matrix.iloc[:, columns].to_numpy(np.float64, na_value=np.nan)
-        elif hasattr(matrix, "tocsr"):
-            cells = matrix.tocsr()[:, columns].tocoo()
-            values = np.full(cells.shape, np.nan if self.absent_is_gap else 0.0)
-            values[cells.row, cells.col] = cells.data
-        else:
-            values = np.asarray(matrix)[:, columns]
-        values = values.astype(self.precision).astype(np.float64, copy=False)
-        values[values == self.precision(self.gap_marker)] = np.nan
-        return values
-
-
-@dataclass(frozen=True)
-class Ensemble:
-    """A model's outputs are `link(intercept + the sum of its trees' leaves)`."""
-
-    trees: Sequence[Tree]
-    link: Link  # over the last axis; a binary model gives its second class alone
-    intake: Intake
-    # The scores before the link, by the library itself. They give the intercept, if there is one.
-    margin: Callable[[Any], Any] | None = None
-    rounding: float = 1e-10  # of its own outputs, as a share of the largest
-
-    @property
-    def columns(self) -> Ints:
-        """Those that some tree reads."""
-        return np.unique(np.concatenate([tree.column[tree.left >= 0] for tree in self.trees]))
-
-    @property
-    def scores(self) -> int:
-        return max(tree.first_score + int(tree.leaf.shape[1]) for tree in self.trees)
-
-
-@dataclass(frozen=True)
-class Channels:
-    """How the columns that the trees read depend on the user's features.
-
-    A column that holds a number has a channel to itself. All the columns made from one category
-    share a channel. The numbers come first.
-    """
-
-    owner: Ints  # (channels,): the feature that each depends on
-    numbers: Ints  # the column that each of the first channels holds
-    levels: Ints  # how many each of the others has
-    of_column: Ints  # (columns,)
-    by_level: dict[int, Floats]  # for a column that holds no number, its value at each level
-
-
-def find_reader(model: Any) -> Callable[[Any], Ensemble] | None:
+def find_tree_reader(model: Any) -> Callable[[Any], Blueprint] | None:
     """A subclass may predict in any way, so only the libraries' own classes count."""
     library, kind = type(model).__module__.partition(".")[0], type(model).__name__
     if library != "sklearn":
@@ -109,19 +40,16 @@ def find_reader(model: Any) -> Callable[[Any], Ensemble] | None:
     return readers.get(family)
 
 
-def _unchanged(values: Any) -> Any:
-    return values
+def _blueprint(trees: Sequence[Tree], link: Link, intake: Intake, **more: Any) -> Blueprint:
+    columns = np.unique(np.concatenate([tree.column[tree.left >= 0] for tree in trees]))
+    least = _WORTH_COMPILING // len(trees)
+    return Blueprint(columns, partial(_summer, trees), link, intake, least_inputs=least, **more)
 
 
-def _logistic(scores: Floats, slope: float = 1.0) -> Floats:
-    from scipy.special import expit
+def _summer(trees: Sequence[Tree], channels: Channels) -> Summer:
+    from limereport.models.replica.tree_sums import TreeSums  # It loads numba.
 
-    return np.asarray(expit(slope * scores))
-
-
-def _softmax(scores: Floats) -> Floats:
-    odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
-    return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
+    return TreeSums.of(trees, channels)
 
 
 def _sklearn_tree(tree: Any, leaf: Floats, first_score: int = 0) -> Tree:
@@ -130,16 +58,16 @@ def _sklearn_tree(tree: Any, leaf: Floats, first_score: int = 0) -> Tree:
     return Tree(*children, tree.feature, tree.threshold, gap_goes_right, leaf, first_score)
 
 
-def _read_forest(model: Any) -> Ensemble:
+def _read_forest(model: Any) -> Blueprint:
     if model.n_outputs_ > 1:
         raise Unsupported
     members = [member.tree_ for member in getattr(model, "estimators_", [model])]
     scores = slice(1 if len(getattr(model, "classes_", ())) == 2 else 0, None)
     trees = [_sklearn_tree(tree, tree.value[:, 0, scores] / len(members)) for tree in members]
-    return Ensemble(trees, _unchanged, Intake(np.float32))
+    return _blueprint(trees, unchanged, Intake(np.float32))
 
 
-def _read_gradient_boosting(model: Any) -> Ensemble:
+def _read_gradient_boosting(model: Any) -> Blueprint:
     if model.init not in (None, "zero"):
         raise Unsupported
     trees = [
@@ -147,10 +75,10 @@ def _read_gradient_boosting(model: Any) -> Ensemble:
         for (_, score), member in np.ndenumerate(model.estimators_)
     ]
     margin = getattr(model, "decision_function", model.predict)
-    return Ensemble(trees, model._loss.link.inverse, Intake(np.float32), margin)
+    return _blueprint(trees, model._loss.link.inverse, Intake(np.float32), margin=margin)
 
 
-def _read_histogram_boosting(model: Any) -> Ensemble:
+def _read_histogram_boosting(model: Any) -> Blueprint:
     trees = []
     for iteration in model._predictors:
         for score, predictor in enumerate(iteration):
@@ -171,14 +99,14 @@ def _read_histogram_boosting(model: Any) -> Ensemble:
                 )
             )
     intake = Intake(np.float64, partial(model._preprocess_X, reset=False))
-    return Ensemble(trees, model._loss.link.inverse, intake, model._raw_predict)
+    return _blueprint(trees, model._loss.link.inverse, intake, margin=model._raw_predict)
 
 
 def _set_bits(words: Any) -> Ints:
     return np.flatnonzero(np.unpackbits(np.array(words, "<u4").view(np.uint8), bitorder="little"))
 
 
-def _read_xgboost(model: Any) -> Ensemble:
+def _read_xgboost(model: Any) -> Blueprint:
     import xgboost
 
     is_bare = isinstance(model, xgboost.Booster)
@@ -193,18 +121,18 @@ def _read_xgboost(model: Any) -> Ensemble:
     weights = boosting.get("weight_drop", [1.0] * len(stored["trees"]))
     trees = list(map(_xgboost_tree, stored["trees"], stored["tree_info"], weights))
     objective = learner["objective"]["name"]
-    link: Link = _unchanged
+    link: Link = unchanged
     if objective.startswith("multi:"):
-        link = _softmax
+        link = softmax
     elif objective.endswith(":logistic"):
-        link = _logistic
+        link = logistic
     elif objective.startswith(("count:", "survival:", "reg:gamma", "reg:tweedie")):
         link = np.exp
     margin = partial(booster.inplace_predict, predict_type="margin", validate_features=False)
     marker = np.nan if is_bare else model.missing
     intake = Intake(np.float32, _with_codes, absent_is_gap=True, gap_marker=marker)
     # It adds its leaves in single precision.
-    return Ensemble(trees, link, intake, partial(margin, missing=marker), rounding=2e-5)
+    return _blueprint(trees, link, intake, margin=partial(margin, missing=marker), rounding=2e-5)
 
 
 def _xgboost_tree(tree: dict[str, Any], score: int, weight: float) -> Tree:
@@ -231,7 +159,7 @@ def _xgboost_tree(tree: dict[str, Any], score: int, weight: float) -> Tree:
     )
 
 
-def _read_lightgbm(model: Any) -> Ensemble:
+def _read_lightgbm(model: Any) -> Blueprint:
     booster = getattr(model, "booster_", model)
     text = booster.model_to_string().partition("end of trees")[0]
     header, *stored = (
@@ -242,18 +170,18 @@ def _read_lightgbm(model: Any) -> Ensemble:
     weight = scores / len(stored) if "average_output" in header else 1.0
     trees = [_lightgbm_tree(tree, index % scores, weight) for index, tree in enumerate(stored)]
     objective, *options = header.get("objective", "custom").split()
-    link: Link = _unchanged
+    link: Link = unchanged
     if objective == "multiclass":
-        link = _softmax
+        link = softmax
     elif objective in ("binary", "multiclassova", "cross_entropy"):
         slope = dict(option.split(":") for option in options).get("sigmoid", 1)
-        link = partial(_logistic, slope=float(slope))
+        link = partial(logistic, slope=float(slope))
     elif objective in ("poisson", "gamma", "tweedie"):
         link = np.exp
     kinds = np.array(" ".join(tree["decision_type"] for tree in stored).split(), np.intp)
     as_numbers = partial(_with_codes, levels=booster.pandas_categorical)
     marker = 0.0 if np.any(kinds >> 2 == 1) else np.nan  # its option zero_as_missing
-    return Ensemble(trees, link, Intake(np.float64, as_numbers, gap_marker=marker))
+    return _blueprint(trees, link, Intake(np.float64, as_numbers, gap_marker=marker))
 
 
 def _lightgbm_tree(tree: dict[str, str], score: int, weight: float) -> Tree:

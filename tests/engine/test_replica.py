@@ -1,4 +1,4 @@
-"""The tree kernel, against the models' own predictions."""
+"""Replicas of tree ensembles and linear models, against the models' own predictions."""
 
 import os
 import pickle
@@ -10,24 +10,28 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from engine.engine_kit import analyze
 from lightgbm import LGBMClassifier, LGBMRegressor
-from sklearn import ensemble, preprocessing, tree
+from sklearn import ensemble, linear_model, preprocessing, tree
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.impute import KNNImputer, SimpleImputer
-from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
+from sklearn.svm import LinearSVC
 from xgboost import XGBClassifier, XGBRegressor, XGBRFClassifier
 
 from limereport.encoding.matching import prepare
-from limereport.models.trees.descent import Descent
-from limereport.models.trees.elimination import Elimination
+from limereport.models.replica import trees
+from limereport.models.replica.descent import Descent
+from limereport.models.replica.elimination import Elimination
 from limereport.settings import Settings
+from limereport.spaces import tabular
 from limereport.spaces.population import differs
-from limereport.spaces.tree_kernel import build_kernel, compile_trees
+from limereport.spaces.replica import build_replica, recognise, replicate
 
 ROWS = 400
 NUMBERS, WORDS = ["x", "count", "gappy", "single"], ["colour", "town"]
@@ -158,6 +162,28 @@ SUPPORTED = {
         "binary",
         "",
     ),
+    "logistic": (
+        behind(linear_model.LogisticRegression(), numbers=imputed_and_scaled()),
+        "binary",
+        "gaps",
+    ),
+    "multinomial": (
+        behind(linear_model.LogisticRegression(), OneHotEncoder(drop="first")),
+        "classes",
+        "",
+    ),
+    "ridge on dummies": (linear_model.Ridge(), "value", "dummies"),
+    "poisson on quantiles": (
+        behind(linear_model.PoissonRegressor(), numbers=preprocessing.QuantileTransformer()),
+        "value",
+        "",
+    ),
+    "ridge on clipped numbers": (
+        behind(linear_model.Ridge(), numbers=preprocessing.MinMaxScaler(clip=True)),
+        "value",
+        "",
+    ),
+    "a margin": (make_pipeline(StandardScaler(), LinearSVC()), "binary", "numbers"),
     "logged target": (
         TransformedTargetRegressor(behind(lgbm(LGBMRegressor)), func=np.log, inverse_func=np.exp),
         "value",
@@ -175,7 +201,7 @@ def mixed_rows(prepared, rng, count):
     return values
 
 
-def assert_same_as_model(prepared, kernel, walks=270):
+def assert_same_as_model(prepared, replica, walks=270):
     rng, features = np.random.default_rng(1), len(prepared.features)
     starts, ends = mixed_rows(prepared, rng, walks), mixed_rows(prepared, rng, walks)
     output = rng.integers(len(prepared.model.outputs), size=walks)
@@ -187,35 +213,41 @@ def assert_same_as_model(prepared, kernel, walks=270):
     def assert_close(ours, theirs):
         np.testing.assert_allclose(ours, theirs, rtol=0, atol=2e-6 * np.abs(theirs).max())
 
-    assert_close(kernel.predict(starts), prepared.model.call(prepared.decode(starts)))
+    assert_close(replica.predict(starts), prepared.model.call(prepared.decode(starts)))
 
     moves = differs(starts, ends)
     place = np.where(moves, rng.random(moves.shape), 2).argsort(axis=1).argsort(axis=1)
     step = np.where(moves, place, -1).astype(np.int16)
     reverse = moves.sum(axis=1, keepdims=True) - 1 - step
-    for path, order in zip(kernel.walk(starts, ends, step, output), (step, reverse), strict=True):
+    for path, order in zip(replica.walk(starts, ends, step, output), (step, reverse), strict=True):
         taken = order[:, None] < np.arange(features + 1)[:, None]
         assert_close(path, truth(np.where(taken, ends[:, None], starts[:, None])))
 
     grids = [np.unique(column) for column in starts[:6].T]
     feature, value = np.repeat(np.arange(features), list(map(len, grids))), np.concatenate(grids)
     varied = np.where(feature[:, None] == np.arange(features), value[:, None], ends[:, None])
-    assert_close(kernel.vary(ends, feature, value, output), truth(varied))
+    assert_close(replica.curves(ends, feature, value, output) + truth(ends[:, None]), truth(varied))
 
 
-def kernel_for(prepared):
+def try_replica(prepared, players=None):
+    players = np.arange(len(prepared.features)) if players is None else players
+    recognised = recognise(prepared)
+    return recognised and replicate(prepared, recognised, players)
+
+
+def replica_for(prepared):
     with warnings.catch_warnings(action="ignore"):
-        return build_kernel(prepared, np.arange(len(prepared.features)))
+        return build_replica(prepared, recognise(prepared), np.arange(len(prepared.features)))
 
 
 @pytest.mark.parametrize("name", SUPPORTED)
 def test_it_gives_what_the_model_gives(name):
     prepared = prepared_for(*fitted(*SUPPORTED[name]))
-    kernel = kernel_for(prepared)
-    assert_same_as_model(prepared, kernel)
-    if isinstance(kernel.summer.method, Elimination):
-        summer = replace(kernel.summer, method=Descent(kernel.summer.layout))
-        assert_same_as_model(prepared, replace(kernel, summer=summer))
+    replica = replica_for(prepared)
+    assert_same_as_model(prepared, replica)
+    if isinstance(getattr(replica.summer, "method", None), Elimination):
+        summer = replace(replica.summer, method=Descent(replica.summer.layout))
+        assert_same_as_model(prepared, replace(replica, summer=summer))
 
 
 @pytest.mark.parametrize(
@@ -225,16 +257,16 @@ def test_many_features_and_many_trees_of_each_size(leaves, method):
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(130, 70))).add_prefix("x")
     model = ensemble.ExtraTreesRegressor(130, max_leaf_nodes=leaves, max_features=1, random_state=0)
     prepared = prepared_for(model.fit(frame, frame.sum(axis=1)), frame)
-    kernel = kernel_for(prepared)
-    assert isinstance(kernel.summer.method, method)
-    assert_same_as_model(prepared, kernel, walks=12)
+    replica = replica_for(prepared)
+    assert isinstance(replica.summer.method, method)
+    assert_same_as_model(prepared, replica, walks=12)
 
 
 @pytest.mark.parametrize("make", [xgb, lgbm])
 def test_bare_boosters(make):
     model, frame = fitted(make(), "binary", "native gaps")
     prepared = prepared_for(model.booster_ if make is lgbm else model.get_booster(), frame)
-    assert_same_as_model(prepared, kernel_for(prepared))
+    assert_same_as_model(prepared, replica_for(prepared))
 
 
 def test_trees_after_an_early_stop_are_left_out():
@@ -243,26 +275,26 @@ def test_trees_after_an_early_stop_are_left_out():
     model.fit(frame, signal, eval_set=[(frame, signal / 2 + 0.7)], verbose=False)
     assert model.best_iteration + 1 < model.get_booster().num_boosted_rounds()
     prepared = prepared_for(model, frame)
-    assert_same_as_model(prepared, kernel_for(prepared))
+    assert_same_as_model(prepared, replica_for(prepared))
 
 
 def test_constants_are_held_and_an_unread_feature_changes_nothing():
     model, frame = fitted(behind(xgb()), "binary", "")
     prepared = prepared_for(model, frame.assign(colour="red", count=2))
     players = np.flatnonzero(np.ptp(prepared.data, axis=0))
-    kernel = pickle.loads(pickle.dumps(compile_trees(prepared, players)))
+    replica = pickle.loads(pickle.dumps(try_replica(prepared, players)))
     assert len(players) == 4
     truth = prepared.predict(prepared.data)
-    np.testing.assert_allclose(kernel.predict(prepared.data[:, players]), truth, atol=1e-6)
+    np.testing.assert_allclose(replica.predict(prepared.data[:, players]), truth, atol=1e-6)
 
     frame, signal = table("numbers")
     model = lgbm(LGBMRegressor).fit(frame.assign(x=0.0), signal)
     prepared = prepared_for(model, frame)
-    kernel, rows, output = compile_trees(prepared), prepared.data, np.zeros(ROWS, int)
-    paths = kernel.walk(rows, rows[::-1], np.tile([1, 0, 2, 3], (ROWS, 1)), output)
+    replica, rows, output = try_replica(prepared), prepared.data, np.zeros(ROWS, int)
+    paths = replica.walk(rows, rows[::-1], np.tile([1, 0, 2, 3], (ROWS, 1)), output)
     assert np.array_equal(paths[0, :, 1], paths[0, :, 2])
-    curves = kernel.vary(rows, np.array([0, 0]), np.array([-1.0, 1.0]), output)
-    assert np.array_equal(curves, kernel.predict(rows)[:, [0, 0]])
+    curves = replica.curves(rows, np.array([0, 0]), np.array([-1.0, 1.0]), output)
+    assert not curves.any()
 
 
 class Doubled(ensemble.RandomForestRegressor):
@@ -271,7 +303,7 @@ class Doubled(ensemble.RandomForestRegressor):
 
 
 DECLINED = {
-    "no trees": (Ridge(), "value", "numbers"),
+    "another kind": (KNeighborsRegressor(), "value", "numbers"),
     "a subclass": (Doubled(3), "value", "numbers"),
     "mixed columns": (make_pipeline(PCA(), forest()), "binary", "numbers"),
     "gaps filled from other columns": (
@@ -292,7 +324,7 @@ DECLINED = {
 
 @pytest.mark.parametrize("name", DECLINED)
 def test_other_models_are_left_to_their_own_library(name):
-    assert compile_trees(prepared_for(*fitted(*DECLINED[name]))) is None
+    assert try_replica(prepared_for(*fitted(*DECLINED[name]))) is None
 
 
 def test_a_model_that_differs_only_on_mixed_rows_is_declined():
@@ -300,20 +332,32 @@ def test_a_model_that_differs_only_on_mixed_rows_is_declined():
     frame["single"] = frame["x"]
     model = forest(ensemble.RandomForestRegressor).fit(frame, signal)
     prepared = prepared_for(model, frame)
-    assert compile_trees(prepared) is not None
+    assert try_replica(prepared) is not None
 
     def score(inputs):
         return model.predict(inputs) + 1e-6 * (inputs["x"] != inputs["single"])
 
     other = replace(prepared.model, call=replace(prepared.model.call, score=score))
-    assert compile_trees(replace(prepared, model=other)) is None
+    assert try_replica(replace(prepared, model=other)) is None
+
+
+@pytest.mark.parametrize("model", [behind(lgbm()), behind(linear_model.LogisticRegression())])
+def test_an_analysis_is_the_same_with_and_without_a_replica(model, monkeypatch):
+    model, frame = fitted(model, "classes", "")
+    monkeypatch.setattr(trees, "_WORTH_COMPILING", 0)
+    built = []
+    monkeypatch.setattr(tabular, "replicate", lambda *given: built.append(replicate(*given)))
+    without = analyze(model, frame, shap_rows="all").weights
+    monkeypatch.setattr(tabular, "replicate", lambda *given: built[0])
+    assert built[0] is not None
+    pd.testing.assert_frame_equal(analyze(model, frame, shap_rows="all").weights, without)
 
 
 def test_it_works_where_no_cache_can_be_written():
     # With this locator alone, numba finds no folder for a file on disk.
     environment = os.environ | {"NUMBA_CACHE_LOCATOR_CLASSES": "IPythonCacheLocator"}
     script = (
-        "from limereport.models.trees.descent import _sum_walks as f\nprint(f.stats.cache_path)"
+        "from limereport.models.replica.descent import _sum_walks as f\nprint(f.stats.cache_path)"
     )
     run = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True)
     assert run.stdout.strip() == b"None", run.stderr

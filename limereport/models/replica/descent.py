@@ -13,7 +13,7 @@ from numba import uint64
 
 from limereport.arrays import Floats, Ints
 from limereport.compiling import compiled, lowest_one
-from limereport.models.trees.layout import Layout
+from limereport.models.replica.layout import Layout
 
 # Enough to keep the processor busy at every depth, and few enough to stay in its cache.
 _INPUTS_AT_ONCE = 256

@@ -3,6 +3,7 @@
 A number's code counts the thresholds below it, and a category's code is its level.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,7 @@ from numba import uint64
 
 from limereport.arrays import Floats, Ints
 from limereport.compiling import compiled
-from limereport.models.trees.ensemble import Channels, Ensemble, Unsupported
+from limereport.models.replica.blueprint import Channels, Tree, Unsupported
 
 # A node's right child follows its left one. The roots come first, and a leaf leads to itself.
 _NODE = np.dtype([("left", "u4"), ("turn", "u4"), ("channel", "u4")])
@@ -35,7 +36,6 @@ class Layout:
         return self.nodes, self.turns, self.leaves, self.first_score
 
     def codes(self, numbers: Floats, values: Floats) -> Ints:
-        """(inputs, channels), from the columns that hold numbers, and all the features."""
         codes = np.empty((len(numbers), len(self.owner)), np.uint32)
         codes[:, numbers.shape[1] :] = values.take(self.owner[numbers.shape[1] :], axis=1)
         numbers = np.ascontiguousarray(numbers, np.float64)
@@ -58,8 +58,7 @@ def _count_thresholds(thresholds: Any, first: Any, gap: int, numbers: Any, codes
             codes[row, channel] = below if value == value else uint64(gap)
 
 
-def lay_out(ensemble: Ensemble, channels: Channels) -> Layout:
-    trees = ensemble.trees
+def lay_out(trees: Sequence[Tree], channels: Channels) -> Layout:
     sizes = [len(tree.left) for tree in trees]
     roots = np.cumsum([0, *sizes[:-1]])
     left, right, column, threshold, gap_goes_right, leaf = (
@@ -121,7 +120,7 @@ def lay_out(ensemble: Ensemble, channels: Channels) -> Layout:
         turns=np.concatenate(turns).view(np.uint8),
         leaves=leaf[order],
         first_score=np.array([tree.first_score for tree in trees]),
-        scores=ensemble.scores,
+        scores=max(tree.first_score for tree in trees) + leaf.shape[1],
         owner=channels.owner,
         thresholds=np.concatenate([[], *(own for own, _ in ranked)]),
         first_threshold=np.cumsum([0, *(len(own) for own, _ in ranked)]),

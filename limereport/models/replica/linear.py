@@ -1,0 +1,98 @@
+"""Reads scikit-learn's linear models, in which each feature adds a term of its own."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from limereport.arrays import Floats, Ints
+from limereport.models.replica.blueprint import (
+    Blueprint,
+    Channels,
+    Intake,
+    Unsupported,
+    logistic,
+    softmax,
+    unchanged,
+)
+
+
+@dataclass(frozen=True)
+class LinearSums:
+    """A channel's code is its number, or the line of `terms` for its level."""
+
+    slopes: Floats  # (numbers, scores)
+    terms: Floats  # (levels of all categories, scores)
+    first_term: Ints  # (categories,)
+    constant: Floats  # (scores,)
+    owner: Ints
+
+    def codes(self, numbers: Floats, values: Floats) -> Floats:
+        levels = values.take(self.owner[len(self.slopes) :], axis=1)
+        return np.hstack([numbers, levels + self.first_term])
+
+    def sums(self, codes: Floats) -> Floats:
+        numbers, lines = np.hsplit(codes, [len(self.slopes)])
+        of_levels = self.terms[lines.T.astype(np.intp)].sum(axis=0)
+        return np.asarray(numbers @ self.slopes + of_levels + self.constant)
+
+    def walks(self, pairs: Floats, step: Ints) -> Floats:
+        walks, steps = len(step), step.shape[1] + 1
+        moves = self._by_channel(pairs[1::2]) - self._by_channel(pairs[::2])
+        cell = (steps * np.arange(walks)[:, None] + step.take(self.owner, axis=1) + 1).ravel()
+        by_step = [
+            np.bincount(cell, own.ravel(), walks * steps) for own in np.moveaxis(moves, 2, 0)
+        ]
+        moved = np.transpose(by_step).reshape(walks, 1, steps, -1).cumsum(axis=2)
+        return np.asarray(self.sums(pairs).reshape(walks, 2, 1, -1) + np.hstack([moved, -moved]))
+
+    def changes(self, codes: Floats, points: Floats, feature: Ints) -> Floats:
+        point, channel = np.nonzero(feature[:, None] == self.owner)
+        moves = self._by_channel(points)[point, channel] - self._by_channel(codes)[:, channel]
+        changes = np.zeros((len(codes), len(points), len(self.constant)))
+        np.add.at(changes.swapaxes(0, 1), point, moves.swapaxes(0, 1))
+        return changes
+
+    def _by_channel(self, codes: Floats) -> Floats:
+        """(inputs, channels, scores)"""
+        numbers, lines = np.hsplit(codes, [len(self.slopes)])
+        return np.hstack([numbers[:, :, None] * self.slopes, self.terms[lines.astype(np.intp)]])
+
+
+def is_linear(model: Any) -> bool:
+    """A subclass may predict in any way, so only scikit-learn's own classes count."""
+    kind = type(model)
+    return kind.__module__.startswith("sklearn.") and (
+        kind.__module__.startswith("sklearn.linear_model.")
+        or kind.__name__ in ("LinearSVC", "LinearSVR", "LinearDiscriminantAnalysis")
+    )
+
+
+def read_linear(model: Any) -> Blueprint:
+    coefficients = np.atleast_2d(model.coef_).T
+    classes = len(getattr(model, "classes_", ()))
+    if coefficients.shape[1] != (classes if classes > 2 else 1):
+        raise Unsupported
+    link = softmax if classes > 2 else logistic if classes else unchanged
+    return Blueprint(
+        columns=np.arange(len(coefficients)),
+        summer=partial(_linear_sums, coefficients.astype(np.float64), model.intercept_),
+        link=model._base_loss.link.inverse if hasattr(model, "_base_loss") else link,
+        intake=Intake(np.float64, is_smooth=True),
+        rounding=2e-5 if coefficients.dtype == np.float32 else Blueprint.rounding,
+    )
+
+
+def _linear_sums(coefficients: Floats, intercept: Any, channels: Channels) -> LinearSums:
+    first_term = np.cumsum(channels.levels) - channels.levels
+    terms = np.zeros((channels.levels.sum(), coefficients.shape[1]))
+    constant = np.zeros(coefficients.shape[1]) + intercept
+    for column, values in channels.by_level.items():
+        own = values[:, None] * coefficients[column]
+        if len(values) == 1:
+            constant += own[0]
+        else:
+            start = first_term[channels.of_column[column] - len(channels.numbers)]
+            terms[start : start + len(values)] += own
+    return LinearSums(coefficients[channels.numbers], terms, first_term, constant, channels.owner)

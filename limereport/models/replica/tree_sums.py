@@ -1,0 +1,38 @@
+"""Sums an ensemble's leaves in the quickest way that its trees allow."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from limereport.arrays import Floats, Ints
+from limereport.models.replica.blueprint import Channels, Tree
+from limereport.models.replica.descent import Descent, variations
+from limereport.models.replica.elimination import Elimination, eliminate
+from limereport.models.replica.layout import Layout, lay_out
+
+
+@dataclass(frozen=True)
+class TreeSums:
+    layout: Layout
+    method: Descent | Elimination
+
+    @classmethod
+    def of(cls, trees: Sequence[Tree], channels: Channels) -> "TreeSums":
+        layout = lay_out(trees, channels)
+        return cls(layout, eliminate(layout, channels.levels) or Descent(layout))
+
+    def codes(self, numbers: Floats, values: Floats) -> Ints:
+        return self.layout.codes(numbers, values)
+
+    def sums(self, codes: Ints) -> Floats:
+        return self.method.sums(codes)
+
+    def walks(self, pairs: Ints, step: Ints) -> Floats:
+        walks, features = step.shape
+        sums = self.method.walks(pairs, step.take(self.layout.owner, axis=1) + 1, features + 1)
+        return sums.reshape(walks, 2, features + 1, -1)
+
+    def changes(self, codes: Ints, points: Ints, feature: Ints) -> Floats:
+        first_point = np.searchsorted(feature, np.arange(self.layout.owner.max() + 2))
+        return variations(self.layout, codes, points, first_point)

@@ -1,1 +1,0 @@
-"""Evaluates tree ensembles on many related inputs at once, which their own libraries cannot."""

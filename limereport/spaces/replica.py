@@ -1,0 +1,371 @@
+"""A tree ensemble or a linear model as a function of coded features, without calls to it.
+
+The steps in front of the estimator are never imitated. They are asked what each level of a category
+becomes, and whether a number passes through unchanged; any other number is put through them.
+A replica is used only if it gives what the model gives.
+"""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from limereport.arrays import Floats, Ints
+from limereport.encoding.prepared import Feature, Prepared
+from limereport.models.calling import Caller
+from limereport.models.replica.blueprint import (
+    Blueprint,
+    Channels,
+    Intake,
+    Link,
+    Summer,
+    Unsupported,
+)
+from limereport.models.replica.linear import is_linear, read_linear
+from limereport.models.replica.trees import find_tree_reader
+from limereport.models.structure import members, steps_of
+
+# Each output of these depends on one input. A step that mixes inputs may do so too rarely for a
+# trial to show it, so no other step is accepted.
+_BY_COLUMN = {
+    *("OneHotEncoder", "OrdinalEncoder", "TargetEncoder", "SimpleImputer", "MissingIndicator"),
+    *("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler"),
+    *("PowerTransformer", "QuantileTransformer", "VarianceThreshold", "SelectFromModel"),
+    *("SelectKBest", "SelectPercentile", "RFE", "RFECV"),
+}
+# Wrappers that give the scores of the model inside them.
+_SAME_OUTPUTS = ("Search", "Frozen", "Threshold")
+_QUANTILES, _MOST_PROBED_CELLS = 7, 50_000_000
+_TRIAL_ROWS, _TRIAL_WALKS = 300, 4
+_SUMS_AT_ONCE = 250_000
+
+
+@dataclass(frozen=True)
+class _Front:
+    """Takes coded values through the model's own steps, as far as its last estimator."""
+
+    decode: Callable[[Floats], Any]
+    caller: Caller  # of the steps
+    intake: Intake
+    template: Floats  # one whole input, for the features that are held fixed
+    players: Ints
+
+    def whole(self, values: Floats) -> Floats:
+        inputs = np.tile(self.template, (len(values), 1))
+        inputs[:, self.players] = values
+        return inputs
+
+    def inputs(self, values: Floats) -> Any:
+        return self.caller.guarded(self.caller.result, self.decode(self.whole(values)))
+
+    def read(self, values: Floats, columns: Ints) -> Floats:
+        return self.intake.read(self.inputs(values), columns)
+
+
+@dataclass(frozen=True)
+class _Passage:
+    """Reads the columns that hold numbers straight from their features."""
+
+    features: Ints
+    precision: type[np.floating[Any]]
+    line: Floats | None  # (3, columns): a value, what it becomes, and the slope from there
+    exceptions: Sequence[tuple[float, Floats]] = ()  # a few values, each with what it becomes
+
+    def __call__(self, values: Floats) -> Floats:
+        own = numbers = values.take(self.features, axis=1)
+        if self.line is not None:
+            numbers = (own - self.line[0]) * self.line[2] + self.line[1]
+        numbers = numbers.astype(self.precision)
+        for number, becomes in self.exceptions:
+            np.copyto(numbers, becomes, where=_same(own, number), casting="same_kind")
+        return numbers
+
+
+@dataclass(frozen=True)
+class Replica:
+    """Values are coded, and an `output` is a position in `Model.outputs` for each input.
+
+    A feature that the model ignores changes no result, to the last bit. Results differ from the
+    model's own by its rounding, so subtract from them only other results of the same call.
+    """
+
+    numbers: Callable[[Floats], Floats]
+    summer: Summer
+    intercept: Floats
+    link: Link
+    total: float | None  # of a binary model: its two outputs add up to this
+
+    def predict(self, values: Floats) -> Floats:
+        """(inputs, outputs)"""
+        parts = self._blocks(len(values), values.shape[1] // 4 + 1)
+        sums = np.vstack([self.summer.sums(self._codes(values[block])) for block in parts])
+        outputs = self.link(sums + self.intercept)
+        return outputs if self.total is None else np.hstack([self.total - outputs, outputs])
+
+    def walk(self, starts: Floats, ends: Floats, step: Ints, output: Ints) -> Floats:
+        """(2, walks, features + 1): the output after each step, in an order and in its reverse.
+
+        `step` is each feature's place in the order, or -1 where start and end have the same value.
+        Entry n is the output once the first n features have the end's value.
+        """
+        features = step.shape[1]
+        paths = np.empty((2, len(step), features + 1))
+        for block in self._blocks(len(step), 2 * features):
+            pairs = np.stack([starts[block], ends[block]], axis=1).reshape(-1, features)
+            sums = self.summer.walks(self._codes(pairs), step[block])
+            there, back = self._chosen(sums, output[block]).swapaxes(0, 1)
+            # The walk back from the end, in the same order, passes the reverse order's inputs.
+            left = step[block].max(axis=1, keepdims=True) + 1 - np.arange(features + 1)
+            paths[0, block] = there
+            paths[1, block] = np.take_along_axis(back, np.maximum(left, 0), axis=1)
+        return paths
+
+    def curves(self, values: Floats, feature: Ints, value: Floats, output: Ints) -> Floats:
+        """(inputs, points): the output's change with `feature[point]` alone set to `value[point]`.
+
+        Points are in the order of their features. They are quickest in the order of their values.
+        """
+        grid = np.tile(values[0], (len(feature), 1))
+        grid[np.arange(len(feature)), feature] = value
+        points, curves = self._codes(grid), np.empty((len(values), len(feature)))
+        for block in self._blocks(len(values), len(feature)):
+            codes = self._codes(values[block])
+            changes = np.pad(self.summer.changes(codes, points, feature), ((0, 0), (1, 0), (0, 0)))
+            outputs = self._chosen(self.summer.sums(codes)[:, None] + changes, output[block])
+            curves[block] = outputs[:, 1:] - outputs[:, :1]
+        return curves
+
+    def _codes(self, values: Floats) -> Any:
+        return self.summer.codes(self.numbers(values), values)
+
+    def _blocks(self, count: int, each: int) -> list[slice]:
+        size = max(1, _SUMS_AT_ONCE // (each * len(self.intercept)))
+        return [slice(start, start + size) for start in range(0, count, size)]
+
+    def _chosen(self, sums: Floats, output: Ints) -> Floats:
+        scores = self.link((sums + self.intercept).reshape(-1, len(self.intercept)))
+        scores = scores.reshape(sums.shape)
+        output = output.reshape(-1, *[1] * (sums.ndim - 1))
+        if self.total is None:
+            return np.take_along_axis(scores, output, axis=-1)[..., 0]
+        return (scores if output.all() else np.where(output, scores, self.total - scores))[..., 0]
+
+
+@dataclass(frozen=True)
+class Recognised:
+    """A model of a kind that can be replicated."""
+
+    steps: Sequence[Any]  # in front of its last estimator
+    blueprint: Blueprint
+    inverses: Sequence[Link]  # of what was done to the target
+
+
+def recognise(prepared: Prepared) -> Recognised | None:
+    # A library of another version may keep a model's parts in any way. It is then simply called.
+    with suppress(Exception):
+        steps, last, inverses = _unwrap(prepared.model.estimator)
+        read = read_linear if is_linear(last) else find_tree_reader(last)
+        if read and all(_is_by_column(leaf) for step in steps for leaf in _leaves(step)):
+            return Recognised(steps, read(last), inverses)
+    return None
+
+
+def replicate(prepared: Prepared, recognised: Recognised, players: Ints) -> Replica | None:
+    """Of the features at the positions `players`, or None if it would differ from the model."""
+    with suppress(Exception), warnings.catch_warnings(action="ignore"):
+        return build_replica(prepared, recognised, players)
+    return None
+
+
+def build_replica(prepared: Prepared, recognised: Recognised, players: Ints) -> Replica:
+    """Raises where `replicate` gives None."""
+    model, blueprint = prepared.model, recognised.blueprint
+    if not isinstance(model.call, Caller):
+        raise Unsupported
+    transform = partial(_in_turn, [step.transform for step in recognised.steps])
+    caller = replace(model.call, score=transform)
+    front = _Front(prepared.decode, caller, blueprint.intake, prepared.train[0], players)
+
+    leaves = [leaf for step in recognised.steps for leaf in _leaves(step)]
+    markers = [0.0, front.intake.gap_marker, *(getattr(s, "missing_values", 0) for s in leaves)]
+    special = np.unique([np.nan, *(m for m in markers if isinstance(m, int | float))])
+    tables = (prepared.data, prepared.train)
+    features = [prepared.features[at] for at in players]
+    probes = [
+        _probes(feature, np.concatenate([table[:, at] for table in tables]), special)
+        for feature, at in zip(features, players, strict=True)
+    ]
+    channels, numbers = _find_channels(front, blueprint.columns, features, probes, special)
+    summer = blueprint.summer(channels)
+
+    rng = np.random.default_rng(0)
+    real = np.vstack([t[rng.permutation(len(t))[: _TRIAL_ROWS // 2]] for t in tables])[:, players]
+    sums = summer.sums(summer.codes(numbers(real), real))
+    margins = blueprint.margin(front.inputs(real)) if blueprint.margin else sums
+    intercept = np.median(np.reshape(margins, sums.shape) - sums, axis=0)
+    links = [] if model.scale == "margin" else [blueprint.link, *recognised.inverses]
+    total = float(model.scale == "probability") if len(intercept) < len(model.outputs) else None
+    replica = Replica(numbers, summer, intercept, partial(_in_turn, links), total)
+
+    # Mixed rows reach leaves that real ones do not. They hold rare levels as often as common ones.
+    mixed = rng.permuted(real, axis=0)
+    for column, feature in zip(mixed.T, features, strict=True):
+        if feature.kind == "category":
+            column[::2] = rng.permutation(len(column[::2])) % len(feature.levels)
+    _hold_to_model(replica, prepared, front, real, mixed, blueprint.rounding)
+    return replica
+
+
+def _unwrap(model: Any) -> tuple[list[Any], Any, list[Link]]:
+    """The steps in front of the last estimator, that estimator, and what follows it."""
+    steps: list[Any] = []
+    inverses: list[Link] = []
+    while inner := steps_of(model) or members(model):
+        kind = type(model).__name__
+        if kind == "TransformedTargetRegressor":
+            inverses.insert(0, model.transformer_.inverse_transform)
+        elif not (steps_of(model) or any(word in kind for word in _SAME_OUTPUTS)):
+            raise Unsupported
+        *earlier, model = inner
+        steps += earlier
+    return steps, model, inverses
+
+
+def _leaves(step: Any) -> Iterator[Any]:
+    branches = getattr(step, "transformers_", None) or getattr(step, "transformer_list", ())
+    inner = steps_of(step) or [branch[1] for branch in branches]
+    if inner and type(step).__module__.startswith(("sklearn.", "imblearn.")):
+        for each in inner:
+            yield from () if isinstance(each, str) else _leaves(each)
+    else:
+        yield step
+
+
+def _is_by_column(step: Any) -> bool:
+    library, kind = type(step).__module__.partition(".")[0], type(step).__name__
+    if library == "sklearn" and kind == "FunctionTransformer":
+        return step.func is None or isinstance(step.func, np.ufunc)
+    if library == "category_encoders":
+        return kind != "HashingEncoder"
+    return library == "sklearn" and kind in _BY_COLUMN
+
+
+def _in_turn(functions: Sequence[Callable[[Any], Any]], inputs: Any) -> Any:
+    for function in functions:
+        inputs = function(inputs)
+    return inputs
+
+
+def _same(first: Any, second: Any) -> Any:
+    return (first == second) | (np.isnan(first) & np.isnan(second))
+
+
+def _probes(feature: Feature, column: Floats, special: Floats) -> Floats:
+    """Values that show what the model's steps make of a feature, also beyond those in the data."""
+    if feature.kind == "category":
+        return np.arange(len(feature.levels), dtype=np.float64)
+    known = np.append(column[np.isfinite(column)], 0)
+    real = np.quantile(known, np.linspace(0, 1, _QUANTILES), method="lower")
+    others = np.append(special, 2 * np.abs(known).max() + (feature.kind == "whole"))
+    low, high = feature.limits
+    strange = np.unique(column[~np.isfinite(column)])
+    return np.unique([*real, *strange, *others[(others >= low) & (others <= high)]])
+
+
+def _find_channels(
+    front: _Front,
+    columns: Ints,
+    features: Sequence[Feature],
+    probes: Sequence[Floats],
+    special: Floats,
+) -> tuple[Channels, Callable[[Floats], Floats]]:
+    """One feature at a time runs through its probes, which shows the columns that are its own."""
+    sizes = [len(own) for own in probes]
+    if sum(sizes) * max(len(columns), len(features)) > _MOST_PROBED_CELLS:
+        raise Unsupported
+    varied = np.repeat(np.arange(len(features)), sizes)
+    inputs = np.tile([own[0] for own in probes], (len(varied), 1))
+    inputs[np.arange(len(varied)), varied] = np.concatenate(probes)
+    found = front.read(inputs, columns)
+    changed = ~_same(found, found[0])
+    owner = varied[changed.argmax(axis=0)]
+    if (changed & (varied[:, None] != owner)).any():
+        raise Unsupported
+
+    varies = changed.any(axis=0)
+    is_category = np.array([feature.kind == "category" for feature in features])[owner] & varies
+    is_number = varies & ~is_category
+    categories, shared = np.unique(owner[is_category], return_inverse=True)
+    of_column = np.zeros(columns[-1] + 1, np.intp)
+    of_column[columns[is_number]] = np.arange(is_number.sum())
+    of_column[columns[is_category]] = is_number.sum() + shared
+    channels = Channels(
+        owner=np.concatenate([owner[is_number], categories]),
+        numbers=columns[is_number],
+        levels=np.take(sizes, categories),
+        of_column=of_column,
+        by_level={
+            int(columns[at]): found[varied == owner[at], at] if varies[at] else found[:1, at]
+            for at in np.flatnonzero(~is_number)
+        },
+    )
+    passage = _find_passage(front.intake, owner[is_number], inputs, found[:, is_number], special)
+    return channels, passage or partial(front.read, columns=channels.numbers)
+
+
+def _find_passage(
+    intake: Intake, features: Ints, inputs: Floats, found: Floats, special: Floats
+) -> _Passage | None:
+    """Where numbers pass unchanged, or along a straight line if their last bits cannot matter."""
+    given, each, line = inputs[:, features], np.arange(len(features)), None
+    if intake.is_smooth:
+        ordinary = np.where(np.isfinite(given), given, np.nan)
+        low, high = np.nanargmin(ordinary, axis=0), np.nanargmax(ordinary, axis=0)
+        rise, run = (own[high, each] - own[low, each] for own in (found, given))
+        line = np.array([given[low, each], found[low, each], rise / run])
+    plain = _Passage(features, intake.precision, line)
+    tolerance = 1e-13 * np.abs(found).max(axis=0) * intake.is_smooth
+
+    def misses(passage: _Passage) -> Any:
+        return ~np.isclose(passage(inputs), found, 0, np.nan_to_num(tolerance), equal_nan=True)
+
+    missed, exceptions = misses(plain), []
+    for number in special:
+        met = _same(given, number)
+        if (met & missed).any():
+            usual = plain(np.full((1, inputs.shape[1]), number))[0]
+            becomes = np.where(met.any(axis=0), found[met.argmax(axis=0), each], usual)
+            exceptions.append((number, becomes))
+    passage = replace(plain, exceptions=exceptions)
+    return None if misses(passage).any() else passage
+
+
+def _hold_to_model(
+    replica: Replica,
+    prepared: Prepared,
+    front: _Front,
+    real: Floats,
+    mixed: Floats,
+    rounding: float,
+) -> None:
+    """Try all three methods against one call of the model itself."""
+    features = real.shape[1]
+    starts, ends = real[:_TRIAL_WALKS], mixed[:_TRIAL_WALKS]
+    step = np.random.default_rng(0).random(starts.shape).argsort(axis=1)
+    taken = step[:, None] < np.arange(features + 1)[:, None]
+    walked = np.where(taken, ends[:, None], starts[:, None]).reshape(-1, features)
+    varied = np.where(np.eye(features, dtype=bool), mixed[0], real[0])
+    inputs = np.vstack([real, mixed, walked, varied])
+    truth = prepared.model.call(prepared.decode(front.whole(inputs)))
+
+    last = np.full(len(starts), truth.shape[1] - 1)
+    paths = replica.walk(starts, ends, step, last)[0]
+    curve = replica.curves(real[:1], np.arange(features), mixed[0], last[:1]) + truth[0, -1]
+    ours = np.concatenate([paths.ravel(), curve.ravel()])
+    misses = replica.predict(inputs) - truth, ours - truth[-len(ours) :, -1]
+    if not all(np.abs(miss).max() <= rounding * np.abs(truth).max() for miss in misses):
+        raise Unsupported
