@@ -120,8 +120,8 @@ def _choose_output(caller: Caller, scoring: Scoring, sample: Any, output: str | 
         name = f"output {column}" if are_positions(columns) else str(columns[column])
         if classes and np.ndim(classes[column % len(classes)]):
             classes = list(classes[column])
-        else:
-            classes = [0, 1] if scoring.scale in ("probability", "margin") else []
+        elif classes or scoring.scale in ("probability", "margin"):
+            classes = [0, 1]
     elif width > 1:
         classes = classes or columns
     if output not in (None, scoring.output_name) and name is None:

@@ -1,7 +1,9 @@
 """Saved models, with the real libraries."""
 
+import json
 import pickle
 import sys
+from functools import partial
 
 import joblib
 import numpy as np
@@ -16,6 +18,8 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.svm import LinearSVC
+
+from limereport.models.loading import identify_model_file
 
 IRIS, SPECIES = load_iris(return_X_y=True, as_frame=True)
 
@@ -152,6 +156,80 @@ def test_onnx_with_an_imputer_of_words(read, write):
     assert_allclose(prepared.predict(prepared.data)[:, 0], [1, 2, 4, 2], atol=1e-5)
 
 
+def linear_graph(batch, weights):
+    onnx = pytest.importorskip("onnx")
+    pytest.importorskip("onnxruntime")
+    describe = partial(onnx.helper.make_tensor_value_info, elem_type=onnx.TensorProto.FLOAT)
+    graph = onnx.helper.make_graph(
+        [onnx.helper.make_node("MatMul", ["x", "w"], ["y"])],
+        "linear",
+        [describe("x", shape=[batch, 4])],
+        [describe("y", shape=[batch, 1])],
+        [onnx.numpy_helper.from_array(np.array(weights, "float32")[:, None], "w")],
+    )
+    opsets = [onnx.helper.make_opsetid("", 17)]
+    return onnx.helper.make_model(graph, opset_imports=opsets, ir_version=8)
+
+
+@pytest.mark.parametrize("batch", [1, 7, 200])
+def test_onnx_with_a_fixed_batch_size(batch, read, write):
+    path = write(linear_graph(batch, [1, 2, 3, 4]).SerializeToString(), "model.onnx")
+    prepared = read(path, IRIS)
+    assert_allclose(prepared.predict(prepared.data)[:, 0], IRIS @ [1, 2, 3, 4], rtol=1e-6)
+
+
+def test_onnx_with_external_data(read, refusal, tmp_path):
+    onnx = pytest.importorskip("onnx")
+    graphs, hashes = set(), set()
+    for weights in ([1, 2, 3, 4], [4, 3, 2, 1]):
+        (folder := tmp_path / str(weights[0])).mkdir()
+        path, options = folder / "model.onnx", {"location": "weights.bin", "size_threshold": 0}
+        onnx.save(linear_graph(None, weights), path, save_as_external_data=True, **options)
+        prepared = read(path, IRIS)
+        assert identify_model_file(path) == prepared.model.source
+        graphs.add(path.read_bytes())
+        hashes.add(prepared.model.source.sha256)
+
+        (folder / "weights.bin").unlink()
+        assert "keeps its weights in weights.bin" in refusal(path, IRIS)
+        copy = pickle.loads(pickle.dumps(prepared))
+        assert_allclose(copy.predict(copy.data)[:, 0], IRIS @ weights, rtol=1e-6)
+    assert (len(graphs), len(hashes)) == (1, 2)
+    path.write_text("not a graph")
+    assert "Cannot load model.onnx" in refusal(path, IRIS)
+
+
+def test_catboost_json_with_categories(loans, task, tmp_path, read):
+    catboost = pytest.importorskip("catboost")
+    kind = catboost.CatBoostRegressor if task[0] == "regression" else catboost.CatBoostClassifier
+    model = kind(5, cat_features=["city", "branch"], verbose=0, allow_writing_files=False)
+    model.fit(loans[0], task[1]).save_model(str(path := tmp_path / "model.json"), format="json")
+    prepared, own = read(path, loans[0]), getattr(model, "predict_proba", model.predict)(loans[0])
+    assert_allclose(prepared.predict(prepared.data), own.reshape(len(own), -1))
+
+
+def test_a_lightgbm_dump_is_refused_by_name(write, refusal):
+    lightgbm = pytest.importorskip("lightgbm")
+    dump = lightgbm.LGBMRegressor(n_estimators=1, verbose=-1).fit(IRIS, SPECIES).booster_.dump_model()
+    assert "save_model" in refusal(write(json.dumps(dump), "model.json"), IRIS)
+
+
+@pytest.mark.parametrize("missing", [0.0, -999.0])
+def test_xgboosts_missing_value_can_be_stated(missing, read, refusal, tmp_path):
+    xgboost = pytest.importorskip("xgboost")
+    features = IRIS.mask(np.random.default_rng(0).random(IRIS.shape) < 0.3, missing)
+    model = xgboost.XGBRegressor(n_estimators=5, missing=missing, n_jobs=1).fit(features, SPECIES)
+    model.save_model(path := tmp_path / "model.json")
+    forgetful = xgboost.XGBRegressor()
+    forgetful.load_model(path)
+    for form in (path, model, forgetful, make_pipeline(forgetful), forgetful.predict):
+        prepared = read(form, features, missing=missing)
+        assert_allclose(prepared.predict(prepared.data)[:, 0], model.predict(features))
+    assert np.abs(forgetful.predict(features) - model.predict(features)).max() > 0.1
+    assert f"was trained with missing={missing:g}" in refusal(model, features, missing=1)
+    assert "is for XGBoost" in refusal(LinearRegression().fit(IRIS, SPECIES), IRIS, missing=0)
+
+
 def halve(values):
     return values / 2
 
@@ -176,6 +254,19 @@ def test_code_in_a_file_or_module(write, read, refusal, tmp_path, monkeypatch):
         assert str(tmp_path) not in prepared.model.source.name
     assert "Choose from 'FACTOR', 'triple'" in refusal(f"{path}:other", IRIS)
     assert "ZeroDivisionError" in refusal(f"{write('1 / 0', 'broken.py')}:model", IRIS)
+
+
+def test_code_that_exits_or_prints(write, read, refusal, capsys, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    assert "SystemExit" in refusal(f"{write('raise SystemExit', 'early.py')}:model", IRIS)
+    assert "SystemExit" in refusal(write(b"csys\nexit\n(tR.", "model.pkl"), IRIS)
+    assert "sys.exit" in refusal(lambda frame: sys.exit(0), IRIS)
+    code = "print('loading')\ndef model(x):\n    print('calling')\n    return x.iloc[:, 0]\n"
+    prepared = read(f"{write(code, 'chatty.py')}:model", IRIS)
+    prepared.predict(prepared.data)
+    print("ours")
+    printed = capsys.readouterr()
+    assert (printed.out, set(printed.err.split())) == ("ours\n", {"loading", "calling"})
 
 
 def test_files_that_do_not_load(write, refusal, tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 """scikit-learn objects and plain functions."""
 
 import pickle
+import traceback
 import warnings
 
 import numpy as np
@@ -28,6 +29,9 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC, LinearSVC
 
 from limereport.errors import LimeReportError
+from limereport.models.adapting import adapt
+from limereport.models.loading import load_model
+from limereport.settings import Settings
 
 IRIS, SPECIES = load_iris(return_X_y=True, as_frame=True)
 WRAPPERS = {
@@ -130,6 +134,8 @@ def test_a_custom_step_is_not_thread_safe(read):
         (lambda: KMeans(2).fit(IRIS), "only labels"),
         (lambda: VotingClassifier([("a", SVC())]).fit(IRIS, SPECIES), "only labels"),
         (lambda: SVC(decision_function_shape="ovo").fit(IRIS, SPECIES), "pairs of classes"),
+        (lambda: lambda x: x["job_admin"], "cannot take the data in this form"),
+        (lambda: lambda x: 1 / (x.iloc[:, 0] - 5.1), "mend it or the data"),
         (lambda: lambda x: np.ones(3), "shape (3,)"),
         (lambda: lambda x: None, "NoneType"),
         (lambda: lambda x: ["yes"] * len(x), "returned labels"),
@@ -158,6 +164,17 @@ def test_a_later_failure_shows_the_input(read):
     inputs[617] = [3, 0]
     with pytest.raises(LimeReportError, match=r"KeyError: 'no such pair'.*a=3, b='x'\."):
         prepared.predict(inputs)
+
+
+def test_a_failure_shows_no_redacted_value():
+    def picky(frame):
+        raise KeyError(frame.name.iloc[0])
+
+    frame = pd.DataFrame({"age": [31], "name": ["Secret"]})
+    with pytest.raises(LimeReportError, match=r"KeyError.*age=31, name=\[redacted\]") as caught:
+        adapt(load_model(picky, Settings()), frame, redacted=["name"])
+    shown = traceback.format_exception(caught.value)
+    assert "Secret" not in "".join(shown)
 
 
 def test_a_model_can_neither_warn_nor_change_the_data(read):
