@@ -141,7 +141,9 @@ def test_statsmodels_gets_its_constant(prepend, sm, from_csv, read):
     results = sm.Logit(BAD, design).fit()
     own = results.predict(design)
     results.remove_data()
-    assert from_csv(results, own).model.description == "statsmodels Logit"
+    prepared = read(results, NUMBERS)
+    assert_allclose(prepared.predict(prepared.data)[:, 1], own)
+    assert prepared.model.description == "statsmodels Logit"
 
 
 def test_a_statsmodels_formula(sm, from_csv):

@@ -29,7 +29,8 @@ def read_schema(model: Any) -> Schema:
             schema.coded_columns.append(CodedColumn(position, codes, position in categorical))
             schema.at(position).numeric = False
     # By default the two are the same columns. That holds until the data has been looked at.
-    if len(lists) == len(categorical):
+    coded = {column.position for column in schema.coded_columns}
+    if len(lists) == len(categorical) and categorical <= coded:
         for position, levels in zip(sorted(categorical), lists, strict=True):
             schema.by_position[position] = Expectation(categorical=True, levels=levels, native=True)
     return schema

@@ -29,25 +29,28 @@ def read_schema(results: Any) -> Schema:
     model = results.model
     if getattr(model, "formula", None) is not None:
         return _formula_schema(model)
-    names = _design_columns(model)
-    if (constant := _constant(model)) is not None:
+    names = _design_columns(results)
+    if (constant := _constant(results)) is not None:
         del names[constant[0]]
     was_array = isinstance(model.data.orig_exog, np.ndarray) or not is_a(model.data, "PandasData")
-    return Schema.of_numbers(None if was_array else names, len(names))
+    return Schema.of_numbers(None if was_array or not any(names) else names, len(names))
 
 
-def _design_columns(model: Any) -> list[str]:
-    """The names of a model's columns are followed by those of any further parameters."""
+def _design_columns(results: Any) -> list[str]:
+    """List the names of the design's columns. They are empty where `remove_data` lost them."""
+    model = results.model
     if isinstance(model.data.orig_exog, pd.DataFrame):
         return [str(name) for name in model.data.orig_exog.columns]
-    names = [str(name) for name in model.exog_names]
-    return names[: len(names) - getattr(model, "k_extra", 0)]
+    # The coefficients are followed by any further parameters, such as a dispersion.
+    names = model.exog_names or [""] * len(getattr(results, "_results", results).params)
+    return [str(name) for name in names[: len(names) - getattr(model, "k_extra", 0)]]
 
 
-def _constant(model: Any) -> tuple[int, float] | None:
+def _constant(results: Any) -> tuple[int, float] | None:
     """Find the place and value of the column that `add_constant` adds."""
-    for position, name in enumerate(_design_columns(model)):
-        if name.casefold() in _CONSTANTS and position == model.data.const_idx:
+    model = results.model
+    for position, name in enumerate(_design_columns(results)):
+        if name.casefold() in (*_CONSTANTS, "") and position == model.data.const_idx:
             return position, 1.0 if model.exog is None else float(model.exog[0, position])
     return None
 
@@ -80,13 +83,13 @@ def read_scoring(results: Any, settings: Settings) -> Scoring:
         raise LimeReportError(
             "The statsmodels model has not been fitted. Save the results that its fit returns."
         )
-    if not model.exog_names or is_a(model, "TimeSeriesModel"):
+    if is_a(model, "TimeSeriesModel"):
         raise LimeReportError(
             f"A statsmodels {type(model).__name__} does not predict each row from its own columns, "
             "so LIME cannot explain it."
         )
     has_formula = getattr(model, "formula", None) is not None
-    score = results.predict if has_formula else partial(_predict, results, _constant(model))
+    score = results.predict if has_formula else partial(_predict, results, _constant(results))
     classes = _classes(model)
     scale: Scale = "probability" if classes else "value"
     has_offset = any(np.any(getattr(model, name, None)) for name in ("offset", "exposure"))
