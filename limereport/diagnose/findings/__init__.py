@@ -8,6 +8,8 @@ from limereport.diagnose.findings import (
     cohort_gap,
     correlated_features,
     data_shift,
+    input_doubt,
+    model_mismatch,
     narrow_kernel,
     off_manifold,
     possible_leak,
@@ -19,6 +21,8 @@ from limereport.results.summaries import Finding
 DISCREDITING: tuple[Check[Measurements], ...] = (off_manifold.CHECK,)
 # The gravest first.
 OTHERS: tuple[Check[Analysis], ...] = (
+    model_mismatch.CHECK,
+    input_doubt.CHECK,
     possible_leak.CHECK,
     data_shift.CHECK,
     narrow_kernel.CHECK,

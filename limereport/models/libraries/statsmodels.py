@@ -105,7 +105,7 @@ def _classes(model: Any) -> list[Any]:
         return list(model.labels)
     if not (is_a(model, "BinaryModel") or is_a(getattr(model, "family", None), "Binomial")):
         return []
-    names = model.endog_names
+    names = model.endog_names if getattr(model, "formula", None) else None
     if isinstance(names, list) and all(name.endswith("]") for name in names):
         # A formula makes a column of each label, and the first is the one that is predicted.
         return [_level(name) for name in names[::-1]]

@@ -1,0 +1,171 @@
+"""This finds a model whose outputs do not fit --target, as when a step of its training is missing.
+
+A weak or reweighted model still ranks the rows and stays near the target's scale, so only the loss
+of one of those two is reported.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from limereport.analysis import Analysis
+from limereport.arrays import Floats, Ints, Texts, seeded
+from limereport.diagnose.findings.check import NOTHING, Check, Observation
+from limereport.errors import LimeReportError
+from limereport.models.model import Model
+from limereport.models.structure import fitted_parts, library_of, owner_of
+from limereport.results.summaries import Fact
+
+_MOST_ROWS = {"table": 5000, "text": 2000, "image": 200}
+_FEWEST_ROWS, _FEWEST_OF_A_CLASS = 20, 10
+_STANDARD_ERRORS = 1.96
+# The rows must rule out a rank correlation of this size, which for two classes is an AUC of 0.6.
+_WEAK_RANKING = 0.2
+# A regression that explains this much of the target is on its scale, however it ranks the rows.
+_USEFUL_R2 = 0.1
+_OTHER_SCALE = 3
+
+
+@dataclass(frozen=True)
+class _Ranking:
+    """This is a rank correlation, which for two classes is 2 × AUC − 1, with its margin of error."""
+
+    correlation: float
+    margin: float
+
+
+def _look(analysis: Analysis) -> Observation | None:
+    model = analysis.prepared.model
+    if analysis.prepared.target is None:
+        return None
+    target = _numeric_target(model, analysis.prepared.target)
+    rows, outputs = _score(analysis, _choose_rows(analysis, target))
+    if len(rows) < _FEWEST_ROWS or np.ptp(target[rows]) == 0:
+        return None
+    if model.task == "regression":
+        ranking, off_scale = _judge_values(model, outputs[:, 0], target[rows])
+    else:
+        ranking, off_scale = _judge_classes(model, outputs, target, rows)
+
+    is_backwards = ranking.correlation < -ranking.margin
+    if off_scale:
+        seen = off_scale
+    elif ranking.correlation > ranking.margin:
+        return NOTHING
+    elif ranking.correlation + ranking.margin < _WEAK_RANKING:
+        figures = {"correlation": ranking.correlation, "rows": len(rows)}
+        seen = Fact(kind="backwards" if is_backwards else "no-ranking", figures=figures)
+    else:
+        return None  # These rows are too few to tell a weak model from a useless one.
+    return Observation([seen, *(Fact(kind=cause) for cause in _causes(analysis, seen))])
+
+
+def _numeric_target(model: Model, target: Texts | Floats) -> Floats:
+    """Return each row's value, or the position of its class, with NaN where it is unknown."""
+    if model.task == "regression":
+        values = target.astype(float)
+        return np.where(np.isfinite(values), values, np.nan)
+    positions = pd.Index(model.outputs, dtype=object).get_indexer(pd.Index(target, dtype=object))
+    return np.where(positions < 0, np.nan, positions)
+
+
+def _choose_rows(analysis: Analysis, target: Floats) -> Ints:
+    """Sample the labelled rows. The classes take turns, so that a rare one is not left out."""
+    rng = seeded(analysis.settings.seed, "mismatch")
+    rows = rng.permutation(np.flatnonzero(~np.isnan(target)))
+    if analysis.prepared.model.task != "regression":
+        turns = pd.Series(rows).groupby(target[rows]).cumcount().to_numpy()
+        rows = rows[np.argsort(turns, kind="stable")]
+    return np.sort(rows[: _MOST_ROWS[analysis.space.kind]])
+
+
+def _score(analysis: Analysis, rows: Ints) -> tuple[Ints, Floats]:
+    """Return the rows that could be scored, and their outputs."""
+    prepared = analysis.prepared
+    if analysis.space.kind != "image" and len(rows):
+        return rows, prepared.predict(prepared.data[rows])
+    # Pictures differ in size, and one that is not analysed need not be readable.
+    scored = {}
+    for row in rows:
+        with suppress(LimeReportError):
+            scored[row] = prepared.predict(prepared.data[[row]])[0]
+    return np.array(list(scored), int), np.array(list(scored.values()))
+
+
+def _rank(outputs: Floats, target: Floats) -> _Ranking:
+    """Regress the outputs' ranks on the target's, so that ties in the target cost nothing."""
+    own, true = (pd.Series(values).rank().to_numpy() for values in (outputs, target))
+    slope = np.mean((own - own.mean()) * (true - true.mean())) / true.var()
+    error = own.std() / true.std() / np.sqrt(len(true) - 1)
+    return _Ranking(float(slope), float(_STANDARD_ERRORS * error))
+
+
+def _judge_classes(
+    model: Model, outputs: Floats, target: Floats, rows: Ints
+) -> tuple[_Ranking, Fact | None]:
+    """Rank each class against the rest, and look for one that the model all but rules out."""
+    labels = target[rows].astype(int)
+    present, counts = np.unique(labels, return_counts=True)
+    rankings = [_rank(outputs[:, own], 1.0 * (labels == own)) for own in present]
+    ranking = _Ranking(
+        float(np.average([each.correlation for each in rankings], weights=counts)),
+        float(np.average([each.margin for each in rankings], weights=counts)),
+    )
+    if model.scale == "margin":
+        # A binary margin comes with its negative, so each holds half of the log-odds.
+        outputs = softmax(outputs / (2 if model.task == "binary" else 1), axis=1)
+    shares = np.bincount(target[~np.isnan(target)].astype(int)) / np.sum(~np.isnan(target))
+    expected = sum(shares[own] * outputs[labels == own].mean(axis=0) for own in present)
+    for own in present[counts >= _FEWEST_OF_A_CLASS]:
+        # A deep tree is certain and wrong about many rows too, but it keeps the classes' shares.
+        is_ruled_out = np.median(outputs[labels == own, own]) < shares[own] / 1000
+        if is_ruled_out and expected[own] < shares[own] / 5:
+            figures = {"share": shares[own], "expected": expected[own]}
+            return ranking, Fact(kind="class-ruled-out", figures=figures)
+    return ranking, None
+
+
+def _judge_values(model: Model, outputs: Floats, target: Floats) -> tuple[_Ranking, Fact | None]:
+    """Rank the rows, and look for outputs that are far wider, narrower, higher or lower."""
+    ranking = _rank(outputs, target)
+    if model.scale == "margin" or len(np.unique(target)) == 2:
+        # A score for an outcome, such as a scorecard's points, has its own scale and direction.
+        return _Ranking(abs(ranking.correlation), ranking.margin), None
+    r2 = 1 - np.mean((outputs - target) ** 2) / target.var()
+    if r2 > _USEFUL_R2:
+        return _Ranking(1, 0), None
+    # The middle 68% of the outputs are used, since an honest model may have a few wild ones.
+    is_wider = np.ptp(np.quantile(outputs, [0.16, 0.84])) / 2 > _OTHER_SCALE * target.std()
+    # A model that was shrunk towards the mean is narrower too, but it errs to both sides.
+    is_narrower = np.cov(outputs, target)[0, 1] > _OTHER_SCALE * outputs.var(ddof=1)
+    is_to_one_side = max(np.mean(outputs < target), np.mean(outputs > target)) > 0.95
+    if not (is_wider or (is_to_one_side and (is_narrower or r2 < -_OTHER_SCALE))):
+        return ranking, None
+    figures = {
+        "output_mean": outputs.mean(),
+        "output_spread": outputs.std(),
+        "target_mean": target.mean(),
+        "target_spread": target.std(),
+    }
+    return ranking, Fact(kind="other-scale", figures=figures)
+
+
+def _causes(analysis: Analysis, seen: Fact) -> list[str]:
+    """List the usual causes that could apply to this model, the likeliest first."""
+    model, is_table = analysis.prepared.model, analysis.space.kind == "table"
+    parts = fitted_parts(owner_of(model.estimator))
+    applies = {
+        "labels": seen.kind == "backwards" and model.task != "regression",
+        "target": seen.kind == "other-scale",
+        "scaler": is_table,
+        "order": is_table,
+        "xgboost": is_table and any(library_of(part) == "xgboost" for part in parts),
+        "preparation": not is_table,
+    }
+    return [cause for cause, could_be in applies.items() if could_be]
+
+
+CHECK = Check("model-mismatch", "error", _look, always=True)

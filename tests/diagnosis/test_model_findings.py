@@ -1,0 +1,180 @@
+"""The findings about a model and its inputs: model-mismatch, input-doubt and off-manifold."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from diagnosis.planted import analyse, codes, linear, normal_table, scaffold
+from PIL import Image
+from sklearn import datasets
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LinearRegression, LogisticRegression, QuantileRegressor, Ridge
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+import limereport
+from limereport import pipeline
+
+QUICK = {"rows": 2, "runs": 3, "samples": 50, "shap_rows": 0, "quick": True}
+
+
+def applicants(seed, size=1000):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(rng.normal([50, 0.4, 7], [12, 0.1, 2], (size, 3)))
+    risk = (table[1] - 0.4) * 10 - (table[0] - 50) / 20
+    noisy = risk + rng.logistic(size=size)
+    targets = pd.DataFrame(
+        {
+            "bad": (noisy > 1).astype(int),
+            "rare": (noisy > 4).astype(int),
+            "weak": (0.5 * risk + rng.logistic(size=size) > 0).astype(int),
+            "grade": np.digitize(noisy, [-1, 1]),
+            "price": np.exp(10 + risk / 2 + rng.normal(0, 0.5, size)),
+            "claim": rng.exponential(900, size) * (noisy > 3),
+        }
+    )
+    return table.set_axis(["income", "debt", "years"], axis=1), targets
+
+
+X, Y = applicants(0)
+SCALED = StandardScaler().set_output(transform="pandas").fit_transform(X)
+
+
+def finding(results, code):
+    return next((found for found in results.findings if found.code == code), None)
+
+
+def mismatch(model, target, seed=1, size=1000):
+    table, targets = applicants(seed, size)
+    return analyse(model, table.assign(y=targets[target]), target="y", **QUICK)
+
+
+@pytest.mark.parametrize(
+    ("model", "inputs", "labels", "target", "words"),
+    [
+        (LogisticRegression(), SCALED, Y.bad, "bad", "all but rules out.*a scaler"),
+        (LogisticRegression(), SCALED, Y.grade, "grade", "all but rules out"),
+        (LinearSVC(), SCALED, Y.bad, "bad", "all but rules out"),
+        (LogisticRegression(), X, 1 - Y.bad, "bad", "backwards.*the other way round"),
+        (DecisionTreeClassifier(random_state=0), X, Y.bad[::-1], "bad", "no better than"),
+        (LinearRegression(), X, np.log(Y.price), "price", "another scale.*logged"),
+        (LinearRegression(), X, Y.price / 1000, "price", "another scale"),
+        (LinearRegression(), X, Y.price * 100, "price", "another scale"),
+        (LinearRegression(), SCALED, Y.price, "price", "another scale"),
+        (GaussianNB(), X.to_numpy()[:, ::-1], Y.bad, "bad", "another order"),
+    ],
+)
+def test_a_model_that_does_not_fit_the_data(model, inputs, labels, target, words):
+    results = mismatch(model.fit(inputs, labels), target)
+    assert results.findings[0].code == "model-mismatch"
+    assert re.search(words, results.findings[0].message)
+
+
+@pytest.mark.parametrize(
+    ("model", "target"),
+    [
+        (LogisticRegression(), "weak"),
+        (LogisticRegression(class_weight={0: 1, 1: 500}), "rare"),
+        (LogisticRegression(class_weight={0: 10, 1: 1}), "bad"),
+        (DecisionTreeClassifier(random_state=0), "bad"),
+        (GaussianNB(), "grade"),
+        (LinearSVC(), "rare"),
+        (DecisionTreeRegressor(random_state=0), "price"),
+        (make_pipeline(StandardScaler(), Ridge(1e6)), "price"),
+        (QuantileRegressor(quantile=0.9, alpha=0), "price"),
+        (LinearRegression(), "claim"),
+    ],
+)
+def test_a_weak_or_reweighted_model_fits(model, target):
+    results = mismatch(model.fit(X, Y[target]), target)
+    assert "model-mismatch" in results.findings_checked
+    assert "model-mismatch" not in codes(results)
+
+
+def test_a_scorecard_has_its_own_scale_and_direction():
+    results = mismatch(lambda x: 600 - 400 * x.debt + 2 * x.income, "bad")
+    assert "model-mismatch" in set(results.findings_checked) - codes(results)
+
+
+def test_too_few_labels_settle_nothing():
+    assert "model-mismatch" not in mismatch(lambda x: x.years, "bad", size=40).findings_checked
+    assert "model-mismatch" not in analyse(lambda x: x.debt, X, **QUICK).findings_checked
+
+
+def test_xgboost_that_took_a_value_for_missing(tmp_path):
+    xgboost = pytest.importorskip("xgboost")
+    table = X.assign(debt=X.debt.mask(Y.bad == 1, -999), y=Y.bad)
+    table.loc[(table.debt > 0) & (table.debt < 0.3), ["debt", "y"]] = [0.01, 0]
+    model = xgboost.XGBClassifier(n_estimators=3, missing=-999, n_jobs=1)
+    model.fit(table[list(X)], table.y).save_model(path := tmp_path / "model.json")
+    unstated = analyse(path, table, target="y", **QUICK)
+    assert "--missing" in finding(unstated, "model-mismatch").message
+    assert finding(unstated, "input-doubt").features == ["debt"]
+    assert codes(analyse(path, table, target="y", missing=-999, **QUICK)) == set()
+
+
+def test_texts_and_pictures_are_checked_too(tmp_path):
+    labels = np.arange(40) % 2
+    texts = pd.DataFrame({"text": np.where(labels, "a good film", "a poor film")})
+    for row, label in enumerate(labels):
+        Image.new("RGB", (16 + row, 16), (200 * int(label),) * 3).save(tmp_path / f"{row}.png")
+    pictures = pd.DataFrame({"image": [str(tmp_path / f"{row}.png") for row in range(40)]})
+    for table, model in (
+        (texts, lambda batch: np.array([0.1 + 0.8 * ("good" in text) for text in batch])),
+        (pictures, lambda batch: 0.1 + batch.mean(axis=(1, 2, 3)) / 300),
+    ):
+        options = QUICK | {"target": "y", table.columns[0]: table.columns[0]}
+        assert codes(analyse(model, table.assign(y=labels), **options)) == set()
+        found = finding(analyse(model, table.assign(y=1 - labels), **options), "model-mismatch")
+        assert "prepared otherwise" in found.message
+
+
+def test_unseen_categories_reach_the_reader_unless_redacted():
+    table = X.assign(branch=np.where(X.years > 7, "north", "south"))
+    columns = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore"), ["branch"]), remainder=StandardScaler()
+    )
+    model = make_pipeline(columns, LogisticRegression()).fit(table, Y.bad)
+    clean = analyse(model, table, **QUICK)
+    assert "input-doubt" in set(clean.findings_checked) - codes(clean)
+    table.loc[:299, "branch"] = "<east>"
+    found = finding(analyse(model, table, **QUICK), "input-doubt")
+    assert "“branch” (300 rows, such as “<east>”)" in found.message
+    assert "east" not in str(finding(analyse(model, table, redact="branch", **QUICK), found.code))
+
+
+def test_every_kind_of_doubt_has_its_own_sentence(monkeypatch):
+    from limereport.encoding.prepared import Doubt
+
+    source = "".join(p.read_text("utf-8") for p in Path(limereport.__file__).parent.rglob("*.py"))
+    kinds = set(re.findall(r'(?:[Dd]oubt\(\s*|doubts=\((?:\*model.doubts, )?)"([\w-]+)"', source))
+    assert kinds >= {"unseen", "by-position", "sentinel", "offset", "decision"}
+    prepare, messages = pipeline.prepare, set()
+    for kind in ("no such kind", *kinds):
+        doubts = (Doubt(kind, ("x0",), 5, ("a",)),)
+        monkeypatch.setattr(pipeline, "prepare", lambda *a, d=doubts: replace(prepare(*a), doubts=d))
+        messages.add(analyse(linear(1, 2), normal_table(2), **QUICK).findings[0].message)
+    assert len(messages) == len(kinds) + 1
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_an_honest_heavy_tail_is_not_off_manifold(seed):
+    slopes = np.array([2.1, 1.5, 1.05, 0.75, 0.45, 0.3])
+    table = normal_table(6, 5000, seed)
+    options = {"rows": 4, "shap_rows": 0, "seed": seed}
+    results = limereport.analyze(lambda x: np.exp(x.to_numpy() @ slopes), table, **options)
+    assert "off-manifold" in set(results.findings_checked) - codes(results)
+
+
+def test_off_manifold_names_the_feature_that_is_hidden():
+    table = datasets.load_diabetes(as_frame=True).data
+    results = analyse(scaffold(table, "sex", "bp"), table, rows=6, runs=3, shap_rows=0)
+    found = finding(results, "off-manifold")
+    assert found.features == ["sex"]
+    assert found.message.endswith("On real rows its output follows “sex”.")
