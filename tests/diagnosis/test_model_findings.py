@@ -20,6 +20,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import limereport
 from limereport import pipeline
+from limereport.encoding.prepared import Doubt
 
 QUICK = {"rows": 2, "runs": 3, "samples": 50, "shap_rows": 0, "quick": True}
 
@@ -67,7 +68,7 @@ def mismatch(model, target, seed=1, size=1000):
         (LinearRegression(), X, Y.price / 1000, "price", "another scale"),
         (LinearRegression(), X, Y.price * 100, "price", "another scale"),
         (LinearRegression(), SCALED, Y.price, "price", "another scale"),
-        (GaussianNB(), X.to_numpy()[:, ::-1], Y.bad, "bad", "another order"),
+        (LogisticRegression(), X.to_numpy()[:, [2, 0, 1]], Y.bad, "bad", "another order"),
     ],
 )
 def test_a_model_that_does_not_fit_the_data(model, inputs, labels, target, words):
@@ -109,10 +110,10 @@ def test_too_few_labels_settle_nothing():
 
 def test_xgboost_that_took_a_value_for_missing(tmp_path):
     xgboost = pytest.importorskip("xgboost")
-    table = X.assign(debt=X.debt.mask(Y.bad == 1, -999), y=Y.bad)
-    table.loc[(table.debt > 0) & (table.debt < 0.3), ["debt", "y"]] = [0.01, 0]
-    model = xgboost.XGBClassifier(n_estimators=3, missing=-999, n_jobs=1)
-    model.fit(table[list(X)], table.y).save_model(path := tmp_path / "model.json")
+    table = X.assign(debt=X.debt.mask(X.years > 8, -999), y=1 * ((X.years > 8) | (X.debt > 0.55)))
+    table = table.drop(columns="years")
+    model = xgboost.XGBClassifier(n_estimators=30, learning_rate=1, missing=-999, n_jobs=1)
+    model.fit(table[["income", "debt"]], table.y).save_model(path := tmp_path / "model.json")
     unstated = analyse(path, table, target="y", **QUICK)
     assert "--missing" in finding(unstated, "model-mismatch").message
     assert finding(unstated, "input-doubt").features == ["debt"]
@@ -150,8 +151,6 @@ def test_unseen_categories_reach_the_reader_unless_redacted():
 
 
 def test_every_kind_of_doubt_has_its_own_sentence(monkeypatch):
-    from limereport.encoding.prepared import Doubt
-
     source = "".join(p.read_text("utf-8") for p in Path(limereport.__file__).parent.rglob("*.py"))
     kinds = set(re.findall(r'(?:[Dd]oubt\(\s*|doubts=\((?:\*model.doubts, )?)"([\w-]+)"', source))
     assert kinds >= {"unseen", "by-position", "sentinel", "offset", "decision"}
