@@ -157,7 +157,9 @@ def test_every_kind_of_doubt_has_its_own_sentence(monkeypatch):
     prepare, messages = pipeline.prepare, set()
     for kind in ("no such kind", *kinds):
         doubts = (Doubt(kind, ("x0",), 5, ("a",)),)
-        monkeypatch.setattr(pipeline, "prepare", lambda *a, d=doubts: replace(prepare(*a), doubts=d))
+        monkeypatch.setattr(
+            pipeline, "prepare", lambda *a, d=doubts: replace(prepare(*a), doubts=d)
+        )
         messages.add(analyse(linear(1, 2), normal_table(2), **QUICK).findings[0].message)
     assert len(messages) == len(kinds) + 1
 

@@ -210,7 +210,9 @@ def test_catboost_json_with_categories(loans, task, tmp_path, read):
 
 def test_a_lightgbm_dump_is_refused_by_name(write, refusal):
     lightgbm = pytest.importorskip("lightgbm")
-    dump = lightgbm.LGBMRegressor(n_estimators=1, verbose=-1).fit(IRIS, SPECIES).booster_.dump_model()
+    dump = (
+        lightgbm.LGBMRegressor(n_estimators=1, verbose=-1).fit(IRIS, SPECIES).booster_.dump_model()
+    )
     assert "save_model" in refusal(write(json.dumps(dump), "model.json"), IRIS)
 
 

@@ -172,7 +172,7 @@ def test_lightgbm_names_with_punctuation(from_csv):
 
 
 def small_codes(rng):
-    """Make columns of a few small numbers, of which some are categories and some are declared so."""
+    """Make columns of a few small numbers, some of them categories and some declared so."""
     columns, declared = {}, []
     for name in "abcde":
         levels = rng.integers(0, 3) + np.arange(rng.integers(2, 6))

@@ -1,4 +1,4 @@
-"""This reports each guess, made in reading the model and the data, that could change a prediction."""
+"""This reports each guess about the model or the data that could change a prediction."""
 
 import numpy as np
 

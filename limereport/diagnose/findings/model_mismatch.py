@@ -31,7 +31,7 @@ _OTHER_SCALE = 3
 
 @dataclass(frozen=True)
 class _Ranking:
-    """This is a rank correlation, which for two classes is 2 × AUC − 1, with its margin of error."""
+    """This is a rank correlation, which for two classes is 2 × AUC − 1, with its error."""
 
     correlation: float
     margin: float
@@ -118,13 +118,12 @@ def _judge_classes(
         # A binary margin comes with its negative, so each holds half of the log-odds.
         outputs = softmax(outputs / (2 if model.task == "binary" else 1), axis=1)
     shares = np.bincount(target[~np.isnan(target)].astype(int)) / np.sum(~np.isnan(target))
-    expected = sum(shares[own] * outputs[labels == own].mean(axis=0) for own in present)
+    expected = shares[present] @ [outputs[labels == own].mean(axis=0) for own in present]
     for own in present[counts >= _FEWEST_OF_A_CLASS]:
         # A deep tree is certain and wrong about many rows too, but it keeps the classes' shares.
         is_ruled_out = np.median(outputs[labels == own, own]) < shares[own] / 1000
         if is_ruled_out and expected[own] < shares[own] / 5:
-            figures = {"share": shares[own], "expected": expected[own]}
-            return ranking, Fact(kind="class-ruled-out", figures=figures)
+            return ranking, Fact(kind="class-ruled-out", figures={"share": shares[own]})
     return ranking, None
 
 

@@ -21,8 +21,29 @@ _MOST_FEATURES = 30
 _R2_DROP = 0.5
 # Real rows often vary far less than perturbations, which alone can make their R² negative.
 _ERROR_RATIO = 2
+# Where perturbations are far more spread out, it may order real rows well and miss their scale.
+_MOST_CORRELATION = 0.5
 # A feature drives the output if it explains this share of its variance.
 _DRIVING_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class _Fit:
+    predicted: Floats
+    actual: Floats
+
+    @property
+    def error(self) -> float:
+        return float(np.mean((self.predicted - self.actual) ** 2))
+
+    @property
+    def r2(self) -> float:
+        return 1 - self.error / max(float(self.actual.var()), 1e-12)
+
+    @property
+    def correlation(self) -> float:
+        covariance = np.cov(self.predicted, self.actual)
+        return float(covariance[0, 1] / max(np.sqrt(covariance.diagonal().prod()), 1e-12))
 
 
 @dataclass(frozen=True)
@@ -81,20 +102,22 @@ def _find_gap(
         learning_rate=0.25, max_iter=30, max_leaf_nodes=12, max_bins=63, random_state=0
     )
 
-    def errors(rows: Floats, actual: Floats) -> tuple[Floats, float]:
+    def predict(rows: Floats) -> Floats:
         inputs, offset = inputs_and_offset(rows)
-        squared = (mimic.predict(inputs) + offset - actual / unit) ** 2
-        return squared, float(1 - squared.mean() / max(np.var(actual / unit), 1e-12))
+        return np.asarray(mimic.predict(inputs) + offset)
 
     with threadpool_limits(1, "openmp"):
         inputs, offset = inputs_and_offset(values[:_FITTED])
         mimic.fit(inputs, altered[:_FITTED, output] / unit - offset)
-        held_error, held_r2 = errors(values[-_TESTED:], altered[-_TESTED:, output])
-        real_error, real_r2 = errors(population.sample, real[:, output])
-        differs = real_r2 < 0 and held_r2 - real_r2 > _R2_DROP
-        if not (differs and real_error.mean() > _ERROR_RATIO * held_error.mean() + 1e-3):
-            return None
-        return _Gap(held_r2, errors(space.values, space.rows.prediction)[0])
+        held = _Fit(predict(values[-_TESTED:]), altered[-_TESTED:, output] / unit)
+        on_real = _Fit(predict(population.sample), real[:, output] / unit)
+        if (
+            on_real.r2 < min(0, held.r2 - _R2_DROP)
+            and on_real.error > _ERROR_RATIO * held.error + 1e-3
+            and on_real.correlation < _MOST_CORRELATION
+        ):
+            return _Gap(held.r2, np.abs(predict(space.values) - space.rows.prediction / unit))
+    return None
 
 
 def _variance_shares(analysis: Measurements, values: Floats, outputs: Floats) -> Floats:
