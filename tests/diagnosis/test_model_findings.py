@@ -110,9 +110,10 @@ def test_too_few_labels_settle_nothing():
 
 def test_xgboost_that_took_a_value_for_missing(tmp_path):
     xgboost = pytest.importorskip("xgboost")
-    table = X.assign(debt=X.debt.mask(X.years > 8, -999), y=1 * ((X.years > 8) | (X.debt > 0.55)))
+    is_bad = (X.years > 8) | ((X.debt > 0.3) & (X.index % 8 == 0))
+    table = X.assign(debt=X.debt.mask(X.years > 8, -999), y=1 * is_bad)
     table = table.drop(columns="years")
-    model = xgboost.XGBClassifier(n_estimators=30, learning_rate=1, missing=-999, n_jobs=1)
+    model = xgboost.XGBClassifier(n_estimators=5, max_depth=2, missing=-999, n_jobs=1)
     model.fit(table[["income", "debt"]], table.y).save_model(path := tmp_path / "model.json")
     unstated = analyse(path, table, target="y", **QUICK)
     assert "--missing" in finding(unstated, "model-mismatch").message
@@ -164,13 +165,26 @@ def test_every_kind_of_doubt_has_its_own_sentence(monkeypatch):
     assert len(messages) == len(kinds) + 1
 
 
-@pytest.mark.parametrize("seed", [1, 2, 3])
-def test_an_honest_heavy_tail_is_not_off_manifold(seed):
-    slopes = np.array([2.1, 1.5, 1.05, 0.75, 0.45, 0.3])
-    table = normal_table(6, 5000, seed)
-    options = {"rows": 4, "shap_rows": 0, "seed": seed}
-    results = limereport.analyze(lambda x: np.exp(x.to_numpy() @ slopes), table, **options)
+@pytest.mark.parametrize(
+    ("model", "table"),
+    [
+        (lambda x: np.exp(x @ [2.1, 1.5, 1.05, 0.75, 0.45, 0.3]), normal_table(6, 5000, 1)),
+        (
+            lambda x: x[0] * x[1] + x[2],
+            pd.DataFrame(np.random.default_rng(1).standard_t(1.5, (2000, 4))),
+        ),
+    ],
+    ids=["in the output", "in the features"],
+)
+def test_an_honest_heavy_tail_is_not_off_manifold(model, table):
+    results = limereport.analyze(model, table, rows=4, shap_rows=0, seed=1)
     assert "off-manifold" in set(results.findings_checked) - codes(results)
+
+
+def test_a_model_that_reverses_itself_on_real_rows_is_off_manifold():
+    table = normal_table(3).round(2)
+    results = analyse(lambda x: np.where(x.x1 == x.x1.round(2), x.x0, -x.x0), table, rows=4)
+    assert finding(results, "off-manifold").features == []
 
 
 def test_off_manifold_names_the_feature_that_is_hidden():

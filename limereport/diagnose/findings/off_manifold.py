@@ -21,8 +21,7 @@ _MOST_FEATURES = 30
 _R2_DROP = 0.5
 # Real rows often vary far less than perturbations, which alone can make their R² negative.
 _ERROR_RATIO = 2
-# Where perturbations are far more spread out, it may order real rows well and miss their scale.
-_MOST_CORRELATION = 0.5
+_NO_CORRELATION = 0.1
 # A feature drives the output if it explains this share of its variance.
 _DRIVING_SHARE = 0.2
 
@@ -51,6 +50,7 @@ class _Gap:
     """The small model fits perturbations, and fails on real rows."""
 
     heldout_r2: float
+    real_correlation: float
     row_errors: Floats  # of the analysed rows
 
 
@@ -67,13 +67,18 @@ def _look(analysis: Measurements) -> Observation | None:
     # A few extreme outputs can make all of a squared error, so the gap must show in ranks too.
     ranks = pd.DataFrame(np.vstack([altered, real])).rank(pct=True).to_numpy()
     altered, real = np.split(ranks, [len(altered)])
-    if not _find_gap(analysis, fit_main_effects(space, values, altered), altered, real, output):
+    main = fit_main_effects(space, values, altered)
+    if (in_ranks := _find_gap(analysis, main, altered, real, output)) is None:
         return NOTHING
 
     on_real = _variance_shares(analysis, sample, real[:, output])
     on_altered = _variance_shares(analysis, values[:_FITTED], altered[:_FITTED, output])
     is_hidden = on_real >= np.maximum(_DRIVING_SHARE, 2 * on_altered)
     hidden = [analysis.name(feature) for feature in np.argsort(-on_real) if is_hidden[feature]]
+    # Features with heavy tails are perturbed far more widely than real rows lie. The small model
+    # is then coarse near those rows, but the same features drive them in the same direction.
+    if not hidden and in_ranks.real_correlation > _NO_CORRELATION:
+        return NOTHING
     own = np.flatnonzero(space.rows.explained == output)
     fact = Fact(columns=hidden, figures={"heldout_r2": gap.heldout_r2})
     return Observation([fact], hidden, own[np.argsort(-gap.row_errors[own])])
@@ -111,13 +116,11 @@ def _find_gap(
         mimic.fit(inputs, altered[:_FITTED, output] / unit - offset)
         held = _Fit(predict(values[-_TESTED:]), altered[-_TESTED:, output] / unit)
         on_real = _Fit(predict(population.sample), real[:, output] / unit)
-        if (
-            on_real.r2 < min(0, held.r2 - _R2_DROP)
-            and on_real.error > _ERROR_RATIO * held.error + 1e-3
-            and on_real.correlation < _MOST_CORRELATION
-        ):
-            return _Gap(held.r2, np.abs(predict(space.values) - space.rows.prediction / unit))
-    return None
+        differs = on_real.r2 < min(0, held.r2 - _R2_DROP)
+        if not (differs and on_real.error > _ERROR_RATIO * held.error + 1e-3):
+            return None
+        row_errors = np.abs(predict(space.values) - space.rows.prediction / unit)
+    return _Gap(held.r2, on_real.correlation, row_errors)
 
 
 def _variance_shares(analysis: Measurements, values: Floats, outputs: Floats) -> Floats:
