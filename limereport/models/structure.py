@@ -90,11 +90,11 @@ def fitted_parts(model: Any) -> Iterator[Any]:
     parts = steps_of(model) + members(model)
     if library_of(model) == "sklearn":
         own = vars(model)
+        parts += own.get("estimators_", []) if is_a(model, "_BaseChain") else []
+        # Where the members are not known, their template shows what they are.
+        parts = parts or [own.get("estimator")]
         branches = [*own.get("transformers_", ()), *own.get("transformer_list", ())]
         parts += [branch[1] for branch in branches] + [own.get("final_estimator_")]
-        if not parts[:-1]:
-            parts += own.get("estimators_", []) if is_a(model, "_BaseChain") else []
-            parts += [own.get("estimator")]
     for part in parts:
         yield from fitted_parts(part)
 

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -152,17 +151,17 @@ def test_unseen_categories_reach_the_reader_unless_redacted():
 
 
 def test_every_kind_of_doubt_has_its_own_sentence(monkeypatch):
-    source = "".join(p.read_text("utf-8") for p in Path(limereport.__file__).parent.rglob("*.py"))
-    kinds = set(re.findall(r'(?:[Dd]oubt\(\s*|doubts=\((?:\*model.doubts, )?)"([\w-]+)"', source))
-    assert kinds >= {"unseen", "by-position", "sentinel", "offset", "decision"}
+    kinds = "unseen by-position respelled as-written gap-words serial-dates encoding category-order"
+    kinds = [*kinds.split(), "sentinel", "offset", "decision"]
     prepare, messages = pipeline.prepare, set()
-    for kind in ("no such kind", *kinds):
+    for kind in kinds:
         doubts = (Doubt(kind, ("x0",), 5, ("a",)),)
         monkeypatch.setattr(
             pipeline, "prepare", lambda *a, d=doubts: replace(prepare(*a), doubts=d)
         )
         messages.add(analyse(linear(1, 2), normal_table(2), **QUICK).findings[0].message)
-    assert len(messages) == len(kinds) + 1
+    assert len(messages) == len(kinds)
+    assert not any("One concerns" in message for message in messages)
 
 
 @pytest.mark.parametrize(

@@ -167,6 +167,8 @@ def test_catboost(loss, target, threshold, tmp_path, assert_like_the_model):
     paths = [tmp_path / "model.cbm", tmp_path / "model.json"]
     for path in paths:
         model.save_model(str(path), format=path.suffix[1:])
+    joblib.dump(kind().load_model(str(paths[0])), tmp_path / "reloaded.joblib")
+    paths.append(tmp_path / "reloaded.joblib")
     assert_like_the_model(model, paths, "value" if target == "count" else "probability")
 
 

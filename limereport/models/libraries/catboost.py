@@ -17,6 +17,7 @@ _PREDICTION_TYPES = {
 
 
 def read_schema(model: Any) -> Schema:
+    """Read which columns are categories. CatBoost keeps only hashes of their levels."""
     from catboost import CatBoostError
 
     schema = Schema.of_numbers(model.feature_names_, len(model.feature_names_))
@@ -33,15 +34,17 @@ def read_schema(model: Any) -> Schema:
 
 
 def read_scoring(model: Any, settings: Settings) -> Scoring | None:
-    if not type(model).__module__.startswith("catboost."):
-        return None  # a subclass may predict in its own way
+    """Read a model of the general class, which is what a file gives, or one with a threshold."""
+    threshold = model.get_metadata().get("binclass_probability_threshold")
+    kind = type(model).__name__
+    if kind != "CatBoost" and not (kind == "CatBoostClassifier" and threshold):
+        return None
     loss = model.get_all_params().get("loss_function", "").partition(":")[0]
     classes = [] if model.classes_ is None else list(model.classes_)
     if not classes:
         if loss not in _PREDICTION_TYPES:
             return Scoring(model.predict, "value")
         return Scoring(partial(model.predict, prediction_type=_PREDICTION_TYPES[loss]), "value")
-    threshold = model.get_metadata().get("binclass_probability_threshold")
     return Scoring(
         partial(model.predict, prediction_type="Probability"),
         "probability",

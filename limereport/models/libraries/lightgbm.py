@@ -11,6 +11,7 @@ from limereport.settings import Settings
 
 
 def read_schema(model: Any) -> Schema:
+    """Read the names of the columns, the lists of levels, and which columns those may belong to."""
     booster = getattr(model, "booster_", model)
     names, text = booster.feature_name(), booster.model_to_string(num_iteration=1)
     invented = names == [f"Column_{i}" for i in range(len(names))]
@@ -49,6 +50,7 @@ def _codes(seen: str) -> range | None:
 
 
 def read_scoring(model: Any, settings: Settings) -> Scoring | None:
+    """Read a Booster, or a classifier whose `predict_proba` gives no probabilities."""
     if is_a(model, "LGBMClassifier") and callable(model.objective):
         # With an objective of the user's own, every method returns the margin.
         margin = partial(model.predict, raw_score=True)

@@ -21,6 +21,7 @@ _MARGINS = ("binary:logitraw", "binary:hinge")
 
 
 def read_schema(model: Any) -> Schema:
+    """Read the names of the columns, and the levels of those that are native categories."""
     booster = model.get_booster() if hasattr(model, "get_booster") else model
     schema = Schema.of_numbers(booster.feature_names, booster.num_features())
     schema.takes_arrays = not booster.feature_names
@@ -54,6 +55,7 @@ def _stores_as(offsets: list[int], text: bytes, levels: Sequence[Any]) -> bool:
 
 
 def read_scoring(model: Any, settings: Settings) -> Scoring | None:
+    """Read a Booster, or a classifier whose `predict_proba` gives no probabilities."""
     if is_a(model, "Booster"):
         return _booster_scoring(model, settings.missing)
     if is_a(model, "XGBClassifier") and model.objective in _MARGINS:
