@@ -37,7 +37,7 @@ from limereport.names import listed
 from limereport.settings import Settings
 from limereport.sources import Source, identify, require
 
-_REFERENCE = re.compile(r"(?P<holder>.+\.py|[\w.]+):(?P<name>[\w.]+)")
+REFERENCE = re.compile(r"(?P<holder>.+\.py|[\w.]+):(?P<name>[\w.]+)")
 _WRAP = "write a Python file that loads it, and give FILE.py:NAME"
 _NEEDS_CODE = {".pt", ".pth", ".h5", ".keras", ".safetensors", ".pmml", ".rds"}
 _PACKAGES = {
@@ -77,8 +77,7 @@ class LoadedModel:
 
 def load_model(given: Any, settings: Settings) -> LoadedModel:
     """Load a path, `file.py:name` or `module:name`. Any other object is the model itself."""
-    with Quiet.held():
-        estimator, source = _open(given, settings.trust)
+    estimator, source = _open(given, settings.trust)
     _check_usable(estimator, source.name)
     if settings.missing is not None:
         estimator = with_missing(estimator, source.name, settings.missing)
@@ -140,9 +139,9 @@ def _open(given: Any, trust: Sequence[str]) -> tuple[Any, Source]:
     if not isinstance(given, str | PathLike):
         return given, Source(getattr(given, "__name__", type(given).__name__))
     path = Path(given)
-    reference = _REFERENCE.fullmatch(str(given))
+    reference = REFERENCE.fullmatch(str(given))
     if reference and not path.exists():
-        return _load_reference(reference["holder"], reference["name"])
+        return load_reference(reference["holder"], reference["name"])
     if path.is_dir():
         raise LimeReportError(f"{path} is a folder. Name a model's file, or {_WRAP}.")
     source = identify_model_file(path)
@@ -151,7 +150,8 @@ def _open(given: Any, trust: Sequence[str]) -> tuple[Any, Source]:
     if path.suffix.lower() in _NEEDS_CODE:
         raise LimeReportError(f"{path.name} cannot be loaded without its code: {_WRAP}.")
     try:
-        return _load_file(path, trust), source
+        with Quiet.held():
+            return _load_file(path, trust), source
     except LimeReportError:
         raise
     except MODEL_ERRORS as error:
@@ -236,7 +236,8 @@ def _refuse_other_version(name: str, messages: Sequence[Any]) -> None:
             )
 
 
-def _load_reference(holder: str, name: str) -> tuple[Any, Source]:
+def load_reference(holder: str, name: str) -> tuple[Any, Source]:
+    """Import a Python file or a module, and return what it defines under this name."""
     is_file = holder.endswith(".py")
     if is_file:
         identify(Path(holder))
@@ -244,7 +245,8 @@ def _load_reference(holder: str, name: str) -> tuple[Any, Source]:
     if folder not in sys.path:
         sys.path.insert(0, folder)
     try:
-        module = _run_file(Path(holder)) if is_file else importlib.import_module(holder)
+        with Quiet.held():
+            module = _run_file(Path(holder)) if is_file else importlib.import_module(holder)
     except MODEL_ERRORS as error:
         raise LimeReportError(
             f"Importing {holder} failed ({cause(error)}). Mend it so that Python can import it."
