@@ -27,7 +27,8 @@ _FALSE_ALARM = 1e-4
 _SLACK = 0.05
 # Of an effect's own size, which its grid gives only roughly where a curve is steep.
 _EFFECT_SLACK = 0.2
-_MOST_REFERENCES, _MOST_REFERENCES_OF_AN_EFFECT = 1000, 20_000
+# Beyond these costs, the reference rows are taken at even steps.
+_CELLS_FOR_SHAP, _FEWEST_REFERENCES, _MOST_REFERENCES_OF_AN_EFFECT = 4_000_000, 1000, 20_000
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,9 @@ def _shap(stored: Results, space: Space, row: int) -> _Opinion:
 
     named, (values, error) = _by_slot(stored, space, row, "shap", "shap_error")
     outputs, slots = space.reference_outputs(row), len(named)
-    references = np.argsort(outputs, kind="stable")[_evenly(len(outputs), _MOST_REFERENCES)]
+    coalitions = 4 * slots + 40
+    affordable = max(_FEWEST_REFERENCES, _CELLS_FOR_SHAP // (coalitions * slots))
+    references = np.argsort(outputs, kind="stable")[_evenly(len(outputs), affordable)]
     # The repeats share the references out, unless they are too few for that to save much.
     is_shared_out = len(references) >= _REPEATS**2
     theirs, sizes = np.zeros((_REPEATS, slots)), np.zeros(_REPEATS)
@@ -131,12 +134,10 @@ def _shap(stored: Results, space: Space, row: int) -> _Opinion:
         for repeat in range(_REPEATS):
             own = references[repeat::_REPEATS] if is_shared_out else references
             explainer = shap.KernelExplainer(partial(_worth, space, row, own), np.zeros((1, slots)))
-            theirs[repeat], sizes[repeat] = (
-                explainer.shap_values(
-                    np.ones(slots), nsamples=4 * slots + 40, l1_reg=False, silent=True
-                ),
-                len(own),
+            theirs[repeat] = explainer.shap_values(
+                np.ones(slots), nsamples=coalitions, l1_reg=False, silent=True
             )
+            sizes[repeat] = len(own)
     noise = Noise.of(
         (error**2, max(1, space.orders - 2)),
         (theirs.var(axis=0, ddof=1) / _REPEATS, _REPEATS - 1),
@@ -172,7 +173,8 @@ def _effects(stored: Results, space: Space, row: int) -> _Opinion:
             references = order[_evenly(len(order), _MOST_REFERENCES_OF_AN_EFFECT)]
         mask = 1.0 * (np.arange(len(named)) != slot)
         theirs[slot] = space.rows.prediction[row] - _worth(space, row, references, mask[None])[0]
-    noise = Noise.of((error**2, _MOST_REFERENCES))
+    # The stated error is not estimated from a sample, so it has ample degrees of freedom.
+    noise = Noise.of((error**2, 1000))
     return _Opinion(row, effect, theirs, noise, compared, _EFFECT_SLACK * np.abs(theirs))
 
 
