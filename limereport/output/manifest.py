@@ -23,7 +23,7 @@ UNFINISHED = "limereport.unfinished.json"
 
 Standing = Literal["absent", "as written", "edited", "unrecorded", "foreign"]
 
-_BINARY = (".pdf", ".png")
+_BINARY = (".pdf", ".png", ".columns")
 _CHUNK = 1 << 20
 # Hashing more than this would be most of the work of a command that only reads the results.
 _MOST_HASHED = 20_000_000
@@ -36,6 +36,7 @@ _MARKS = {
     ".csv": rb"\A(\xef\xbb\xbf)?row,(id,)?"
     rb"(prediction,verdict|feature,rule|rank,feature|column,cohort)",
     ".html": rb'<meta name="generator" content="limereport">|' + _STAMP,
+    ".columns": rb"\Ax",  # as zlib's streams start
     ".md": _STAMP,
     ".pdf": rb"(?s)\A(?!.*/Prev \d).*/ID \[\(limereport-",
     ".png": rb"tEXtSoftware\x00limereport",
@@ -112,7 +113,7 @@ def bears_our_mark(path: Path) -> bool:
     if mark is None or not path.is_file():
         return False
     with path.open("rb") as file:
-        content = file.read(_HEAD if path.suffix in (".json", ".csv") else -1)
+        content = file.read(_HEAD if path.suffix in (".json", ".csv", ".columns") else -1)
     return re.search(mark, content) is not None
 
 

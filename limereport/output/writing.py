@@ -1,7 +1,7 @@
 """Results to the files of an output folder, and to the user's model card."""
 
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +21,16 @@ from limereport.render.pdf import can_write_pdf
 from limereport.render.text import series
 from limereport.render.view import View
 from limereport.results.results import Results
-from limereport.results.store import FILE_NAME, json_chunks, read_results
+from limereport.results.store import (
+    COLUMNS_FILE_NAME,
+    FILE_NAME,
+    read_results,
+    stored_files,
+    to_json,
+)
 from limereport.settings import Document, Redaction
+
+_DATA_FILES = (*TABLE_FILES.values(), COLUMNS_FILE_NAME, FILE_NAME)
 
 
 def check_outputs(folder: Path, document: Document, redaction: Redaction | None = None) -> None:
@@ -38,7 +46,7 @@ def check_outputs(folder: Path, document: Document, redaction: Redaction | None 
         check_writable(card.parent)
         check_writable(card.resolve().parent)
     names = [DOCUMENTS[name] for name in document.format]
-    check_folder(folder, [*names, *TABLE_FILES.values(), FILE_NAME])
+    check_folder(folder, [*names, *_DATA_FILES])
     if redaction:
         with explaining_failure(folder):
             _refuse_to_leave_values(folder, redaction)
@@ -65,7 +73,7 @@ def write_outputs(
         else _contents(results, document, typesetter)
     )
     with explaining_failure(folder):
-        outdated = {} if keeps_data else _outdated(results, folder, files)
+        outdated = {} if keeps_data else _outdated(folder, files)
         obsolete, section = list(outdated), DOCUMENTS["md"]
         if section in files or outdated.get(section) in ("as written", "unrecorded"):
             obsolete += [p.name for p in charts_beside(folder / section) if p.name not in files]
@@ -76,7 +84,7 @@ def write_outputs(
         ("as written", "Removed {}, made from earlier results. Use --format for new ones."),
         ("edited", "Kept {}, made from earlier results and edited since."),
     ):
-        if names := [name for name, own in outdated.items() if own == standing]:
+        if names := [name for name in DOCUMENTS.values() if outdated.get(name) == standing]:
             warnings.warn(sentence.format(series(names)), LimeReportWarning, stacklevel=2)
     return paths
 
@@ -87,14 +95,14 @@ def _contents(
     tables: dict[str, Iterable[bytes]] = {
         name: render_csv(table) for name, table in tables_of(results).items()
     }
-    documents = None
+    stored, documents = stored_files(results), None
     if typesetter and typesetter.begin(results, document):
         tables = {name: list(chunks) for name, chunks in tables.items()}
         documents = typesetter.collect()
     return {
         **(documents or render_documents(results, document)),
         **tables,
-        FILE_NAME: json_chunks(results),
+        **stored,
     }
 
 
@@ -107,19 +115,14 @@ def _recorded_options(document: Document) -> dict[str, Any]:
     return options | ({"templates": True} if document.templates else {})
 
 
-def _outdated(results: Results, folder: Path, coming: Collection[str]) -> dict[str, Standing]:
+def _outdated(folder: Path, coming: Mapping[str, Any]) -> dict[str, Standing]:
     """The files that would be left describing other results."""
-    if _holds(folder / FILE_NAME, json_chunks(results)) and not (folder / UNFINISHED).exists():
+    path = folder / FILE_NAME
+    is_whole = path.is_file() and not (folder / UNFINISHED).exists()
+    if is_whole and path.read_bytes() == b"".join(coming[FILE_NAME]):
         return {}
-    names = [*DOCUMENTS.values(), *TABLE_FILES.values()]
+    names = [*DOCUMENTS.values(), *_DATA_FILES]
     return {name: standing_of(folder / name) for name in names if name not in coming}
-
-
-def _holds(path: Path, chunks: Iterable[bytes]) -> bool:
-    if not path.exists():
-        return False
-    with path.open("rb") as file:
-        return all(file.read(len(chunk)) == chunk for chunk in chunks) and not file.read(1)
 
 
 def _holds_earlier_format(folder: Path, results: Results) -> bool:
@@ -129,7 +132,7 @@ def _holds_earlier_format(folder: Path, results: Results) -> bool:
         return False
     if standing_of(path) != "unrecorded":
         return False
-    return list(json_chunks(read_results(path, Results))) == list(json_chunks(results))
+    return to_json(read_results(path, Results)) == to_json(results)
 
 
 class _Hidden(msgspec.Struct):
@@ -145,7 +148,7 @@ def _refuse_to_leave_values(folder: Path, redaction: Redaction) -> None:
     """Earlier files that we may not remove would go on showing what is now to be hidden."""
     if not (redaction.redact or redaction.redact_values):
         return
-    replaced = [*DOCUMENTS.values(), *TABLE_FILES.values(), FILE_NAME]
+    replaced = [*DOCUMENTS.values(), *_DATA_FILES]
     replaced += [path.name for path in charts_beside(folder / DOCUMENTS["md"])]
     staying = [n for n in replaced if standing_of(folder / n) in ("edited", "unrecorded")]
     staying += [n for n in read_manifest(folder) if n not in replaced and (folder / n).exists()]

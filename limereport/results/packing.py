@@ -1,5 +1,6 @@
-"""A long column as a few compressed strings, which give back exactly what its JSON list would.
+"""Long columns as compressed bytes, which give back exactly what their JSON lists would.
 
+The bytes go in one file, and `results.json` says where each column's parts lie in it.
 docs/workflow.md describes both forms for readers in other languages.
 """
 
@@ -16,44 +17,101 @@ from limereport.arrays import Floats
 Column = NDArray[Any]
 # Reads a JSON list as the column's type, and so checks its items.
 ListReader = Callable[[bytes], Column]
-_Count = Annotated[int, msgspec.Meta(ge=1)]
+_Count = Annotated[int, msgspec.Meta(ge=0)]
 
-_POWERS = np.array([float(f"1e{power}") for power in range(253)] + [1.0] * 3)
+# By places. Dividing by the last three gives zero, NaN and a value that is then replaced.
+_POWERS = np.array([float(f"1e{power}") for power in range(253)] + [1, np.nan, 1])
 _ZERO, _NOT_KNOWN, _OTHER = 253, 254, 255
 _MOST_DIGITS = 9
 _SAMPLE, _FEW_LEVELS = 5000, 256
+
+
+class Part(msgspec.Struct, forbid_unknown_fields=True):
+    """A zlib stream in the file of packed columns."""
+
+    start: _Count
+    size: _Count
+    crc32: _Count
+
+    def read(self, content: bytes) -> bytes:
+        stream = memoryview(content)[self.start : self.start + self.size]
+        if zlib.crc32(stream) != self.crc32:
+            raise ValueError("its packed bytes are not those that were written with it")
+        return zlib.decompress(stream)
 
 
 class Indexed(msgspec.Struct, tag_field="packed", tag="indexed", forbid_unknown_fields=True):
     """The distinct values, and for each line the position of its value among them."""
 
     lines: _Count
-    levels: bytes
-    positions: bytes
+    levels: Part
+    positions: Part
 
 
 class Decimals(msgspec.Struct, tag_field="packed", tag="decimals", forbid_unknown_fields=True):
     """Rounded numbers, as whole numbers and the places by which to shift them."""
 
-    places: bytes
-    digits: bytes
-    others: bytes
+    places: Part
+    digits: Part
+    others: Part
 
 
-def pack(column: Column) -> bytes:
-    """The column as a JSON object."""
-    digits = _digits_in_use(column) if column.dtype.kind == "f" else None
-    return msgspec.json.encode(_as_decimals(column, digits) if digits else _as_indexed(column))
+class Packer:
+    """Collects the bytes of the columns that it packs."""
+
+    def __init__(self) -> None:
+        self.chunks: list[bytes] = []
+
+    def pack(self, column: Column) -> bytes:
+        """The JSON object that stands for the column."""
+        digits = _digits_in_use(column) if column.dtype.kind == "f" else None
+        packed = self._decimals(column, digits) if digits else self._indexed(column)
+        return msgspec.json.encode(packed)
+
+    def _indexed(self, column: Column) -> Indexed:
+        if column.dtype.kind == "O":
+            numbers: dict[str, int] = {}
+            found = [numbers.setdefault(text, len(numbers)) for text in column.tolist()]
+            levels, positions = list(numbers), np.array(found)
+        else:
+            # By their bits, since 0.0 and -0.0 are equal and are printed differently.
+            distinct, positions = np.unique(column.view(f"u{column.itemsize}"), return_inverse=True)
+            levels = distinct.view(column.dtype).tolist()
+        return Indexed(len(column), self._list(levels), self._planes(positions))
+
+    def _decimals(self, column: Floats, digits: int) -> Decimals:
+        places, whole = _split(column, digits)
+        return Decimals(
+            self._planes(places),
+            self._planes(2 * np.abs(whole) + (whole < 0)),
+            self._list(column[places == _OTHER].tolist()),
+        )
+
+    def _list(self, values: list[Any]) -> Part:
+        return self._add(zlib.compress(msgspec.json.encode(values)))
+
+    def _planes(self, numbers: Column) -> Part:
+        """Every number's lowest byte, then every number's next. Like bytes compress together."""
+        width = max(1, (int(numbers.max(initial=0)).bit_length() + 7) // 8)
+        planes = numbers.astype("<u8").view(np.uint8).reshape(-1, 8)[:, :width].T
+        # Looking for repeats beyond runs is slow, and finds next to none.
+        squeezer = zlib.compressobj(strategy=zlib.Z_RLE)
+        return self._add(squeezer.compress(planes.tobytes()) + squeezer.flush())
+
+    def _add(self, stream: bytes) -> Part:
+        start = sum(map(len, self.chunks))
+        self.chunks.append(stream)
+        return Part(start, len(stream), zlib.crc32(stream))
 
 
-def unpack(text: bytes | msgspec.Raw, read_list: ListReader) -> Column:
-    """Raises ValueError if the text is no packed column."""
+def unpack(text: bytes | msgspec.Raw, content: bytes, read_list: ListReader) -> Column:
+    """The column that `text` stands for in `content`. Raises ValueError if either is damaged."""
     packed = msgspec.json.decode(text, type=Indexed | Decimals)
     try:
-        if isinstance(packed, Indexed):
-            levels = read_list(zlib.decompress(packed.levels))
-            return levels.take(_read_planes(packed.positions, packed.lines))
-        return _from_decimals(packed, read_list)
+        if isinstance(packed, Decimals):
+            return _from_decimals(packed, content, read_list)
+        levels = read_list(packed.levels.read(content))
+        return levels.take(_from_planes(packed.positions.read(content), packed.lines))
     except (zlib.error, IndexError, AttributeError) as error:
         raise ValueError(f"a packed column cannot be read: {error}") from None
 
@@ -66,18 +124,6 @@ def allow_packed_columns(schema: dict[str, Any], tables: list[str]) -> None:
         columns = schema["$defs"][table]["properties"]
         for name, plain in columns.items():
             columns[name] = {"anyOf": [plain, {"$ref": "#/$defs/PackedColumn"}]}
-
-
-def _as_indexed(column: Column) -> Indexed:
-    if column.dtype.kind == "O":
-        numbers: dict[str, int] = {}
-        places = [numbers.setdefault(text, len(numbers)) for text in column.tolist()]
-        levels, positions = list(numbers), np.array(places)
-    else:
-        # By their bits, since 0.0 and -0.0 are equal and are printed differently.
-        distinct, positions = np.unique(column.view(f"u{column.itemsize}"), return_inverse=True)
-        levels = distinct.view(column.dtype).tolist()
-    return Indexed(len(column), _compressed_list(levels), _planes(positions))
 
 
 def _digits_in_use(column: Floats) -> int | None:
@@ -102,42 +148,27 @@ def _split(values: Floats, digits: int) -> tuple[Column, Column]:
     return places, whole[places < _ZERO].astype(np.int64)
 
 
-def _as_decimals(column: Floats, digits: int) -> Decimals:
-    places, whole = _split(column, digits)
-    others = _compressed_list(column[places == _OTHER].tolist())
-    return Decimals(_planes(places), _planes(2 * np.abs(whole) + (whole < 0)), others)
-
-
-def _from_decimals(packed: Decimals, read_list: ListReader) -> Floats:
-    others = read_list(zlib.decompress(packed.others))
+def _from_decimals(packed: Decimals, content: bytes, read_list: ListReader) -> Floats:
+    others = read_list(packed.others.read(content))
     if others.dtype.kind != "f":
         raise ValueError("only numbers can be packed as decimals")
-    places = np.frombuffer(zlib.decompress(packed.places), np.uint8)
+    places = np.frombuffer(packed.places.read(content), np.uint8)
     has_digits = places < _ZERO
-    doubled = _read_planes(packed.digits, int(np.count_nonzero(has_digits)))
-    values = np.zeros(len(places))
-    values[has_digits] = (doubled >> 1) * (1 - 2 * (doubled & 1).astype(np.int8))
-    values /= _POWERS.take(places)
-    values[places == _NOT_KNOWN] = np.nan
+    doubled = _from_planes(packed.digits.read(content), int(np.count_nonzero(has_digits)))
+    whole = (doubled >> 1).view(doubled.dtype.str.replace("u", "i"))
+    whole *= 1 - 2 * (doubled & 1).astype(np.int8)
+    shifted = np.zeros(len(places), whole.dtype)
+    shifted[has_digits] = whole
+    values = _POWERS[places]
+    np.divide(shifted, values, out=values)
     values[places == _OTHER] = others
     return values
 
 
-def _compressed_list(values: list[Any]) -> bytes:
-    return zlib.compress(msgspec.json.encode(values))
-
-
-def _planes(numbers: Column) -> bytes:
-    """Every number's lowest byte, then every number's next. Like bytes compress best together."""
-    width = max(1, (int(numbers.max(initial=0)).bit_length() + 7) // 8)
-    planes = numbers.astype("<u8").view(np.uint8).reshape(-1, 8)[:, :width].T
-    # Looking for repeats beyond runs is slow, and finds next to none.
-    squeezer = zlib.compressobj(strategy=zlib.Z_RLE)
-    return squeezer.compress(planes.tobytes()) + squeezer.flush()
-
-
-def _read_planes(content: bytes, count: int) -> Column:
-    planes = np.frombuffer(zlib.decompress(content), np.uint8).reshape(-1, count)
+def _from_planes(content: bytes, count: int) -> Column:
+    planes = np.frombuffer(content, np.uint8).reshape(-1, count)
+    if len(planes) == 1:
+        return planes[0]
     numbers = np.zeros((count, 4 if len(planes) <= 4 else 8), np.uint8)
     for byte, plane in enumerate(planes):
         numbers[:, byte] = plane

@@ -1,6 +1,8 @@
 """Results to and from `results.json`."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,29 +12,37 @@ from pydantic import TypeAdapter, ValidationError
 
 from limereport.errors import LimeReportError
 from limereport.results.migrations import migrate
-from limereport.results.packing import pack, unpack
+from limereport.results.packing import Packer, unpack
 from limereport.results.results import FORMAT_VERSION, TABLES, Results
 
-FILE_NAME = "results.json"
+FILE_NAME, COLUMNS_FILE_NAME = "results.json", "results.columns"
 # Beyond this many lines of weights, nobody reads the text, and the columns are packed.
 MOST_PLAIN_LINES = 250_000
+_READERS = 4
 Stored = TypeVar("Stored", bound=Results)
 
 
 def to_json(results: Results) -> bytes:
-    return b"".join(json_chunks(results))
+    """The results as one plain file, whatever their size."""
+    return b"".join(_json_chunks(results, None))
 
 
-def json_chunks(results: Results) -> Iterator[bytes]:
-    """A column at a time, so that large results are never held as text."""
+def stored_files(results: Results) -> dict[str, list[bytes]]:
+    """The chunks of `results.json` and, for large results, of the file of their columns."""
+    packer = Packer() if len(results.weight_table.row) > MOST_PLAIN_LINES else None
+    text = list(_json_chunks(results, packer))
+    return ({COLUMNS_FILE_NAME: packer.chunks} if packer else {}) | {FILE_NAME: text}
+
+
+def _json_chunks(results: Results, packer: Packer | None) -> Iterator[bytes]:
+    """A column at a time, since a whole table as Python's numbers is far larger than its text."""
     tables = {name: table for name in TABLES if (table := getattr(results, name))}
     yield results.__pydantic_serializer__.to_json(results, exclude=set(tables))[:-1]
-    is_large = len(results.weight_table.row) > MOST_PLAIN_LINES
     for name, table in tables.items():
         for index, (column, values) in enumerate(table):
             yield b"," if index else f',"{name}":{{'.encode()
-            if is_large and values is not None and len(values):
-                yield f'"{column}":'.encode() + pack(values)
+            if packer and values is not None and len(values):
+                yield f'"{column}":'.encode() + packer.pack(values)
             else:
                 yield table.__pydantic_serializer__.to_json(table, include={column})[1:-1]
         yield b"}"
@@ -49,7 +59,7 @@ def read_results(location: Path, kind: type[Stored]) -> Stored:
             f"Cannot read {path}: {error.strerror}. Give a folder that `limereport report` wrote."
         ) from None
     try:
-        results = _validate(_decode(path, content), kind)
+        results = _validate(_decode(path, content), kind, path)
         for contradiction in results.contradictions():
             raise ValueError(contradiction)
     except (ValueError, RecursionError) as error:
@@ -82,24 +92,42 @@ def _decode(path: Path, content: bytes) -> dict[str, Any]:
     return stored
 
 
-def _validate(fields: dict[str, Any], kind: type[Stored]) -> Stored:
+def _validate(fields: dict[str, Any], kind: type[Stored], path: Path) -> Stored:
     """A column at a time. Parsed at once, the tables would take six times the file's size."""
     stored = {name: fields[name] for name in TABLES if fields.get(name) is not None}
     empty = {name: dict.fromkeys(columns, ()) for name, columns in stored.items()}
     results = kind.model_validate_json(msgspec.json.encode(fields | empty))
+    texts = [text for columns in stored.values() for text in columns.values()]
+    packed = _read_packed_columns(path) if any(map(_is_packed, texts)) else b""
+
+    def read(name: str, column: str) -> Any:
+        text, field = stored[name][column], TABLES[name].model_fields[column]
+        read_list = TypeAdapter[Any](field.rebuild_annotation()).validate_json
+        try:
+            return unpack(text, packed, read_list) if _is_packed(text) else read_list(bytes(text))
+        except ValueError as error:
+            raise ValueError(_problem(error, name, column)) from None
+
     tables = {}
-    for name, columns in stored.items():
-        table, arrays = TABLES[name], {}
-        for column, text in columns.items():
-            adapter = TypeAdapter[Any](table.model_fields[column].rebuild_annotation())
-            read_list = adapter.validate_json
-            is_packed = memoryview(text)[0] == ord("{")
-            try:
-                arrays[column] = unpack(text, read_list) if is_packed else read_list(bytes(text))
-            except ValueError as error:
-                raise ValueError(_problem(error, name, column)) from None
-        tables[name] = table(**arrays)
+    with ThreadPoolExecutor(_READERS if packed else 1) as pool:
+        for name, columns in stored.items():
+            arrays = pool.map(partial(read, name), columns)
+            tables[name] = TABLES[name](**dict(zip(columns, arrays, strict=True)))
     return results.model_copy(update=tables)
+
+
+def _is_packed(text: Raw) -> bool:
+    return memoryview(text)[0] == ord("{")
+
+
+def _read_packed_columns(path: Path) -> bytes:
+    try:
+        return path.with_name(COLUMNS_FILE_NAME).read_bytes()
+    except OSError as error:
+        raise LimeReportError(
+            f"{path} keeps its large tables in {COLUMNS_FILE_NAME}, which cannot be read: "
+            f"{error.strerror}. Put that file beside it."
+        ) from None
 
 
 def _problem(error: Exception, *within: str) -> str:
