@@ -7,6 +7,7 @@ import numpy as np
 from limereport.analysis import Analysis
 from limereport.assembly import breakdowns, coverage, provenance, tabulate
 from limereport.assembly.drivers import rank_drivers
+from limereport.assembly.profile import profile_data
 from limereport.checks.pick import choose_shown
 from limereport.diagnose.diagnosis import Diagnosed
 from limereport.render.findings import with_messages
@@ -44,6 +45,7 @@ def assemble(
         settings=StoredSettings(**dict(settings) | dict(Redaction())),
         provenance=provenance.trace(analysis, date),
         dictionary=labels,
+        profile=profile_data(analysis),
         rates=analysis.rates(sampled),
         rule_share=coverage.rule_share(analysis),
         decision=decision,

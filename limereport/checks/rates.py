@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+from scipy.special import chdtrc, stdtr, stdtrit
 
 from limereport.arrays import Bools, Floats, Ints, ratio, take
 from limereport.checks.verdicts import Judgement, judge
@@ -97,6 +97,18 @@ def clearly_lower(own: Rate | None, rest: Rate | None, looks: int) -> bool:
 
     counts = [[rate.passed, rate.checked - rate.passed] for rate in (own, rest)]
     return bool(fisher_exact(counts, alternative="less").pvalue < _FALSE_ALARMS / looks)
+
+
+def population_stability(counts: Floats) -> tuple[float, float]:
+    """The PSI of two samples' (2, bins) counts, and the chance of one as large with no shift."""
+    counts = counts[:, counts.sum(axis=0) > 0]
+    # Half a row of the pooled distribution in each bin keeps an empty one finite.
+    smoothed = counts + counts.sum(axis=0) / counts.sum() * counts.shape[1] / 2
+    before, after = smoothed / smoothed.sum(axis=1, keepdims=True)
+    psi = float(((after - before) * np.log(after / before)).sum())
+    # With no shift, PSI over this factor is chi-squared.
+    factor = (1 / counts.sum(axis=1)).sum()
+    return psi, float(chdtrc(max(1, counts.shape[1] - 1), psi / factor))
 
 
 def _replicate(runs: Runs, judgement: Judgement, limits: Thresholds) -> Iterator[Replicate]:

@@ -15,6 +15,7 @@ import numpy as np
 from limereport.arrays import Texts
 from limereport.errors import LimeReportError
 from limereport.names import find_name, listed
+from limereport.results.profile import Profile
 from limereport.results.record import HIDDEN, SAFE, Record
 from limereport.results.results import Results
 from limereport.results.subject import Provenance
@@ -144,6 +145,7 @@ _RULES: dict[tuple[type[Record], str], Callable[[Any, _Policy], Any]] = {
     ],
     (Results, "other_ids"): lambda r, p: None if p.hides(r.settings.id) else r.other_ids,
     (Results, "pictures"): lambda r, p: {} if p.hides_media else r.pictures,
+    (Profile, "inputs"): lambda r, p: {k: own for k, own in r.inputs.items() if not p.hides(k)},
     (Provenance, "command"): lambda r, p: p.command(r.command),
     (Diagnosis, "recommended_command"): lambda r, p: p.command(r.recommended_command),
     (Finding, "message"): lambda r, p: p.message(r),

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from limereport.results.pictures import Picture
+from limereport.results.profile import Profile
 from limereport.results.record import Record, Safe
 from limereport.results.subject import Label, Provenance, StoredSettings, Subject
 from limereport.results.summaries import (
@@ -46,6 +47,7 @@ class Results(Record):
     settings: StoredSettings
     provenance: Provenance
     dictionary: list[Label] = Field(default_factory=list)
+    profile: Profile | None = None
     rates: Rates
     rule_share: Safe[float | None]  # of the variation in weights, explained by the rule alone
     decision: Decision | None = None
