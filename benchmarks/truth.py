@@ -4,8 +4,8 @@
     python benchmarks/truth.py --intervals
 
 Accurate effects come from the model's own `predict` on pandas frames, over every value that a
-column has (or 400 evenly spaced ones). Accurate SHAP values are plain means over at least 6,000
-pairs of walks that take every reference row in turn.
+column has (or 400 evenly spaced ones). Accurate SHAP values are plain means over walks from
+every reference row, and about 6,000 more pairs from the extreme ones.
 """
 
 import argparse
@@ -53,13 +53,18 @@ def accurate_effects(model, table, rows, explained):
 def accurate_shap(model, table, rows):
     settings, rng = Settings.parse({}), np.random.default_rng(0)
     with open_space(prepare(model, table, settings), rows, settings, Workers(1)) as space:
-        references = np.tile(np.arange(len(table)), -(-PAIRS // len(table)))
         values = []
         for row in range(len(rows)):
+            # An extreme reference has large credits, so it is walked from many times.
+            outputs = space.reference_outputs(row)
+            distance = np.abs(outputs - np.median(outputs))
+            repeats = 1 + np.round(PAIRS * distance / distance.sum()).astype(int)
+            references = np.repeat(np.arange(len(table)), repeats)
             order = rng.random((len(references), space.slots)).argsort(axis=1).astype(np.int16)
             moves = np.diff(space.walk(np.full(len(references), row), references, order))
             steps = np.array([order, space.slots - 1 - order])
-            values.append(np.take_along_axis(moves, steps, axis=2).mean(axis=(0, 1)))
+            credits = np.take_along_axis(moves, steps, axis=2).mean(axis=0)
+            values.append(np.average(credits, axis=0, weights=1 / repeats[references]))
         return pd.DataFrame(values, index=rows, columns=list(space.inputs))
 
 
@@ -161,11 +166,11 @@ def measure_intervals(seeds):
 
 
 def as_markdown(frame):
-    def cell(value):
-        return "–" if pd.isna(value) else f"{value:.0f}" if value > 1 else f"{value:.1%}"
+    def cell(name, value):
+        return "–" if pd.isna(value) else f"{value:.0f}" if "checked" in name else f"{value:.1%}"
 
     lines = [["", *map(str, frame.columns)], ["---"] * (frame.shape[1] + 1)]
-    lines += [[name, *map(cell, own)] for name, own in frame.iterrows()]
+    lines += [[name, *(cell(name, value) for value in own)] for name, own in frame.iterrows()]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 

@@ -7,23 +7,27 @@ things keep that error small:
 
 - References are drawn evenly along their outputs, and more often where those are extreme.
 - A credit is corrected by the row's own curve at that reference, whose true mean is the effect.
-- More walks are made only for the rows where a sign that matters is unsettled.
+- More walks are made only for the rows where a sign that matters is unsettled or, where walks are
+  cheap, whose main values are still imprecise.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats, Ints, blocks, concatenate, ratio, seeded
+from limereport.arrays import Bools, Floats, Ints, blocks, concatenate, ratio, seeded, take, top_set
 from limereport.explain.effects import Effects
+from limereport.settings import Settings
 from limereport.spaces.base import Space
 from limereport.workers import Workers
 
 STANDARD_ERRORS = 2
 _STEPS_PER_TASK = 60_000
 _STRATA = 256
-# An unsettled row's walks are doubled this many times at most.
-_DOUBLINGS = 2
+# A row's walks are doubled this many times at most and, where they are cheap, this many.
+_DOUBLINGS, _CHEAP_DOUBLINGS = 2, 3
+# Cheap walks go on until most of a row's main values have this relative standard error.
+_PRECISION = 0.1
 # A slot's own correction is pulled towards the row's as if by this many walks.
 _PRIOR_WALKS = 4
 
@@ -125,13 +129,16 @@ def shapley_values(
     return concatenate(workers.map(_estimate_rows, job, blocks(rows, size), stage))
 
 
-def joint_effects(space: Space, rows: Ints, replaced: Bools, draws: int = 64) -> Floats:
+def joint_effects(
+    space: Space, rows: Ints, replaced: Bools, draws: int = 64, shift: float = 0.5
+) -> Floats:
     """Each row's output, less its mean with these slots together taken from one reference row.
 
     `replaced` is (cases, slots), with a case for each of `rows`. A row's cases share their draws.
+    Another `shift` in (0, 1) gives other references.
     """
     samplers, effects = Samplers(space), np.zeros(len(rows))
-    places = (np.arange(draws) + 0.5) / draws
+    places = (np.arange(draws) + shift) / draws
     size = _STEPS_PER_TASK // draws if space.kind == "table" else 1
     for cases in blocks(np.arange(len(rows)), size):
         own, prediction = rows[cases], space.rows.prediction[rows[cases]]
@@ -151,19 +158,29 @@ def _estimate_rows(job: _Job, rows: Ints) -> Shapley:
     values, error = np.zeros((2, len(rows), space.slots))
     open_rows = np.flatnonzero([space.slots_of(row) > 0 for row in rows])
     walks = None
-    for doubling in range(_DOUBLINGS + 1):
+    for doubling in range(1 + (_CHEAP_DOUBLINGS if space.cheap_walks else _DOUBLINGS)):
         if not len(open_rows):
             break
         own = rows[open_rows]
         more = _walk(job, own, doubling, walks.place.shape[1] if walks else space.orders)
         if walks:
-            more = _Walks(*map(np.hstack, zip(vars(walks).values(), vars(more).values())))  # noqa: B905
+            more = _Walks(**{k: np.hstack([v, vars(more)[k]]) for k, v in vars(walks).items()})
         found = _estimate(more, job.effects.effect[own], total[open_rows])
         values[open_rows], error[open_rows] = found
         unsettled = np.abs(found[0]) <= STANDARD_ERRORS * found[1]
         again = (unsettled & (found[1] > 0) & job.wanted[own]).any(axis=1)
-        open_rows, walks = open_rows[again], _Walks(*(a[again] for a in vars(more).values()))
+        if space.cheap_walks:
+            again |= _imprecise(*found, space.settings)
+        open_rows, walks = open_rows[again], take(more, again)
     return Shapley(rows, values, error, baseline)
+
+
+def _imprecise(values: Floats, error: Floats, settings: Settings) -> Bools:
+    sizes = np.abs(values)
+    main = top_set(sizes, settings.top_k) & (
+        sizes >= settings.negligible * sizes.max(axis=1)[:, None]
+    )
+    return np.asarray(2 * (main & (error > _PRECISION * sizes)).sum(axis=1) > main.sum(axis=1))
 
 
 def _walk(job: _Job, rows: Ints, doubling: int, count: int) -> _Walks:

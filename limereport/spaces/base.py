@@ -103,6 +103,7 @@ class Space(ABC):
     slots: int  # of the row that has most
     orders: int  # random orders of the slots that SHAP first walks for a row, each both ways
     grid: Grid
+    cheap_walks = False  # whether they cost a fraction of the model calls that they stand for
 
     def slots_of(self, row: int) -> int:
         return self.slots

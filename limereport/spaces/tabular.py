@@ -59,6 +59,7 @@ class TabularSpace(Space):
         self.shared = not settings.around_row
         self.slots = values.shape[1]
         self.orders = background.orders
+        self.cheap_walks = self.orders == _ORDERS_WITH_A_REPLICA
         self.kernel_width = settings.kernel_width or 0.75 * self.slots**0.5
         self.codes = population.locate(values)
         self.is_slope = population.has_slope(values) & settings.slopes
