@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from diagnosis.planted import analyse, codes, linear, normal_table, scaffold
 from PIL import Image
+from scipy import sparse
 from sklearn import datasets
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, LogisticRegression, QuantileRegressor, Ridge
@@ -118,6 +119,23 @@ def test_xgboost_that_took_a_value_for_missing(tmp_path):
     assert "--missing" in finding(unstated, "model-mismatch").message
     assert finding(unstated, "input-doubt").features == ["debt"]
     assert codes(analyse(path, table, target="y", missing=-999, **QUICK)) == set()
+
+
+@pytest.mark.parametrize("method", ["hist", "approx"])
+def test_xgboost_that_was_trained_on_a_sparse_matrix(method):
+    xgboost = pytest.importorskip("xgboost")
+    table = X.assign(owns=1.0 * (X.years > 7), rich=1.0 * (X.income > 60))
+    cost = X.debt + table.owns - table.rich
+    model = xgboost.XGBRegressor(n_estimators=3, tree_method=method, n_jobs=1)
+    assert "model-mismatch" not in codes(analyse(model.fit(table.to_numpy(), cost), table, **QUICK))
+
+    model.fit(matrix := sparse.csr_matrix(table.to_numpy()), cost)
+    for form in (model, model.get_booster()):
+        assert "--missing 0" in finding(analyse(form, table, **QUICK), "model-mismatch").message
+        stated = analyse(form, table, missing=0, **QUICK)
+        assert "model-mismatch" not in codes(stated)
+        rows = stated.rows.reset_index()
+        assert np.allclose(rows["prediction"], model.predict(matrix)[rows["row"]])
 
 
 def test_texts_and_pictures_are_checked_too(tmp_path):

@@ -15,6 +15,7 @@ from limereport.analysis import Analysis
 from limereport.arrays import Floats, Ints, Texts, seeded
 from limereport.diagnose.findings.check import NOTHING, Check, Observation
 from limereport.errors import LimeReportError
+from limereport.models.libraries.xgboost import was_trained_sparse
 from limereport.models.model import Model
 from limereport.models.structure import fitted_parts, library_of, owner_of
 from limereport.results.summaries import Fact
@@ -39,6 +40,8 @@ class _Ranking:
 
 def _look(analysis: Analysis) -> Observation | None:
     model = analysis.prepared.model
+    if _takes_zeros_for_gaps(analysis):
+        return Observation([Fact(kind="sparse")])
     if analysis.prepared.target is None:
         return None
     target = _numeric_target(model, analysis.prepared.target)
@@ -61,6 +64,14 @@ def _look(analysis: Analysis) -> Observation | None:
     else:
         return None  # These rows are too few to tell a weak model from a useless one.
     return Observation([seen, *(Fact(kind=cause) for cause in _causes(analysis, seen))])
+
+
+def _takes_zeros_for_gaps(analysis: Analysis) -> bool:
+    """Such a model still ranks the rows, so the target would not show it. Its trees do."""
+    prepared, model = analysis.prepared, owner_of(analysis.prepared.model.estimator)
+    if library_of(model) != "xgboost" or analysis.settings.missing == 0:
+        return False
+    return was_trained_sparse(model, prepared.decode(prepared.train[: _MOST_ROWS["table"]]))
 
 
 def _numeric_target(model: Model, target: Texts | Floats) -> Floats:

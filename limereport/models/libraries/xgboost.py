@@ -8,6 +8,7 @@ from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from limereport.errors import LimeReportError
@@ -30,8 +31,7 @@ def read_schema(model: Any) -> Schema:
         for position in columns:
             schema.at(position).categorical = True
         return schema
-    trees = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]
-    stored = trees.get("gbtree", trees)["model"].get("cats", {}).get("enc")
+    stored = _dump(booster).get("cats", {}).get("enc")
     for position in columns:
         expected = schema.by_position[position] = Expectation(categorical=True, native=True)
         if stored and "offsets" not in stored[position]:
@@ -44,6 +44,11 @@ def read_schema(model: Any) -> Schema:
             else:
                 expected.confirms = partial(_stores_as, offsets, text)
     return schema
+
+
+def _dump(booster: Any) -> Any:
+    trees = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]
+    return trees.get("gbtree", trees)["model"]
 
 
 def _stores_as(offsets: list[int], text: bytes, levels: Sequence[Any]) -> bool:
@@ -132,6 +137,33 @@ def with_missing(model: Any, name: str, missing: float) -> Any:
             )
         estimator.missing = missing
     return model
+
+
+def was_trained_sparse(model: Any, inputs: pd.DataFrame) -> bool:
+    """Tell whether a model that will be given zeros as numbers has only ever seen them as gaps.
+
+    A sparse matrix leaves its zeros out. The trees then split a column of 0 and 1 into present and
+    absent, at a threshold that parts no 0 from a 1.
+    """
+    if getattr(model, "missing", None) == 0:
+        return False
+    columns = enumerate(column for _, column in inputs.items())
+    flags = [i for i, cells in columns if cells.dtype.kind in "iufb" and set(cells) == {0, 1}]
+    if not flags:
+        return False
+    booster = model.get_booster() if hasattr(model, "get_booster") else model
+    cuts = np.concatenate(
+        [[]]
+        + [
+            np.array(tree["split_conditions"])[
+                np.isin(tree["split_indices"], flags) & (np.array(tree["left_children"]) >= 0)
+            ]
+            for tree in _dump(booster).get("trees", ())
+        ]
+    )
+    # XGBoost puts such a threshold just beyond 1 ± 1.
+    beyond = np.abs(cuts - 1) - 1
+    return bool(len(cuts) and np.all((beyond > 0) & (beyond < 1e-4)))
 
 
 def _boosters_in(model: Any) -> list[Any]:
