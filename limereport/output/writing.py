@@ -109,7 +109,7 @@ def _contents(
 def _recorded_options(document: Document) -> dict[str, Any]:
     """What `verify` needs to set a document again. It never holds a path."""
     paths = {name for name, value in document if isinstance(value, Path)}
-    options = document.model_dump(mode="json", exclude_defaults=True, exclude={"format", *paths})
+    options = document.model_dump(mode="json", exclude_defaults=True, exclude=paths)
     if document.logo:
         options["logo"] = read_logo(document.logo)
     return options | ({"templates": True} if document.templates else {})

@@ -39,6 +39,8 @@ _WHAT_A_PAGE_SHOWS = ("/Contents", "/Resources", "/MediaBox", "/CropBox", "/Rota
 def check_documents(results: Results, folder: Path, templates: Path | None) -> Iterator[Outcome]:
     """`templates` is the verifier's own folder: a manifest names no path to follow."""
     entries = read_manifest(folder)
+    # By their options. A document may mention the others that were written with it.
+    rendered: dict[str, dict[str, bytes]] = {}
     for form, name in DOCUMENTS.items():
         path, entry = folder / name, entries.get(name)
         if not path.is_file():
@@ -57,7 +59,9 @@ def check_documents(results: Results, folder: Path, templates: Path | None) -> I
         elif form == "pdf" and not _can_set_pdf():
             yield Outcome(name, "skip", "without Pango it cannot be compared with the results")
         else:
-            fresh = _render(results, form, dict(options), templates)
+            if name not in rendered.get(key := repr(options), ()):
+                rendered[key] = _render(results, form, dict(options), templates)
+            fresh = rendered[key]
             yield _compare(name, content, fresh[name], entry)
             for chart in charts_beside(path) if form == "md" else ():
                 yield from _check_chart(chart, entries.get(chart.name), fresh.get(chart.name))
@@ -69,16 +73,17 @@ def _render(
     logo, has_templates = options.pop("logo", None), options.pop("templates", False)
     with TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
         try:
-            document = Document.parse(options | {"format": form})
+            document = Document.parse(options)
             if any(isinstance(value, Path) for _, value in document):
                 raise ValueError("it names a file")
-            files = {"templates": templates if has_templates else None}
+            files: dict[str, Any] = {"templates": templates if has_templates else None}
             if logo:
                 files["logo"] = path = Path(scratch, "logo")
                 path.write_bytes(base64.b64decode(str(logo).partition(",")[2]))
         except (LimeReportError, ValueError) as error:
             raise LimeReportError(f"{MANIFEST} is damaged: {error}") from None
-        return render_documents(results, document.model_copy(update=files))
+        forms = document.format if form in document.format else (form,)
+        return render_documents(results, document.model_copy(update=files | {"format": forms}))
 
 
 def _can_set_pdf() -> bool:
