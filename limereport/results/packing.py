@@ -168,7 +168,7 @@ def _from_decimals(packed: Decimals, content: bytes, read_list: ListReader) -> F
 def _from_planes(content: bytes, count: int) -> Column:
     planes = np.frombuffer(content, np.uint8).reshape(-1, count)
     if len(planes) == 1:
-        return planes[0]
+        return planes.ravel()
     numbers = np.zeros((count, 4 if len(planes) <= 4 else 8), np.uint8)
     for byte, plane in enumerate(planes):
         numbers[:, byte] = plane

@@ -25,8 +25,7 @@ def test_report_says_what_it_inferred_and_writes_the_contract(project, capsys):
     for inferred in ("binary classifier", "“yes”", "1 categorical: region", "Ignored    note"):
         assert inferred in err
     folder = project / "limereport-out"
-    names = {"report.html", "results.json", "rows.csv", "weights.csv"}
-    names |= {"reasons.csv"} & {path.name for path in folder.iterdir()}
+    names = {"report.html", "results.json", "rows.csv", "weights.csv", "reasons.csv"}
     assert {path.name for path in folder.iterdir()} == {*names, "limereport.manifest.json"}
     assert all(name in out for name in names)
 
@@ -115,9 +114,18 @@ def test_bad_input_gets_one_message_and_writes_nothing(project, capsys, words, c
 
 def test_a_slow_model_is_announced_with_the_options_that_cut_it(project, capsys, monkeypatch):
     monkeypatch.setattr("limereport.preflight._seconds_per_call", lambda space: 1.0)
-    err = run_command(capsys, *REPORT, *SMALL, "--quick").err
-    # 3 runs of 300, and 10 rows of 200 walks over 3 features.
-    assert "up to about 6,900 model calls, in batches, and 1.9 hours" in err
+    real, asked = LogisticRegression.decision_function, []
+
+    def counting(model, inputs):
+        asked.append(inputs.shape[0])
+        return real(model, inputs)
+
+    monkeypatch.setattr(LogisticRegression, "decision_function", counting)
+    err = run_command(capsys, *REPORT, *SMALL[:4], "--format", "md", "--quick").err
+    calls, hours = re.search(r"about ([\d,]+) model calls.* ([\d.]+) hours", err).groups()
+    announced = int(calls.replace(",", ""))
+    assert 0.8 * sum(asked) < announced < 3 * sum(asked)
+    assert float(hours) == pytest.approx(announced / 3600, abs=0.5)
     assert "--shap-rows" in err
 
 
