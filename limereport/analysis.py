@@ -11,6 +11,7 @@ from limereport.arrays import Bools, Floats, Ints, Texts
 from limereport.checks.disagreement import Disagreement, compare_with_shap
 from limereport.checks.rates import PassRates, rate
 from limereport.checks.reasons import Reasons, find_reasons
+from limereport.checks.served import Audit, Moves, audit, measure_moves
 from limereport.checks.verdicts import DirectTest, Judgement, judge
 from limereport.encoding.prepared import Prepared
 from limereport.explain.effects import Effects
@@ -34,6 +35,7 @@ class Measurements:
 
     prepared: Prepared
     sources: dict[str, Source]  # the files, by role
+    in_memory: tuple[str, ...]  # the roles that were given as objects
     choice: RowChoice
     explainer: Explainer
     runs: Runs
@@ -90,7 +92,33 @@ class Measurements:
             signs = shapley.signs(len(expected))
             opposed |= np.array([signs < 0, signs > 0])
         leverage = self.explainer.components.leverage
-        return DirectTest(expected, error, self.effects.effect, leverage, *opposed)
+        served = self.audit_with(witnesses[0] if witnesses else None)
+        upheld = served.upheld_by_slot if served else None
+        return DirectTest(
+            expected, error, self.effects.effect, leverage, opposed[0], opposed[1], upheld
+        )
+
+    def audit_with(self, shapley: Shapley | None, discredited: bool = False) -> Audit | None:
+        """The tests of the served reasons. Our own LIME serves none."""
+        if (claims := self.explainer.claims) is None:
+            return None
+        adverse = self.space.rows.adverse
+        return audit(claims, self._moves, shapley, adverse, self.settings, discredited)
+
+    @cached_property
+    def _moves(self) -> Moves:
+        assert self.explainer.claims is not None
+        return measure_moves(self.space, self.effects, self.explainer.claims.members)
+
+    def unit_names(self, rows: Ints, units: Ints) -> Texts:
+        """The feature or the reason code that each unit of a row stands for."""
+        assert self.explainer.claims is not None
+        components, slots = self.space.components, self.space.slots
+        names = np.array([*components.feature_names, *self.explainer.claims.codes], object)
+        feature = components.feature[rows, np.minimum(units, slots - 1)]
+        return names[
+            np.where(units < slots, feature, units - slots + len(components.feature_names))
+        ]
 
 
 @dataclass(frozen=True)
@@ -108,6 +136,10 @@ class Analysis(Measurements):
         return judge(self.runs, self.settings, test, self.discredited)
 
     @cached_property
+    def audit(self) -> Audit | None:
+        return self.audit_with(self.shapley, self.discredited)
+
+    @cached_property
     def reasons(self) -> Reasons:
         shapley = None if self.discredited else self.shapley
         return find_reasons(self.effects, shapley, self.space.rows.adverse, self.settings)
@@ -118,7 +150,9 @@ class Analysis(Measurements):
 
     @cached_property
     def disagreement(self) -> Disagreement | None:
-        if (shapley := self.compared) is None:
+        """It is read beside the disagreement between runs, so it needs several, with sizes."""
+        is_repeated = self.runs.weights.shape[1] > 1
+        if (shapley := self.compared) is None or not (self.explainer.sized and is_repeated):
             return None
         rows, components = shapley.rows, self.explainer.components
         return compare_with_shap(
@@ -140,7 +174,9 @@ class Analysis(Measurements):
             return None
         basis = self.reasons.basis[among]
         reasoned = None if self.shapley is None else rate((basis == "tested").astype(float))
-        return self.pass_rates.among(among).model_copy(update={"reasoned": reasoned})
+        upheld = self.audit and rate((self.audit.outcome[among] == "holds").astype(float))
+        rates = self.pass_rates.among(among)
+        return rates.model_copy(update={"reasoned": reasoned, "upheld": upheld})
 
     @cached_property
     def cohorts(self) -> dict[str, Texts]:

@@ -9,7 +9,7 @@ from limereport import preflight
 from limereport.analysis import Analysis, Measurements
 from limereport.arrays import Ints, seeded
 from limereport.assembly.assemble import assemble
-from limereport.assembly.provenance import report_date, sources_of
+from limereport.assembly.provenance import report_date, roles_in_memory, sources_of
 from limereport.checks.pick import choose_shown
 from limereport.checks.reasons import worth_settling
 from limereport.checks.verdicts import judge
@@ -21,6 +21,7 @@ from limereport.explain.effects import measure_effects
 from limereport.explain.explainers import ENGINES
 from limereport.explain.main_effects import PooledPerturbations
 from limereport.explain.shapley import Shapley, shapley_values
+from limereport.external.served import open_explanations
 from limereport.external.shap_file import read_shapley
 from limereport.results.results import Results
 from limereport.settings import Settings
@@ -36,21 +37,26 @@ def run_analysis(
     date = report_date()
     prepared = prepare(model, data, settings, files.get("train"))
     settings = preflight.resolve_names(prepared, settings)
-    labels = []
+    used, labels, served = preflight.used_columns(prepared, settings), [], None
     if files.get("dictionary") is not None:
-        labels = read_dictionary(files["dictionary"], preflight.used_columns(prepared, settings))
-    choice = choose_rows(prepared, settings)
+        # A served reason may cite a column that the model does not read.
+        cited = prepared.ignored if files.get("explanations") is not None else ()
+        labels = read_dictionary(files["dictionary"], [*used, *cited])
+    if files.get("explanations") is not None:
+        served = open_explanations(files["explanations"], prepared, settings, labels)
+    choice = choose_rows(prepared, settings, served.rows if served else None)
     preflight.check_size(prepared, len(choice.numbers), settings)
 
     with workers.running(), open_space(prepared, choice.numbers, settings, workers) as space:
         users_shapley = None
         if files.get("compare") is not None:
             users_shapley, _ = read_shapley(files["compare"], space, len(prepared.data))
-        explainer = ENGINES[settings.engine](space)
+        explainer = (served.explainer if served else ENGINES[settings.engine])(space)
         preflight.announce(prepared, explainer, workers)
         measured = Measurements(
             prepared=prepared,
-            sources=sources_of(prepared, files),
+            sources=sources_of(prepared, {**files, "explanations": served and served.source}),
+            in_memory=roles_in_memory({"model": model, "data": data, **files}),
             choice=choice,
             explainer=explainer,
             runs=explainer.explain(workers),
@@ -67,6 +73,7 @@ def run_analysis(
             discredited=any(found.values()),
         )
         found |= findings.look_for(findings.OTHERS, analysis)
+        labels = [label for label in labels if label.column in used]
         return assemble(analysis, found, diagnose(analysis, workers), labels, date)
 
 
@@ -93,7 +100,7 @@ def _shapley(measured: Measurements, sample: Ints, workers: Workers) -> Shapley 
         # SHAP could contradict a weight, so no weight is quoted from a row that lacks it.
         unopposed = judge(measured.runs, settings, measured.direct_test())
         needed |= unopposed.quotable_rows
-        needed[choose_shown(space, unopposed, choice.sampled).rows] = True
+        needed[choose_shown(measured.explainer, unopposed, choice.sampled).rows] = True
     wanted = worth_settling(measured.effects, space.rows.adverse, settings)
     rows = np.flatnonzero(needed)
     return shapley_values(space, measured.effects, wanted, rows, workers, stage="Computing SHAP")

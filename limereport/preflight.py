@@ -79,6 +79,12 @@ def announce(prepared: Prepared, explainer: Explainer, workers: Workers) -> None
     for note in prepared.notes:
         inform("Inferred", note)
 
+    if timed := explainer.time_calls():
+        inform(
+            "Expect",
+            f"{timed[0]:,} calls of your explainer, and about {_duration(timed[1])} of its time. "
+            "To cut it, lower --rows and --runs.",
+        )
     calls = int(float(f"{_model_calls(explainer):.2g}"))
     seconds = calls * _seconds_per_call(space)
     if seconds > _SLOW_SECONDS or not space.shared:

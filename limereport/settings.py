@@ -274,6 +274,12 @@ class Files(Options):
         None, "Source of bins, frequencies and the reference rows. Default: DATA.", "FILE"
     )
     compare: Path | None = option(None, "Your own SHAP values, to compare LIME with.", "FILE")
+    explanations: Path | None = option(
+        None,
+        "Audit these in place of our own LIME: a log of what was served, or a function that "
+        "explains one row.",
+        "FILE|FILE.py:NAME",
+    )
     dictionary: Path | None = option(
         None, "Labels for the documents: a table of column, label, value, unit and reason.", "FILE"
     )
@@ -328,7 +334,7 @@ class Gates(Options):
     fail_on: Names = option((), "Fail when this finding is raised. Repeatable.", "CODE")
 
 
-class Outside(Options):
+class ModelFacts(Options):
     """Facts about the model whose runs were made elsewhere."""
 
     output_spread: float | None = option(

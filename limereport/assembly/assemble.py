@@ -8,6 +8,7 @@ from limereport.analysis import Analysis
 from limereport.assembly import breakdowns, coverage, provenance, tabulate
 from limereport.assembly.drivers import rank_drivers
 from limereport.assembly.profile import profile_data
+from limereport.assembly.served import served_reason_table, summarise_served
 from limereport.checks.pick import choose_shown
 from limereport.diagnose.diagnosis import Diagnosed
 from limereport.render.findings import with_messages
@@ -31,9 +32,12 @@ def assemble(
     date: str,
 ) -> Results:
     space, settings, sampled = analysis.space, analysis.settings, analysis.choice.sampled
-    shown = choose_shown(space, analysis.judgement, sampled)
+    shown = choose_shown(analysis.explainer, analysis.judgement, sampled)
     comparison, decision = coverage.compare(analysis), breakdowns.by_side(analysis)
+    served_reasons = served_reason_table(analysis)
+    served = summarise_served(analysis, served_reasons)
     named = [
+        *(served.example_rows if served else []),
         *(comparison.worst_rows if comparison else []),
         *(decision.example_rows if decision else []),
     ]
@@ -48,6 +52,7 @@ def assemble(
         profile=profile_data(analysis),
         rates=analysis.rates(sampled),
         rule_share=coverage.rule_share(analysis),
+        served=served,
         decision=decision,
         bands=breakdowns.by_band(analysis),
         drivers=rank_drivers(analysis),
@@ -64,6 +69,7 @@ def assemble(
         row_table=tabulate.row_table(analysis, shown.picked, diagnosed),
         weight_table=tabulate.weight_table(analysis, diagnosed),
         reason_table=tabulate.reason_table(analysis),
+        served_reason_table=served_reasons,
         group_table=tabulate.group_table(analysis),
     )
     return with_messages(redact(results, settings.redact, settings.redact_values))

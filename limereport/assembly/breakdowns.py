@@ -22,7 +22,7 @@ from limereport.spaces.rows import find_cutoff
 
 # LIME fails first at the ends, so the bands are narrow there.
 _BAND_EDGES = (0.1, 0.3, 0.7, 0.9)
-_BANDED_RATES = ("reliable", "quotable", "reasoned")
+_BANDED_RATES = ("reliable", "quotable", "reasoned", "upheld")
 _CHANGED_ROWS_PER_CALL = 2000
 
 
@@ -41,9 +41,7 @@ def by_side(analysis: Analysis) -> Decision | None:
     sides = [
         DecisionSide(
             side=side,
-            share=_share(
-                above if side == "above" else scored - above, scored, len(analysis.prepared.data)
-            ),
+            share=_share(above if side == "above" else scored - above, scored, choice.available),
             rates=analysis.rates(members[side]),
         )
         for side in order

@@ -22,11 +22,11 @@ _LISTED_COMPONENTS = 8
 
 
 def rule_share(analysis: Analysis) -> float | None:
-    if not analysis.explainer.components.comparable:
+    if analysis.audit or not analysis.explainer.components.comparable:
         return None
     rows = analysis.choice.sampled
     return share_explained_by_rule(
-        component_ids(analysis.space)[rows], analysis.judgement.stability.mean[rows]
+        component_ids(analysis.explainer)[rows], analysis.judgement.stability.mean[rows]
     )
 
 

@@ -60,6 +60,8 @@ def _curve(analysis: Analysis, rows: Bools, slot: int) -> list[CurvePoint]:
 def _lime_along(analysis: Analysis, rows: Bools, slot: int) -> Floats:
     """(points,): the mean contribution of the rows in each point's bin, or the slope's line."""
     space, grid = analysis.table, analysis.table.grid
+    if not analysis.explainer.sized:
+        return np.full(len(grid.slot), np.nan)
     is_slope = analysis.explainer.components.is_slope[:, slot]
     ruled, bins = rows & ~is_slope, grid.bin.max() + space.codes[:, slot].max(initial=0) + 1
     sums = np.bincount(space.codes[ruled, slot], analysis.contribution[ruled, slot], int(bins))

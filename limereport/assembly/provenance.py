@@ -7,17 +7,19 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from limereport.analysis import Analysis
 from limereport.encoding.prepared import Prepared
 from limereport.errors import LimeReportError
+from limereport.models.structure import fitted_parts, library_of, owner_of
 from limereport.results.subject import FeatureInfo, Provenance, Subject
 from limereport.sources import Source, identify
 from limereport.spaces.rows import fixed_output
 
 _ALWAYS = ("limereport", "lime", "shap", "numpy", "pandas", "scikit-learn", "scipy")
-_IF_LOADED = ("xgboost", "lightgbm", "catboost", "onnxruntime", "torch")
+_IF_USED = ("xgboost", "lightgbm", "catboost", "onnxruntime", "torch")
 
 
 def describe_subject(analysis: Analysis) -> Subject:
@@ -48,11 +50,18 @@ def sources_of(prepared: Prepared, files: Mapping[str, Any]) -> dict[str, Source
     for role, given in files.items():
         if role == "train" and prepared.train_source:
             sources[role] = prepared.train_source
+        elif isinstance(given, Source):
+            sources[role] = given
         elif isinstance(given, str | os.PathLike):
             sources[role] = identify(Path(given))
         elif given is not None:
             sources[role] = Source(type(given).__name__)
     return sources
+
+
+def roles_in_memory(given: Mapping[str, Any]) -> tuple[str, ...]:
+    """Those that are frames, models or functions, and not the names of files."""
+    return tuple(r for r, own in given.items() if not isinstance(own, str | os.PathLike | None))
 
 
 def report_date() -> str:
@@ -67,13 +76,24 @@ def report_date() -> str:
     return moment.date().isoformat()
 
 
+def _libraries_of(estimator: object) -> set[str]:
+    """The packages of a model's parts or, for a function, of what its module holds."""
+    parts = [*fitted_parts(owner_of(estimator)), *getattr(estimator, "__globals__", {}).values()]
+    modules = [part.__name__ for part in parts if isinstance(part, ModuleType)]
+    modules += [kind.__module__ for part in parts for kind in type(part).__mro__]
+    modules += ["onnxruntime" for part in parts if library_of(part) == "onnx"]
+    return {module.partition(".")[0] for module in modules}
+
+
 def trace(analysis: Analysis, date: str) -> Provenance:
     versions = {"python": platform.python_version()} | {name: version(name) for name in _ALWAYS}
-    versions |= {name: sys.modules[name].__version__ for name in _IF_LOADED if name in sys.modules}
+    used = _libraries_of(analysis.prepared.model.estimator)
+    versions |= {name: sys.modules[name].__version__ for name in _IF_USED if name in used}
     return Provenance(
         date=date,
         command=analysis.command(),
         sha256={role: source.sha256 for role, source in analysis.sources.items() if source.sha256},
+        in_memory=list(analysis.in_memory),
         versions=versions,
         parity=analysis.explainer.parity(analysis.runs),
     )

@@ -55,6 +55,7 @@ def row_table(analysis: Analysis, picked: Ints, diagnosed: Diagnosed) -> RowTabl
         "basis": analysis.reasons.basis,
         "reasons": analysis.reasons.tested.sum(axis=1),
         "joint_effect": _joint_effect(analysis),
+        "served": analysis.audit and analysis.audit.outcome,
     }
     exact = {"prediction": rows.prediction, "local_prediction": judgement.local_prediction}
     if (shapley := analysis.compared) and (found := analysis.disagreement):
@@ -66,7 +67,7 @@ def row_table(analysis: Analysis, picked: Ints, diagnosed: Diagnosed) -> RowTabl
         exact["shap_baseline"] = analysis.over_all_rows(shapley.baseline, np.nan, shapley.rows)
     for part in diagnosed.of_rows:
         columns |= vars(part)
-    return RowTable(**{name: _round(own) for name, own in columns.items()} | exact)
+    return RowTable(**{name: rounded(own) for name, own in columns.items()} | exact)
 
 
 def _joint_effect(analysis: Analysis) -> Floats:
@@ -81,8 +82,9 @@ def weight_table(analysis: Analysis, diagnosed: Diagnosed) -> WeightTable:
     assert direct is not None
     shap = error = np.full(stability.mean.shape, np.nan)
     agreement = np.full(stability.mean.shape, "", object)
-    if (shapley := analysis.compared) and analysis.disagreement:
+    if shapley := analysis.compared:
         shap, error = _shap_of_all_rows(analysis, shapley)
+    if shapley and analysis.disagreement:
         agreement = analysis.over_all_rows(analysis.disagreement.agreement, "", shapley.rows)
 
     listed = (stability.magnitude > 0) | (np.nan_to_num(shap) != 0) | (effects.effect != 0)
@@ -117,14 +119,19 @@ def weight_table(analysis: Analysis, diagnosed: Diagnosed) -> WeightTable:
             [~stability.matters, backing > 0, backing < 0], ["", "agrees", "opposite"], "undecided"
         ),
         "confirmed": judgement.quotable & (agreement == "agrees"),
+        "joint": analysis.reasons.joint,
     }
+    if not analysis.explainer.sized:
+        sizes = ("mean", "std", "cv", "contribution", "mean_abs", "low", "high")
+        columns |= dict.fromkeys(sizes, np.full(stability.mean.shape, np.nan))
+        columns["direct_test"] = agreement
     for part in diagnosed.of_weights:
         columns |= vars(part)
     return WeightTable(
         row=analysis.space.rows.numbers[row],
         feature=np.array(components.feature_names, object)[components.feature[row, slot]],
         rule=np.array(components.rule_labels, object)[components.rule[row, slot]],
-        **{name: _round(values[row, slot]) for name, values in columns.items()},
+        **{name: rounded(values[row, slot]) for name, values in columns.items()},
     )
 
 
@@ -136,18 +143,20 @@ def reason_table(analysis: Analysis) -> ReasonTable:
     if analysis.shapley:
         shap, error = (own[row, slot] for own in _shap_of_all_rows(analysis, analysis.shapley))
     said = (analysis.contribution * (stability.matters & stability.settled))[row, slot] * effect
+    if analysis.audit:
+        said = analysis.audit.way_by_slot[row, slot] * effect
     return ReasonTable(
         row=rows.numbers[row],
         id=None if ids is None else as_texts(ids[rows.numbers])[row],
         rank=np.arange(len(row)) - np.searchsorted(row, row) + 1,
         feature=np.array(components.feature_names, object)[components.feature[row, slot]],
         value=components.value[row, slot],
-        effect=_round(effect),
-        shap=_round(shap),
-        shap_error=_round(error),
+        effect=rounded(effect),
+        shap=rounded(shap),
+        shap_error=rounded(error),
         lime=first_true([said > 0, said < 0], ["found", "opposite"], "missed"),
         prediction=rows.prediction[row],
-        otherwise=_round(rows.prediction[row] - effect),
+        otherwise=rounded(rows.prediction[row] - effect),
     )
 
 
@@ -184,7 +193,8 @@ def _as_text(value: Any) -> str:
     return "" if value is None else str(value)
 
 
-def _round(values: Any) -> Any:
+def rounded(values: Any) -> Any:
+    """Floats to the digits that are stored. Any other column is left as it is."""
     if values is None or values.dtype.kind != "f":
         return values
     size = np.where(np.isfinite(values) & (np.abs(values) > 1e-290), np.abs(values), 1)

@@ -7,8 +7,8 @@ import numpy as np
 from limereport.arrays import Bools, Floats, Ints, Texts, ratio, top_set
 from limereport.checks.stability import Stability
 from limereport.checks.verdicts import Judgement
+from limereport.explain.explainers import Explainer
 from limereport.results.tables import VERDICTS
-from limereport.spaces.base import Space
 
 RANDOM_PICKS = 500
 
@@ -95,13 +95,14 @@ class ShownRows:
     rows: Ints  # all of these, and those that the user asked for
 
 
-def choose_shown(space: Space, judgement: Judgement, sampled: Bools) -> ShownRows:
+def choose_shown(explainer: Explainer, judgement: Judgement, sampled: Bools) -> ShownRows:
     """The pick describes the dataset, so it covers and chooses among the `sampled` rows alone."""
-    settings, verdict = space.settings, judgement.verdict
+    space, verdict = explainer.space, judgement.verdict
+    settings = space.settings
     matters = judgement.stability.matters & (judgement.informed & sampled)[:, None]
     stability = replace(judgement.stability, matters=matters)
-    coverage = build_coverage(component_ids(space), stability, settings.top)
-    if space.components.comparable:
+    coverage = build_coverage(component_ids(explainer), stability, settings.top)
+    if explainer.components.comparable and explainer.sized:
         featured = picked = greedy_pick(coverage, verdict, settings.picks, judgement.quotable_rows)
     else:
         picked, usable = np.empty(0, int), verdict != "no_signal"
@@ -113,9 +114,10 @@ def choose_shown(space: Space, judgement: Judgement, sampled: Bools) -> ShownRow
     )
 
 
-def component_ids(space: Space) -> Ints:
+def component_ids(explainer: Explainer) -> Ints:
     """(rows, slots). A rule is another component for each class that it explains."""
-    return space.rows.explained[:, None] * len(space.components.rule_labels) + space.components.rule
+    components = explainer.components
+    return explainer.space.rows.explained[:, None] * len(components.rule_labels) + components.rule
 
 
 def _least_reliable(judgement: Judgement) -> Ints:

@@ -1,10 +1,10 @@
 """The three checks of a row, its verdict, and what may be quoted from it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats, Texts, first_true, ratio
+from limereport.arrays import Bools, Floats, Ints, Texts, first_true, ratio
 from limereport.checks.stability import Stability, at_least, measure_stability
 from limereport.explain.runs import Runs
 from limereport.explain.shapley import STANDARD_ERRORS
@@ -13,7 +13,7 @@ from limereport.settings import Thresholds
 # However near its bound an output is, its gap may be this share of the limit for all rows.
 _LEAST_GAP_LIMIT = 0.1
 # A size may be quoted within these factors of the direct test, and of the effect.
-_NEAR_EXPECTED, _NEAR_EFFECT = 1.5, 2
+NEAR_EXPECTED, NEAR_EFFECT = 1.5, 2
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,9 @@ class DirectTest:
     leverage: Floats  # weight × leverage is comparable with the effect
     shap_negative: Bools  # where SHAP's value is settled below zero
     shap_positive: Bools
+    # Where the reasons were served, and so tested one by one: 1 where a direction was upheld and
+    # 2 where a size was too, with the sign of the weight. It then decides what may be quoted.
+    upheld: Ints | None = None
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,7 @@ class Judgement:
     direct_sign: Floats  # (rows, slots): the sign that the direct test found, or 0 if undecided
     direct: DirectTest | None
     discredited: bool
+    complete: bool  # whether the runs hold all that the three checks need
 
     @property
     def quotable(self) -> Bools:
@@ -65,7 +69,7 @@ class Judgement:
             "stable": self.stable,
             "close": self.close,
             "faithful": self.faithful,
-            "reliable": (self.verdict == "reliable").astype(float),
+            "reliable": np.where(self.complete, self.verdict == "reliable", np.nan),
             "quotable": self.quotable_rows.astype(float),
             "sized": (self.status == "size").any(axis=1).astype(float),
         }
@@ -75,7 +79,8 @@ def judge(
     runs: Runs, limits: Thresholds, direct: DirectTest | None = None, discredited: bool = False
 ) -> Judgement:
     """Without a `direct` test, as for runs that came with no model, LIME is its only witness."""
-    stability = measure_stability(runs.weights, limits)
+    repeated = runs.weights.shape[1] > 1
+    stability = (measure_stability if repeated else _of_one_run)(runs.weights, limits)
     count = len(runs.weights)
     signal = np.asarray(runs.weights.any(axis=(1, 2))) if runs.signal is None else runs.signal
 
@@ -109,12 +114,16 @@ def judge(
     # A fit that the perturbations do not inform passes through the row whatever the model does.
     close[(close == 1) & ~informed] = np.nan
 
-    stable = np.where(signal, stability.stable, np.nan)
-    verdict = first_true(
-        [~signal, stable == 0, close == 0, faithful == 0, (close == 1) & (faithful == 1)],
-        ["no_signal", "unstable", "large_gap", "low_fidelity", "reliable"],
-        "stable_only",
-    )
+    stable = np.where(signal & repeated, stability.stable, np.nan)
+    verdicts = {
+        "no_signal": ~signal,
+        "unstable": stable == 0,
+        "large_gap": close == 0,
+        "low_fidelity": faithful == 0,
+        "not_checked": np.isnan(stable),
+        "reliable": (close == 1) & (faithful == 1),
+    }
+    verdict = first_true(list(verdicts.values()), list(verdicts), "stable_only")
 
     direction = stability.matters & stability.settled & ((stable == 1) & (close != 0))[:, None]
     if runs.supported is not None:
@@ -124,6 +133,9 @@ def judge(
     if direct:
         direct_sign, same_way, near = _hold_to_model(stability, direct, limits)
         direction, size = direction & same_way, size & near
+    if direct and direct.upheld is not None:
+        direction = stability.settled & (direct.upheld * stability.mean > 0)
+        size = (np.abs(direct.upheld) == 2) & ~(stability.cv > limits.max_cv)
     direction &= not discredited
     size &= direction
     return Judgement(
@@ -143,7 +155,21 @@ def judge(
         direct_sign=direct_sign,
         direct=direct,
         discredited=discredited,
+        complete=repeated and runs.score is not None and runs.local_prediction is not None,
     )
+
+
+def within(factor: float, first: Floats, second: Floats) -> Bools:
+    """Whether two sizes differ by at most this factor."""
+    return np.maximum(abs(first), abs(second)) <= factor * np.minimum(abs(first), abs(second))
+
+
+def _of_one_run(weights: Floats, limits: Thresholds) -> Stability:
+    """One run has main weights and signs, but says nothing of how they would vary."""
+    twice = measure_stability(weights.repeat(2, axis=1), limits)
+    unknown = np.full(twice.mean.shape, np.nan)
+    spreads = ("std", "cv", "sign_consistency", "top_k_share", "selected_share")
+    return replace(twice, jaccard=unknown[:, 0], **dict.fromkeys(spreads, unknown))
 
 
 def _gap_limit(runs: Runs, limits: Thresholds) -> Floats:
@@ -175,10 +201,6 @@ def _hold_to_model(
     opposed = np.where(contribution > 0, direct.shap_negative, direct.shap_positive)
     same_way = (sign * weight > 0) & (contribution * direct.effect > 0) & ~opposed
 
-    def within(factor: float, first: Floats, second: Floats) -> Bools:
-        return np.maximum(abs(first), abs(second)) <= factor * np.minimum(abs(first), abs(second))
-
-    near = within(_NEAR_EXPECTED, weight, expected) & within(
-        _NEAR_EFFECT, contribution, direct.effect
-    )
+    near = within(NEAR_EXPECTED, weight, expected)
+    near &= within(NEAR_EFFECT, contribution, direct.effect)
     return sign, same_way, near

@@ -9,6 +9,7 @@ import numpy as np
 
 from limereport.arrays import Floats, Ints, blocks, concatenate, seeded
 from limereport.explain.batched import draw_run, explain_block, rows_per_task
+from limereport.explain.claims import Claims
 from limereport.explain.effects import Effects, expected_weights
 from limereport.explain.runs import Runs
 from limereport.results.subject import Parity
@@ -29,6 +30,8 @@ class Explainer(ABC):
         self.space = space
         # After `explain`: each run's scored perturbations, where all rows share them.
         self.neighbourhoods: Sequence[Neighbourhood] | None = None
+        # After `explain`: what was served, where that is audited reason by reason.
+        self.claims: Claims | None = None
 
     @abstractmethod
     def explain(self, workers: Workers) -> Runs: ...
@@ -42,6 +45,15 @@ class Explainer(ABC):
     def components(self) -> Components:
         """What the weights of the runs stand for."""
         return self.space.components
+
+    @property
+    def sized(self) -> bool:
+        """Whether the weights have sizes, and do not merely keep an order."""
+        return self.claims is None or self.claims.sized
+
+    def time_calls(self) -> tuple[int, float] | None:
+        """How often `explain` calls a user's own explainer, and the seconds to expect for that."""
+        return None
 
     def expected_weights(self, effects: Effects) -> tuple[Floats, Floats]:
         """(rows, slots): what the direct test says that each weight should be, and its error."""

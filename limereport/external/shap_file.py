@@ -1,23 +1,100 @@
-"""A user's own SHAP values, lined up with the analysed rows and checked against the model."""
+"""Reads a user's SHAP values in any usual layout, and lines them up with the model's rows."""
 
 import re
 import warnings
+from collections.abc import Collection
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from limereport.arrays import Floats, Ints
 from limereport.errors import LimeReportError, LimeReportWarning
 from limereport.explain.shapley import Shapley
-from limereport.external.shap_table import ShapTable, read_shap_table
+from limereport.external.user_table import UserTable, row_positions
 from limereport.names import find_name, listed
+from limereport.settings import DETECT, Reading
 from limereport.sources import Source
 from limereport.spaces.base import Space
 
+# Beside a SHAP column, "value" is the feature's own value.
+VALUE_COLUMNS = ("shap", "shap_value", "shap_values", "value")
+_PANDAS_INDEX = "Unnamed: 0"
 # Of the output's spread. Allows for values that were rounded to a few decimals.
 _TOLERANCE = 0.05
 # Sums on another scale, such as log-odds, still put the rows in the order of their predictions.
 _SAME_ORDER = 0.9
+
+
+@dataclass(frozen=True)
+class ShapTable:
+    source: Source
+    names: list[str]
+    values: Floats  # (lines, names); NaN where none was given
+    rows: list[str] | None  # each line's `row`, if the file has that column
+
+
+def read_shap_table(
+    given: Any, features: Collection[str] = (), reading: Reading = DETECT
+) -> ShapTable:
+    """A column named like one of the model's `features` is never taken for `row` or `feature`."""
+    table = UserTable.read(given, reading)
+    frame, row, feature = table.frame, table.column("row"), table.column("feature")
+    if feature is not None and (feature not in features or _is_text(frame[feature])):
+        return _from_long(table, row, feature, _value_column(table, row, feature))
+    if len(table.names) == 2 and row is None and _is_text(frame.iloc[:, 0]):
+        # A saved Series starts with a line that names no feature.
+        pairs = frame[1:] if frame.iloc[:1, 0].isna().all() else frame
+        return _from_long(UserTable(table.source, pairs), None, *table.names)
+    return read_wide(table, None if row in features else row)
+
+
+def _is_text(cells: "pd.Series[Any]") -> bool:
+    return bool(cells.notna().any() and pd.to_numeric(cells, errors="coerce").isna().all())
+
+
+def _value_column(table: UserTable, row: str | None, feature: str) -> str:
+    others = [name for name in table.names if name not in (row, feature, _PANDAS_INDEX)]
+    value = others[0] if len(others) == 1 else table.column(*VALUE_COLUMNS)
+    if value is None:
+        raise LimeReportError(
+            f"{table.source.name} has the columns {listed(table.names)}. "
+            "Name the one that holds the SHAP values 'shap'."
+        )
+    return value
+
+
+def _from_long(table: UserTable, row: str | None, feature: str, value: str) -> ShapTable:
+    slot, names = pd.factorize(table.labels(feature))
+    line, rows = pd.factorize(np.full(len(slot), "") if row is None else table.labels(row))
+    table.refuse(
+        feature,
+        pd.Series(line * len(names) + slot).duplicated(),
+        "It has a value already. Keep one class, and tell rows apart with a 'row' column.",
+    )
+    values = np.full((len(rows), len(names)), np.nan)
+    values[line, slot] = table.numbers(value)
+    return ShapTable(table.source, list(names), values, None if row is None else list(rows))
+
+
+def read_wide(table: UserTable, row: str | None) -> ShapTable:
+    """From a column for each feature, beside any that names the `row`."""
+    index = list(table.frame.get(_PANDAS_INDEX, table.index))
+    positions = list(range(len(index)))
+    if row is None and index != positions and set(index) == set(positions):
+        raise LimeReportError(
+            f"The index of {table.source.name} is shuffled, so a line could belong to either of "
+            "two rows. Name the index 'row' if it counts the data's rows, or else drop it."
+        )
+    names = [name for name in table.names if name not in (row, _PANDAS_INDEX)]
+    if not names:
+        raise LimeReportError(f"{table.source.name} has no values. Add a column for each feature.")
+    rows = None
+    if row is not None:
+        rows = list(table.labels(row))
+        table.refuse(row, pd.Series(rows).duplicated(), "That row has a line already. Keep one.")
+    return ShapTable(table.source, names, np.column_stack([table.numbers(n) for n in names]), rows)
 
 
 def read_shapley(source: Any, space: Space, data_rows: int) -> tuple[Shapley, Source]:
@@ -51,13 +128,7 @@ def read_shapley(source: Any, space: Space, data_rows: int) -> tuple[Shapley, So
 def _row_numbers(table: ShapTable, space: Space, data_rows: int) -> Ints:
     name, lines = table.source.name, len(table.values)
     if table.rows is not None:
-        wrong = [row for row in table.rows if not (row.isdecimal() and int(row) < data_rows)]
-        if wrong:
-            raise LimeReportError(
-                f"{name} has the row {listed(wrong)}. 'row' should be a position in the data, "
-                f"from 0 to {data_rows - 1}."
-            )
-        return np.array([int(row) for row in table.rows])
+        return row_positions(table.rows, data_rows, name)
     if lines == data_rows:
         return np.arange(lines)
     if lines == len(space.rows) == 1:
@@ -108,7 +179,9 @@ def _check_against_model(name: str, space: Space, rows: Ints, values: Floats) ->
         alike = own.explained[rows] == output
         if alike.sum() > 1:
             members = rows[alike]
-            kinds.add(_relation(values[alike], own.prediction[members], own.spread[members[0]]))
+            kinds.add(
+                relation_to_outputs(values[alike], own.prediction[members], own.spread[members[0]])
+            )
 
     if kinds == {"reversed"}:
         raise LimeReportError(
@@ -131,7 +204,8 @@ def _check_against_model(name: str, space: Space, rows: Ints, values: Floats) ->
         )
 
 
-def _relation(values: Floats, prediction: Floats, spread: float) -> str:
+def relation_to_outputs(values: Floats, prediction: Floats, spread: float) -> str:
+    """How the sums of (rows, features) values stand to outputs that share a baseline."""
     from scipy.stats import spearmanr
 
     total = np.nansum(values, axis=1)

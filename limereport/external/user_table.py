@@ -1,5 +1,7 @@
-"""Cells of a table of explanations that a user made: runs of LIME, or SHAP values."""
+"""Cells of a table of explanations that a user made: runs of LIME, a log, or SHAP values."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -8,10 +10,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from limereport.arrays import Floats, Texts
+from limereport.arrays import Floats, Ints, Texts
 from limereport.errors import LimeReportError
-from limereport.names import find_name
-from limereport.settings import DETECT, Reading
+from limereport.names import as_text, find_name, fold, listed
+from limereport.settings import DETECT, Reading, Redaction
 from limereport.sources import Source, identify
 from limereport.tables.formats import read_table
 
@@ -20,12 +22,16 @@ from limereport.tables.formats import read_table
 class UserTable:
     source: Source
     frame: pd.DataFrame
+    index: Sequence[Any] = ()  # of a frame in memory
+    is_secret: bool = False  # whether messages must leave its cells out
 
     @classmethod
     def read(cls, given: Any, reading: Reading = DETECT) -> Self:
         is_file = isinstance(given, str | PathLike)
         source = identify(Path(given)) if is_file else Source(type(given).__name__)
-        return cls(source, read_table(given, reading))
+        index = list(given.index) if isinstance(given, pd.DataFrame) else []
+        is_secret = isinstance(reading, Redaction) and bool(reading.redact or reading.redact_values)
+        return cls(source, read_table(given, reading), index, is_secret)
 
     @property
     def names(self) -> list[str]:
@@ -39,7 +45,7 @@ class UserTable:
     def labels(self, column: str) -> Texts:
         """As text. Every line must have one."""
         self.refuse(column, self.frame[column].isna(), "Fill it in, or remove the line.")
-        return np.array([_as_label(cell) for cell in self.frame[column]], object)
+        return np.array([as_text(cell) for cell in self.frame[column]], object)
 
     def numbers(self, column: str, gaps: bool = True) -> Floats:
         cells = self.frame[column]
@@ -55,12 +61,40 @@ class UserTable:
         """Raise for the first cell of a column that is `wrong`, if there is one."""
         for position in np.flatnonzero(wrong)[:1]:
             cell = self.frame[column].iloc[int(position)]
-            content = "empty" if np.all(pd.isna(cell)) else repr(_as_label(cell)[:60])
+            shown = "wrong" if self.is_secret else repr(as_text(cell)[:60])
+            content = "empty" if np.all(pd.isna(cell)) else shown
             raise LimeReportError(
                 f"In {self.source.name}, {column!r} is {content} on data line "
                 f"{position + 1:,}. {remedy}"
             )
 
 
-def _as_label(cell: object) -> str:
-    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
+def row_positions(labels: Sequence[str], data_rows: int, name: str) -> Ints:
+    """Of the cells of a `row` column."""
+    if wrong := [row for row in labels if not (row.isdecimal() and int(row) < data_rows)]:
+        raise LimeReportError(
+            f"{name} has the row {listed(wrong)}. 'row' should be a position in the data, "
+            f"from 0 to {data_rows - 1}."
+        )
+    return np.array([int(row) for row in labels])
+
+
+def id_positions(labels: Sequence[str], ids: Texts, table: UserTable) -> Ints:
+    """Of the cells of an --id column. A spreadsheet may have changed their case or their zeros."""
+    exact, loose = defaultdict(list), defaultdict(list)
+    for position, own in enumerate(map(as_text, ids)):
+        exact[own].append(position)
+        loose[_loosely(own)].append(position)
+    found = [exact.get(label) or loose.get(_loosely(label), []) for label in labels]
+    for counts, cause in (
+        (range(1), "which no row of the data has. Add those rows, or remove these lines"),
+        (range(2, len(ids) + 1), "which several rows of the data share. Use a 'row' column"),
+    ):
+        if wrong := [own for own, rows in zip(labels, found, strict=True) if len(rows) in counts]:
+            named = f"{len(wrong):,} id(s)" if table.is_secret else f"the id {listed(wrong)}"
+            raise LimeReportError(f"{table.source.name} has {named}, {cause}.")
+    return np.array([rows[0] for rows in found])
+
+
+def _loosely(label: str) -> str:
+    return fold(label).lstrip("0")

@@ -18,9 +18,16 @@ from limereport.names import find_name, listed
 from limereport.results.profile import Profile
 from limereport.results.record import HIDDEN, SAFE, Record
 from limereport.results.results import Results
+from limereport.results.served import Citation
 from limereport.results.subject import Provenance
 from limereport.results.summaries import Cohort, Component, Diagnosis, Driver, Fact, Finding
-from limereport.results.tables import GroupTable, ReasonTable, RowTable, WeightTable
+from limereport.results.tables import (
+    GroupTable,
+    ReasonTable,
+    RowTable,
+    ServedReasonTable,
+    WeightTable,
+)
 
 AnyResults = TypeVar("AnyResults", bound=Results)
 
@@ -73,7 +80,10 @@ class _Policy:
         settings = self.results.settings
         if settings.text not in self.columns or settings.text in settings.redact:
             return {}
-        words = dict.fromkeys(self.results.weight_table.feature)
+        served = self.results.served_reason_table
+        words = dict.fromkeys(
+            [*self.results.weight_table.feature, *(served.reason if served else ())]
+        )
         return {word: f"word {number}" for number, word in enumerate(words, 1)}
 
     def feature(self, name: str) -> str:
@@ -85,6 +95,13 @@ class _Policy:
         is_a_value = rule.startswith(f"{feature} = ") or rule == f"{feature} is missing"
         hidden = feature in self.columns or (self.values and is_a_value)
         return f"{feature} {HIDDEN}" if hidden else rule
+
+    def served(self, feature: str, text: str, kind: str) -> str:
+        """A reason code is the dictionary's own wording, unless it stands for a level."""
+        if self.results.subject.kind != "table":
+            return text and self.feature(text)
+        hidden = {"range": feature in self.columns, "value": self.hides(feature)}.get(kind)
+        return f"{feature} {HIDDEN}" if hidden else text
 
     def value(self, feature: str, value: str) -> str:
         if self.results.subject.kind == "table":
@@ -166,6 +183,14 @@ _RULES: dict[tuple[type[Record], str], Callable[[Any, _Policy], Any]] = {
     (ReasonTable, "id"): lambda r, p: None if p.hides(p.results.settings.id) else r.id,
     (ReasonTable, "feature"): lambda r, p: _each(p.feature, r.feature),
     (ReasonTable, "value"): lambda r, p: _each(p.value, r.feature, r.value),
+    (Citation, "reason"): lambda r, p: p.feature(r.reason),
+    (ServedReasonTable, "id"): lambda r, p: None if p.hides(p.results.settings.id) else r.id,
+    (ServedReasonTable, "reason"): lambda r, p: _each(p.feature, r.reason),
+    (ServedReasonTable, "feature"): lambda r, p: _each(p.feature, r.feature),
+    (ServedReasonTable, "served"): lambda r, p: _each(p.served, r.feature, r.served, r.kind),
+    (ServedReasonTable, "value"): lambda r, p: np.where(
+        r.value == "", "", _each(p.value, r.feature, r.value)
+    ),
     (GroupTable, "cohort"): lambda r, p: _each(p.cohort, r.column, r.cohort),
 }
 

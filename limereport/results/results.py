@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from limereport.results.pictures import Picture
 from limereport.results.profile import Profile
 from limereport.results.record import Record, Safe
+from limereport.results.served import Served
 from limereport.results.subject import Label, Provenance, StoredSettings, Subject
 from limereport.results.summaries import (
     Band,
@@ -25,7 +26,14 @@ from limereport.results.summaries import (
     Rate,
     Rates,
 )
-from limereport.results.tables import GroupTable, ReasonTable, RowTable, Table, WeightTable
+from limereport.results.tables import (
+    GroupTable,
+    ReasonTable,
+    RowTable,
+    ServedReasonTable,
+    Table,
+    WeightTable,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,6 +43,7 @@ TABLES: dict[str, type[Table]] = {
     "row_table": RowTable,
     "weight_table": WeightTable,
     "reason_table": ReasonTable,
+    "served_reason_table": ServedReasonTable,
     "group_table": GroupTable,
 }
 
@@ -50,6 +59,7 @@ class Results(Record):
     profile: Profile | None = None
     rates: Rates
     rule_share: Safe[float | None]  # of the variation in weights, explained by the rule alone
+    served: Served | None = None  # None where the explanations are our own LIME's
     decision: Decision | None = None
     bands: list[Band] = Field(default_factory=list)
     drivers: Drivers | None = None
@@ -67,6 +77,7 @@ class Results(Record):
     row_table: RowTable
     weight_table: WeightTable
     reason_table: ReasonTable | None = None  # None in results that tested no reasons
+    served_reason_table: ServedReasonTable | None = None
     group_table: GroupTable | None = None
 
     @property
@@ -87,10 +98,12 @@ class Results(Record):
     @cached_property
     def reasons(self) -> "pd.DataFrame":
         """The lines of `reasons.csv`. Results of format 1 have none."""
-        import pandas as pd
+        return _frame(self.reason_table, ReasonTable)
 
-        table = self.reason_table
-        return table.frame() if table else pd.DataFrame(columns=list(ReasonTable.model_fields))
+    @cached_property
+    def served_reasons(self) -> "pd.DataFrame":
+        """The lines of `served_reasons.csv`. Only an audit of --explanations has any."""
+        return _frame(self.served_reason_table, ServedReasonTable)
 
     def contradictions(self) -> Iterator[str]:
         """Ways in which these results cannot be what any analysis wrote."""
@@ -109,7 +122,14 @@ class Results(Record):
         outcomes = {name: getattr(rows, name)[counted] for name in ("stable", "close", "faithful")}
         tallies = {k: (v == "passed", v != "not_checked") for k, v in outcomes.items()}
         verdicts = rows.verdict[counted]
-        tallies["reliable"] = verdicts == "reliable", np.ones(len(verdicts), bool)
+        every = np.ones(len(verdicts), bool)
+        if self.rates.reliable or not self.served:
+            tallies["reliable"] = verdicts == "reliable", every
+        if rows.served is not None:
+            tallies["upheld"] = rows.served[counted] == "holds", every
+        parts = self.served, self.served_reason_table, rows.served, self.rates.upheld
+        if len({part is None for part in parts}) > 1:
+            yield "part of the audit of served reasons is missing"
         for name, (passed, checked) in tallies.items():
             stored = getattr(self.rates, name)
             stated = (stored.passed, stored.checked) if stored else (0, 0)
@@ -123,6 +143,7 @@ class Results(Record):
         named += [pick.row for pick in self.pick.rows] if self.pick else []
         named += self.comparison.worst_rows if self.comparison else []
         named += self.decision.example_rows if self.decision else []
+        named += self.served.example_rows if self.served else []
         tables = (getattr(self, name) for name in TABLES)
         for listed in (named, *(table.row for table in tables if table)):
             if not np.isin(listed, rows.row).all():
@@ -131,6 +152,12 @@ class Results(Record):
             yield "rows are counted as quotable, and weight_table has no weight to quote"
         if self.pick and not self.pick.rows:
             yield "the pick has no rows"
+
+
+def _frame(table: Table | None, kind: type[Table]) -> "pd.DataFrame":
+    import pandas as pd
+
+    return table.frame() if table else pd.DataFrame(columns=list(kind.model_fields))
 
 
 def _rates_within(value: object) -> Iterator[Rate]:

@@ -107,6 +107,7 @@ class Provenance(Record):
     date: Safe[str]
     command: str
     sha256: Safe[dict[str, str]]  # by role: model, data, or the option that named the file
+    in_memory: Safe[list[str]] = []  # noqa: RUF012  (the roles that were objects, and not files)
     versions: Safe[dict[str, str]]
     parity: Parity | None
     first_format: Safe[int] = 2  # lower where the results were migrated as they were opened

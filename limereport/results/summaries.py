@@ -35,10 +35,11 @@ class Rates(Record):
     stable: Rate | None
     close: Rate | None
     faithful: Rate | None
-    reliable: Rate
+    reliable: Rate | None  # None only for served explanations that cannot be given all three
     quotable: Rate  # rows in which the direction of some weight may be quoted
     sized: Rate | None = None  # rows in which the size of some weight may be quoted too
     reasoned: Rate | None = None  # rows that have a tested reason
+    upheld: Rate | None = None  # rows whose served reasons all hold
 
 
 class Cohort(Record):

@@ -13,7 +13,10 @@ if TYPE_CHECKING:
     import pandas as pd
 
 # Best first.
-VERDICTS = ("reliable", "stable_only", "low_fidelity", "large_gap", "unstable", "no_signal")
+VERDICTS = (
+    *("reliable", "stable_only", "not_checked"),
+    *("low_fidelity", "large_gap", "unstable", "no_signal"),
+)
 STATUSES = ("size", "direction", "none")
 AGREEMENTS = ("agrees", "opposite", "lime_only", "shap_only", "undecided")
 DISPUTED = ("opposite", "lime_only", "shap_only")
@@ -21,6 +24,11 @@ DISAGREEMENT_CAUSES = ("coarse_rule", "interaction", "local_slope", "near_cut")
 # What a row's explanation rests on. docs/outputs.md describes each.
 BASES = ("tested", "joint", "none", "untested")
 OUTCOMES = ("passed", "failed", "not_checked")
+# What the tests make of a served reason. docs/runs-made-elsewhere.md describes each.
+FAULTS = ("untrue", "opposite", "inert", "overstated", "left_out")
+SERVED_RESULTS = ("holds", *FAULTS, "undecided", "minor")
+# What its text is: a feature's name, a range of its values, one value, or a reason code.
+SERVED_KINDS = ("name", "range", "value", "code")
 # From this share of attribution on, an explanation depends on the kernel's width.
 KERNEL_CHANGE = 0.2
 
@@ -101,6 +109,7 @@ class RowTable(Table):
     basis: Safe[Annotated[Texts, _one_of(*BASES)] | None] = None
     reasons: Safe[Counts | None] = None
     joint_effect: Safe[Numbers | None] = None
+    served: Safe[Annotated[Texts, _one_of("holds", "undecided", "fails")] | None] = None
 
     shap_sampled: Safe[Flags | None] = None
     shap_baseline: Safe[Numbers | None] = None
@@ -166,6 +175,7 @@ class WeightTable(Table):
         None
     )
     confirmed: Safe[Flags | None] = None
+    joint: Safe[Flags | None] = None
     disagreement_cause: Safe[Annotated[Texts, _one_of("", *DISAGREEMENT_CAUSES)] | None] = None
     direct_supports: Safe[Annotated[Texts, _one_of("", "lime", "shap", "neither")] | None] = None
 
@@ -183,6 +193,24 @@ class ReasonTable(Table):
     lime: Safe[Annotated[Texts, _one_of("found", "missed", "opposite")]]
     prediction: Safe[Numbers]
     otherwise: Safe[Numbers]  # the prediction less the effect
+
+
+class ServedReasonTable(Table):
+    """A line for each row and served reason, by rank, and for each larger one that was left out."""
+
+    id: Strings | None = None
+    rank: Safe[Numbers]
+    reason: Strings  # a feature, or a reason code
+    served: Strings
+    result: Safe[Annotated[Texts, _one_of(*SERVED_RESULTS)]]
+    status: Safe[Annotated[Texts, _one_of(*STATUSES)]]
+    weight: Safe[Numbers]
+    stated: Safe[Annotated[Texts, _one_of("raises", "lowers", "")]]
+    effect: Safe[Numbers]
+    effect_error: Safe[Numbers]
+    feature: Strings  # "" for a code of several
+    value: Strings
+    kind: Safe[Annotated[Texts, _one_of(*SERVED_KINDS)]]
 
 
 class GroupTable(Table):

@@ -42,6 +42,7 @@ class RowChoice:
     sampled: Bools  # drawn by chance from all rows, so these give the dataset's figures
     drawn: Bools  # sampled, or drawn by chance from the rarer side: these give a side's figures
     searched: tuple[int, int] | None  # rows above the cut-off, of those scored to find that side
+    available: int  # how many rows they were chosen from
 
 
 @dataclass(frozen=True)
@@ -126,16 +127,25 @@ def rows_with_ids(ids: Texts | None, settings: Settings) -> tuple[int, ...]:
     return tuple(found)
 
 
-def choose_rows(prepared: Prepared, settings: Settings) -> RowChoice:
-    """A seeded sample, as many again from the rarer side of --threshold, and those asked for."""
+def choose_rows(prepared: Prepared, settings: Settings, among: Ints | None = None) -> RowChoice:
+    """A seeded sample, as many again from the rarer side of --threshold, and those asked for.
+
+    `among` holds the rows that have an explanation, where not all do.
+    """
     count = len(prepared.data)
     for row in settings.row:
         if row >= count:
             raise LimeReportError(
                 f"--row {row} is past the end of the data, whose rows are 0 to {count - 1}."
             )
-    size = count if settings.rows == "all" else settings.rows
+        if among is not None and row not in among:
+            raise LimeReportError(
+                f"Row {row} was asked for, but --explanations has no line for it. Choose another."
+            )
     order = seeded(settings.seed, "rows").permutation(count)
+    order = order if among is None else order[np.isin(order, among)]
+    count = len(order)
+    size = count if settings.rows == "all" else settings.rows
     # With no sample, the rows that were asked for are all that the figures can describe.
     sample, added, searched = order[:size] if size else np.array(settings.row), order[:0], None
     cutoff = find_cutoff(prepared.model, settings)
@@ -148,7 +158,7 @@ def choose_rows(prepared: Prepared, settings: Settings) -> RowChoice:
         searched = int(above.sum()), len(above)
     numbers = np.unique([*sample, *added, *settings.row]).astype(int)
     sampled = np.isin(numbers, sample)
-    return RowChoice(numbers, sampled, sampled | np.isin(numbers, added), searched)
+    return RowChoice(numbers, sampled, sampled | np.isin(numbers, added), searched, count)
 
 
 def score_rows(prepared: Prepared, values: Floats) -> Floats:

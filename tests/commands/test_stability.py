@@ -161,7 +161,7 @@ def test_many_rows_give_the_spread_and_the_worst_come_first(stability, checked):
 def test_runs_that_share_a_seed_or_not_their_bins_are_pointed_out(stability):
     assert "Vary random_state" in stability(runs_table([STEADY[0]] * 3)).out
     shifting = runs_table([{"age > 40.00": 1}, {"age > 41.00": 1}])
-    assert "The rule for 'age' differs between runs" in stability(shifting).out
+    assert "The rule for “age” differs between runs" in stability(shifting).out
 
 
 @pytest.mark.parametrize(
@@ -212,7 +212,7 @@ def test_disagreements_and_unmatched_rules_are_named(stability):
     code, out, _ = stability(runs_table(), shap="age,income\n-0.2,0.1\n")
     assert code == 0
     assert "SHAP has the opposite sign for “age > 40.00”." in out
-    assert "No SHAP value matches 'job=skilled'." in out
+    assert "No SHAP value matches “job=skilled”." in out
 
 
 def test_a_negligible_or_unsettled_sign_decides_nothing(checked):
@@ -224,7 +224,7 @@ def test_a_slopes_sign_is_not_compared_but_a_words_is(checked):
     table, shap = runs_table([{"good": 1, "bad": -1}] * 2), "good,bad\n1,1\n"
     (slopes,) = checked(table, shap=shap)
     assert set(by_rule(slopes, "agreement").values()) == {"not_checked"}
-    assert "The signs differ for 'bad'" in slopes["notes"][-1]
+    assert "The signs differ for “bad”" in slopes["notes"][-1]
     (words,) = checked(table, "--words", shap=shap)
     assert by_rule(words, "agreement") == {"good": "agrees", "bad": "opposite"}
 

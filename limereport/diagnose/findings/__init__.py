@@ -8,11 +8,14 @@ from limereport.diagnose.findings import (
     cohort_gap,
     correlated_features,
     data_shift,
+    inert_reason,
     input_doubt,
     model_mismatch,
     narrow_kernel,
     off_manifold,
+    omitted_reason,
     possible_leak,
+    served_mismatch,
 )
 from limereport.diagnose.findings.check import Check, Known
 from limereport.results.summaries import Finding
@@ -22,6 +25,9 @@ DISCREDITING: tuple[Check[Measurements], ...] = (off_manifold.CHECK,)
 # The gravest first.
 OTHERS: tuple[Check[Analysis], ...] = (
     model_mismatch.CHECK,
+    served_mismatch.CHECK,
+    inert_reason.CHECK,
+    omitted_reason.CHECK,
     input_doubt.CHECK,
     possible_leak.CHECK,
     data_shift.CHECK,

@@ -1,0 +1,90 @@
+"""The audit of served reasons, as it is stored."""
+
+import numpy as np
+import pandas as pd
+
+from limereport.analysis import Analysis
+from limereport.arrays import Ints, first_true
+from limereport.assembly.tabulate import as_texts, rounded
+from limereport.checks.served import Audit
+from limereport.results.served import Citation, Served
+from limereport.results.tables import FAULTS, SERVED_RESULTS, STATUSES, ServedReasonTable
+
+_MOST_CITATIONS = 100
+
+
+def served_reason_table(analysis: Analysis) -> ServedReasonTable | None:
+    """Each row's served reasons by rank, and then those that were left out."""
+    if (audit := analysis.audit) is None:
+        return None
+    served, rows, ids = audit.claims.reasons, analysis.space.rows, analysis.prepared.ids
+    lines = pd.DataFrame(vars(served)).assign(
+        result=audit.result,
+        stated=first_true([served.stated > 0, served.stated < 0], ["raises", "lowers"], ""),
+        status=np.array(STATUSES[::-1], object)[audit.upheld],
+    )
+    lines = pd.concat([lines, _left_out(analysis, audit)]).sort_values("row", kind="stable")
+    row, unit = lines["row"].to_numpy(), lines["unit"].to_numpy()
+    values = analysis.space.components.value
+    is_slot = (unit >= 0) & (unit < values.shape[1])
+    return ServedReasonTable(
+        row=rows.numbers[row],
+        id=None if ids is None else as_texts(ids[rows.numbers])[row],
+        served=lines["text"],
+        value=np.where(is_slot, values[row, unit * is_slot], ""),
+        effect=rounded(audit.moves.effect[row, unit]),
+        effect_error=rounded(audit.moves.error[row, unit]),
+        **lines[["rank", "reason", "feature", "kind", "weight", "stated", "result", "status"]],
+    )
+
+
+def _left_out(analysis: Analysis, audit: Audit) -> pd.DataFrame:
+    row, unit = np.nonzero(audit.left_out)
+    order = np.lexsort((-np.abs(audit.moves.effect[row, unit]), row))
+    row, unit = row[order], unit[order]
+    reason = analysis.unit_names(row, unit)
+    is_slot = unit < analysis.space.slots
+    return pd.DataFrame({"row": row, "unit": unit, "reason": reason}).assign(
+        feature=np.where(is_slot, reason, ""),
+        kind=np.where(is_slot, "name", "code"),
+        text="",
+        stated="",
+        result="left_out",
+        status="none",
+    )
+
+
+def summarise_served(analysis: Analysis, table: ServedReasonTable | None) -> Served | None:
+    if (audit := analysis.audit) is None or table is None:
+        return None
+    claims, rows, sampled = audit.claims, analysis.space.rows, analysis.choice.sampled
+    lines = np.isin(table.row, rows.numbers[sampled])
+    counts = pd.crosstab(table.reason[lines], table.result[lines])
+    counts = counts.reindex(columns=SERVED_RESULTS, fill_value=0)
+    citations = [Citation(reason=name, results=dict(own)) for name, own in counts.iterrows()]
+    # Ties keep the order of the lines, since that of the names would betray hidden words.
+    place = {name: at for at, name in enumerate(pd.unique(table.reason[lines]))}
+    citations.sort(key=lambda own: (-own.faults, -own.cited, place[own.reason]))
+    return Served(
+        source=claims.origin,
+        name=claims.name,
+        form=claims.form,
+        sized=claims.sized,
+        runs=analysis.runs.weights.shape[1],
+        available_rows=analysis.choice.available,
+        rows=sampled.sum(),
+        undirected_rows=(sampled & (rows.adverse == 0)).sum() * (claims.form == "ranks"),
+        rows_with={own: audit.rows_with(own)[sampled].sum() for own in SERVED_RESULTS},
+        citations=citations[:_MOST_CITATIONS],
+        example_rows=rows.numbers[_examples(audit, rows.adverse)].tolist(),
+    )
+
+
+def _examples(audit: Audit, adverse: Ints) -> list[int]:
+    """The commonest fault first. Adverse rows are preferred, and then those with large effects."""
+    order = np.lexsort((-np.abs(audit.moves.effect).max(axis=1), adverse == 0))
+    kinds = sorted(map(audit.rows_with, FAULTS), key=np.sum, reverse=True)
+    chosen: list[int] = []
+    for among in (*kinds, audit.outcome == "undecided", audit.outcome == "holds"):
+        chosen += [int(row) for row in order[among[order]] if row not in chosen][:1]
+    return chosen

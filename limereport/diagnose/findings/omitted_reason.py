@@ -1,0 +1,30 @@
+"""Main reasons that the served explanations keep leaving out."""
+
+from collections import Counter
+
+import numpy as np
+
+from limereport.analysis import Analysis
+from limereport.diagnose.findings.check import Check, Observation
+from limereport.results.summaries import Fact
+
+_SHARE_OF_ROWS = 0.1
+
+
+def _look(analysis: Analysis) -> Observation | None:
+    if (audit := analysis.audit) is None or analysis.space.kind != "table":
+        return None
+    row, unit = np.nonzero(audit.left_out)
+    names = analysis.unit_names(row, unit)
+    facts = [
+        Fact(columns=[name], figures={"rows": rows})
+        for name, rows in Counter(names).most_common()
+        if rows >= _SHARE_OF_ROWS * len(audit.left_out)
+    ]
+    named = [fact.columns[0] for fact in facts]
+    sizes = np.abs(audit.moves.effect[row, unit])
+    order = [line for line in np.argsort(-sizes, kind="stable") if names[line] in named]
+    return Observation(facts, named, dict.fromkeys(row[order]))
+
+
+CHECK = Check("omitted-reason", "warning", _look, always=True)

@@ -1,0 +1,106 @@
+"""Served explanations that seem to be for the other class, for other rows or for another model."""
+
+import numpy as np
+
+from limereport.analysis import Analysis
+from limereport.checks.reasons import counted
+from limereport.checks.served import Audit
+from limereport.diagnose.findings.check import NOTHING, Check, Observation
+from limereport.external.shap_file import relation_to_outputs
+from limereport.results.summaries import Fact
+
+_FEWEST_REASONS, _FEWEST_ROWS = 5, 10
+# Shares of the reasons. LIME on the right model gets up to about a tenth wrong.
+_NEARLY_ALL, _MANY = 0.8, 0.2
+# The R² between what is said of a feature and its effect, over rows, that chance stays under.
+_UNRELATED = 0.1
+# In standard deviations of the output. It allows for a log that rounds.
+_SAME_OUTPUT = 0.05
+
+
+def _look(analysis: Analysis) -> Observation | None:
+    """The evidence is tried from the most direct to the least, and the first is reported."""
+    if (audit := analysis.audit) is None:
+        return None
+    for evidence in (_recorded_outputs, _reversed, _untrue, _unrelated, _sums, _contradicted):
+        if fact := evidence(analysis, audit):
+            return Observation([fact], rows=np.flatnonzero(audit.outcome == "fails"))
+    return NOTHING
+
+
+def _recorded_outputs(analysis: Analysis, audit: Audit) -> Fact | None:
+    rows, known = analysis.space.rows, ~np.isnan(audit.claims.logged_output)
+    logged, output = audit.claims.logged_output[known], rows.prediction[known]
+    tolerance = _SAME_OUTPUT * rows.spread[known]
+    differs = np.abs(logged - output) > tolerance
+    if not known.any() or differs.mean() < _MANY:
+        return None
+    is_other = np.abs(logged + output - (rows.bounds == (0, 1))) <= tolerance
+    kind = "other-class-outputs" if is_other.mean() >= _NEARLY_ALL else "other-outputs"
+    return Fact(kind=kind, figures={"share": differs.mean()})
+
+
+def _reversed(_: Analysis, audit: Audit) -> Fact | None:
+    opposite = _among(audit, ["opposite"], ["holds"])
+    return (
+        Fact(kind="other-class", figures={"share": opposite}) if opposite >= _NEARLY_ALL else None
+    )
+
+
+def _untrue(_: Analysis, audit: Audit) -> Fact | None:
+    served = audit.claims.reasons
+    untrue = served.untrue[np.isin(served.kind, ["range", "value"]) | served.untrue]
+    if len(untrue) < _FEWEST_REASONS or untrue.mean() < _MANY or served.untrue.mean() < _MANY / 2:
+        return None
+    return Fact(kind="other-rows-rules", figures={"share": served.untrue.mean()})
+
+
+def _unrelated(analysis: Analysis, audit: Audit) -> Fact | None:
+    """Under any model of the same rows, a feature's weight would still follow its effect."""
+    served, effect = audit.claims.reasons, audit.moves.effect
+    count, failing = len(effect), (audit.outcome == "fails").mean()
+    if analysis.space.kind != "table" or count < _FEWEST_ROWS or failing < _MANY:
+        return None
+    said = np.zeros(effect.shape)
+    if audit.claims.form == "ranks":
+        said[served.row, served.unit] = 1 / served.rank
+        effect = counted(effect, analysis.space.rows.adverse)
+    else:
+        said[served.row, served.unit] = served.contribution
+    said, effect = said - said.mean(axis=0), effect - effect.mean(axis=0)
+    varies = ~audit.moves.inert.all(axis=0) & (effect.std(axis=0) > 0)
+    said, effect = said[:, varies], effect[:, varies]
+    explained = ((said * effect).sum(axis=0) ** 2 / (effect**2).sum(axis=0)).sum()
+    if explained >= (_UNRELATED + 1 / count) * (said**2).sum():
+        return None
+    return Fact(kind="other-rows", figures={"share": failing})
+
+
+def _sums(analysis: Analysis, audit: Audit) -> Fact | None:
+    """Contributions of all the features should add up to the output, less one baseline."""
+    served, rows = audit.claims.reasons, analysis.space.rows
+    said = np.zeros(audit.moves.effect.shape)
+    np.add.at(said, (served.row, served.unit), served.contribution)
+    moving = ~audit.moves.inert[:, : analysis.space.slots]
+    is_whole = (said[:, : analysis.space.slots] != 0)[moving].all()
+    is_one_output = len(set(rows.explained)) == 1 and analysis.space.kind == "table"
+    if audit.claims.form != "contributions" or not (is_whole and is_one_output):
+        return None
+    relation = relation_to_outputs(said, rows.prediction, rows.spread[0])
+    is_other = len(rows) >= _FEWEST_ROWS and relation == "unrelated"
+    return Fact(kind="other-model-sums") if is_other else None
+
+
+def _contradicted(_: Analysis, audit: Audit) -> Fact | None:
+    wrong = _among(audit, ["opposite", "overstated"], ["holds"])
+    return Fact(kind="other-model", figures={"share": wrong}) if wrong >= _MANY else None
+
+
+def _among(audit: Audit, results: list[str], others: list[str]) -> float:
+    """The share with these results, of the reasons that state a direction and were decided."""
+    result = audit.result[audit.claims.reasons.stated != 0]
+    own, rest = (np.isin(result, names).sum() for names in (results, others))
+    return float(own / (own + rest)) if own + rest >= _FEWEST_REASONS else 0.0
+
+
+CHECK = Check("served-mismatch", "error", _look, always=True)
