@@ -27,6 +27,8 @@ class AnalysisOptions(TypedDict, total=False):
     """Source of bins, frequencies and the reference rows. Default: DATA."""
     compare: Any
     """Your own SHAP values, to compare LIME with."""
+    explanations: Any
+    """Audit these in place of our own LIME: a log of what was served, or a function that explains one row."""
     dictionary: Any
     """Labels for the documents: a table of column, label, value, unit and reason."""
     encoding: str | None

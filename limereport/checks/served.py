@@ -49,9 +49,9 @@ class Audit:
     left_out: Bools  # (rows, units)
 
     def rows_with(self, *results: str) -> Bools:
-        found = self.left_out.any(axis=1) & ("left_out" in results)
+        found = np.array(self.left_out.any(axis=1) & ("left_out" in results))
         found[self.claims.reasons.row[np.isin(self.result, results)]] = True
-        return np.asarray(found)
+        return found
 
     @cached_property
     def outcome(self) -> Texts:
@@ -131,7 +131,7 @@ def audit(
     top = np.where(effect > 0, upwards, downwards)
     decided = np.abs(effect) > np.maximum(STANDARD_ERRORS * moves.error[line], _INERT * top)
     decided &= effect * attributed >= 0
-    tested = _tested(moves, by_unit, adverse, np.arange(shap.shape[1]) < _slots(claims), settings)
+    tested = _tested(moves, by_unit, adverse, np.arange(moves.effect.shape[1]) < _slots(claims), settings)
     inert = idle[line] & ~tested[line]
     agrees = (decided | tested[line]) & ~inert & (way * effect > 0)
 
@@ -202,7 +202,7 @@ def _tested(
 
 def _units_in_use(claims: Claims) -> Bools:
     """(units,): what could have been served. A slot that has a code is served by that code."""
-    return np.array([*~claims.members.any(axis=0), *[True] * len(claims.codes), False])
+    return np.hstack([~claims.members.any(axis=0), np.ones(len(claims.codes), bool), False])
 
 
 def _cited(claims: Claims, lines: Bools, rows: int) -> Bools:
@@ -228,4 +228,4 @@ def _weakest(sizes: Floats, row: Ints, holding: Bools, served: Bools, rows: int)
     smallest, largest = np.full(rows, np.inf), np.zeros(rows)
     np.minimum.at(smallest, row[holding], sizes[holding])
     np.maximum.at(largest, row[served], sizes[served])
-    return np.minimum(smallest, largest)
+    return np.asarray(np.minimum(smallest, largest))

@@ -154,7 +154,7 @@ def _read_lines(table: UserTable, found: dict[str, str]) -> pd.DataFrame:
         )
     for role in found.keys() & OF_A_RUN:
         unit = "row" if role == "model_pred" else "run"
-        keys = [lines[key] for key in {"row", unit} if key in lines] or [np.zeros(len(lines))]
+        keys = [lines.get(key, pd.Series(0, lines.index)) for key in ("row", unit)]
         low, high = (lines[role].groupby(keys).transform(end) for end in ("min", "max"))
         table.refuse(
             found[role],

@@ -159,17 +159,22 @@ class _Served(Explainer):
         if (several := lines.duplicated(same, keep=False)).any():
             parts = lines[several].groupby(same)
             total = parts["contribution"].transform("sum", min_count=1)
-            merged = {"weight": total, "contribution": total, "leverage": 1.0, "is_slope": False}
-            merged |= {"text": parts["text"].transform(" and ".join), "kind": "value"}
-            merged |= {"untrue": parts["untrue"].transform("any")}
-            merged |= {"rank": parts["rank"].transform("min")}
-            lines = pd.concat([lines[~several], lines[several].assign(**merged)])
-            lines = lines.drop_duplicates(same)
+            merged = lines.loc[several].assign(
+                text=parts["text"].transform(" and ".join),
+                kind="value",
+                untrue=parts["untrue"].transform("any"),
+                rank=parts["rank"].transform("min"),
+                weight=total,
+                contribution=total,
+                leverage=1.0,
+                is_slope=False,
+            )
+            lines = pd.concat([lines.loc[~several], merged.drop_duplicates(same)])
 
         lines["smallness"] = -lines["weight"].abs()
         lines = lines.sort_values([*run, "rank", "smallness"], kind="stable")
-        adverse = pd.Series(self.space.rows.adverse[lines["row"]], lines.index)
-        stated = np.sign(lines["contribution"]).fillna(adverse).astype(int)  # type: ignore[attr-defined]
+        said, adverse = lines["contribution"].to_numpy(), self.space.rows.adverse[lines["row"]]
+        stated = np.where(np.isnan(said), adverse, np.sign(said)).astype(int)
         return lines.assign(rank=lines.groupby(run).cumcount() + 1, stated=stated)
 
     def _cite(self, lines: pd.DataFrame) -> pd.DataFrame:
@@ -180,7 +185,7 @@ class _Served(Explainer):
                 "Check what it was made from."
             )
         dtypes = {"unit": int, "untrue": bool, "leverage": float, "is_slope": bool}
-        found = {
+        found: dict[str, Any] = {
             own.name: np.empty(len(lines), dtypes.get(own.name, object)) for own in fields(Cited)
         }
         rows, unknown, unreadable = lines["row"].to_numpy(), [], []
@@ -224,7 +229,7 @@ class ServedLog(_Served):
 
     def _lines(self, workers: Workers) -> pd.DataFrame:
         numbers = self.space.rows.numbers
-        lines = self._logged[self._logged["row"].isin(numbers)]
+        lines: pd.DataFrame = self._logged.loc[self._logged["row"].isin(numbers)]
         runs = lines.groupby("row")["run"].max() + 1
         if runs.min() < runs.max():
             workers.observer.inform(
@@ -232,7 +237,7 @@ class ServedLog(_Served):
                 f"{self._name} has {runs.min()} to {runs.max()} runs for a row. "
                 f"Only the first {runs.min()} of each are used.",
             )
-        lines = lines[lines["run"] < runs.min()]
+        lines = lines.loc[lines["run"] < runs.min()]
         return lines.assign(row=np.searchsorted(numbers, lines["row"]))
 
 
@@ -294,7 +299,7 @@ class ServedFunction(_Served):
             raise LimeReportError(
                 f"{self._name} returned a weight for row {number} that is not finite. Mend it."
             )
-        lines = [
+        lines: list[_Line] = [
             (rank if weight is None else None, str(text).strip(), weight)
             for rank, ((text, _), weight) in enumerate(zip(pairs, weights, strict=True))
         ]

@@ -164,4 +164,4 @@ def test_the_report_uses_the_file_and_records_it(tmp_path):
     assert results.provenance.sha256["compare"] == hashlib.sha256(path.read_bytes()).hexdigest()
     assert "--compare mine.csv" in results.provenance.command
     results.write(tmp_path / "out", format="html")
-    assert "mine.csv" in (tmp_path / "out/report.html").read_text("utf-8")
+    assert results.provenance.sha256["compare"] in (tmp_path / "out/report.html").read_text("utf-8")
