@@ -327,6 +327,10 @@ class Gates(Options):
     min_adverse_with_reasons: Share | None = option(
         None, "Least share of adverse rows that have a tested reason."
     )
+    min_upheld: Share | None = option(None, "Least share of rows whose served reasons all hold.")
+    min_adverse_upheld: Share | None = option(
+        None, "Least share of adverse rows whose served reasons all hold."
+    )
     min_coverage: Share | None = option(None, "Least coverage of the picked rows.")
     max_disagreement: Share | None = option(
         None, "Largest share of top features on which LIME and SHAP disagree."

@@ -65,7 +65,7 @@ def open_explanations(
         if path.suffix.lower() == ".py":
             raise LimeReportError(f"Name the function in {path.name}, as {path.name}:NAME.")
         if reference and not path.exists():
-            with Quiet.held(), _global_seed(settings.seed):
+            with Quiet.held(), global_seed(settings.seed):
                 given, source = load_reference(reference["holder"], reference["name"])
     if callable(given):
         return Explanations(source, None, partial(ServedFunction, given, source, prepared, labels))
@@ -280,7 +280,7 @@ class ServedFunction(_Served):
         number, seed = int(self.space.rows.numbers[row]), self.space.settings.seed
         frame = self._prepared.decode(self._prepared.data[[number]]).set_axis([number])
         try:
-            with Quiet.held(), _global_seed(seed, number, run):
+            with Quiet.held(), global_seed(seed, number, run):
                 answer = self._function(frame)
         except MODEL_ERRORS as error:
             raise LimeReportError(
@@ -337,7 +337,7 @@ def _read_lime(found: Any, output: int) -> tuple[list[tuple[Any, Any]], tuple[An
 
 
 @contextmanager
-def _global_seed(seed: int, *keys: int) -> Iterator[None]:
+def global_seed(seed: int, *keys: int) -> Iterator[None]:
     """An explainer with no seed of its own draws from these, and can then be verified."""
     own = int(seeded(seed, "explainer", *keys).integers(2**32))
     states = np.random.get_state(), random.getstate()  # noqa: NPY002
