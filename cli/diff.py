@@ -1,23 +1,33 @@
 """`limereport diff`"""
 
+from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 import limereport
-from limereport.settings import Document
+from limereport.settings import Document, Redaction
 
 from . import terminal
+from .check import show_outcomes
 from .options import with_options
 
-if TYPE_CHECKING:
-    from limereport.diff.view import DiffView
-
 _DOCUMENT_OPTIONS = (
-    *("format", "model_name", "owner", "confidentiality"),
+    *("format", "model_name", "owner", "logo", "confidentiality", "sign_off"),
     *("paper", "pdf_standard", "templates"),
 )
+
+
+class Topic(StrEnum):
+    """What a gate can watch."""
+
+    population = "population"
+    outputs = "outputs"
+    decisions = "decisions"
+    reasons = "reasons"
+    checks = "checks"
+    any = "any"
 
 
 @with_options
@@ -25,36 +35,44 @@ def diff(
     old: Annotated[Path, typer.Argument(metavar="OLD_DIR", help="The earlier results.")],
     new: Annotated[Path, typer.Argument(metavar="NEW_DIR", help="The later results.")],
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Also write documents to this folder.")
+        Path | None,
+        typer.Option(metavar="DIR", help="Write documents and the changed rows to this folder."),
+    ] = None,
+    fail_on_change: Annotated[
+        list[Topic] | None,
+        typer.Option(
+            metavar="TOPIC", help=f"Exit 1 on a change in: {', '.join(Topic)}. Repeatable."
+        ),
     ] = None,
     *,
     document: Annotated[Document, _DOCUMENT_OPTIONS],
+    redaction: Redaction,
 ) -> None:
-    """Show what changed between two analyses, beyond seed noise."""
+    """Show whether the population, the outputs, the decisions or the reasons changed."""
     sides = limereport.load(old), limereport.load(new)
 
-    from limereport.diff.changes import compare_results
-    from limereport.diff.view import build_diff_view
+    from limereport.diff.changes import Changes
+    from limereport.diff.documents import DiffDocuments
+    from limereport.verify.outcome import Outcome
 
-    view = build_diff_view(changes := compare_results(*sides))
-    _show(view)
-    if out is None:
-        terminal.say("\nAdd --out DIR to write this as documents.", "dim")
-    else:
-        from limereport.diff.documents import write_diff
-
-        terminal.show_paths(write_diff(changes, out, document))
-
-
-def _show(view: "DiffView") -> None:
-    from .columns import show_columns
-
-    terminal.say(view.headline, "bold")
-    terminal.say(view.conclusion)
-    for note in view.notes:
-        terminal.labelled("Note: ", note, "yellow")
-    for listing in (listing for part in view.parts for listing in part.listings):
+    changes = Changes(*sides, redaction)
+    documents = DiffDocuments(changes, document)
+    words = documents.words
+    terminal.say(words.say("headline"), "bold")
+    terminal.say(words.say("cause"))
+    if not changes.obstacle:
         terminal.say()
-        headings = enumerate(listing.headings)
-        show_columns({name: [line.cells[at] for line in listing.lines] for at, name in headings})
-        terminal.say(listing.note, "dim")
+        for topic in changes.answers:
+            terminal.labelled(f"{words.TOPICS[topic]}: ", words.say("answer", topic), "bold")
+        for note in words.say_each("notes") + words.say_each("for_owner"):
+            terminal.labelled("Note: ", note, "yellow")
+    if out is None:
+        terminal.say("\nAdd --out DIR for the documents and the list of changed rows.", "dim")
+    else:
+        terminal.show_paths(documents.write(out))
+    if fail_on_change:
+        terminal.say()
+        topics = dict.fromkeys(topic.value for topic in fail_on_change)
+        show_outcomes(
+            [Outcome.of(own, changes.passes(own), words.say("gate", own)) for own in topics]
+        )

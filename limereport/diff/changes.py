@@ -1,198 +1,614 @@
-"""What changed between two analyses, told apart from what another seed would change."""
+"""What changed between two analyses, and whether the model or the data changed it.
+
+A figure has changed when it moved by more than chance, and by enough to matter. This module gives
+facts alone, and `templates/words/diff.html.j2` words them.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from scipy.stats import fisher_exact
 
-from limereport.arrays import Bools, Floats, first_true
-from limereport.checks.rates import Z_95, Noise, rate
-from limereport.diff import comparability
-from limereport.diff.pairing import Pairing, pair_up
-from limereport.diff.shifts import Changes, Reason, RowChanges, Shift
+from limereport.arrays import Bools, Floats, Texts, first_true
+from limereport.checks.rates import Z_95, Noise, population_stability, rate
+from limereport.diff import rows
+from limereport.diff.rows import (
+    FEWEST_ROWS,
+    Answer,
+    Evidence,
+    Explained,
+    discovered,
+    inputs_of,
+    same_file,
+)
+from limereport.errors import LimeReportError
+from limereport.results.profile import RAREST_LEVEL, Distribution
+from limereport.results.redaction import redact
 from limereport.results.results import Results
-from limereport.results.summaries import Rates
+from limereport.results.summaries import Decision
+from limereport.settings import Redaction, Thresholds, flag
 
-# The chance of a false alarm in each of the three comparisons: rates, importance and rows.
-FALSE_ALARM = 0.01
-# Of the largest importance. An exact fit has no noise, and would show every rounding error.
-SMALLEST_CHANGE = 0.02
-# With fewer, the spread between rows is not known well enough to allow for.
-FEWEST_UNPAIRED_ROWS = 20
-_EXAMPLES = 6
-_ZERO_IF_ABSENT = ("mean", "std", "top_k_share")
-_KINDS = ("dropped", "added", "reversed")
+# The smallest changes that matter.
+SMALLEST = {
+    "psi": 0.1,  # the usual mark of a moderate shift in credit scoring
+    "output": 0.05,  # in its standard deviations
+    "share": 0.05,  # of the rows: those that have a main reason, or pass a check
+    "importance": 0.1,  # of the feature's own
+    "beside_largest": 0.02,  # of the largest importance
+    "effect": rows.SMALLEST_MOVE,
+}
+_MOST_WORDS = 500
+_PERCENTILES = (10, 50, 90)
 
-
-def compare_results(old: Results, new: Results) -> Changes:
-    if obstacles := comparability.against_all(old, new):
-        return Changes(old, new, obstacles, [], [], None, None)
-    against_rates = comparability.against_rates(old, new)
-    against_weights = comparability.against_weights(old, new)
-    pairing = pair_up(old, new)
-    importance = rows = None
-    if not against_weights:
-        importance, rows = _importance(old, new, pairing), _rows(old, new, pairing)
-    return Changes(
-        old=old,
-        new=new,
-        obstacles=list(dict.fromkeys(against_rates + against_weights)),
-        cautions=comparability.cautions(old, new),
-        rates=_rates(old, new, pairing, tested=not against_rates),
-        importance=importance,
-        rows=rows,
-    )
+_DECIDE_WEIGHTS = (
+    *("samples", "top", "kernel_width", "discretize", "around_row", "bins", "selection"),
+)
+_DECIDE_RATES = (*_DECIDE_WEIGHTS, "runs", "engine", "reference", *Thresholds.model_fields)
+_DECIDE_REASONS = {
+    "tested": ("reference", "negligible", "adverse"),
+    "effects": ("reference", "negligible"),
+    "weights": (*_DECIDE_WEIGHTS, "negligible"),
+}
 
 
-def _rates(old: Results, new: Results, pairing: Pairing, tested: bool) -> list[Shift]:
-    shifts = []
-    for (name, first), (_, second) in zip(old.rates, new.rates, strict=True):
-        margin = None
-        if tested and first and second:
-            noise = _noise_of_rate(name, old, new, pairing, rises=second.share > first.share)
-            margin = float(noise.margin(FALSE_ALARM / len(Rates.model_fields)))
-        shifts.append(Shift(name, first and first.share, second and second.share, margin))
-    # The stored results do not say how far these two move with the seed.
-    coverage = (r.pick.coverage if r.pick else None for r in (old, new))
-    agreement = (r.comparison.share("agrees") if r.comparison else None for r in (old, new))
-    return [*shifts, Shift("coverage", *coverage), Shift("shap", *agreement)]
+@dataclass(frozen=True)
+class Obstacle:
+    """Why something cannot be compared. `kind` is an option's flag where that differs."""
+
+    kind: str
+    old: object = None
+    new: object = None
 
 
-def _noise_of_rate(name: str, old: Results, new: Results, pairing: Pairing, rises: bool) -> Noise:
-    parts, pulls = [], []
-    for results, upward in ((old, rises), (new, not rises)):
-        outcomes = _outcomes(results, name)
-        stored = getattr(results.rates, name)
-        rows_alone = rate(outcomes) or stored
-        # The runs' part is what widened the stored interval, on the side that faces the other.
-        wide, narrow = ((r.high if upward else r.low) - r.share for r in (stored, rows_alone))
-        # It came from a jackknife over at most ten groups of runs.
-        parts.append((max(0, wide**2 - narrow**2) / Z_95**2, min(results.settings.runs, 10) - 1))
-        pulls.append(np.nan_to_num(outcomes - stored.share) / stored.checked)
-    # The rows' part cancels where a row is in both and has one outcome. It is never under a row.
-    first, second = pulls
-    variance = first @ first + second @ second + len(first) ** -2 + len(second) ** -2
-    variance -= 2 * first[pairing.old_lines] @ second[pairing.new_lines]
-    return Noise.of(*parts, (variance, len(first) + len(second) - 1))
+@dataclass(frozen=True)
+class Shift:
+    """One figure, before and after."""
+
+    name: str
+    old: float
+    new: float
+    reading: str  # "changed", "small", "chance" or "untested"
+
+
+@dataclass(frozen=True)
+class Drift:
+    """How far one input's distribution moved."""
+
+    name: str
+    psi: float
+    reading: str
+    typical: tuple[str, str]
+    level: Shift | None  # the one whose share moved most; for a number, its missing values if any
+
+
+@dataclass(frozen=True)
+class ChangedRow:
+    """A row whose decision or reasons changed. Each pair is the old and the new."""
+
+    row: tuple[int, int]
+    id: str | None
+    inputs: str  # as in `Pairs`
+    prediction: tuple[float, float]
+    decision: tuple[str, str]  # a side or a class, or empty where there is no decision
+    reason_change: str  # as from `compare_reasons`
+    reasons: tuple[list[tuple[str, float]], list[tuple[str, float]]]
+
+
+class Changes:
+    """Two analyses side by side. Whatever either hides, or `redaction` does, is hidden in both."""
+
+    def __init__(self, old: Results, new: Results, redaction: Redaction | None = None) -> None:
+        self.obstacle = _against_all(old, new)
+        # These come first so that hiding loses no rows. They hold no value of the data.
+        self.pairs = rows.pair_rows(old, new)
+        self.data = rows.same_data(old, new, self.pairs)
+        self.old, self.new = self.sides = _hide_alike(old, new, redaction or Redaction())
+        self.evidence: Evidence = rows.best_evidence(old, new)
+        before, after = inputs_of(old), inputs_of(new)
+        self.removed = [name for name in before if name not in after]
+        self.added = [name for name in after if name not in before]
+        self.now_constant = [
+            f.name for f in old.subject.features if f.name in new.subject.constants
+        ]
+        self.profiles = (
+            (self.old.profile, self.new.profile) if old.profile and new.profile else None
+        )
+
+    @cached_property
+    def answers(self) -> dict[str, Answer]:
+        """By topic. A model that makes no decisions has no such topic."""
+        topics = ["population", "outputs", "decisions", "reasons", "checks"]
+        if self.obstacle:
+            return dict.fromkeys(topics, "unknown")
+        answers = {
+            "population": _answer(self.drifts, self.data == "same"),
+            "outputs": _answer(self.outputs, len(self.pairs) > 0, self.moved_rows),
+            "decisions": _answer(self.decisions, len(self.pairs) > 0, self.flipped.any()),
+            "reasons": _answer(
+                [*self.importance, *self.main_reasons],
+                self.reason_counts["compared"] > 0,
+                self.reason_counts["main"] + self.reason_counts["other"],
+            ),
+            "checks": _answer(self.rates, False),
+        }
+        return {topic: answers[topic] for topic in topics if topic != "decisions" or self.decisions}
+
+    def passes(self, topic: str) -> bool:
+        """Whether a gate on a topic, or on "any", passes. Nothing vouches for what is unknown."""
+        if topic == "any":
+            return set(self.answers.values()) - {"unknown"} == {"same"}
+        return self.answers.get(topic) == "same"
+
+    # The cause.
+
+    @cached_property
+    def model(self) -> Literal["same", "erratic", "changed", "other_file", "unknown"]:
+        """Its answers for the same inputs outrank its file, which may only wrap the real model."""
+        is_one_file = same_file(*self.sides, "model")
+        if self.same_inputs["differ"]:
+            return "erratic" if is_one_file else "changed"
+        if is_one_file:
+            return "same"
+        if self.removed or self.added:
+            return "changed"
+        if self.same_inputs["rows"] >= min(FEWEST_ROWS, self.new.subject.data_rows):
+            # The rows that were not analysed can still tell two models apart.
+            figures = [*self.outputs, *([] if self.other_cutoff else self.decisions)]
+            return "changed" if self.data == "same" and _any_changed(figures) else "same"
+        return "unknown" if is_one_file is None else "other_file"
+
+    @cached_property
+    def same_inputs(self) -> dict[str, int]:
+        """The rows that have the same inputs in both, and those of them whose outputs differ."""
+        same = self.pairs.inputs == "same"
+        return {"rows": int(same.sum()), "differ": int((same & self.pairs.differ).sum())}
+
+    @property
+    def other_training_rows(self) -> bool:
+        """Whether --train differs. A row's effects are measured against those rows."""
+        names = [(own.subject.train_name, own.subject.train_rows) for own in self.sides]
+        is_one_file = same_file(*self.sides, "train")
+        given = any(name for name, _ in names)
+        return given and (names[0] != names[1] if is_one_file is None else not is_one_file)
+
+    @property
+    def other_cutoff(self) -> bool:
+        first, second = (own.decision for own in self.sides)
+        return bool(first and second and first.threshold != second.threshold)
+
+    # The population.
+
+    @cached_property
+    def drifts(self) -> list[Drift]:
+        """For each input that both describe, the largest shift first."""
+        if not (self.old.profile and self.new.profile):
+            return []
+        before, after = self.old.profile.inputs, self.new.profile.inputs
+        sizes = self.old.subject.data_rows, self.new.subject.data_rows
+        found = [_drift(name, before[name], after[name], sizes) for name in before if name in after]
+        psi = np.array([drift.psi for drift, _ in found])
+        readings = _read([chance for _, chance in found], psi >= SMALLEST["psi"])
+        drifts = [replace(own, reading=r) for (own, _), r in zip(found, readings, strict=True)]
+        return sorted(drifts, key=lambda drift: (drift.reading != "changed", -drift.psi))
+
+    @property
+    def hidden_inputs(self) -> list[str]:
+        known = {drift.name for drift in self.drifts}.union(self.added)
+        return [name for name in inputs_of(self.new) if name not in known] if self.profiles else []
+
+    # The outputs.
+
+    @cached_property
+    def outputs(self) -> list[Shift]:
+        """The mean and, where the whole data was scored, the PSI as a shift from 0."""
+        first, second = self.old.profile, self.new.profile
+        if not (first and second):
+            values = [own.row_table.prediction[:, None] for own in self.sides]
+            means, chance = self.pairs.compare_means(values, self._sampled)
+            spread = max(float(np.median(own.row_table.output_spread)) for own in self.sides)
+            return _shifts(["mean"], means, chance, SMALLEST["output"] * spread)
+        drift, by_shape = _drift("", first.output, second.output, (first.scored, second.scored))
+        noise = Noise.of(*((p.spread**2 / p.scored, max(1, p.scored - 1)) for p in (first, second)))
+        chances = np.array([noise.chance_of(np.array(second.mean - first.mean)), by_shape])
+        figures = np.array([[first.mean, 0], [second.mean, drift.psi]])
+        smallest = [SMALLEST["output"] * max(first.spread, second.spread), SMALLEST["psi"]]
+        return _shifts(["mean", "psi"], figures, self._unless_exact(chances), np.array(smallest))
+
+    @cached_property
+    def output_percentiles(self) -> list[Shift]:
+        values = [
+            own.profile.output.percentiles
+            if self.profiles and own.profile
+            else own.row_table.prediction[sampled]
+            for own, sampled in zip(self.sides, self._sampled, strict=True)
+        ]
+        old, new = (np.percentile(own, _PERCENTILES, method="hazen") for own in values)
+        return [Shift(str(at), old[i], new[i], "untested") for i, at in enumerate(_PERCENTILES)]
+
+    @cached_property
+    def moved_rows(self) -> int:
+        return int((self.pairs.move >= SMALLEST["output"]).sum())
+
+    @property
+    def described_rows(self) -> list[int]:
+        """How many rows give each side's outputs and decisions."""
+        scored = [own.scored for own in self.profiles or () if own]
+        return scored or [int(sampled.sum()) for sampled in self._sampled]
+
+    # The decisions.
+
+    @cached_property
+    def cutoff(self) -> Decision | None:
+        """Where decisions are sides. One that only one analysis was given is applied to both."""
+        known = [own.decision for own in (self.new, self.old) if own.decision]
+        if len(known) == 2:
+            return next((own for own in known if own.adverse), known[0])
+        by_class = self.new.row_table.predicted is not None
+        return next((own for own in known if own.source == "given" or not by_class), None)
+
+    @cached_property
+    def _decided(self) -> list[Texts] | None:
+        tables = [own.row_table for own in self.sides]
+        if cutoff := self.cutoff:
+            return [
+                first_true([table.prediction >= cutoff.threshold], ["above"], "below")
+                if table.side is None
+                else table.side
+                for table in tables
+            ]
+        return [table.predicted for table in tables if table.predicted is not None] or None
+
+    @cached_property
+    def decisions(self) -> list[Shift]:
+        """The share of rows on the leading side of the cut-off, or in each class."""
+        if self._decided is None:
+            return []
+        names = [self.cutoff.sides[0].side] if self.cutoff else sorted({*np.hstack(self._decided)})
+        if (shares := self._whole_shares()) is None:
+            values = [1.0 * (own[:, None] == np.array(names, object)) for own in self._decided]
+            return _shifts(names, *self.pairs.compare_means(values, self._sampled), 0)
+        names = names if self.cutoff else list(shares[0] | shares[1])
+        figures = np.array([[own.get(name, 0.0) for name in names] for own in shares])
+        sizes = np.array(self.described_rows)
+        counts = (figures.T * sizes).round().astype(int)
+        chances = np.array([fisher_exact([own, sizes - own]).pvalue for own in counts])
+        return _shifts(names, figures, self._unless_exact(chances), 0)
+
+    def _whole_shares(self) -> list[dict[str, float]] | None:
+        profiles = [own for own in self.profiles or () if own]
+        shares = [own.classes for own in profiles]
+        if self.cutoff:
+            above = [own.above for own in profiles if own.above is not None]
+            shares = [{"above": own, "below": 1 - own} for own in above]
+        return shares if len(shares) == 2 else None
+
+    @cached_property
+    def flipped(self) -> Bools:
+        """(pairs,): where the decision differs."""
+        if self._decided is None:
+            return np.zeros(len(self.pairs), bool)
+        return np.asarray(self._decided[0][self.pairs.old] != self._decided[1][self.pairs.new])
+
+    # The reasons.
+
+    @cached_property
+    def against_reasons(self) -> list[Obstacle]:
+        if not rows.parts_match(*self.sides):
+            return [Obstacle("regions" if self.new.subject.kind == "image" else "hidden_words")]
+        if self.old.discredited or self.new.discredited:
+            return [Obstacle("discredited")]
+        if self.evidence == "weights" and self._other_explainer:
+            return [Obstacle("explainer")]
+        return self._differing(_DECIDE_REASONS[self.evidence])
+
+    @cached_property
+    def _explained(self) -> list[Explained]:
+        most = min(own.settings.reasons for own in self.sides)
+        sides = () if self.against_reasons else self.sides
+        return [Explained.of(own, self.evidence, most) for own in sides]
+
+    @cached_property
+    def _features(self) -> "pd.Index[str]":
+        """The most important first."""
+        lines = pd.concat([own.lines for own in self._explained])
+        total = lines["effect"].abs().groupby(lines["feature"]).sum()
+        order = total[total > 0].sort_values(ascending=False, kind="stable").index
+        return order[: None if self.new.subject.kind == "table" else _MOST_WORDS]
+
+    def _by_row(self, own: Explained, values: "pd.Series[Any]") -> Floats:
+        """(rows, features), of values that are given for each of its lines."""
+        table = np.zeros((len(own.ranked), len(self._features)))
+        at = self._features.get_indexer(pd.Index(own.lines["feature"]))
+        table[own.lines["line"][at >= 0], at[at >= 0]] = values[at >= 0]
+        return table
+
+    @cached_property
+    def importance(self) -> list[Shift]:
+        """Each feature's mean |effect|, as in the report. Those that changed come first."""
+        if not self._explained:
+            return []
+        sizes = [self._by_row(own, own.lines["effect"].abs()) for own in self._explained]
+        # Rows share their perturbations, so the errors of LIME's weights do not average away.
+        errors = [
+            (self._by_row(own, own.lines["error"])[sampled].mean(axis=0) ** 2, own.freedom)
+            for own, sampled in zip(self._explained, self._sampled, strict=True)
+            if self.evidence == "weights"
+        ]
+        means, chances = self.pairs.compare_means(sizes, self._sampled, errors)
+        larger = means.max(axis=0)
+        smallest = np.maximum(
+            SMALLEST["importance"] * larger, SMALLEST["beside_largest"] * larger.max(initial=0)
+        )
+        # That an input came or went is a fact, however little it did.
+        is_fact = self._features.isin([*self.removed, *self.added])
+        is_fact &= self.new.subject.kind == "table"
+        shifts = _shifts(
+            self._features, means, np.where(is_fact, 0, chances), np.where(is_fact, 0, smallest)
+        )
+        return _changed_first(shifts)
+
+    @property
+    def of_adverse_rows(self) -> bool:
+        """Whether `main_reasons` describes the adverse rows, and not all rows."""
+        return self.evidence == "tested" and self.new.row_table.adverse is not None
+
+    @cached_property
+    def main_reasons(self) -> list[Shift]:
+        """For each feature, the share of rows in which it is the main reason."""
+        if not self._explained or self.evidence == "weights":
+            return []
+        among = []
+        for results, own, sampled in zip(self.sides, self._explained, self._sampled, strict=True):
+            table, drawn = results.row_table, sampled & own.ranked
+            if not own.ranked[sampled].all() and table.shap_sampled is not None:
+                # Beyond SHAP's own sample, rows were tested for what LIME said of them.
+                drawn &= table.shap_sampled
+            if self.of_adverse_rows and table.adverse is not None:
+                drawn |= ~sampled & ~np.isin(table.row, results.settings.row)
+                drawn &= table.adverse
+            among.append(drawn)
+        if not all(own.any() for own in among):
+            return []
+        leads = [self._by_row(own, own.lines["rank"] == 1) for own in self._explained]
+        shifts = _shifts(self._features, *self.pairs.compare_means(leads, among), SMALLEST["share"])
+        shifts.sort(key=lambda own: -own.old - own.new)
+        return _changed_first([own for own in shifts if own.old or own.new])
+
+    @cached_property
+    def _reason_changes(self) -> Texts:
+        if not self._explained:
+            return np.full(len(self.pairs), "", object)
+        old, new = self._explained
+        return rows.compare_reasons(old, new, self.pairs, self.evidence)
+
+    @cached_property
+    def reason_counts(self) -> dict[str, int]:
+        """Rows whose reasons were compared, and those in which the main one or another changed."""
+        counts = {kind: int((self._reason_changes == kind).sum()) for kind in ("main", "other")}
+        return counts | {"compared": int((self._reason_changes != "").sum())}
+
+    @cached_property
+    def changed_rows(self) -> list[ChangedRow]:
+        """Changed decisions first, then main reasons, each by how far the output moved."""
+        if self.obstacle:
+            return []
+        pairs, kinds = self.pairs, self._reason_changes
+        order = np.lexsort((-pairs.move, kinds != "main", ~self.flipped))
+        order = order[(self.flipped | (kinds == "main") | (kinds == "other"))[order]]
+        lines, tables = (pairs.old[order], pairs.new[order]), [r.row_table for r in self.sides]
+
+        def paired(columns: Sequence[Any]) -> Iterable[Any]:
+            return zip(columns[0][lines[0]].tolist(), columns[1][lines[1]].tolist(), strict=True)
+
+        ids = [t.id[at] for t, at in zip(tables, lines, strict=True) if t.id is not None]
+        reasons = [own.reasons_of(at) for own, at in zip(self._explained, lines, strict=False)]
+        fields: list[Iterable[Any]] = [
+            paired([table.row for table in tables]),
+            ids[-1] if ids else [None] * len(order),
+            pairs.inputs[order],
+            paired([table.prediction for table in tables]),
+            paired(self._decided) if self._decided else [("", "")] * len(order),
+            kinds[order],
+            zip(*reasons, strict=True) if reasons else [([], [])] * len(order),
+        ]
+        return [ChangedRow(*line) for line in zip(*fields, strict=True)]
+
+    # The checks on the explainer.
+
+    @property
+    def _other_explainer(self) -> bool:
+        first, second = (own.served and (own.served.source, own.served.form) for own in self.sides)
+        return first != second
+
+    @cached_property
+    def against_rates(self) -> list[Obstacle]:
+        if self.old.provenance.first_format != self.new.provenance.first_format:
+            return [Obstacle("format")]
+        if self._other_explainer:
+            return [Obstacle("explainer")]
+        shap = ["shap_rows"] * (bool(self.old.rates.reasoned) != bool(self.new.rates.reasoned))
+        return self._differing([*_DECIDE_RATES, *shap])
+
+    @cached_property
+    def rates(self) -> list[Shift]:
+        names, figures, chances = [], [], []
+        for (name, first), (_, second) in zip(self.old.rates, self.new.rates, strict=True):
+            if first and second:
+                names.append(name)
+                figures.append((first.share, second.share))
+                chances.append(self._chance_of_rate(name, rises=second.share > first.share))
+        shifts = _shifts(names, np.array(figures).T, np.array(chances), SMALLEST["share"])
+        return sorted(shifts, key=lambda own: own.name != "upheld")
+
+    def _chance_of_rate(self, name: str, rises: bool) -> float:
+        if self.against_rates or (name == "reasoned" and self._differing(["adverse", "shap_rows"])):
+            return np.nan
+        outcomes = [_outcomes(own, name) for own in self.sides]
+        among = [~np.isnan(own) & s for own, s in zip(outcomes, self._sampled, strict=True)]
+        of_runs = []
+        for side, results in enumerate(self.sides):
+            stored = getattr(results.rates, name)
+            rows_alone = rate(outcomes[side][among[side]]) or stored
+            # The runs' part is what widened the stored interval, on the side that faces the other.
+            upward = rises != bool(side)
+            wide, narrow = ((r.high if upward else r.low) - r.share for r in (stored, rows_alone))
+            # It came from a jackknife over at most ten groups of runs.
+            runs = (results.served or results.settings).runs
+            freedom = int(np.clip(runs - 1, 1, 9))
+            of_runs.append((max(0, wide**2 - narrow**2) / Z_95**2, freedom))
+        return float(
+            self.pairs.compare_means([own[:, None] for own in outcomes], among, of_runs)[1][0]
+        )
+
+    @property
+    def findings(self) -> list[list[str]]:
+        """The codes that only the old analysis raised, and only the new, of those both sought."""
+        sought = set(self.old.findings_checked) & set(self.new.findings_checked)
+        old, new = ({f.code for f in own.findings} & sought for own in self.sides)
+        return [sorted(old - new), sorted(new - old)]
+
+    # What the topics share.
+
+    @cached_property
+    def _sampled(self) -> list[Bools]:
+        """The rows that describe each dataset. Format 1 does not mark them."""
+        tables = [own.row_table for own in self.sides]
+        old, new = (np.ones(len(t.row), bool) if t.sampled is None else t.sampled for t in tables)
+        shared = old[self.pairs.old] & new[self.pairs.new]
+        if (
+            any(self.partial_logs)
+            and shared.any()
+            and (self.data == "same" or not all(self.partial_logs))
+        ):
+            # Otherwise a log's choice of rows would pass for a change.
+            old = np.isin(np.arange(len(old)), self.pairs.old[shared])
+            new = np.isin(np.arange(len(new)), self.pairs.new[shared])
+        return [old, new]
+
+    @property
+    def partial_logs(self) -> list[bool]:
+        """For each side, whether it audits a log that explains only some of the data's rows."""
+        return [
+            own.served is not None and own.served.available_rows < own.subject.data_rows
+            for own in self.sides
+        ]
+
+    def _differing(self, names: Iterable[str]) -> list[Obstacle]:
+        before, after = (own.settings.options() for own in self.sides)
+        values = {name: (before.get(name), after.get(name)) for name in names}
+        return [Obstacle(flag(name), *own) for name, own in values.items() if own[0] != own[1]]
+
+    def _unless_exact(self, chances: Floats) -> Floats:
+        """The same rows of one file leave nothing to chance."""
+        return chances * (not same_file(*self.sides, "data"))
+
+
+def _against_all(old: Results, new: Results) -> Obstacle | None:
+    before, after = old.subject, new.subject
+    if before.kind != after.kind:
+        return Obstacle("kind", before.kind, after.kind)
+    targets = old.settings.target, new.settings.target
+    if before.task == after.task == "regression" and None not in targets and len({*targets}) > 1:
+        return Obstacle("target", *targets)
+    if (before.scale, before.explained) != (after.scale, after.explained):
+        return Obstacle("output")
+    return None if set(inputs_of(old)) & set(inputs_of(new)) else Obstacle("inputs")
+
+
+def _hide_alike(old: Results, new: Results, redaction: Redaction) -> tuple[Results, Results]:
+    """A column need be known to only one of them."""
+    values = any(own.redact_values for own in (old.settings, new.settings, redaction))
+    sides = [redact(own, values=values) for own in (old, new)]
+    for name in dict.fromkeys([*old.settings.redact, *new.settings.redact, *redaction.redact]):
+        refusals = []
+        for at, own in enumerate(sides):
+            try:
+                sides[at] = redact(own, [name])
+            except LimeReportError as error:
+                refusals.append(error)
+        if len(refusals) == len(sides):
+            raise refusals[-1]
+    return sides[0], sides[1]
+
+
+def _drift(
+    name: str, old: Distribution, new: Distribution, sizes: tuple[float, float]
+) -> tuple[Drift, float]:
+    """With its p-value. Numbers are cut at the old deciles, and uncommon levels are pooled."""
+    level = None
+    if old.percentiles and new.percentiles:
+        values, counts = np.unique(old.percentiles, return_counts=True)
+        # A value that a tenth of the rows have is a bin of its own.
+        edges = np.union1d(old.percentiles[9:-1:10], np.nextafter(values[counts >= 10], -np.inf))
+        binned = [
+            np.bincount(np.searchsorted(edges, own.percentiles), minlength=len(edges) + 1)
+            * ((1 - own.missing) / len(own.percentiles))
+            for own in (old, new)
+        ]
+        shares = np.column_stack([binned, [old.missing, new.missing]])
+        if abs(new.missing - old.missing) >= SMALLEST["share"]:
+            level = Shift("missing", old.missing, new.missing, "untested")
+    else:
+        names = sorted(old.levels | new.levels)
+        shares = np.array([[own.levels.get(name, 0.0) for name in names] for own in (old, new)])
+        if names:
+            # Of a level that gained what another lost, the gain reads better.
+            at = int(
+                np.lexsort((shares[1] - shares[0], np.abs(shares[1] - shares[0]).round(9)))[-1]
+            )
+            level = Shift(names[at], shares[0, at], shares[1, at], "untested")
+        shares = shares[:, shares.max(axis=0) >= 5 * RAREST_LEVEL]
+        shares = np.column_stack([shares, 1 - shares.sum(axis=1)])
+    # The stored shares cannot tell none of the rows from a few in a thousand.
+    shares = np.maximum(shares[:, shares.max(axis=0) > 1e-9], RAREST_LEVEL / 2)
+    psi, chance = population_stability(shares * np.array(sizes)[:, None])
+    return Drift(name, psi, "untested", (old.typical, new.typical), level), chance
 
 
 def _outcomes(results: Results, name: str) -> Floats:
     """For each row, 1 if it passed, 0 if it failed and NaN if it was not checked."""
-    rows, weights = results.row_table, results.weight_table
-    if name == "reliable":
-        return np.asarray(rows.verdict == "reliable", float)
-    if name == "quotable":
-        return np.isin(rows.row, weights.row[weights.status != "none"]).astype(float)
-    column = getattr(rows, name)
-    return np.where(column == "not_checked", np.nan, column == "passed")
+    table, weights = results.row_table, results.weight_table
+    if name in ("stable", "close", "faithful"):
+        column = getattr(table, name)
+        return np.where(column == "not_checked", np.nan, column == "passed")
+    passes = {
+        "reliable": table.verdict == "reliable",
+        "upheld": table.served == "holds",
+        "reasoned": table.basis == "tested",
+        "quotable": np.isin(table.row, weights.row[weights.status != "none"]),
+        "sized": np.isin(table.row, weights.row[weights.status == "size"]),
+    }
+    return np.asarray(passes[name], np.float64)
 
 
-def _importance(old: Results, new: Results, pairing: Pairing) -> list[Shift]:
-    """Each feature's mean |weight| over the rows, as in the report."""
-    counts = len(old.row_table.row), len(new.row_table.row)
-
-    def total(frame: pd.DataFrame, values: "pd.Series[float]") -> Floats:
-        return np.bincount(frame["code"], values.fillna(0), len(pairing.features)).astype(float)
-
-    sides = list(zip((pairing.old, pairing.new), counts, strict=True))
-    before, after = means = [total(frame, frame["mean_abs"]) / count for frame, count in sides]
-    # Rows share their perturbations, so their errors are added and not averaged away.
-    parts = [
-        ((total(frame, frame["std"]) / count) ** 2 / r.settings.runs, r.settings.runs - 1)
-        for (frame, count), r in zip(sides, (old, new), strict=True)
-    ]
-    common = len(pairing.old_lines)
-    same_rows = common == max(counts)
-    if not same_rows:
-        # The error of two samples of rows, less what cancels because they overlap.
-        both = pairing.side_by_side()
-        x, y = both["mean_abs_old"], both["mean_abs_new"]
-        shared = total(both, x * y) - after * total(both, x) - before * total(both, y)
-        variance = -2 * (shared + common * before * after) / (counts[0] * counts[1])
-        for (frame, count), mean in zip(sides, means, strict=True):
-            variance += (total(frame, frame["mean_abs"] ** 2) / count - mean**2) / count
-        freedom = max(1, min(counts) - 1)
-        parts.append((np.maximum(variance, 0) * (1 + 1 / freedom), freedom))
-
-    larger = np.maximum(before, after)
-    margin = Noise.of(*parts).margin(FALSE_ALARM / max(1, len(larger)))
-    margin = np.maximum(margin, SMALLEST_CHANGE * larger.max(initial=0))
-    tested = same_rows or min(counts) >= FEWEST_UNPAIRED_ROWS
-    shifts = [
-        Shift(pairing.features[at], before[at], after[at], margin[at] if tested else None)
-        for at in np.argsort(-larger, kind="stable")
-        if larger[at]
-    ]
-    return sorted(shifts, key=lambda shift: -abs(shift.change or 0) if shift.real else 0)
+def _read(chances: Any, matters: Bools) -> Texts:
+    chances = np.asarray(chances, float)
+    real = discovered(chances)
+    kinds = [np.isnan(chances), ~matters, real]
+    return first_true(kinds, ["untested", "small", "changed"], "chance")
 
 
-def _rows(old: Results, new: Results, pairing: Pairing) -> RowChanges:
-    before, after = old.row_table, new.row_table
-    first, second = pairing.old_lines, pairing.new_lines
-    decisions = None
-    if before.predicted is not None and after.predicted is not None:
-        decisions = int((before.predicted[first] != after.predicted[second]).sum())
-    pairing = pairing.keeping(np.flatnonzero(before.explained[first] == after.explained[second]))
-
-    reasons = _changed_reasons(old, new, pairing)
-    by_feature = reasons.groupby(["feature", "kind"]).size().unstack(fill_value=0)
-    by_feature = by_feature.reindex(columns=_KINDS, fill_value=0)
-    by_feature = by_feature.iloc[np.argsort(-by_feature.sum(axis=1).to_numpy(), kind="stable")]
-    sizes = reasons.groupby("pair")["size"].sum().sort_values(ascending=False, kind="stable")
-    examples = {}
-    for pair in sizes.index[:_EXAMPLES]:
-        own = reasons.loc[reasons["pair"] == pair, ["feature", "kind", "mean_old", "mean_new"]]
-        rows = int(before.row[pairing.old_lines[pair]]), int(after.row[pairing.new_lines[pair]])
-        examples[rows] = [Reason(*line) for line in own.itertuples(index=False)]
-    return RowChanges(
-        common=len(first),
-        decisions=decisions,
-        compared=len(pairing.old_lines),
-        changed=len(sizes),
-        by_feature={
-            name: dict(zip(_KINDS, rows, strict=True)) for name, *rows in by_feature.itertuples()
-        },
-        examples=examples,
-    )
+def _shifts(names: Iterable[str], figures: Floats, chances: Floats, smallest: Any) -> list[Shift]:
+    """From (2, names) figures: one family of tests."""
+    change = np.abs(figures[1] - figures[0])
+    readings = _read(chances, (change >= smallest) & (change > 0))
+    return [Shift(*line) for line in zip(names, *figures.tolist(), readings, strict=True)]
 
 
-def _changed_reasons(old: Results, new: Results, pairing: Pairing) -> pd.DataFrame:
-    """A line for each row and feature, the largest change first.
-
-    A feature must be firmly among the main ones on one side, and firmly out of them or of the
-    other sign on the other side. Its weight must also move by more than noise.
-    """
-    both = pairing.side_by_side()
-    both = both[both["main_old"].eq(True) | both["main_new"].eq(True)]
-    both = both.fillna({f"{name}_{side}": 0 for name in _ZERO_IF_ABSENT for side in ("old", "new")})
-    firm = old.settings.min_top_k_share
-
-    def standing(side: str) -> tuple[Bools, Bools]:
-        share = both[f"top_k_share_{side}"]
-        inside = both[f"main_{side}"].eq(True) & (share >= firm)
-        outside = both[f"negligible_{side}"].eq(True) | (1 - share >= firm)
-        return inside.to_numpy(), (outside & ~both[f"main_{side}"].eq(True)).to_numpy()
-
-    (was_in, was_out), (is_in, is_out) = standing("old"), standing("new")
-    before, after = both["mean_old"].to_numpy(float), both["mean_new"].to_numpy(float)
-    turns = was_in & is_in & (np.sign(before) != np.sign(after))
-    kind = first_true([was_in & is_out, was_out & is_in, turns], _KINDS, "")
-    noise = Noise.of(
-        *(
-            (both[f"std_{side}"].to_numpy(float) ** 2 / r.settings.runs, r.settings.runs - 1)
-            for side, r in (("old", old), ("new", new))
-        )
-    )
-    both = both.assign(kind=kind, size=np.abs(after - before))
-    largest = (
-        both[["mean_old", "mean_new"]].abs().max(axis=1).groupby(both["pair"]).transform("max")
-    )
-    real = _discoveries(noise.chance_of(after - before)) & (kind != "")
-    found: pd.DataFrame = both[real & (both["size"] >= old.settings.negligible * largest)]
-    found = found.assign(feature=pairing.features[found["code"].to_numpy()])
-    return found.sort_values("size", ascending=False, kind="stable")
+def _changed_first(shifts: list[Shift]) -> list[Shift]:
+    return sorted(shifts, key=lambda own: -abs(own.new - own.old) * (own.reading == "changed"))
 
 
-def _discoveries(chances: Floats) -> Bools:
-    """Benjamini and Hochberg's rule. With no real change it finds any at the FALSE_ALARM rate."""
-    ordered = np.sort(chances)
-    small = ordered[ordered * len(ordered) <= FALSE_ALARM * np.arange(1, len(ordered) + 1)]
-    return np.asarray(chances <= small.max(initial=-1))
+def _any_changed(figures: Sequence[Shift | Drift]) -> bool:
+    return any(own.reading == "changed" for own in figures)
+
+
+def _answer(figures: Sequence[Shift | Drift], compared: bool, changed_rows: Any = 0) -> Answer:
+    """`compared` says whether something other than the figures could have shown a change."""
+    if changed_rows or _any_changed(figures):
+        return "changed"
+    return "same" if compared or any(own.reading != "untested" for own in figures) else "unknown"
