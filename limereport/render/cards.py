@@ -45,7 +45,7 @@ class Line:
     status: str  # as in weights.csv, or "disputed" where results of format 1 contradict it
     borderline: bool
     doubt: str  # unsupported, refuted or opposed, for a main weight
-    bar: float = 0  # from −1 to 1
+    bar: int = 0  # in hundredths of its cell's width, from −50 to 50
 
     @property
     def has_value(self) -> bool:
@@ -84,10 +84,15 @@ class Card:
         return sorted(lines, key=lambda line: -abs(line.shap))
 
     @property
+    def figures(self) -> list[tuple[Line, str, str, str]]:
+        """Each line, with its effect, its SHAP value and its weight as they are printed."""
+        signed = self.amount.signed
+        return [(o, signed(o.effect), signed(o.shap), signed(o.weight)) for o in self.lines]
+
+    @property
     def number_width(self) -> float:
         """In em, of a column of this card's changes."""
-        numbers = (own for line in self.lines for own in (line.effect, line.shap, line.weight))
-        return 1.1 + 0.62 * max(5.5, *(len(self.amount.signed(own)) for own in numbers))
+        return 1.1 + 0.62 * max(5.5, *(len(own) for _, *texts in self.figures for own in texts))
 
     @property
     def has_effects(self) -> bool:
@@ -162,7 +167,7 @@ def build_cards(
         sizes = _bar_sizes(row, lines)
         reach = max(map(abs, sizes), default=0)
         for line, size in zip(lines, sizes, strict=True):
-            line.bar = size / (reach or 1)
+            line.bar = round(50 * size / (reach or 1))
         ranked = [abs(size) for line, size in zip(lines, sizes, strict=True) if line.rank]
         codes = [labels.reason_code(own.feature) or own.label for own in lines if own.lime]
         has_codes = any(labels.reason_code(own.feature) for own in lines if own.lime)
@@ -171,7 +176,7 @@ def build_cards(
             facts=row,
             lines=lines,
             joint=joint,
-            amount=amount.resolving(min(ranked, default=reach / 3)),
+            amount=amount.resolving(min(ranked, default=reach / 3), reach),
             reason_codes=list(dict.fromkeys(codes)) if has_codes else [],
             picture=None if results.discredited else results.pictures.get(number),
             words=words,
@@ -197,10 +202,10 @@ def _listed(results: Results, rows: list[Values], reasons: dict[int, dict[str, V
             listed[own] |= [feature in named for feature in table.feature[own]]
         elif row["basis"] in (None, "untested"):
             listed[own] |= table.agreement[own] != ""
-        # A pick is credited with all the weights that a surrogate keeps, so its card shows them.
+        # A pick is read for its weights, so its card has all that may be quoted.
         if is_known(row["pick_rank"]):
             kept = slice(start, min(end, start + min(results.settings.top, _MOST_LINES)))
-            listed[kept] |= ~table.negligible[kept]
+            listed[kept] |= table.status[kept] != "none"
     return listed
 
 

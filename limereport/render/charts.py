@@ -142,7 +142,12 @@ def effect_curve(feature: RankedFeature, amount: Amounts, words: Words) -> Plot:
     """Numbers are spaced by how many rows have them, so that an outlier cannot squeeze the rest."""
     numbers, levels = feature.numbers, feature.levels
     points = numbers + levels
-    heights = [0, *(y for p in points for y in (p.low, p.high, p.mean, p.lime) if y is not None)]
+    heights = [0, *(y for point in points for y in (point.low, point.high, point.mean))]
+    low, high = min(heights), max(heights)
+    # A wild weight of LIME's is drawn at the edge, where it cannot flatten the effects.
+    bounds = 2 * low - high, 2 * high - low
+    limes = [None if p.lime is None else min(max(p.lime, bounds[0]), bounds[1]) for p in points]
+    heights += [lime for lime in limes if lime is not None]
     low, high = min(heights), max(heights)
     margin = 0.06 * (high - low) or 1
     span = low - margin, high + margin
@@ -154,9 +159,10 @@ def effect_curve(feature: RankedFeature, amount: Amounts, words: Words) -> Plot:
     )
 
     # A gap in a column of numbers is a level of its own, at the right.
-    start = 0 if not numbers else 0.76 if levels else 1
+    start = 0 if not numbers else 0.7 if levels else 1
     step = (1 - start) / max(1, len(levels))
     level_places = [start + step * (index + 0.5) for index in range(len(levels))]
+    level_places = [0.94] if numbers and len(levels) == 1 else level_places
     widths = [point.share + 0.3 / len(numbers) for point in numbers]
     ends = zip(accumulate(widths), widths, strict=True)
     number_places = [start * (end - width / 2) / sum(widths) for end, width in ends]
@@ -164,19 +170,18 @@ def effect_curve(feature: RankedFeature, amount: Amounts, words: Words) -> Plot:
     apart = list(zip(level_places, levels, strict=True))
 
     band = [(x, p.low) for x, p in on_line] + [(x, p.high) for x, p in reversed(on_line)]
-    half = min(0.4 * step, 0.06)
+    half = min(0.4 * step, 0.05)
     plot.areas([band, *(_box(x - half, x + half, p.low, p.high) for x, p in apart)], "mist")
     plot.lines([[(0, 0), (1, 0)]], "muted", 0.6)
-    plot.markers(
-        ((x, p.lime) for x, p in on_line + apart if p.lime is not None), "orange", "diamond"
-    )
+    credited = zip(number_places + level_places, limes, strict=True)
+    plot.markers(((x, lime) for x, lime in credited if lime is not None), "orange", "diamond")
     plot.lines([[(x, p.mean) for x, p in on_line]], "blue", 1.3)
     plot.markers(((x, p.mean) for x, p in apart + on_line * (len(numbers) < 7)), "blue")
 
     named = apart if len(levels) <= _MOST_NAMED_LEVELS else [apart[0], apart[-1]]
     if on_line:
         middle = min(on_line, key=lambda pair: abs(pair[0] - start / 2))
-        named = [on_line[0], on_line[-1], *named, middle]
+        named = [on_line[0], *named, on_line[-1], middle]
     plot.x_axis(_fitting({x: feature.value_of(point) for x, point in named}, plot))
     return plot
 

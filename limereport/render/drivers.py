@@ -11,7 +11,8 @@ from limereport.results.results import Results
 from limereport.results.summaries import CurvePoint, Driver
 
 MOST_RANKED, MOST_CHARTED = 9, 6
-# A curve rises or falls when this share of its movement is in one direction.
+# A curve rises or falls when this share of its movement goes one way. It mostly does when it
+# correlates this well with the rank of the value.
 _ONE_WAY = 0.8
 
 
@@ -48,7 +49,7 @@ class RankedFeature:
         return min(self.driver.curve, key=lambda point: point.mean)
 
     @property
-    def shape(self) -> Literal["rises", "falls", "peaks"] | None:
+    def shape(self) -> Literal["rises", "falls", "mostly_rises", "mostly_falls", "peaks"] | None:
         if len(self.driver.curve) < 2:
             return None
         steps = np.diff([point.mean for point in self.numbers])
@@ -57,6 +58,11 @@ class RankedFeature:
             rising = steps.clip(0).sum() / np.abs(steps).sum()
             if max(rising, 1 - rising) >= _ONE_WAY:
                 return "rises" if rising > 0.5 else "falls"
+            # A turn among a few extreme rows does not change what holds for the rest.
+            means, shares = np.array([(point.mean, point.share) for point in self.numbers]).T
+            spread = np.cov(np.cumsum(shares) - shares / 2, means, aweights=shares + 1e-9, ddof=0)
+            if spread[0, 1] ** 2 >= _ONE_WAY**2 * spread[0, 0] * spread[1, 1]:
+                return "mostly_rises" if spread[0, 1] > 0 else "mostly_falls"
         return "peaks"
 
     def quoted(self, point: CurvePoint) -> str:

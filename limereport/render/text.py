@@ -6,6 +6,7 @@ import shlex
 import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import accumulate, pairwise
 
 from markupsafe import Markup
@@ -180,6 +181,10 @@ class Amounts:
         finest = [10 * distance for distance in distances if distance > 1e-4 * self.spread]
         return self._with_unit(self._digits(value, "", min([self.spread or math.inf, *finest])))
 
+    def rounded(self, value: float) -> str:
+        """An output, with no more decimals than the others have."""
+        return self._with_unit(self._digits(value, "", self.spread))
+
     def signed(self, value: float | None) -> str:
         """A change, for a column whose heading gives the unit."""
         if value is None or math.isnan(value):
@@ -204,10 +209,10 @@ class Amounts:
     def tick(self, value: float) -> str:
         return ("+" * (value > 0) + abridged(value * self._factor + 0.0)).replace("-", "−")
 
-    def resolving(self, smallest: float) -> "Amounts":
-        """With at least the decimals that leave `smallest` two digits."""
-        is_finer = 0 < 10 * smallest < (self.spread or math.inf)
-        return Amounts(10 * smallest, self.unit, self.is_probability) if is_finer else self
+    def resolving(self, smallest: float, largest: float = 0) -> "Amounts":
+        """For changes from `smallest`, which keeps two digits, to `largest`."""
+        spread = min(10 * smallest, max(largest, self.spread) or math.inf)
+        return Amounts(spread, self.unit, self.is_probability) if spread else self
 
     @property
     def change_unit(self) -> str:
@@ -221,11 +226,13 @@ class Amounts:
         return with_unit(digits, "%" if self.is_probability else self.unit)
 
     def _digits(self, value: float, sign: str, spread: float) -> str:
-        value *= self._factor
-        size = (spread * self._factor if spread < math.inf else 0) or abs(value) or 1
-        if 1e-4 <= size < 1e9:
-            decimals = max(0, 2 - math.floor(math.log10(size)))
-            text = f"{value:{sign if round(value, decimals) else ''}z,.{decimals}f}"
-        else:
-            text = f"{value:{sign}.3g}"
-        return text.replace("-", "−")
+        size = (spread if spread < math.inf else 0) or abs(value) or 1
+        text = format(value * self._factor, sign + _number_format(size * self._factor))
+        # What rounds to zero has no sign.
+        return text.replace("-", "−") if text.strip("+0.") else text.removeprefix("+")
+
+
+@lru_cache(maxsize=64)
+def _number_format(size: float) -> str:
+    """That gives a number of this size three digits."""
+    return f"z,.{max(0, 2 - math.floor(math.log10(size)))}f" if 1e-4 <= size < 1e9 else "z.3g"

@@ -19,13 +19,14 @@ from limereport.render.plot import Plot
 from limereport.render.summary import Summary
 from limereport.render.text import Amounts, shares
 from limereport.results.results import Results
-from limereport.results.summaries import Finding
+from limereport.results.summaries import Band, Finding, Remedy
 from limereport.results.tables import AGREEMENTS, VERDICTS
 from limereport.settings import Document, Settings
 
 option_words = Settings.words_for
 
-_GRID_LINES = 10
+_GRID_LINES, _MOST_REMEDIES = 10, 6
+_FEWEST_FOR_BANDS = 50
 # From this share on, the rule alone gives a weight, and the row hardly matters.
 _DATASET_WIDE = 0.95
 
@@ -175,6 +176,12 @@ class View:
         lengths = [len(self.amount(-largest * part)) for part in (1, 1e-3 / 3)]
         return 1 + 0.62 * max(6, *lengths)
 
+    @property
+    def bands(self) -> list[Band]:
+        """Of a few rows, they would show only chance."""
+        bands = self.results.bands
+        return bands if len(bands) > 1 and self.drawn_count >= _FEWEST_FOR_BANDS else []
+
     def median(self, column: str) -> float | None:
         return breakdowns.median_of(self.results, column)
 
@@ -231,6 +238,18 @@ class View:
     @cached_property
     def worst_disagreements(self) -> list[Values]:
         return breakdowns.worst_disagreements(self.results)
+
+    @cached_property
+    def remedies(self) -> list[Remedy]:
+        """The user's own settings, then the recommended ones, then the others that uphold most."""
+        diagnosis = self.results.diagnosis
+        assert diagnosis is not None
+        own, *others = diagnosis.remedies
+        chosen = diagnosis.recommended.changes if diagnosis.recommended else None
+        others.sort(
+            key=lambda r: (r.changes != chosen, -(r.directions_upheld or 0) - (r.sizes_upheld or 0))
+        )
+        return [own, *others[:_MOST_REMEDIES]]
 
     @cached_property
     def causes(self) -> breakdowns.Causes:

@@ -100,7 +100,7 @@ def test_a_slopes_bar_points_the_way_that_the_sentence_says():
     typical, own = re.search(r"would be (\S+) and not (\S+)\.$", card.sentence).groups()
     assert float(own.replace("−", "-")) == pytest.approx(2 * table["x0"][low], abs=0.01)
     assert float(typical.replace("−", "-")) == pytest.approx(2 * table["x0"].mean(), abs=0.1)
-    assert (card.lines[0].bar, card.lines[0].weight > 0) == (-1, True)
+    assert (card.lines[0].bar, card.lines[0].weight > 0) == (-50, True)
 
 
 def test_no_card_quotes_more_than_its_row_allows():
