@@ -49,7 +49,10 @@ def relabel(results: AnyResults, source: Any) -> AnyResults:
     """The results with another dictionary, less the levels of the columns that they hide."""
     settings = results.settings
     features = [feature.name for feature in results.subject.features]
-    labels = read_dictionary(source, [*features, *results.subject.constants, settings.target, settings.id, *settings.group])
+    labels = read_dictionary(
+        source,
+        [*features, *results.subject.constants, settings.target, settings.id, *settings.group],
+    )
     shown = [
         label
         for label in labels

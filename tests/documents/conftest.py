@@ -9,11 +9,14 @@ import pytest
 from documents.document_kit import (
     ALL_FORMATS,
     AWKWARD,
+    DICTIONARY,
     EPOCH,
     LETTERHEAD,
     MARKERS,
     SETTINGS,
     SVG_LOGO,
+    loan_risk,
+    loan_table,
 )
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
@@ -89,3 +92,27 @@ def written(report, inputs):
 def folder(written, tmp_path):
     """A copy of `written` to change."""
     return shutil.copytree(written, tmp_path / "out")
+
+
+@pytest.fixture(scope="package")
+def loans(tmp_path_factory):
+    """A decision with an adverse side, ids, groups and a dictionary, and its written folder."""
+    folder, table = tmp_path_factory.mktemp("loans"), loan_table()
+    (folder / "dictionary.csv").write_text(DICTIONARY, "utf-8")
+    results = limereport.analyze(
+        loan_risk,
+        table,
+        dictionary=folder / "dictionary.csv",
+        target="bad",
+        id="loan",
+        group="reg",
+        threshold=0.6,
+        adverse="above",
+        rows=60,
+        runs=3,
+        samples=600,
+        picks=2,
+        jobs=1,
+    )
+    results.write(folder / "out", format="html,rows,md")
+    return results, folder / "out"

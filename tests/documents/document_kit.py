@@ -5,9 +5,12 @@ import os
 import shutil
 from html.parser import HTMLParser
 
+import numpy as np
+import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 from pypdf import PdfReader
+from scipy.special import expit
 
 LONG = "W" * 200
 SHORT = ["<script>x()</script>", "=1+1", "$a$", "[red]", "a|b", "الدخل", "收入"]
@@ -39,6 +42,16 @@ LETTERHEAD = {
     "sign_off": ["Validator", LONG],
 }
 ALL_FORMATS = "html,pdf,rows,md,fragment"
+DICTIONARY = """\
+column,value,label,unit,reason
+bad,1,default,,
+bad,0,repaid,,
+inc,,Yearly income,$,Cannot afford it
+dti,,Debt ratio,%,Cannot afford it
+reg,,Region </script>,,
+reg,N,North <b>,,
+notes,,zqunused,,
+"""
 SVG_LOGO = f"""\
 <!-- {MARKERS["folder"]} -->
 <svg xmlns="http://www.w3.org/2000/svg" xmlns:editor="urn:editor" viewBox="0 0 12 4"
@@ -91,6 +104,10 @@ class Page(HTMLParser):
             self.text += data
 
     @property
+    def words(self):
+        return " ".join(self.text.split())
+
+    @property
     def tags(self):
         return {tag for tag, _ in self.elements}
 
@@ -100,3 +117,21 @@ class Page(HTMLParser):
 
 def markdown_page(text):
     return Page(MarkdownIt().enable(["table", "strikethrough"]).render(text))
+
+
+def loan_table():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {
+            "inc": random.normal(50_000, 12_000, 200).round(),
+            "dti": random.uniform(0, 60, 200).round(1),
+            "reg": random.choice(["N", "S"], 200),
+        }
+    )
+    bad = (random.random(200) < loan_risk(table)[:, 1]).astype(int)
+    return table.assign(bad=bad, loan=[f"L-{1000 + row}" for row in table.index], notes="a")
+
+
+def loan_risk(table):
+    risk = expit(table["dti"] / 15 - table["inc"] / 15_000 + (table["reg"] == "N"))
+    return np.column_stack([1 - risk, risk])

@@ -1,5 +1,6 @@
 import io
 import re
+import shlex
 import subprocess
 import sys
 
@@ -117,3 +118,16 @@ def test_without_pango_the_other_formats_are_written(report, no_pango, tmp_path,
 def test_without_pango_a_lone_pdf_is_refused_at_once(no_pango, tmp_path):
     with pytest.raises(LimeReportError, match="Pango"):
         check_outputs(tmp_path / "out", Document(format="pdf"))
+
+
+def test_links_work_and_the_command_is_safe_to_paste(written, report):
+    reader = PdfReader(written / "report.pdf")
+    assert len(reader.pages) <= 14
+    notes = [note.get_object() for page in reader.pages for note in page.get("/Annots", [])]
+    targets = {note["/Dest"] for note in notes if "/Dest" in note}
+    assert {"limereport-top", f"limereport-row-{report.featured_rows[0]}"} <= targets
+    assert targets <= set(reader.named_destinations)
+
+    text = subprocess.check_output([program("pdftotext"), written / "report.pdf", "-"], text=True)
+    pasted = re.findall(r"(?m)^limereport report (?:.*\\\n)+.*", text)[-1]
+    assert shlex.split(pasted.replace("\\\n", "")) == shlex.split(report.provenance.command)

@@ -69,6 +69,12 @@ def test_html(written, name):
     assert [text for text in [*SHORT, "WWW…WWW"] if text not in body] == []
 
 
+def test_rows_html(written):
+    page = Page((written / "rows.html").read_text())
+    assert [own.get("id") for tag, own in page.elements if tag == "script"] == ["absent", None]
+    assert [text for text in [*SHORT, "WWW…WWW"] if text not in page.text] == []
+
+
 def test_pdf(written):
     body = pdf_text(written / "report.pdf").rpartition("The output explained")[2]
     # Extraction may reorder and reshape Arabic, so any of its letters will do.

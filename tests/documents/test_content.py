@@ -1,0 +1,114 @@
+"""What the report says is what the results and the model say, and every link leads somewhere."""
+
+import re
+
+import joblib
+import numpy as np
+import pytest
+from documents.document_kit import Page, loan_risk, loan_table, markdown_page
+
+import limereport
+from limereport.render.view import View
+from limereport.results.summaries import Finding
+
+
+def page_of(folder, name="report.html"):
+    return Page((folder / name).read_text("utf-8"))
+
+
+def test_page_one_leads_with_the_adverse_rows(loans):
+    results, folder = loans
+    adverse = results.rows.query("prediction > 0.6")["row"]
+    quotable = results.weights.query("status != 'none'")["row"]
+    passed = adverse.isin(quotable).sum()
+    stated = (
+        f"{passed} of {len(adverse)}" if len(adverse) < 30 else f"{passed / len(adverse):.0%} of"
+    )
+    assert f"for {stated} adverse rows" in View(results).summary.headline
+    committee = page_of(folder).words.partition("For the model’s owner")[0]
+    assert not re.search(r"--|\.csv|\.html", committee)
+
+
+def test_a_cards_sentence_can_be_checked_against_the_model(loans):
+    table, columns = loan_table(), {"Yearly income": "inc", "Debt ratio": "dti", "Region": "reg"}
+    cards = [card for card in View(loans[0]).listing.cards if card.facts["basis"] == "tested"]
+    assert len(cards) > 50
+    for card in cards:
+        claim = r"With a typical “([\w ]+?)( <.*?)?” .* would be ([\d.]+)% and not ([\d.]+)%"
+        label, _, typical, own = re.search(claim, card.sentence).groups()
+        copies = table.loc[[card.row] * len(table)].reset_index()
+        assert float(own) == pytest.approx(100 * loan_risk(copies)[0, 1], abs=0.051)
+        copies[columns[label]] = table[columns[label]]
+        assert float(typical) == pytest.approx(100 * loan_risk(copies)[:, 1].mean(), abs=1)
+
+
+def test_the_ranking_gives_each_features_true_direction(loans):
+    ranking = {feature.driver.feature: feature for feature in View(loans[0]).ranking}
+    assert list(ranking) == ["dti", "inc", "reg"]
+    assert (ranking["dti"].shape, ranking["inc"].shape) == ("rises", "falls")
+    assert ranking["reg"].peak.label == "N"
+
+
+def test_every_link_has_a_target_and_every_card_a_link(loans):
+    page = page_of(loans[1])
+    targets, links = page.values("id"), {link[1:] for link in page.values("href")}
+    assert len(set(targets)) == len(targets)
+    assert links <= set(targets)
+    assert {f"limereport-row-{row}" for row in loans[0].featured_rows} <= links
+
+
+def test_the_report_holds_no_row_that_it_does_not_show(loans):
+    results, folder = loans
+    named = {
+        int(own) - 1000 for own in re.findall(r"L-(\d+)", (folder / "report.html").read_text())
+    }
+    assert named <= {*View(results).cards, *results.least_reliable_rows}
+
+
+def test_a_thousand_rows_fit_in_five_megabytes(written, report):
+    html = (written / "rows.html").read_bytes()
+    cards = html.rindex(b"</details>") - html.index(b"<details")
+    assert len(html) + cards * 1000 / len(report.rows) < 5e6
+
+
+def test_a_model_that_hides_is_blamed_and_its_decoy_is_not_named(loans):
+    finding = Finding(code="off-manifold", severity="error", message="It hides.", discredits=True)
+    view = View(loans[0].model_copy(update={"findings": [finding]}))
+    for page in (Page(view.render("report.html.j2")), Page(view.render("rows.html.j2", "rows"))):
+        assert "Debt ratio" not in page.words
+        assert "Severe finding" in page.words[:400]
+    assert view.summary.headline == "No. The fault is the model’s, not LIME’s."
+
+
+def test_a_severe_finding_withholds_the_answer(loans):
+    finding = Finding(code="model-mismatch", severity="error", message="It does not fit.")
+    headline = View(loans[0].model_copy(update={"findings": [finding]})).summary.headline
+    assert headline.startswith("Not until the severe finding is settled.")
+
+
+def test_only_files_get_a_command(loans, inputs, written):
+    assert "limereport report" in page_of(written).words
+    assert "limereport report" not in page_of(loans[1]).words
+    assert "limereport report" not in markdown_page((loans[1] / "model_card.md").read_text()).text
+    frame = limereport.tables.formats.read_table(inputs / "data.csv")[:40]
+    options = {"target": "label", "rows": 2, "runs": 3, "samples": 50, "quick": True}
+    assert View(limereport.analyze(inputs / "model.joblib", frame, **options)).command is None
+
+
+def test_an_anomaly_score_is_named(tmp_path):
+    from sklearn.ensemble import IsolationForest
+
+    table = loan_table()[["inc", "dti"]]
+    joblib.dump(IsolationForest(n_estimators=5, random_state=0).fit(table), tmp_path / "m.joblib")
+    results = limereport.analyze(
+        tmp_path / "m.joblib", table, rows=3, runs=3, samples=50, quick=True
+    )
+    words = Page(View(results).render("report.html.j2")).words
+    assert "is the anomaly score. A lower score is more unusual." in words
+
+
+def test_wrong_here_follows_the_models_own_decision(report):
+    cards = View(report).listing.cards
+    wrong = (report.rows["actual"] != report.rows["predicted"]).to_numpy()
+    assert 0 < wrong.sum() < len(wrong)
+    np.testing.assert_array_equal(["wrong here" in card.prediction for card in cards], wrong)

@@ -1,0 +1,93 @@
+"""`--dictionary`"""
+
+import io
+import re
+
+import pandas as pd
+import pytest
+from documents.document_kit import DICTIONARY, MARKERS, Page, loan_table, markdown_page
+
+from limereport.dictionary import blank_dictionary, read_dictionary, relabel
+from limereport.errors import LimeReportError
+from limereport.render.labels import Labels
+
+COLUMNS = ["inc", "dti", "reg", "bad"]
+LINES = pd.read_csv(io.StringIO(DICTIONARY), dtype=str)
+
+
+@pytest.mark.parametrize("name", ["report.html", "rows.html", "model_card.md"])
+def test_documents_show_labels_and_never_the_columns_own_names(loans, name):
+    text = (loans[1] / name).read_text("utf-8")
+    words = (markdown_page if name.endswith(".md") else Page)(text).words
+    for label in ("Yearly income", "Region </script>", "North <b>", "probability of “default”"):
+        assert label in words
+    assert "Reason codes: Cannot afford it" in words
+    assert "Cannot afford it; Cannot afford it" not in words
+    assert not re.search(r"\b(inc|dti|reg)\b", words)
+
+
+def test_csv_files_keep_the_names_and_no_unused_line_is_stored(loans):
+    assert set(loans[0].weights["feature"]) == {"inc", "dti", "reg"}
+    assert not [
+        path for path in loans[1].iterdir() if MARKERS["unused"].encode() in path.read_bytes()
+    ]
+
+
+@pytest.mark.parametrize(
+    ("column", "rule", "text"),
+    [
+        ("inc", "41000 < inc ≤ 52000.5", "Yearly income > $41,000, ≤ $52,000.5"),
+        ("inc", "inc ≤ -1200", "Yearly income ≤ −$1,200"),
+        ("dti", "dti > 45.5", "Debt ratio > 45.5%"),
+        ("dti", "dti is missing", "Debt ratio is missing"),
+        ("dti", "dti", "Debt ratio"),
+        ("reg", "reg = N", "Region </script> = North <b>"),
+        ("reg", "reg = 1 < reg ≤ 20000", "Region </script> = 1 < reg ≤ 20000"),
+    ],
+)
+def test_a_rule_takes_the_label_and_the_unit(loans, column, rule, text):
+    assert Labels(loans[0]).rule(column, rule).replace("\xa0", " ") == text
+
+
+@pytest.mark.parametrize(
+    ("encoding", "separator"), [("utf-8-sig", ","), ("cp1252", ";"), ("utf-16", "\t")]
+)
+def test_a_file_as_a_spreadsheet_saves_it_reads_the_same(tmp_path, encoding, separator):
+    lines = LINES.replace("$", "€")
+    typed = lines.rename(columns=str.title).assign(Comment="x", Column=lines["column"].str.upper())
+    typed.to_csv(tmp_path / "d.csv", sep=separator, encoding=encoding, index=False)
+    assert read_dictionary(tmp_path / "d.csv", COLUMNS) == read_dictionary(lines, COLUMNS)
+
+
+def test_a_level_keeps_its_spelling(tmp_path):
+    (path := tmp_path / "d.csv").write_text("column,value,label\nreg,02116,a\nreg,1.10,b\nreg,,c\n")
+    assert [line.value for line in read_dictionary(path, COLUMNS)] == ["02116", "1.10", None]
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        ({"name": ["inc"], "label": ["a"]}, "has no heading 'column'"),
+        ({"column": ["other"], "label": ["a"]}, "names none of the columns in use"),
+        ({"column": ["inc", "INC"], "label": ["a", "b"]}, "describes 'inc' in two ways"),
+    ],
+)
+def test_refusals(lines, message):
+    with pytest.raises(LimeReportError, match=message):
+        read_dictionary(pd.DataFrame(lines), COLUMNS)
+
+
+def test_a_new_dictionary_brings_back_no_hidden_level(loans):
+    labels = relabel(loans[0].redacted(redact="reg"), LINES).dictionary
+    assert {(line.column, line.value) for line in labels if line.value} == {
+        ("bad", "0"),
+        ("bad", "1"),
+    }
+
+
+def test_a_blank_dictionary_lists_few_levels_and_changes_nothing(tmp_path):
+    (path := tmp_path / "d.csv").write_text(blank_dictionary(loan_table()))
+    lines = pd.read_csv(path, dtype=str)
+    assert set(lines["column"]) == set(loan_table())
+    assert set(lines["value"].dropna()) == {"N", "S", "0", "1", "a"}
+    assert read_dictionary(path, COLUMNS) == []
