@@ -11,7 +11,8 @@ from limereport.errors import LimeReportError
 from limereport.names import as_text, find_name, fold, listed
 from limereport.results.results import Results
 from limereport.results.subject import Label
-from limereport.tables.formats import read_table
+from limereport.settings import DETECT
+from limereport.tables.formats import open_table, read_table
 
 AnyResults = TypeVar("AnyResults", bound=Results)
 HEADINGS = ("column", "value", "label", "unit", "reason")
@@ -77,14 +78,17 @@ def blank_dictionary(data: Any) -> str:
 
 
 def _read_lines(source: Any) -> list[dict[str, str]]:
-    table = read_table(source)
-    found = {fold(str(name)): cells for name, cells in table.items()}
-    if missing := [name for name in ("column", "label") if name not in found]:
+    """The cells as they were written, since a level such as 02116 is not a number."""
+    table = open_table(source, HEADINGS, DETECT)
+    names = [fold(str(label)) for label in table.labels]
+    if missing := [name for name in ("column", "label") if name not in names]:
         raise LimeReportError(
-            f"--dictionary has no heading {listed(missing)}, only {listed(table.columns)}. Give "
+            f"--dictionary has no heading {listed(missing)}, only {listed(table.labels)}. Give "
             "it the headings column and label, and any of value, unit and reason."
         )
-    cells = [found.get(name, [""] * len(table)) for name in HEADINGS]
+    positions = {name: names.index(name) for name in HEADINGS if name in names}
+    frame = table.read(list(positions.values()), ()).frame
+    cells = [frame[positions[name]] if name in positions else [""] * len(frame) for name in HEADINGS]
     return [
         {name: as_text(cell).strip() for name, cell in zip(HEADINGS, line, strict=True)}
         for line in zip(*cells, strict=True)

@@ -9,7 +9,7 @@ from limereport.arrays import Floats, ratio
 from limereport.render.breakdowns import drawn_by_chance
 from limereport.render.drivers import RankedFeature
 from limereport.render.environment import Words
-from limereport.render.plot import LETTER_WIDTH, Plot, Point, round_ticks
+from limereport.render.plot import Plot, Point, round_ticks, text_width
 from limereport.render.text import Amounts, abridged, clip
 from limereport.results.results import Results
 from limereport.results.summaries import Diagnosis, Pick
@@ -188,15 +188,17 @@ def effect_curve(feature: RankedFeature, amount: Amounts, words: Words) -> Plot:
 
 def _fitting(ticks: dict[float, str], plot: Plot) -> dict[float, str]:
     """Those labels that find room, the first ones first."""
-    letters = (plot.width - plot.left) / LETTER_WIDTH
-    room = max(7, int(letters / max(2, len(ticks)))) if len(ticks) != 3 else 12
+    room = max(28, (plot.width - plot.left) / max(2, len(ticks)))
     kept: dict[float, str] = {}
     spans: list[Point] = []
-    for place, text in ticks.items():
-        text = clip(text, room)
-        half = LETTER_WIDTH * len(text) / 2
+    for place, whole in ticks.items():
+        shorter = (clip(whole, length) for length in range(max(len(whole), 3), 2, -1))
+        # A number is never shortened, since it would then be another number.
+        is_name = not any(map(str.isdigit, whole[:3]))
+        text = next((own for own in shorter if text_width(own) <= room), "…") if is_name else whole
+        half = text_width(text) / 2 + 1
         centre = min(max(plot.at(place, 0)[0], half), plot.width - half)
-        if all(abs(centre - other) >= half + its_half for other, its_half in spans):
+        if half < plot.width / 2 and all(abs(centre - other) >= half + its_half for other, its_half in spans):
             kept[place] = text
             spans.append((centre, half))
     return kept

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from limereport.render.text import printable
+from limereport.render.text import printable, width_in_em
 
 Point = tuple[float, float]
 Anchor = Literal["start", "middle", "end"]
@@ -26,7 +26,7 @@ COLOURS = {
     "rust": "#a3470a",
 }
 # All lengths are in points.
-FONT_SIZE, LETTER_WIDTH = 7, 4.1
+FONT_SIZE = 7
 _RIGHT = 9
 _CORNERS = {"dot": 12, "diamond": 4, "triangle": 3}
 
@@ -95,7 +95,7 @@ class Plot:
 
     def y_axis(self, ticks: Mapping[float, str]) -> None:
         """Call it first, so that its rules lie behind the data."""
-        self.left = 5 + LETTER_WIDTH * max(4, *map(len, ticks.values()))
+        self.left = 4 + max(16, *map(text_width, ticks.values()))
         self.lines(([(x, y) for x in self.x_range] for y in ticks), "rule", 0.5)
         for value, text in ticks.items():
             x, y = self.at(self.x_range[0], value)
@@ -107,7 +107,7 @@ class Plot:
         marks = [[(x, y), (x, y + 2)] for x in places]
         self.shapes.append(Shape([[(left, y), (right, y)], *marks], "muted", 0.6))
         for x, text in zip(places, ticks.values(), strict=True):
-            half = LETTER_WIDTH * len(text) / 2
+            half = text_width(text) / 2
             self.write(min(max(x, half), self.width - half), y + 10, text)
         if label:
             self.write((left + right) / 2, y + 21, label)
@@ -121,7 +121,7 @@ class Plot:
             else:
                 self.shapes.append(Shape([[(x, 5), (x + 8, 5)]], colour, 1, dashed=True))
             self.write(x + 10, 7.4, text, "start")
-            x += 12 + 0.9 * LETTER_WIDTH * len(text)
+            x += 15 + text_width(text)
 
     def png(self) -> bytes:
         logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
@@ -147,6 +147,10 @@ class Plot:
             buffer = io.BytesIO()
             figure.savefig(buffer, format="png", dpi=140, metadata={"Software": "limereport"})
         return buffer.getvalue()
+
+
+def text_width(text: str) -> float:
+    return FONT_SIZE * width_in_em(text)
 
 
 def round_ticks(low: float, high: float, most: int = 4) -> list[float]:

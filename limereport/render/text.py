@@ -3,6 +3,7 @@
 import math
 import re
 import shlex
+import string
 import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -13,7 +14,12 @@ from markupsafe import Markup
 
 NOT_KNOWN = "–"
 _COMMAND_WIDTH = 61  # em
-_NARROW_LETTERS = frozenset("abcdefghijklnopqrstuvxyz0123456789 -_.,:/'\"")
+_LETTER_WIDTHS = (
+    dict.fromkeys(string.ascii_letters + string.punctuation + "−≤", 0.76)
+    | dict.fromkeys(string.ascii_lowercase + string.digits + "-_/", 0.63)
+    | dict.fromkeys("fijlrtI .,:'\xa0", 0.4)
+    | dict.fromkeys("mwMW@%", 1.05)
+)
 # Controls and direction overrides could rewrite a terminal line, or reverse a sentence.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _SPACES = re.compile(r"[^\S\xa0]+")
@@ -135,7 +141,7 @@ def command_lines(command: str) -> list[str]:
         # A word that is longer than a line goes on in the next one, with no space between.
         for index, piece in enumerate(_pieces(word)):
             space = " " if lines[-1] and not index else ""
-            if _width(lines[-1] + piece) > _COMMAND_WIDTH:
+            if width_in_em(lines[-1] + piece) > _COMMAND_WIDTH:
                 lines[-1:] = [f"{lines[-1]}{space}\\", piece]
             else:
                 lines[-1] += space + piece
@@ -145,15 +151,15 @@ def command_lines(command: str) -> list[str]:
 def _pieces(word: str) -> Iterator[str]:
     start = 0
     for end in range(1, len(word)):
-        if _width(shlex.quote(word[start : end + 1])) > _COMMAND_WIDTH:
+        if width_in_em(shlex.quote(word[start : end + 1])) > _COMMAND_WIDTH:
             yield shlex.quote(word[start:end])
             start = end
     yield shlex.quote(word[start:])
 
 
-def _width(text: str) -> float:
-    """In em, erring on the wide side."""
-    return sum(0.62 if letter in _NARROW_LETTERS else 1.05 for letter in text)
+def width_in_em(text: str) -> float:
+    """In the report's sans-serif font, erring on the wide side."""
+    return sum(_LETTER_WIDTHS.get(letter, 1.05) for letter in text)
 
 
 @dataclass(frozen=True)

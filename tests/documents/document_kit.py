@@ -129,7 +129,7 @@ def loan_table():
         }
     )
     bad = (random.random(200) < loan_risk(table)[:, 1]).astype(int)
-    return table.assign(bad=bad, loan=[f"L-{1000 + row}" for row in table.index], notes="a")
+    return table.assign(bad=bad, loan=[f"L-{1000 + row}" for row in table.index])
 
 
 def loan_risk(table):

@@ -71,6 +71,9 @@ def test_axe_finds_nothing_serious(browser, loans, name, width, theme):
     results, folder = loans
     row = results.decision.example_rows[0]
     with opened(browser, folder / name, width, theme, fragment=f"#row-{row}") as page:
+        if name == "rows.html":
+            # The rows are all alike, and axe is slow.
+            page.get_by_role("searchbox").fill(f"L-{1000 + row}"[:-1])
         page.add_script_tag(path=axe)
         found = page.evaluate("axe.run({resultTypes: ['violations'], preload: false})")
     assert "color-contrast" in {rule["id"] for rule in found["passes"]}

@@ -89,5 +89,5 @@ def test_a_blank_dictionary_lists_few_levels_and_changes_nothing(tmp_path):
     (path := tmp_path / "d.csv").write_text(blank_dictionary(loan_table()))
     lines = pd.read_csv(path, dtype=str)
     assert set(lines["column"]) == set(loan_table())
-    assert set(lines["value"].dropna()) == {"N", "S", "0", "1", "a"}
+    assert set(lines["value"].dropna()) == {"N", "S", "0", "1"}
     assert read_dictionary(path, COLUMNS) == []
