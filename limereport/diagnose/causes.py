@@ -102,7 +102,7 @@ def find_causes(analysis: Analysis, workers: Workers) -> tuple[RowCauses, Floats
     runs = cast(Sequence[TabularNeighbourhood] | None, analysis.explainer.neighbourhoods)
     interactions = _interactions(analysis.perturbations.main_effects, runs[0]) if runs else None
     job = _Job(space, analysis.judgement, runs, interactions)
-    parts = workers.map(_diagnose_rows, job, row_blocks(space), "Finding causes")
+    parts = workers.map(_diagnose_rows, job, row_blocks(space, _PAIRED_RUNS), "Finding causes")
     return concatenate([causes for causes, _ in parts]), np.vstack([own for _, own in parts])
 
 

@@ -5,18 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from limereport.arrays import Ints, blocks
-from limereport.explain.batched import Measured, fit_runs, measure_block
+from limereport.arrays import Ints, blocks, concatenate
+from limereport.explain.batched import Measured, explain_block, measure_block, rows_per_task
 from limereport.explain.runs import Runs
 from limereport.spaces.tabular import TabularNeighbourhood, TabularSpace
 
-_MOST_ROWS_PER_TASK, _CELLS_PER_TASK = 100, 250_000
 
-
-def row_blocks(space: TabularSpace) -> list[Ints]:
-    """Tasks for refitting: two or more, and of one row where each has its own perturbations."""
-    size = min(-(-len(space.rows) // 2), _MOST_ROWS_PER_TASK, _CELLS_PER_TASK // space.slots**2)
-    return blocks(np.arange(len(space.rows)), size if space.shared else 1)
+def row_blocks(space: TabularSpace, runs: int) -> list[Ints]:
+    """Two or more tasks for refitting, each of which keeps the moments of this many runs."""
+    size = min(-(-len(space.rows) // 2), rows_per_task(space, runs))
+    return blocks(np.arange(len(space.rows)), size)
 
 
 def remeasure(space: TabularSpace, runs: Sequence[TabularNeighbourhood]) -> Measured:
@@ -25,4 +23,6 @@ def remeasure(space: TabularSpace, runs: Sequence[TabularNeighbourhood]) -> Meas
 
 
 def refit(space: TabularSpace, runs: Sequence[TabularNeighbourhood]) -> Runs:
-    return fit_runs(remeasure(space, runs), space.settings)
+    own = [replace(run, space=space) for run in runs]
+    parts = blocks(np.arange(len(space.rows)), rows_per_task(space, len(runs)))
+    return concatenate([explain_block(space, own, rows) for rows in parts])

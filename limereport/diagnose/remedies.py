@@ -13,9 +13,10 @@ from limereport.checks.stability import not_negligible
 from limereport.checks.verdicts import Judgement, judge
 from limereport.diagnose.findings.narrow_kernel import INFLATION
 from limereport.diagnose.refitting import remeasure, row_blocks
-from limereport.explain.batched import Measured, fit_runs
+from limereport.explain.batched import fit_runs
 from limereport.explain.effects import expected_weights
 from limereport.explain.runs import Runs
+from limereport.models.calling import ModelFailure
 from limereport.results.summaries import Rates, Remedy
 from limereport.settings import MAX_PERTURBATIONS, Settings
 from limereport.spaces.tabular import TabularNeighbourhood, TabularSpace
@@ -59,9 +60,13 @@ class Batch:
     def model_calls(self) -> int:
         return self.samples * (1 if self.space.shared else len(self.space.rows))
 
-    def draw(self, key: int, samples: int, row: int | None = None) -> TabularNeighbourhood:
+    def draw(self, key: int, samples: int, row: int | None = None) -> TabularNeighbourhood | None:
+        """None if the model fails, as one that takes a logarithm does on a slope's draws."""
         rng = seeded(self.space.settings.seed, self.purpose, key)
-        drawn = self.space.neighbourhood(rng, samples, row)
+        try:
+            drawn = self.space.neighbourhood(rng, samples, row)
+        except ModelFailure:
+            return None
         # No fit reads the raw values, and they are most of a draw's memory.
         return replace(drawn, values=np.empty((samples, 0)))
 
@@ -71,17 +76,16 @@ def try_remedies(analysis: Analysis, workers: Workers) -> tuple[list[Remedy], Re
     space, sampled = analysis.table, analysis.choice.sampled
     order = _shuffled(space, np.flatnonzero(sampled))
     batches = _screening(space, order)
-    tried = _run(analysis, batches, workers)
+    outcomes = _run(analysis, batches, workers)
     own = _describe(space, {}, take(analysis.judgement, sampled), analysis.rates(sampled))
 
-    trials = [(trial, batch.rows) for batch in batches for trial in batch.trials]
-    gains = [_gain(analysis, remedy, rows) for remedy, (_, rows) in zip(tried, trials, strict=True)]
-    if leader := _leader([trial for trial, _ in trials], gains):
-        batch = _confirming(space, order, leader)
-        (confirmed,) = _run(analysis, [batch], workers)
-        if _gain(analysis, confirmed, batch.rows) >= _WORTH_A_RERUN:
-            return [own, *tried], confirmed
-    return [own, *tried], None
+    tried = [own, *(remedy for _, _, remedy in outcomes)]
+    gains = [_gain(analysis, remedy, rows) for _, rows, remedy in outcomes]
+    if leader := _leader([trial for trial, _, _ in outcomes], gains):
+        for _, rows, confirmed in _run(analysis, [_confirming(space, order, leader)], workers):
+            if _gain(analysis, confirmed, rows) >= _WORTH_A_RERUN:
+                return tried, confirmed
+    return tried, None
 
 
 def model_calls(space: TabularSpace) -> int:
@@ -150,33 +154,38 @@ def _batch(space: TabularSpace, rows: Ints, trials: Sequence[Trial], purpose: st
     return Batch(rows, space.subset(rows, **sampler), trials, purpose)
 
 
-def _run(analysis: Analysis, batches: Sequence[Batch], workers: Workers) -> list[Remedy]:
-    """A remedy for each trial, in order."""
+def _run(
+    analysis: Analysis, batches: Sequence[Batch], workers: Workers
+) -> list[tuple[Trial, Ints, Remedy]]:
+    """Each trial with its rows and its outcome, less those whose draws the model cannot score."""
     batches = _with_draws(batches, workers)
-    tasks = [(n, rows) for n, batch in enumerate(batches) for rows in row_blocks(batch.space)]
+    tasks = [(n, rows) for n, own in enumerate(batches) for rows in row_blocks(own.space, _RUNS)]
     parts = workers.map(_run_trials, batches, tasks, _STAGE)
-    remedies = []
+    outcomes = []
     for number, batch in enumerate(batches):
         own = [part for (owner, _), part in zip(tasks, parts, strict=True) if owner == number]
-        for index, trial in enumerate(batch.trials):
+        for index, trial in enumerate(batch.trials if all(own) else ()):
             runs = concatenate([part[index] for part in own])
-            remedies.append(_judge_trial(analysis, batch.rows, trial, runs))
-    return remedies
+            outcomes.append((trial, batch.rows, _judge_trial(analysis, batch.rows, trial, runs)))
+    return outcomes
 
 
 def _with_draws(batches: Sequence[Batch], workers: Workers) -> list[Batch]:
     tasks = [(n, half) for n, batch in enumerate(batches) if batch.space.shared for half in (0, 1)]
     halves = workers.map(_draw_half, batches, tasks, _STAGE)
-    # Popped, so that each pair is freed once it is joined.
-    return [
-        replace(batch, drawn=TabularNeighbourhood.join([halves.pop(0), halves.pop(0)]))
-        if batch.space.shared
-        else batch
-        for batch in batches
-    ]
+    drawn = []
+    for batch in batches:
+        if not batch.space.shared:
+            drawn.append(batch)
+            continue
+        # Popped, so that each pair is freed once it is joined.
+        first, second = halves.pop(0), halves.pop(0)
+        if first and second:
+            drawn.append(replace(batch, drawn=TabularNeighbourhood.join([first, second])))
+    return drawn
 
 
-def _draw_half(batches: Sequence[Batch], task: tuple[int, int]) -> TabularNeighbourhood:
+def _draw_half(batches: Sequence[Batch], task: tuple[int, int]) -> TabularNeighbourhood | None:
     number, half = task
     return batches[number].draw(half, (batches[number].samples + half) // 2)
 
@@ -185,17 +194,20 @@ def _run_trials(batches: Sequence[Batch], task: tuple[int, Ints]) -> list[Runs]:
     number, rows = task
     batch, row = batches[number], int(rows[0])
     drawn = batch.drawn or batch.draw(int(batch.space.rows.numbers[row]), batch.samples, row)
-    results = []
+    if drawn is None:
+        return []
+    results = {}
     # Trials that differ only in the features that they keep have the same moments.
-    measured: dict[tuple[int, int, float], Measured] = {}
-    for trial in batch.trials:
-        variant = batch.space.subset(rows, **trial.changes)
-        samples = variant.settings.samples - 1
-        key = trial.runs, samples, variant.kernel_width
-        if key not in measured:
-            measured[key] = remeasure(variant, drawn.split(trial.runs, samples))
-        results.append(fit_runs(measured[key], variant.settings))
-    return results
+    variants = [batch.space.subset(rows, **trial.changes) for trial in batch.trials]
+    keys = [
+        (trial.runs, variant.settings.samples - 1, variant.kernel_width)
+        for trial, variant in zip(batch.trials, variants, strict=True)
+    ]
+    for key in set(keys):
+        measured = remeasure(variants[keys.index(key)], drawn.split(*key[:2]))
+        for index in (index for index, own in enumerate(keys) if own == key):
+            results[index] = fit_runs(measured, variants[index].settings)
+    return [results[index] for index in range(len(keys))]
 
 
 def _judge_trial(analysis: Analysis, rows: Ints, trial: Trial, runs: Runs) -> Remedy:

@@ -1,4 +1,4 @@
-"""The weighted products of rules, by counting bits. It is several times quicker than multiplying.
+"""The weighted moments of rules, by counting bits. It is several times quicker than multiplying.
 
 A rule is 1 where a sample is in the row's bin, and a sample's weight depends only on how many
 rules it breaks. So once the samples are sorted by that number, 64 of one weight fit in a word, and
@@ -18,10 +18,10 @@ _HEAVIEST = 2**32 - 1
 _EVERY_BYTE = uint64(0x0101010101010101)
 
 
-def count_products(
+def count_moments(
     codes: Ints, own: Ints, targets: Floats, target_of_row: Ints, width: float
-) -> tuple[Floats, Floats, Floats]:
-    """For each row: the products of [rules..., target, 1], Σ weight², and the least distance².
+) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+    """For each row: Σ weight, mean and scatter of [rules..., target], Σ weight², least distance².
 
     `codes` is (slots, samples) and `own` is (rows, slots). The heaviest sample weighs 1.
     """
@@ -33,15 +33,16 @@ def count_products(
     bits, word_weight = np.empty((8 * planes, most_words), np.uint64), np.empty(most_words, "u4")
     decay = np.exp(np.arange(slots + 1) / (-2 * width**2))
 
-    products, squares, least = np.empty((rows, slots + 2, slots + 2)), *np.empty((2, rows))
+    totals, squares, least = np.empty((3, rows))
+    means, scatters = np.empty((rows, slots + 1)), np.empty((rows, slots + 1, slots + 1))
     _count_rows(
         *(np.ascontiguousarray(codes), np.ascontiguousarray(own, codes.dtype)),
         *(targets, target_of_row, np.rint(decay * _HEAVIEST).astype(np.uint32)),
         *(kept, broken, place, weighted, np.empty(slots + 1, np.uint32), np.empty(256)),
         *(shuffled, shuffled.view(np.uint8).ravel(), bits, word_weight),
-        *(products, squares, least),
+        *(totals, means, scatters, squares, least),
     )
-    return products, squares, least
+    return totals, means, scatters, squares, least
 
 
 @compiled
@@ -61,14 +62,16 @@ def _count_rows(
     shuffled_bytes: Any,
     bits: Any,
     word_weight: Any,
-    products: Any,
+    totals: Any,
+    means: Any,
+    scatters: Any,
     squares: Any,
     least: Any,
 ) -> None:
     slots, samples = uint64(codes.shape[0]), uint64(codes.shape[1])
     line = uint64(8 * shuffled.shape[1])
     for row in range(len(own)):
-        product, target = products[row], targets[target_of_row[row]]
+        mean, scatter, target = means[row], scatters[row], targets[target_of_row[row]]
 
         # A byte holds eight of a sample's rules.
         for sample in range(samples):
@@ -107,9 +110,8 @@ def _count_rows(
             weighted[sample] = weights[broken[sample] - closest] * (1 / _HEAVIEST) * target[sample]
             first += weighted[sample]
             second += weighted[sample] * target[sample]
-        product[-2, -2], product[-1, -1] = second, total
-        product[-2, -1] = product[-1, -2] = first
-        squares[row], least[row] = square, closest
+        mean[slots], scatter[slots, slots] = first / total, second - first**2 / total
+        totals[row], squares[row], least[row] = total, square, closest
 
         for plane in range(uint64(len(kept))):
             for lane in range(8):
@@ -127,7 +129,7 @@ def _count_rows(
                     with_target += by_byte[uint64(half + byte)]
                     by_byte[byte] += by_byte[uint64(half + byte)]
                 if slot < slots:
-                    product[slot, -2] = product[-2, slot] = with_target
+                    scatter[slots, slot] = with_target
                 for word in range(words):
                     gathered = uint64(0)
                     for lane in range(8):
@@ -136,9 +138,13 @@ def _count_rows(
                     bits[slot, word] = gathered
 
         for slot in range(slots):
-            for other in range(slot + uint64(1)):
+            for other in range(slot, slots):
                 shared = uint64(0)
                 for word in range(words):
                     shared += count_ones(bits[slot, word] & bits[other, word]) * word_weight[word]
-                product[slot, other] = product[other, slot] = shared * (1 / _HEAVIEST)
-            product[slot, -1] = product[-1, slot] = product[slot, slot]
+                scatter[slot, other] = shared * (1 / _HEAVIEST)
+            mean[slot], scatter[slot, slots] = scatter[slot, slot] / total, scatter[slots, slot]
+        for slot in range(slots):
+            for other in range(slot, slots + uint64(1)):
+                centred = scatter[slot, other] - total * mean[slot] * mean[other]
+                scatter[slot, other] = scatter[other, slot] = centred

@@ -13,8 +13,6 @@ from limereport.spaces.tabular import TabularNeighbourhood
 _CELLS_PER_DESIGN = 16_000_000
 # A root weight of e^-30 beside the largest adds nothing, and smaller ones are slow subnormals.
 _LOWEST_EXPONENT = -30
-# Rules of rows × samples. With fewer, counting does not repay the time that numba takes to load.
-_WORTH_COUNTING = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -38,13 +36,13 @@ def weighted_moments(
     if (
         isinstance(neighbourhood, TabularNeighbourhood)
         and not neighbourhood.space.is_slope[rows].any()
-        and len(rows) * cells >= _WORTH_COUNTING
+        and neighbourhood.space.background.is_large
     ):
-        from limereport.explain.counting import count_products
+        from limereport.explain.counting import count_moments
 
         own = neighbourhood.space.codes[rows]
-        counted = count_products(neighbourhood.codes, own, targets, target_of_row, width)
-        return _centre(*counted, width, np.ones(own.shape), Design.ridge)
+        counted = count_moments(neighbourhood.codes, own, targets, target_of_row, width)
+        return _moments(*counted, width, np.ones(own.shape), Design.ridge)
     parts = [
         _measure(neighbourhood.design(rows[block]), targets, target_of_row[block], width)
         for block in blocks(np.arange(len(rows)), _CELLS_PER_DESIGN // cells)
@@ -65,21 +63,29 @@ def _measure(design: Design, targets: Floats, target_of_row: Ints, width: float)
     target = len(design.series) + target_of_row
     choice = np.column_stack([design.choice, target, np.full_like(target, len(series) - 1)])
     product = weighted_products(series, choice, weight, root_weight)
-    return _centre(product, np.vecdot(weight, weight), closest, width, design.origin, design.ridge)
-
-
-def _centre(
-    product: Floats, squares: Floats, closest: Floats, width: float, origin: Floats, ridge: float
-) -> Moments:
-    """`product` is of [slots..., output, 1], and `squares` sums the squared weights."""
     total, sums = product[:, -1, -1], product[:, :-1, -1]
     mean = sums / total[:, None]
+    scatter = product[:, :-1, :-1] - sums[:, :, None] * mean[:, None, :]
+    squares = np.vecdot(weight, weight)
+    return _moments(total, mean, scatter, squares, closest, width, design.origin, design.ridge)
+
+
+def _moments(
+    total: Floats,
+    mean: Floats,
+    scatter: Floats,
+    squared_weights: Floats,
+    closest: Floats,
+    width: float,
+    origin: Floats,
+    ridge: float,
+) -> Moments:
     return Moments(
         total=total,
         mean=mean,
-        scatter=product[:, :-1, :-1] - sums[:, :, None] * mean[:, None, :],
+        scatter=scatter,
         scale=np.exp(closest.astype(np.float64) / (-2 * width**2)),
-        effective_samples=total**2 / squares,
+        effective_samples=total**2 / squared_weights,
         origin=origin,
         ridge=ridge,
     )

@@ -1,10 +1,11 @@
-"""lime's four ways of choosing features, from scatter matrices of [slots..., output]."""
+"""lime's four ways of choosing features, from the scatter of [slots..., output]."""
 
 import warnings
 
 import numpy as np
 
 from limereport.arrays import Bools, Floats, ranks, ratio
+from limereport.explain.scatter import Scatter
 
 # lime's constants: the ridge that ranks weights, and where "auto" changes method.
 _RANKING_RIDGE = 0.01
@@ -13,54 +14,37 @@ _MOST_FOR_FORWARD_SELECTION = 6
 _COLLINEAR = 1e-5
 
 
-def ridge_weights(scatter: Floats, ridge: float, chosen: Bools | None = None) -> Floats:
-    """(rows, slots), with 0 for a slot that is not chosen."""
-    gram, cross = scatter[:, :-1, :-1], scatter[:, :-1, -1]
-    if chosen is None or chosen.all():
-        return _solve(gram, cross, ridge)
-    # Only the chosen slots are solved for. A row that has fewer than others is padded.
-    row = np.arange(len(scatter))[:, None]
-    slot = np.argsort(~chosen, axis=1, kind="stable")[:, : chosen.sum(axis=1).max()]
-    real = chosen[row, slot]
-    gram = gram[row[:, :, None], slot[:, :, None], slot[:, None, :]]
-    weights = np.zeros(chosen.shape)
-    weights[row, slot] = _solve(gram * real[:, :, None], cross[row, slot] * real, ridge) * real
-    return weights
-
-
-def _solve(gram: Floats, cross: Floats, ridge: float) -> Floats:
-    return np.linalg.solve(gram + ridge * np.eye(gram.shape[1]), cross[:, :, None])[:, :, 0]
-
-
-def select(scatter: Floats, method: str, top: int, ridge: float) -> Bools:
+def select(scatter: Scatter, method: str, top: int, ridge: float) -> Bools:
     """(rows, slots): the slots that each surrogate keeps."""
-    slots = scatter.shape[1] - 1
     if method == "auto":
         method = "forward_selection" if top <= _MOST_FOR_FORWARD_SELECTION else "highest_weights"
     if method == "lasso_path":
-        return np.array([_last_lasso_step(matrix, top) for matrix in scatter])
-    if method == "none" or top >= slots:
-        return np.ones((len(scatter), slots), bool)
+        return np.array([_last_lasso_step(matrix, top) for matrix in scatter.whole()])
+    if method == "none" or top >= scatter.slots:
+        return np.ones((len(scatter.scale), scatter.slots), bool)
     if method == "forward_selection":
         return _forward(scatter, top)
     # lime ranks by weight × the row's value, which drops a strong slope when the value is average.
-    return ranks(np.abs(ridge_weights(scatter, _RANKING_RIDGE * ridge))) < top
+    return ranks(np.abs(scatter.ridge_weights(_RANKING_RIDGE * ridge))) < top
 
 
-def _forward(scatter: Floats, top: int) -> Bools:
+def _forward(scatter: Scatter, top: int) -> Bools:
     """Add the slot that raises R² most, then take it out of all that is left."""
-    each = np.arange(len(scatter))
-    chosen = np.zeros((len(scatter), scatter.shape[1] - 1), bool)
-    floor = _COLLINEAR * np.diagonal(scatter, axis1=1, axis2=2)[:, :-1]
-    left = scatter.copy()
+    variance = scatter.diagonal()
+    each, floor = np.arange(len(variance)), _COLLINEAR * variance
+    with_output = scatter.column(np.full(len(each), scatter.slots))
+    chosen = np.zeros((len(each), scatter.slots), bool)
+    taken_out: list[Floats] = []
     for _ in range(top):
-        variance = np.diagonal(left, axis1=1, axis2=2)[:, :-1]
-        variance = np.where(variance > floor, variance, 0)
-        gain = ratio(left[:, :-1, -1] ** 2, variance, 0.0)
+        usable = np.where(variance > floor, variance, 0)
+        gain = ratio(with_output**2, usable, 0.0)[:, :-1]
         best = np.where(chosen, -1, gain).argmax(axis=1)
         chosen[each, best] = True
-        column = left[each, :, best]
-        left -= column[:, :, None] * ratio(column, variance[each, best, None], 0.0)[:, None, :]
+        column = scatter.column(best) - sum(own * own[each, best, None] for own in taken_out)
+        column = ratio(column, np.sqrt(usable[each, best, None]), 0.0)
+        variance -= column**2
+        with_output -= column * column[:, -1:]
+        taken_out.append(column)
     return chosen
 
 

@@ -2,10 +2,11 @@
 
 A *walk* goes from a reference row to the analysed row, one slot at a time in a random order, and
 credits each slot with the step that it makes. Each is made in its order and in the reverse. Every
-row draws its own references, so the error of a value includes the chance in choosing them. Three
+row draws its own references, so the error of a value includes the chance in choosing them. Four
 things keep that error small:
 
 - References are drawn evenly along their outputs, and more often where those are extreme.
+- Orders are drawn so that each slot comes early and late equally often.
 - A credit is corrected by the row's own curve at that reference, whose true mean is the effect.
 - More walks are made only for the rows where a sign that matters is unsettled or, where walks are
   cheap, whose main values are still imprecise.
@@ -19,11 +20,12 @@ from limereport.arrays import Bools, Floats, Ints, blocks, concatenate, ratio, s
 from limereport.explain.effects import Effects
 from limereport.settings import Settings
 from limereport.spaces.base import Space
+from limereport.spaces.tabular import TabularSpace
 from limereport.workers import Workers
 
 STANDARD_ERRORS = 2
 _STEPS_PER_TASK = 60_000
-_STRATA = 256
+_STRATA, _PLACES = 256, 8
 # A row's walks are doubled this many times at most and, where they are cheap, this many.
 _DOUBLINGS, _CHEAP_DOUBLINGS = 2, 3
 # Cheap walks go on until most of a row's main values have this relative standard error.
@@ -186,23 +188,42 @@ def _imprecise(values: Floats, error: Floats, settings: Settings) -> Bools:
 def _walk(job: _Job, rows: Ints, doubling: int, count: int) -> _Walks:
     space, slots = job.space, job.space.slots_of(int(rows[0]))
     place, weight = np.empty((2, len(rows), count))
-    reference, keys = np.empty((len(rows), count), int), np.empty((len(rows), count, slots))
+    reference, part = np.empty((2, len(rows), count), int)
+    keys = np.empty((len(rows), count, slots))
     for at, row in enumerate(rows):
         rng = seeded(space.settings.seed, job.purpose, space.rows.numbers[row], doubling)
         place[at] = (np.arange(count) + rng.random(count)) / count
         reference[at], weight[at] = job.samplers[row].draw(space.rows.prediction[row], place[at])
-        keys[at] = rng.random((count, slots))
+        keys[at] = _spread_keys(rng, count, slots)
+        part[at] = rng.integers(2**30) + np.arange(count)
 
     ends, starts = np.repeat(rows, count), reference.ravel()
     differs = space.differs(ends, starts)
-    order = np.where(differs, keys.reshape(-1, slots), 2).argsort(axis=1).argsort(axis=1)
-    step = np.where(differs, order, -1).astype(np.int16)
+    step = np.empty(differs.shape, np.int16)
+    order = (keys.reshape(-1, slots) + ~differs).argsort(axis=1)
+    np.put_along_axis(step, order, np.arange(slots, dtype=np.int16), axis=1)
+    step[~differs] = -1
     steps = np.array([step, differs.sum(axis=1, keepdims=True) - 1 - step]) * differs
-    moves = np.diff(space.walk(ends, starts, step))
+    if isinstance(space, TabularSpace):
+        moves = np.diff(space.walk_parts(ends, starts, step, part.ravel()))
+    else:
+        moves = np.diff(space.walk(ends, starts, step))
     credit = np.take_along_axis(moves, steps, axis=2).mean(axis=0) * differs
     credit = np.pad(credit, ((0, 0), (0, space.slots - slots))).reshape(len(rows), count, -1)
     control = -job.effects.curves[rows[:, None, None], space.points_of(reference)].astype(float)
     return _Walks(place, weight, credit, control)
+
+
+def _spread_keys(rng: np.random.Generator, count: int, slots: int) -> Floats:
+    """(count, slots), to sort the slots by. Each walk's keys are uniform and independent.
+
+    A slot's credit depends on how near an end of the walk it comes, so neighbouring walks put it at
+    every distance from the ends.
+    """
+    strata = np.tile(np.arange(_PLACES)[:, None], (-(-count // _PLACES), 1, slots))
+    strata = rng.permuted(strata, axis=1).reshape(-1, slots)[:count]
+    within = rng.uniform(-1, 1, strata.shape)
+    return np.asarray(0.5 + (np.copysign(strata, within) + within) / (2 * _PLACES))
 
 
 def _estimate(walks: _Walks, effect: Floats, total: Floats) -> tuple[Floats, Floats]:

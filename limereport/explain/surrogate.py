@@ -6,7 +6,8 @@ import numpy as np
 
 from limereport.arrays import Bools, Floats, ratio
 from limereport.explain.moments import Moments
-from limereport.explain.selection import ridge_weights, select
+from limereport.explain.scatter import Scatter, solve_ridge
+from limereport.explain.selection import select
 
 # A slot's weighted variance must outweigh the ridge, and the row's own sample, this many times.
 # Below that, its weight is mostly the surrogate's error at the row.
@@ -28,23 +29,24 @@ def fit_surrogates(moments: Moments, prediction: Floats, selection: str, top: in
     offset = np.column_stack([moments.origin, prediction]) - moments.mean
     total = moments.scale * moments.total
     pull = total / (total + 1)
-    scatter = moments.scale[:, None, None] * moments.scatter
-    scatter += (pull[:, None] * offset)[:, :, None] * offset[:, None, :]
+    scatter = Scatter(moments.scatter, moments.scale, np.sqrt(pull)[:, None] * offset)
+    variance = scatter.diagonal()
 
-    weights = ridge_weights(scatter, moments.ridge, select(scatter, selection, top, moments.ridge))
+    weights = _fit_chosen(scatter, select(scatter, selection, top, moments.ridge), moments.ridge)
     miss = pull * (offset[:, -1] - np.vecdot(weights, offset[:, :-1]))
     return Surrogates(
         weights=weights,
         local_prediction=prediction - miss,
-        score=1 - ratio(_residual_scatter(scatter, weights), scatter[:, -1, -1], 1.0),
-        supported=np.diagonal(scatter, axis1=1, axis2=2)[:, :-1] >= SUPPORT * moments.ridge,
+        score=1 - ratio(scatter.residual(weights), variance[:, -1], 1.0),
+        supported=variance[:, :-1] >= SUPPORT * moments.ridge,
     )
 
 
 def heldout_score(fitted: Surrogates, other: Moments) -> Floats:
     """Weighted R² on another run's perturbations, without the row itself."""
     at_mean = fitted.local_prediction + np.vecdot(fitted.weights, other.mean[:, :-1] - other.origin)
-    error = _residual_scatter(other.scatter, fitted.weights)
+    scatter = Scatter(other.scatter, np.ones_like(other.total), np.zeros_like(other.mean))
+    error = scatter.residual(fitted.weights)
     error += other.total * (other.mean[:, -1] - at_mean) ** 2
     # Where the perturbations do not vary, R² has no meaning. Rounding leaves a trace of variance.
     variation = other.scatter[:, -1, -1]
@@ -52,7 +54,15 @@ def heldout_score(fitted: Surrogates, other: Moments) -> Floats:
     return 1 - ratio(error, np.where(varies, variation, 0))
 
 
-def _residual_scatter(scatter: Floats, weights: Floats) -> Floats:
-    residual = np.column_stack([weights, np.full(len(weights), -1.0)])
-    quadratic = np.vecdot(residual, (scatter @ residual[:, :, None])[:, :, 0])
-    return np.asarray(np.maximum(quadratic, 0))
+def _fit_chosen(scatter: Scatter, chosen: Bools, ridge: float) -> Floats:
+    """(rows, slots), with 0 for a slot that is not chosen."""
+    if chosen.all():
+        return scatter.ridge_weights(ridge)
+    # A row that has fewer slots than others is padded.
+    row = np.arange(len(chosen))[:, None]
+    slot = np.argsort(~chosen, axis=1, kind="stable")[:, : chosen.sum(axis=1).max()]
+    real, own = chosen[row, slot], scatter.among(slot).whole()
+    own[:, :-1] *= real[:, :, None]
+    weights = np.zeros(chosen.shape)
+    weights[row, slot] = solve_ridge(own, ridge) * real
+    return weights

@@ -59,11 +59,11 @@ class _Front:
         inputs[:, self.players] = values
         return inputs
 
-    def inputs(self, values: Floats) -> Any:
-        return self.caller.guarded(self.caller.result, self.decode(self.whole(values)))
-
     def read(self, values: Floats, columns: Ints) -> Floats:
-        return self.intake.read(self.inputs(values), columns)
+        def attempt(frame: Any) -> Floats:
+            return self.intake.read(self.caller.result(frame), columns)
+
+        return self.caller.guarded(attempt, self.decode(self.whole(values)))
 
 
 @dataclass(frozen=True)
@@ -98,6 +98,7 @@ class Replica:
     intercept: Floats
     link: Link
     total: float | None  # of a binary model: its two outputs add up to this
+    parts: int
 
     def predict(self, values: Floats) -> Floats:
         """(inputs, outputs)"""
@@ -122,6 +123,23 @@ class Replica:
             left = step[block].max(axis=1, keepdims=True) + 1 - np.arange(features + 1)
             paths[0, block] = there
             paths[1, block] = np.take_along_axis(back, np.maximum(left, 0), axis=1)
+        return paths
+
+    def walk_parts(
+        self, starts: Floats, ends: Floats, step: Ints, output: Ints, part: Ints
+    ) -> Floats:
+        """As `walk`, but each goes through one part of the model, so steps are right on average.
+
+        A forest's trees are much alike, so a few of them on many walks tell more than all of them
+        on a few. `part` is taken modulo the number of parts.
+        """
+        if self.parts == 1:
+            return self.walk(starts, ends, step, output)
+        paths = np.empty((2, len(step), step.shape[1] + 1))
+        for index in range(self.parts):
+            own = np.flatnonzero(part % self.parts == index)
+            alone = replace(self, summer=self.summer.part(index, self.parts))
+            paths[:, own] = self.parts * alone.walk(starts[own], ends[own], step[own], output[own])
         return paths
 
     def curves(self, values: Floats, feature: Ints, value: Floats, output: Ints) -> Floats:
@@ -205,11 +223,13 @@ def build_replica(prepared: Prepared, recognised: Recognised, players: Ints) -> 
     rng = np.random.default_rng(0)
     real = np.vstack([t[rng.permutation(len(t))[: _TRIAL_ROWS // 2]] for t in tables])[:, players]
     sums = summer.sums(summer.codes(numbers(real), real))
-    margins = blueprint.margin(front.inputs(real)) if blueprint.margin else sums
+    inputs = caller.result(prepared.decode(front.whole(real)))
+    margins = blueprint.margin(inputs) if blueprint.margin else sums
     intercept = np.median(np.reshape(margins, sums.shape) - sums, axis=0)
     links = [] if model.scale == "margin" else [blueprint.link, *recognised.inverses]
     total = float(model.scale == "probability") if len(intercept) < len(model.outputs) else None
-    replica = Replica(numbers, summer, intercept, partial(_in_turn, links), total)
+    parts = 1 if recognised.inverses else blueprint.parts
+    replica = Replica(numbers, summer, intercept, partial(_in_turn, links), total, parts)
 
     # Mixed rows reach leaves that real ones do not. They hold rare levels as often as common ones.
     mixed = rng.permuted(real, axis=0)

@@ -24,6 +24,7 @@ from limereport.workers import Resident, Workers
 _FARTHEST = 1e12
 # SHAP's first walks for a row. A replica's cost a fraction of the calls that they stand for.
 _ORDERS, _ORDERS_WITH_A_REPLICA = 24, 64
+_LARGE = 100_000_000  # rows × slots × runs × samples
 _RUNS_OF_THE_DIAGNOSES = 60  # about as many as their model calls would make
 # In standard deviations. Under a narrower kernel, a slope would rest on one cell of the grid.
 _NARROWEST_SLOPE = 0.3
@@ -38,13 +39,19 @@ class Background:
     sample_outputs: Floats  # of `population.sample`
     replica: Resident[Replica] | None  # gives the model's outputs more quickly than it does
     orders: int
+    is_large: bool  # whether LIME's compiled loops repay the time that numba takes to load
 
 
 class TabularSpace(Space):
     kind = "table"
 
     def __init__(
-        self, background: Background, settings: Settings, rows: Rows, values: Floats
+        self,
+        background: Background,
+        settings: Settings,
+        rows: Rows,
+        values: Floats,
+        codes: Ints | None = None,
     ) -> None:
         self.background = background
         self.population = population = background.population
@@ -61,16 +68,21 @@ class TabularSpace(Space):
         self.orders = background.orders
         self.cheap_walks = self.orders == _ORDERS_WITH_A_REPLICA
         self.kernel_width = settings.kernel_width or 0.75 * self.slots**0.5
-        self.codes = population.locate(values)
+        self.codes = population.locate(values) if codes is None else codes
         self.is_slope = population.has_slope(values) & settings.slopes
         self.origin = np.where(self.is_slope, population.standardise(values), 1.0)
-        share = [bins.frequency[c] for bins, c in zip(population.bins, self.codes.T, strict=True)]
-        self.share = np.stack(share, axis=1)
+
+    @cached_property
+    def share(self) -> Floats:
+        """(rows, slots): of the perturbations, in the row's own bin."""
+        pairs = zip(self.population.bins, self.codes.T, strict=True)
+        return np.stack([bins.frequency[codes] for bins, codes in pairs], axis=1)
 
     def subset(self, rows: Ints, **changes: object) -> "TabularSpace":
         """Some of the rows, under other settings."""
         settings = self.settings.model_copy(update=changes)
-        return TabularSpace(self.background, settings, take(self.rows, rows), self.values[rows])
+        own = take(self.rows, rows), self.values[rows], self.codes[rows]
+        return TabularSpace(self.background, settings, *own)
 
     def moved_to(self, values: Floats) -> "TabularSpace":
         """The same rows and predictions, at values so near that the model need not be asked."""
@@ -162,6 +174,13 @@ class TabularSpace(Space):
         starts, ends = self.reference.values[references], self.values[rows]
         return replica.value.walk(starts, ends, step, self.rows.explained[rows])
 
+    def walk_parts(self, rows: Ints, references: Ints, step: Ints, part: Ints) -> Floats:
+        """A cheaper `walk`, whose steps are right on average over `part`."""
+        if not (replica := self.background.replica):
+            return self.walk(rows, references, step)
+        starts, ends = self.reference.values[references], self.values[rows]
+        return replica.value.walk_parts(starts, ends, step, self.rows.explained[rows], part)
+
     def stock_run(self, row: int, rng: np.random.Generator) -> StockRun:
 
         return _run_stock_lime(self, row, rng)
@@ -227,8 +246,9 @@ def tabular_space(
         replica = replicate(prepared, recognised, population.columns)
     del recognised  # It holds a second copy of every tree.
     with workers.share(replica) if replica else nullcontext() as shared:
+        is_large = values.size * settings.runs * settings.samples >= _LARGE
         sample_outputs = train_outputs[population.sample_rows]
-        background = Background(population, reference, sample_outputs, shared, orders)
+        background = Background(population, reference, sample_outputs, shared, orders, is_large)
         yield TabularSpace(background, settings, rows, values)
 
 

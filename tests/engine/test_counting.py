@@ -1,10 +1,12 @@
-"""Products of rules by counting bits, against their definition and against lime."""
+"""The quick ways for large tables, against their definitions and against lime."""
 
 import numpy as np
 import pytest
 from engine.test_parity import as_rules, assert_parity, compare_with_lime, curved, three_classes
 
-from limereport.explain import counting, moments
+from limereport.explain import moments, scatter
+from limereport.explain.counting import count_moments
+from limereport.spaces import tabular
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -19,9 +21,13 @@ def test_counting_gives_the_weighted_products(seed):
     inside = codes == own[:, :, None]
     distance = (~inside).sum(axis=1)
     weight = np.exp((distance.min(axis=1, keepdims=True) - distance) / (2 * width**2))
-    series = np.hstack([inside, targets[target_of_row, None], np.ones((4, 1, samples))])
-    products, squares, least = counting.count_products(codes, own, targets, target_of_row, width)
-    np.testing.assert_allclose(products, series * weight[:, None] @ series.mT, atol=1e-7)
+    series = np.hstack([inside, targets[target_of_row, None]])
+    expected = np.vecdot(series, weight[:, None]) / weight.sum(axis=1, keepdims=True)
+    centred = series - expected[:, :, None]
+    total, mean, scatter, squares, least = count_moments(codes, own, targets, target_of_row, width)
+    np.testing.assert_allclose(total, weight.sum(axis=1))
+    np.testing.assert_allclose(mean, expected, atol=1e-8)
+    np.testing.assert_allclose(scatter, centred * weight[:, None] @ centred.mT, atol=1e-7)
     np.testing.assert_allclose(squares, (weight**2).sum(axis=1))
     assert np.array_equal(least, distance.min(axis=1))
 
@@ -30,7 +36,19 @@ def test_counting_gives_the_weighted_products(seed):
     ("model", "options"),
     [(curved, {"top": 3}), (three_classes, {"top": 7}), (curved, {"kernel_width": 0.5})],
 )
-def test_counted_fits_equal_lime(model, options, monkeypatch):
-    monkeypatch.setattr(moments, "_WORTH_COUNTING", 0)
+def test_counted_and_iterated_fits_equal_lime(model, options, monkeypatch):
+    monkeypatch.setattr(tabular, "_LARGE", 0)
+    monkeypatch.setattr(scatter, "_MANY_SLOTS", 0)
     monkeypatch.delattr(moments, "weighted_products")
     assert_parity(compare_with_lime(model, as_rules(), **options))
+
+
+@pytest.mark.parametrize("samples", [30, 80, 2000])
+def test_iterating_solves_the_ridge_however_ill_conditioned(samples):
+    rng = np.random.default_rng(0)
+    series = rng.normal(size=(5, 71, samples)) * 10 ** rng.uniform(-2, 1, (5, 71, 1))
+    series[0], series[1, 3] = 0, series[1, 4]
+    own = scatter.Scatter(series @ series.mT, rng.random(5), series[:, :, 0])
+    np.testing.assert_allclose(
+        own.ridge_weights(0.01), scatter.solve_ridge(own.whole(), 0.01), atol=1e-5
+    )

@@ -353,6 +353,33 @@ def test_an_analysis_is_the_same_with_and_without_a_replica(model, monkeypatch):
     pd.testing.assert_frame_equal(analyze(model, frame, shap_rows="all").weights, without)
 
 
+def test_walks_through_parts_of_a_forest_average_to_its_own():
+    prepared = prepared_for(
+        *fitted(ensemble.RandomForestRegressor(67, max_features=1), "value", "numbers")
+    )
+    replica, rng = replica_for(prepared), np.random.default_rng(0)
+    walks = (
+        prepared.data[:50],
+        prepared.data[50:100],
+        rng.random((50, 4)).argsort(1),
+        np.zeros(50, int),
+    )
+    parts = [replica.walk_parts(*walks, np.arange(50) + shift) for shift in range(replica.parts)]
+    assert not np.allclose(parts[0], parts[1])
+    np.testing.assert_allclose(np.mean(parts, axis=0), replica.walk(*walks))
+
+
+@pytest.mark.parametrize("replicated", [True, False])
+def test_a_remedy_that_the_model_cannot_score_is_left_out(replicated):
+    frame = pd.DataFrame(np.random.default_rng(0).exponential(9, (200, 2)), columns=["a", "b"])
+    logarithm = preprocessing.FunctionTransformer(np.log1p if replicated else lambda x: np.log1p(x))
+    model = make_pipeline(logarithm, linear_model.Ridge()).fit(frame, frame["a"])
+    assert (try_replica(prepared_for(model, frame)) is not None) == replicated
+    remedies = analyze(model, frame, quick=False, samples=100).diagnosis.remedies
+    assert len(remedies) > 1
+    assert not any("discretize" in remedy.changes for remedy in remedies)
+
+
 def test_it_works_where_no_cache_can_be_written():
     # With this locator alone, numba finds no folder for a file on disk.
     environment = os.environ | {"NUMBA_CACHE_LOCATOR_CLASSES": "IPythonCacheLocator"}

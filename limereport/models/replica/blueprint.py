@@ -24,6 +24,7 @@ class Intake:
     as_numbers: Callable[[Any], Any] | None = None  # its own coding of categories
     absent_is_gap: bool = False  # what a sparse matrix leaves out
     gap_marker: float = np.nan  # a number that it also takes for a gap
+    takes_gaps: bool = True
     is_smooth: bool = False  # whether a number's last bit cannot matter, as at a threshold it can
 
     def read(self, inputs: Any, columns: Ints) -> Floats:
@@ -39,6 +40,8 @@ class Intake:
             values = np.asarray(matrix)[:, columns]
         values = values.astype(self.precision).astype(np.float64, copy=False)
         values[values == self.precision(self.gap_marker)] = np.nan
+        if not (self.takes_gaps or np.isfinite(values).all()):
+            raise ValueError("its steps gave a value that is not a number")
         return values
 
 
@@ -76,6 +79,9 @@ class Tree:
 class Summer(Protocol):
     """Computes a model's scores, which are on the last axis of every result."""
 
+    def part(self, index: int, count: int) -> "Summer":
+        """One of `Blueprint.parts`, whose walks add up to the whole one's."""
+
     def codes(self, numbers: Floats, values: Floats) -> Any:
         """(inputs, channels), from the columns that hold numbers and from all the features."""
 
@@ -100,6 +106,7 @@ class Blueprint:
     margin: Callable[[Any], Any] | None = None
     rounding: float = 1e-10  # of its own outputs, as a share of the largest
     least_inputs: int = 0  # for fewer, the model itself is quicker than building a replica
+    parts: int = 1  # that are much alike, and add up to its output
 
 
 def unchanged(values: Any) -> Any:

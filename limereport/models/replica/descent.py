@@ -25,6 +25,7 @@ _ZERO, _ONE = uint64(0), uint64(1)
 @dataclass(frozen=True)
 class Descent:
     layout: Layout
+    trees: Ints  # those that a walk goes down
 
     def sums(self, codes: Ints) -> Floats:
         """(inputs, scores)"""
@@ -51,7 +52,8 @@ class Descent:
             cells["has_end"] = has_end.view("<u8")[cut, 0]
             changes = np.zeros((pairs, 65, scores))
             for block in _slices(pairs):
-                _sum_walks(*self.layout.trees, cells[block].ravel(), *queues, changes[block])
+                own = cells[block].ravel()
+                _sum_walks(*self.layout.trees, self.trees, own, *queues, changes[block])
             stretches.append(changes[:, min(first, 1) : 64])
         return np.hstack(stretches)[:, : 2 * steps].cumsum(axis=1).reshape(-1, steps, scores)
 
@@ -109,6 +111,7 @@ def _sum_walks(
     turns: Any,
     leaves: Any,
     first_score: Any,
+    trees: Any,
     cells: Any,
     queue: Any,
     following: Any,
@@ -121,7 +124,7 @@ def _sum_walks(
     leaf's value is added to `changes` where that arc begins, and taken away where it ends.
     """
     channels = np.uint32(len(cells) // len(changes))
-    for tree in range(len(first_score)):
+    for tree in trees:
         for each in range(len(changes)):
             entry = queue[each]
             entry.node, entry.first_cell, entry.stops = tree, each * channels, ~_ZERO

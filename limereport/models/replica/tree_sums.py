@@ -20,7 +20,13 @@ class TreeSums:
     @classmethod
     def of(cls, trees: Sequence[Tree], channels: Channels) -> "TreeSums":
         layout = lay_out(trees, channels)
-        return cls(layout, eliminate(layout, channels.levels) or Descent(layout))
+        return cls(
+            layout, eliminate(layout, channels.levels) or Descent(layout, np.arange(len(trees)))
+        )
+
+    def part(self, index: int, count: int) -> "TreeSums":
+        trees = np.arange(index, len(self.layout.first_score), count)
+        return TreeSums(self.layout, Descent(self.layout, trees))
 
     def codes(self, numbers: Floats, values: Floats) -> Ints:
         return self.layout.codes(numbers, values)

@@ -25,6 +25,8 @@ from limereport.models.replica.blueprint import (
 _SKLEARN_FORESTS = ("DecisionTree", "ExtraTree", "RandomForest", "ExtraTrees")
 # Trees × inputs that a library scores in about the time that numba takes to load.
 _WORTH_COMPILING = 20_000_000
+# A part of small trees, or a smaller part, would cost less than it takes to set up a walk.
+_PARTS, _NODES_OF_A_SMALL_TREE = 8, 127
 
 
 def find_tree_reader(model: Any) -> Callable[[Any], Blueprint] | None:
@@ -42,8 +44,11 @@ def find_tree_reader(model: Any) -> Callable[[Any], Blueprint] | None:
 
 def _blueprint(trees: Sequence[Tree], link: Link, intake: Intake, **more: Any) -> Blueprint:
     columns = np.unique(np.concatenate([tree.column[tree.left >= 0] for tree in trees]))
-    least = _WORTH_COMPILING // len(trees)
-    return Blueprint(columns, partial(_summer, trees), link, intake, least_inputs=least, **more)
+    is_deep = max(len(tree.left) for tree in trees) > _NODES_OF_A_SMALL_TREE
+    parts = _PARTS if link is unchanged and is_deep and len(trees) >= _PARTS**2 else 1
+    # Only a replica can walk parts, and a row's numbers must not depend on how many are analysed.
+    more |= {"parts": parts, "least_inputs": 0 if parts > 1 else _WORTH_COMPILING // len(trees)}
+    return Blueprint(columns, partial(_summer, trees), link, intake, **more)
 
 
 def _summer(trees: Sequence[Tree], channels: Channels) -> Summer:
@@ -75,7 +80,9 @@ def _read_gradient_boosting(model: Any) -> Blueprint:
         for (_, score), member in np.ndenumerate(model.estimators_)
     ]
     margin = getattr(model, "decision_function", model.predict)
-    return _blueprint(trees, model._loss.link.inverse, Intake(np.float32), margin=margin)
+    return _blueprint(
+        trees, model._loss.link.inverse, Intake(np.float32, takes_gaps=False), margin=margin
+    )
 
 
 def _read_histogram_boosting(model: Any) -> Blueprint:
