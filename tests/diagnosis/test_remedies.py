@@ -25,7 +25,9 @@ def test_the_recommendation_holds_under_new_seeds():
     within = 0
     for seed in range(1, 11):
         rerun = analyse(model, table, seed=seed, quick=True, **options, **best.changes)
-        misses = [abs(getattr(rerun.rates, name).share - rate.share) for name, rate in best.rates]
+        misses = [
+            abs(getattr(rerun.rates, name).share - rate.share) for name, rate in best.rates if rate
+        ]
         within += max(misses) <= 0.1
     assert within >= 9
 
@@ -50,7 +52,7 @@ def test_a_kernel_that_only_inflates_the_score_is_not_recommended():
 def test_an_analysis_around_the_row_is_diagnosed_too():
     results = analyse(lambda t: t.x0 * t.x1, normal_table(3), around_row=True, rows=12)
     names = [remedy.name for remedy in results.diagnosis.remedies]
-    assert "--no-around-row" in names
+    assert "--discretize --no-around-row" in names
     assert results.rows["unexplained_interactions"].dropna().min() > 0.8
 
 

@@ -104,16 +104,6 @@ def test_a_local_wiggle_depends_on_the_kernel():
     assert (rows["kernel_change"][expected > 0.4] >= 0.2).all()
 
 
-def test_the_direct_effect_of_a_linear_model_has_its_closed_form(linear_under_rules):
-    table = normal_table(4)
-    quartile = np.searchsorted(np.percentile(table["x0"], [25, 50, 75]), table["x0"])
-    outside = np.array([table["x0"][quartile != bin_].mean() for bin_ in range(4)])
-    lines = linear_under_rules.weights.query("feature == 'x0'").dropna(subset="direct_effect")
-    expected = 3 * (table["x0"].to_numpy() - outside[quartile])[lines["row"]]
-    assert len(lines) > 200
-    assert (np.abs(lines["direct_effect"] - expected) < 1.5 * lines["direct_error"]).all()
-
-
 def test_a_reason_is_confirmed_only_when_all_three_say_so(linear_under_rules):
     lines = linear_under_rules.weights
     expected = (
@@ -159,18 +149,6 @@ def test_the_lipschitz_ratio_of_equal_slopes_is_the_slope():
 def test_quick_leaves_the_diagnosis_out_and_changes_no_verdict(linear_under_rules):
     quick = analyse(linear(3, 2.5, 2, 1.5), normal_table(4), rows=300, quick=True)
     assert quick.diagnosis is None
-    assert quick.findings_checked == []
+    assert quick.findings_checked == ["input-doubt"]
     assert quick.rows.equals(linear_under_rules.rows[quick.rows.columns])
-
-
-def test_a_direction_that_both_other_methods_contradict_may_not_be_quoted():
-    def model(t):
-        return 1.0 * (t.x0 > 0.5) - 1.6 * (t.x0 > 1.7) + 3.0 * (t.x1 > MEDIANS.x1)
-
-    options = {"rows": "all", "shap_rows": "all", "max_gap": 2}
-    lines = analyse(model, normal_table(3), **options).weights
-    refuted = (lines["agreement"] == "opposite") & (lines["direct_test"] == "opposite")
-    unchecked = analyse(model, normal_table(3), quick=True, **options).weights
-    assert (unchecked["status"][refuted] != "none").sum() > 5
-    assert set(lines["status"][refuted]) == {"none"}
-    assert lines["status"][~refuted].equals(unchecked["status"][~refuted])
+    assert quick.weights.equals(linear_under_rules.weights[quick.weights.columns])

@@ -10,6 +10,7 @@ from engine.engine_kit import analyze, analyze_and_record, grid, normal_table
 
 import limereport
 from limereport.encoding.prepared import Feature
+from limereport.results.results import TABLES
 from limereport.results.store import to_json
 from limereport.spaces.bins import fit_bins, rule_labels
 
@@ -179,7 +180,8 @@ def test_numbers_are_finite_add_up_and_survive_storage(seed, tmp_path):
     loaded = limereport.load(tmp_path)
     pd.testing.assert_frame_equal(loaded.rows, rows, check_exact=True)
     pd.testing.assert_frame_equal(loaded.weights, weights, check_exact=True)
-    tables = {"row_table", "weight_table"}
+    pd.testing.assert_frame_equal(loaded.reasons, results.reasons, check_exact=True)
+    tables = set(TABLES)
     assert loaded.model_dump(exclude=tables) == results.model_dump(exclude=tables)
 
 

@@ -97,7 +97,9 @@ def test_a_strong_feature_of_mostly_zeros_keeps_rank_agreement():
     options = {"rows": 100, "shap_rows": "all", "samples": 3000}
     results = analyze(lambda x: x.to_numpy() @ [2, 1, 0.5, 0.001], frame, **options)
     gain = results.weights.query("feature == 'gain'")
-    assert gain["contribution"].tolist() == pytest.approx(gain["shap"].tolist(), rel=0.05)
+    exact = 0.001 * (frame["gain"] - frame["gain"].mean())[gain["row"]]
+    assert gain["contribution"].tolist() == pytest.approx(exact.tolist(), rel=0.05)
+    assert gain["shap"].tolist() == pytest.approx(exact.tolist(), rel=0.01)
 
     # Rules cannot do better than to put each value at its bin's mean.
     binned = frame.apply(

@@ -5,7 +5,7 @@ import pytest
 from engine.engine_kit import analyze, normal_table
 from scipy.stats import binomtest
 
-from limereport.checks.rates import clustered_interval, pass_rates, rate
+from limereport.checks.rates import PassRates, clustered_interval, rate
 from limereport.checks.verdicts import judge
 from limereport.explain.runs import Runs
 from limereport.settings import Thresholds
@@ -46,7 +46,7 @@ def test_noise_that_rows_share_widens_the_interval():
         score = rng.normal(0.5, 0.05, (300, 1)) + rng.normal(0, 0.05, 10)
         runs = Runs(np.ones((300, 10, 1)), score=score)
         judgement = judge(runs, limits)
-        ours.append(pass_rates(runs, judgement, limits).faithful)
+        ours.append(PassRates(runs, judgement, limits).among(np.ones(300, bool)).faithful)
         naive.append(rate(judgement.faithful))
     assert coverage(naive) < 0.5
     assert coverage(ours) >= 0.9
@@ -59,8 +59,12 @@ def test_intervals_cover_across_seeds():
         z = x.to_numpy()
         return z @ np.linspace(1, 0.3, 8) + 1.1 * z[:, 0] * z[:, 1]
 
-    options = {"rows": 120, "runs": 10, "samples": 300}
-    rates = [analyze(model, frame, seed=seed, **options).rates for seed in range(30)]
+    options = {"rows": 120, "runs": 10, "samples": 300, "shap_rows": "all"}
+    results = [analyze(model, frame, seed=seed, **options) for seed in range(30)]
+    agreement = [own.comparison for own in results]
+    truth = np.mean([own.share("agrees") for own in agreement])
+    assert np.mean([own.agrees_low <= truth <= own.agrees_high for own in agreement]) >= 0.9
+    rates = [own.rates for own in results]
     for check in ("stable", "close"):
         own = [getattr(found, check) for found in rates]
         assert coverage(own) >= 0.9

@@ -150,7 +150,7 @@ def test_the_strongest_slope_is_kept_for_a_row_at_its_mean():
     frame.loc[0] = [frame["a"][1:].mean(), 1, 1, 1]
     options = {"discretize": False, "selection": "highest_weights", "top": 2}
     results = analyze(lambda x: x.to_numpy() @ [10, 1, 0.5, 0.2], frame, rows=0, row=0, **options)
-    assert results.weights["feature"].tolist() == ["a", "b"]
+    assert results.weights.query("selected_share > 0")["feature"].tolist() == ["a", "b"]
     assert results.rows["fidelity"][0] > 0.99
 
 

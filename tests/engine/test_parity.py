@@ -10,7 +10,7 @@ from lime.lime_base import LimeBase
 from scipy.special import expit, softmax
 from sklearn.metrics import r2_score
 
-from limereport import pipeline
+from limereport.explain.explainers import BatchedLime
 
 FRAME = normal_table(columns=8) * [1, 10, 0.1, 1, 1, 3, 1, 1] + [0, 50, 0, -2, 0, 0, 7, 0]
 SELECTIONS = ["auto", "forward_selection", "highest_weights", "lasso_path", "none"]
@@ -149,7 +149,7 @@ def test_the_stated_parity_is_small(selection, discretize):
     [("weights", "weight"), ("score", "score"), ("local_prediction", "local_prediction")],
 )
 def test_the_stated_parity_notices_a_wrong_number(monkeypatch, field, stated):
-    honest = pipeline.explain
+    honest = BatchedLime.explain
 
     def faulty(*arguments):
         runs = honest(*arguments)
@@ -157,7 +157,7 @@ def test_the_stated_parity_notices_a_wrong_number(monkeypatch, field, stated):
         values[(1, 0, 4)[: values.ndim]] += 0.01
         return replace(runs, **{field: values})
 
-    monkeypatch.setattr(pipeline, "explain", faulty)
+    monkeypatch.setattr(BatchedLime, "explain", faulty)
     parity = analyze(binary, FRAME).provenance.parity
     assert getattr(parity, stated) == pytest.approx(0.01, abs=1e-5)
 

@@ -82,7 +82,7 @@ def test_the_pick_is_greedy_and_near_the_optimum(seed):
 def test_random_picks_average_over_all_sets_of_rows():
     coverage, reference, _ = random_case(0)
     expected = [np.mean([*map(reference.share, combinations(range(11), n))]) for n in (1, 2, 3)]
-    found = random_coverage(coverage, 3, np.random.default_rng(0))
+    found = random_coverage(coverage, np.arange(11), 3, np.random.default_rng(0))
     assert found.mean(axis=0) == pytest.approx(expected, abs=0.01)
 
 
@@ -104,7 +104,18 @@ def test_the_reported_pick_follows_from_the_reported_weights(model):
         for row, own in results.weights.groupby("row")
     }
     reference, pick = Reference(held, top=10), results.pick
-    picked = reference.greedy(rows["verdict"], 4)
+    quotable = set(results.weights.query("status != 'none'")["row"])
+    assert 4 < len(quotable) < 60
+    picked, paper = [], reference.greedy(rows["verdict"], 4)
+    for _ in range(4):
+        gains = {row: reference.share([*picked, row]) - reference.share(picked) for row in held}
+        pool = [row for row in sorted(quotable) if gains[row] > 1e-12] or list(held)
+        picked.append(
+            max(pool, key=lambda row: (round(gains[row], 9), rows["verdict"][row] == "reliable"))
+        )
+    assert [own.unrestricted for own in pick.rows] == pytest.approx(
+        [reference.share(paper[:n]) for n in range(1, 5)]
+    )
 
     assert [own.row for own in pick.rows] == picked
     assert rows["pick_rank"].dropna().sort_values().index.tolist() == picked
@@ -112,7 +123,6 @@ def test_the_reported_pick_follows_from_the_reported_weights(model):
         [reference.share(picked[:n]) for n in range(1, 5)]
     )
     assert pick.components == len(reference.importance)
-    quotable = set(results.weights.query("status != 'none'")["row"])
     assert pick.quotable_coverage == pytest.approx(reference.share(quotable.intersection(picked)))
     added = [sum(pick.covered[place].importance for place in own.adds) for own in pick.rows]
     assert np.cumsum(added) == pytest.approx([own.coverage for own in pick.rows])

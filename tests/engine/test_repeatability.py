@@ -29,7 +29,11 @@ def test_any_number_of_jobs_gives_the_same_bytes(mode):
 def test_a_row_alone_equals_the_row_among_others(mode):
     among = analyze(FOREST, FRAME, row=311, shap_rows=2, **mode)
     alone = analyze(FOREST, FRAME, row=311, shap_rows=2, **mode | {"rows": 0})
-    for table, differs in (("rows", ["pick_rank", "shap_sampled"]), ("weights", [])):
+    for table, differs in (
+        ("rows", ["pick_rank", "shap_sampled", "sampled"]),
+        ("weights", []),
+        ("reasons", []),
+    ):
         first, second = (
             getattr(results, table).query("row == 311").drop(columns=differs).reset_index(drop=True)
             for results in (among, alone)

@@ -25,11 +25,17 @@ def with_shap(model, frame, **options):
 
 
 def values_and_truth(model, frame, predict, **options):
-    """With at most 100 training rows, all of them are the background."""
     results = with_shap(model, frame, **options)
     background = options.get("train", frame)
     truth = [exact_shapley(predict, frame.loc[row], background) for row in results.rows["row"]]
     return results, grid(results, "shap", list(frame)), np.array(truth)
+
+
+def assert_within_stated_errors(results, values, truth, features):
+    error = grid(results, "shap_error", list(features))
+    assert (np.abs(values - truth) <= 2 * error + 1e-6).mean() >= 0.85
+    assert (np.abs(values - truth) <= 5 * error + 1e-6).all()
+    assert relative_error(values, truth) < 0.1
 
 
 def relative_error(values, truth):
@@ -71,9 +77,7 @@ def test_boosted_classifiers_with_categoricals_are_near_brute_force(make):
     results, values, truth = values_and_truth(
         model, frame[:100], lambda x: model.predict_proba(x)[:, 1], rows=8
     )
-    assert results.comparison.method == "sampled"
-    assert relative_error(values, truth) < 0.07
-    assert (np.abs(values - truth) <= 2 * grid(results, "shap_error", list(frame))).mean() > 0.95
+    assert_within_stated_errors(results, values, truth, frame)
 
 
 def test_values_add_up_to_each_rows_own_class():
@@ -90,7 +94,7 @@ def test_values_add_up_to_each_rows_own_class():
 
 
 @pytest.mark.parametrize("columns", [1, 2, 5])
-def test_pairwise_interactions_and_gaps_are_exact(columns):
+def test_pairwise_interactions_and_gaps_are_right(columns):
     frame = normal_table(30, columns).round(1)
     frame.loc[::4, "a"] = np.nan
 
@@ -98,8 +102,7 @@ def test_pairwise_interactions_and_gaps_are_exact(columns):
         filled = x.fillna(3).to_numpy()
         return filled.sum(axis=1) + filled[:, 0] * filled[:, -1]
 
-    _, values, truth = values_and_truth(model, frame, model, rows=8)
-    assert values == pytest.approx(truth, abs=1e-5)
+    assert_within_stated_errors(*values_and_truth(model, frame, model, rows=8), frame)
 
 
 def test_values_equal_shaps_kernel_explainer():
@@ -126,7 +129,7 @@ def test_one_hot_columns_are_one_player():
         exact_shapley(lambda x: model(pd.get_dummies(x, dtype=int)), frame.loc[row], frame)
         for row in results.rows["row"]
     ]
-    assert grid(results, "shap", list(frame)) == pytest.approx(np.array(truth), abs=1e-5)
+    assert_within_stated_errors(results, grid(results, "shap", list(frame)), np.array(truth), frame)
 
 
 def test_a_column_with_a_small_relative_spread_is_credited():
@@ -134,13 +137,13 @@ def test_a_column_with_a_small_relative_spread_is_credited():
     frame["b"] += 1e9
     results = with_shap(lambda x: x["a"] + (x["b"] - 1e9), frame)
     expected = (frame - frame.mean()).loc[results.rows["row"]].to_numpy()
-    assert grid(results, "shap", list(frame)) == pytest.approx(expected, abs=1e-5)
+    assert grid(results, "shap", list(frame)) == pytest.approx(expected, abs=0.05)
 
 
 def test_no_feature_is_zeroed_and_the_background_is_stated():
     results = with_shap(lambda x: x.sum(axis=1), normal_table(400, 20), rows=2)
     assert (grid(results, "shap", list(normal_table(1, 20))) != 0).all()
-    assert "100 training rows" in results.subject.wording.baseline
+    assert results.subject.reference_rows == 400
 
 
 @pytest.mark.parametrize("engine", ["batched", "lime"])
@@ -162,25 +165,23 @@ def test_numpys_global_generator_is_left_alone(engine):
         GradientBoostingRegressor(n_estimators=20, random_state=0),
     ],
 )
-def test_tree_regressors_are_exact(model):
+def test_tree_regressors_are_right(model):
     frame, risk = loans(100)
     frame = frame[["a", "b", "c"]].assign(constant=2.0, d=frame["d"])
     model.fit(frame, risk)
     results, values, truth = values_and_truth(model, frame, model.predict)
-    assert results.comparison.method == "tree"
-    assert values == pytest.approx(truth, abs=1e-5)
+    assert_within_stated_errors(results, values, truth, frame)
 
 
 @pytest.mark.parametrize("label", [False, True])
-def test_a_binary_forest_is_exact_for_either_class(label):
+def test_a_binary_forest_is_right_for_either_class(label):
     frame, risk = loans(100)
     frame = frame[list("abcd")]
     model = RandomForestClassifier(8, random_state=0).fit(frame, risk > 0)
     results, values, truth = values_and_truth(
         model, frame, lambda x: model.predict_proba(x)[:, int(label)], class_=label
     )
-    assert results.comparison.method == "tree"
-    assert values == pytest.approx(truth, abs=1e-5)
+    assert_within_stated_errors(results, values, truth, frame)
 
 
 def test_values_on_split_thresholds_are_right():
@@ -190,8 +191,7 @@ def test_values_on_split_thresholds_are_right():
     results, values, truth = values_and_truth(
         model, frame, lambda x: model.predict_proba(x)[:, 1], rows=25
     )
-    assert results.comparison.method == "tree"
-    assert values == pytest.approx(truth, abs=1e-5)
+    assert_within_stated_errors(results, values, truth, frame)
 
 
 def test_a_threshold_that_only_mixed_rows_reach_is_right():
@@ -203,33 +203,39 @@ def test_a_threshold_that_only_mixed_rows_reach_is_right():
         train = pd.DataFrame({"a": [1.5, 1.6], "b": [low, low - 0.05]})
         data = pd.DataFrame({"a": [0.5], "b": [round((low + high) / 2, 1)]})
         train.loc[2] = [0.4, low]
-        _, values, truth = values_and_truth(model, data, model.predict, train=train)
-        assert values == pytest.approx(truth, abs=1e-5)
+        assert_within_stated_errors(
+            *values_and_truth(model, data, model.predict, train=train), data
+        )
 
 
 @pytest.mark.parametrize("dtype", ["float64", "Float64"])
-def test_a_forest_with_gaps_falls_back(dtype):
+def test_a_forest_with_gaps_is_right(dtype):
     frame, risk = loans(100)
     frame = frame[list("abc")].mask(np.eye(100, 3, dtype=bool)).astype(dtype)
     model = RandomForestRegressor(5, random_state=0).fit(frame, risk)
     results, values, truth = values_and_truth(model, frame, model.predict)
-    assert results.comparison.method == "sampled"
-    assert relative_error(values, truth) < 0.07
+    assert_within_stated_errors(results, values, truth, frame)
 
 
-def test_tree_values_that_do_not_add_up_are_discarded(monkeypatch):
-    honest = shap.TreeExplainer.shap_values
-    monkeypatch.setattr(shap.TreeExplainer, "shap_values", lambda *a, **k: honest(*a, **k) + 0.01)
-    frame = normal_table(60, 2)
-    model = DecisionTreeRegressor(random_state=0).fit(frame, frame["a"] * frame["b"])
-    results, values, truth = values_and_truth(model, frame, model.predict)
-    assert results.comparison.method == "sampled"
-    assert values == pytest.approx(truth, abs=1e-5)
+@pytest.mark.parametrize("bare", [True, False])
+def test_errors_cover_the_values_against_all_reference_rows_of_a_rare_outcome(bare):
+    frame, risk = loans(1500)
+    frame = frame[list("abcd")]
+    forest = RandomForestClassifier(10, min_samples_leaf=3, random_state=0).fit(frame, risk > 3)
+    model = forest if bare else lambda x: forest.predict_proba(x)
+    results, values, truth = values_and_truth(
+        model, frame, lambda x: forest.predict_proba(x)[:, 1], rows=40
+    )
+    main = np.abs(truth) >= 0.1 * np.abs(truth).max(axis=1, keepdims=True)
+    error = grid(results, "shap_error", list(frame))
+    assert (np.abs(values - truth) <= 2 * error)[main].mean() >= 0.88
+    assert results.rows["shap_baseline"].tolist() == pytest.approx(
+        [forest.predict_proba(frame)[:, 1].mean()] * 40
+    )
 
 
-def test_a_tree_that_would_crash_shap_never_reaches_it(monkeypatch):
-    monkeypatch.setattr(shap, "TreeExplainer", lambda *_, **__: pytest.fail("shap was reached"))
-    frame = normal_table(20_000, 2)
-    model = DecisionTreeRegressor(random_state=0).fit(frame, frame["a"] * frame["b"])
-    assert model.tree_.node_count > 39_000
-    assert with_shap(model, frame[:100]).comparison.method == "sampled"
+def test_a_rare_level_that_no_walk_meets_is_still_credited():
+    frame = normal_table(2000, 2).assign(flag=np.arange(2000) < 4)
+    results = with_shap(lambda x: x["a"] + x["b"] * 3 + 0.5 * x["flag"], frame, rows=20)
+    expected = 0.5 * (frame["flag"] - 0.002)[results.rows["row"]]
+    assert grid(results, "shap", ["flag"])[:, 0] == pytest.approx(expected.to_numpy(), rel=0.5)

@@ -27,7 +27,9 @@ def judged(weights=STEADY, limits=None, **changes):
     for name, value in facts.items():
         if name in ("score", "heldout_score", "local_prediction") and value is not None:
             value = np.broadcast_to(value, len(weights))
-        fields[name] = value if value is None or name == "boundary" else np.array([value])
+        fields[name] = (
+            value if value is None or name in ("boundary", "bounds") else np.array([value])
+        )
     return judge(Runs(np.array([weights], float), **fields), Thresholds(**limits or {}))
 
 
@@ -120,7 +122,28 @@ def test_verdict_and_statuses(case, verdict, statuses):
     ],
 )
 def test_a_reversed_decision_fails_beyond_a_small_gap(local, boundary, verdict):
-    assert judged(prediction=0.52, local_prediction=local, boundary=boundary).verdict[0] == verdict
+    found = judged(prediction=0.52, local_prediction=local, boundary=boundary, bounds=(0, 1))
+    assert found.verdict[0] == verdict
+
+
+@pytest.mark.parametrize(
+    ("prediction", "local", "spread", "bounds", "limit", "close"),
+    [
+        (0.004, -0.001, 0.3, (0, 1), 0.015, 0),
+        (0.004, 0.015, 0.3, (0, 1), 0.015, 1),
+        (0.1, 0.2, 0.3, (0, 1), 0.025, 0),
+        (0.998, 1.001, 0.3, (0, 1), 0.015, 0),
+        (0.5, 0.6, 0.3, (0, 1), 0.125, 1),
+        (64_000, 102_000, 80_000, (0, np.inf), 16_000, 0),
+        (400_000, 438_000, 80_000, (0, np.inf), 40_000, 1),
+        (0.1, -0.3, 1, (-np.inf, np.inf), 0.5, 1),
+    ],
+)
+def test_close_means_close_for_this_row(prediction, local, spread, bounds, limit, close):
+    found = judged(
+        prediction=prediction, local_prediction=local, output_spread=spread, bounds=bounds
+    )
+    assert (found.gap_limit[0], found.close[0]) == (pytest.approx(limit), close)
 
 
 def test_a_value_on_its_threshold_passes():

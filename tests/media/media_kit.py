@@ -66,7 +66,7 @@ def sees_patch(images):
 def space_of(model, data, **options):
     settings = Settings.parse(options)
     prepared = prepare(model, data, settings)
-    numbers = choose_rows(len(prepared.data), settings)
+    numbers = choose_rows(prepared, settings).numbers
     with open_space(prepared, numbers, settings, Workers(1)) as space:
         yield space
 

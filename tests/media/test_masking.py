@@ -11,6 +11,7 @@ from media.media_kit import Recording, reviews, save_table, scene, sees_patch, s
 
 import limereport
 from limereport.explain.batched import explain_block
+from limereport.explain.effects import measure_effects
 from limereport.explain.explainers import BatchedLime
 from limereport.explain.shapley import shapley_values
 from limereport.workers import Workers
@@ -109,13 +110,18 @@ def test_the_number_of_removed_words_is_uniform_as_in_lime(cases):
     assert removed.mean(axis=0) == pytest.approx(2.5 / 4, abs=0.01)
 
 
+def shap_of_first_row(space):
+    effects = measure_effects(space, Workers(1))
+    return shapley_values(space, effects, effects.effect != 0, np.array([0]), Workers(1))
+
+
 def test_a_perturbation_is_scored_once_for_all_runs_and_shap(cases):
     model = Recording(cases["text"][0])
     frame = pd.DataFrame({"text": ["giveaway ban der kist lock", "ban"]})
     with space_of(model, frame, text="text", rows=0, row=0) as space:
         model.batches.clear()
         BatchedLime(space).explain(Workers(1))
-        shapley_values(space, np.array([0]), Workers(1))
+        shap_of_first_row(space)
     texts = [text for batch in model.batches for text in batch]
     assert len(texts) == len(set(texts)) == 2**5 - 1
 
@@ -124,16 +130,16 @@ def test_the_shap_package_agrees_on_the_same_game(cases):
     import shap
 
     with space_of(*cases["text"], **options("text", rows=0, row=0)) as space:
-        game, slots = space.game(np.array([0])), space.slots
+        slots = space.slots
 
         def play(kept):
             zeros = np.zeros(len(kept), int)
-            return game.play(zeros, zeros, kept)[:, 1]
+            return space.play(zeros, zeros, kept == 1)
 
         exact = shap.KernelExplainer(play, np.zeros((1, slots))).shap_values(
             np.ones(slots), nsamples=2**slots, l1_reg=False
         )
-        ours = shapley_values(space, np.array([0]), Workers(1))
+        ours = shap_of_first_row(space)
     assert np.all(np.abs(ours.values[0] - exact) < 4 * ours.error[0])
     assert ours.error.max() < 0.05 * exact.max()
     assert ours.values.sum() == pytest.approx(space.rows.prediction[0] - ours.baseline[0])

@@ -170,7 +170,7 @@ def test_train_gives_the_gap_its_scale():
         analyze_texts(likes_great, ["a great phone"])
     train = pd.DataFrame({"text": ["great", "poor"]})
     rows = analyze_texts(likes_great, ["a great phone"], train=train).rows
-    assert rows["gap_limit"][0] == pytest.approx(0.5 * 0.4)
+    assert rows["output_spread"][0] == pytest.approx(0.4)
 
 
 def test_long_texts_come_in_small_batches():

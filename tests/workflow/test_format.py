@@ -52,9 +52,36 @@ def test_a_newer_format_is_refused(run, command):
 
 
 def test_results_open_however_their_json_is_laid_out():
-    stored = json.loads(sample(1).read_bytes())
+    stored = json.loads(sample(FORMAT_VERSION).read_bytes())
     Path("results.json").write_text(json.dumps(stored, indent=2, sort_keys=True))
-    assert json.loads(to_json(limereport.load("."))) == stored
+    assert not lost(stored, json.loads(to_json(limereport.load("."))))
+
+
+def lost(before, after, path=""):
+    """The places of `before` whose values `after` does not have."""
+    if isinstance(before, dict) and isinstance(after, dict):
+        return {p for k, v in before.items() for p in lost(v, after.get(k, ...), f"{path}.{k}")}
+    if isinstance(before, list) and isinstance(after, list) and len(before) == len(after):
+        return {p for pair in zip(before, after, strict=True) for p in lost(*pair, path)}
+    return set() if before == after else {path}
+
+
+def test_format_1_opens_whole_but_for_the_sentences_that_templates_now_make():
+    stored = json.loads(sample(1).read_bytes())
+    results = limereport.load(sample(1))
+    reworded = {".subject.wording", ".diagnosis.remedies.name", ".diagnosis.recommended.name"}
+    changed = lost(stored, json.loads(to_json(results))) - reworded
+    assert changed == {".format_version", ".settings.group"}
+    names = [remedy["name"] for remedy in stored["diagnosis"]["remedies"]]
+    assert [remedy.name for remedy in results.diagnosis.remedies][1:] == names[1:]
+    assert results.settings.group == () and results.reasons.empty
+
+
+def test_a_setting_that_this_version_lacks_is_kept():
+    stored = json.loads(sample(FORMAT_VERSION).read_bytes())
+    stored["settings"]["novel"] = 3
+    Path("results.json").write_text(json.dumps(stored))
+    assert limereport.load(".").settings.novel == 3
 
 
 @pytest.mark.parametrize(
@@ -65,8 +92,17 @@ def test_results_open_however_their_json_is_laid_out():
         (lambda stored: stored["weight_table"].pop("mean"), "weight_table.mean"),
         (lambda stored: stored["weight_table"].update(novel=[]), "weight_table.novel"),
         (lambda stored: stored["row_table"].update(jaccard=None), "row_table.jaccard"),
-        (lambda stored: stored.update(row_table=[]), "Expected `object`"),
+        (lambda stored: stored.update(row_table=[]), "Expected `object"),
         (lambda stored: stored.pop("row_table"), "row_table"),
+        (lambda stored: stored["rates"]["stable"].update(passed=700), "700 rows passed of 12"),
+        (lambda stored: stored["rates"]["quotable"].update(checked=0), "passed of 0"),
+        (lambda stored: stored["row_table"].update(stable=["failed"] * 12), "has 0 of 12"),
+        (lambda stored: stored["row_table"]["row"].reverse(), "in order"),
+        (lambda stored: stored["featured_rows"].append(149), "does not list"),
+        (
+            lambda stored: [column.clear() for column in stored["row_table"].values() if column],
+            "at least one row",
+        ),
     ],
 )
 def test_damaged_results_are_refused_with_the_place(run, damage, told):
