@@ -11,6 +11,8 @@ import numpy as np
 from limereport.analysis import Analysis
 from limereport.arrays import Floats, Ints, Texts, first_true, ratio
 from limereport.checks.disagreement import alike
+from limereport.checks.stability import not_negligible
+from limereport.explain.shapley import STANDARD_ERRORS
 from limereport.results.tables import DISPUTED
 
 
@@ -53,7 +55,11 @@ def explain_disagreements(analysis: Analysis, unselected: Floats) -> Disagreemen
         ["near_cut", "interaction", "local_slope"],
         "coarse_rule",
     )
-    direct = analysis.judgement.direct_sign[row, slot] * space.leverage[row, slot]
+    effect, sizes = analysis.effects.effect, np.abs(analysis.effects.effect)
+    decided = not_negligible(sizes, analysis.settings) & (
+        sizes > STANDARD_ERRORS * analysis.effects.error
+    )
+    direct = (effect * decided)[row, slot]
     backs_lime = (direct * lime > 0) & (agreement != "shap_only")
     backs_shap = (direct * shap > 0) & (agreement != "lime_only")
     supports[row, slot] = first_true([backs_lime, backs_shap], ["lime", "shap"], "neither")

@@ -253,7 +253,10 @@ def _estimate(walks: _Walks, effect: Floats, total: Floats) -> tuple[Floats, Flo
     values = credit - slope * gap
     left = credit_noise - slope[:, None] * control_noise
     variance = (left**2).sum(axis=1) * count / (2 * (count - 2))
-    variance += (gap * usual / 2) ** 2 * ratio(prior, alone + prior, 0.0) ** 2
+    # A slope that few walks inform is as unsure as the row's controls are poor.
+    poor = np.sqrt(ratio((left**2).sum(axis=(1, 2)), (credit_noise**2).sum(axis=(1, 2)), 0.0))
+    unsure = np.where(alone > 0, np.minimum(poor[:, None], 0.5), 0.5)
+    variance += (gap * usual * unsure * ratio(prior, alone + prior, 0.0)) ** 2
     # What is still missing from the total goes to the values that are least sure.
     doubt = variance + (1e-9 * values) ** 2
     missing = total - values.sum(axis=1)

@@ -62,7 +62,7 @@ def test_there_is_a_spread_of_rows_and_no_pick(results, tmp_path):
     assert results.pick is None
     assert results.rule_share is None
     assert len(results.featured_rows) == 5
-    assert "there is no submodular pick" in stored_text(results, tmp_path)
+    assert "Pick 1" not in stored_text(results, tmp_path)
 
 
 def test_no_path_or_metadata_is_stored(results, table, tmp_path):

@@ -76,7 +76,8 @@ def test_very_short_texts_get_their_true_effects(engine):
 def test_texts_without_words_have_no_signal(engine, tmp_path):
     texts = ["", " ?!… ", None, "a great little phone"]
     results = analyze_texts(likes_great, texts, engine=engine, runs=3, samples=200, row=[0, 1, 2])
-    assert list(results.rows["verdict"]) == ["no_signal"] * 3 + ["reliable"]
+    assert list(results.rows["verdict"] == "no_signal") == [True, True, True, False]
+    assert list(results.rows["basis"]) == ["none"] * 3 + ["tested"]
     assert "The text has no words." in stored_text(results, tmp_path)
 
 

@@ -45,7 +45,9 @@ def awkward_case(seed):
 
     def model(x):
         town = x["town"].str[1:].astype(int) % 3 == 1
-        margin = a * np.log1p(x["tail"].abs()) + b * (x["gain"] > 2) + c * np.tanh(x["gaps"].fillna(2))
+        margin = (
+            a * np.log1p(x["tail"].abs()) + b * (x["gain"] > 2) + c * np.tanh(x["gaps"].fillna(2))
+        )
         return np.tanh(margin + d * town * np.sqrt(x["tail"].abs()) / 2)
 
     return model, frame
