@@ -57,7 +57,7 @@ def diff(
 
     changes = Changes(*sides, redaction)
     documents = DiffDocuments(changes, document)
-    words = documents.words
+    paths, words = documents.write(out) if out else [], documents.words
     terminal.say(words.say("headline"), "bold")
     terminal.say(words.say("cause"))
     if not changes.obstacle:
@@ -69,7 +69,7 @@ def diff(
     if out is None:
         terminal.say("\nAdd --out DIR for the documents and the list of changed rows.", "dim")
     else:
-        terminal.show_paths(documents.write(out))
+        terminal.show_paths(paths)
     if fail_on_change:
         terminal.say()
         topics = dict.fromkeys(topic.value for topic in fail_on_change)

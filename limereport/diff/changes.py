@@ -170,10 +170,14 @@ class Changes:
     @property
     def other_training_rows(self) -> bool:
         """Whether --train differs. A row's effects are measured against those rows."""
-        names = [(own.subject.train_name, own.subject.train_rows) for own in self.sides]
-        is_one_file = same_file(*self.sides, "train")
-        given = any(name for name, _ in names)
-        return given and (names[0] != names[1] if is_one_file is None else not is_one_file)
+        if not (self.old.subject.train_name or self.new.subject.train_name):
+            return False
+        first, second = (
+            own.provenance.sha256.get("train" if own.subject.train_name else "data")
+            for own in self.sides
+        )
+        sizes = {own.subject.train_rows for own in self.sides}
+        return len(sizes) > 1 or bool(first and second and first != second)
 
     @property
     def other_cutoff(self) -> bool:
