@@ -8,11 +8,11 @@ from .terminal import labelled, say
 
 
 def show_conclusion(results: Results) -> None:
-    words = View(results).words("summary")
+    view = View(results)
     say()
-    say(words.say("headline"), "bold")
-    for check in words.CHECKS:
-        rate = getattr(results.rates, check)
+    say(view.summary.headline, "bold")
+    rates = {check: getattr(results.rates, check) for check in view.words("summary").CHECKS}
+    for check, rate in rates.items() if any(rates.values()) else ():
         share = f"{percent(rate.share):>4} of rows" if rate else "not checked"
         labelled(f"  {check.capitalize():<10}", share)
     if results.pick:
@@ -20,6 +20,6 @@ def show_conclusion(results: Results) -> None:
         labelled("  Coverage  ", f"{percent(results.pick.coverage):>4} with {picks} picked")
     if results.comparison:
         labelled("  SHAP      ", f"{percent(results.comparison.share('agrees')):>4} agree")
-    digest = words.say_each("digest")
+    digest = view.words("terminal").say_each("digest")
     for position, (label, text) in enumerate(zip(digest[::2], digest[1::2], strict=True)):
         labelled(f"{label} ", text, "yellow" if position < len(results.findings) else "dim")

@@ -71,6 +71,7 @@ def _as_data(results: "Results", card: "Card") -> dict[str, Any]:
         "sentence": card.sentence,
         "notes": card.notes,
         "reasons": lines(results.reason_table),
+        "served_reasons": lines(results.served_reason_table),
         "weights": lines(results.weight_table),
     }
 
@@ -78,6 +79,35 @@ def _as_data(results: "Results", card: "Card") -> dict[str, Any]:
 def _show(view: "View", card: "Card") -> None:
     from .columns import show_check, show_columns
 
+    terms, words = view.words("terms"), card.words
+    terminal.say(f"\n{card.name}", "bold")
+    terminal.say(card.prediction)
+    terminal.say(f"\n{card.sentence}\n")
+    show_columns(_served_columns(view, card) if card.served else _weight_columns(view, card))
+    grade = (terms.VERDICT_NAMES | terms.SERVED_OUTCOMES)[card.grade]
+    terminal.say(f"\n{words.JUDGED}: {grade}", "bold")
+    for check in ("stable", "close", "faithful"):
+        outcome = card.facts[check]
+        show_check(check, outcome, words.say("check", card, check) * (outcome != "not_checked"))
+    terminal.say()
+    for note in card.notes:
+        terminal.say(note)
+    if card.lines:
+        terminal.say(words.say("key"), "dim")
+
+
+def _served_columns(view: "View", card: "Card") -> dict[str, list[str]]:
+    words, lines, results = card.words, card.served, view.words("terms").SERVED_RESULTS
+    headings = words.HEADINGS
+    return {
+        headings["served"]: [words.say("served", line) for line in lines],
+        f">{headings['stated']}": [words.say("stated", card, line) for line in lines],
+        f">{headings['effect']}": [card.amount.signed(line["effect"]) for line in lines],
+        headings["result"]: [results[line["result"]] for line in lines],
+    }
+
+
+def _weight_columns(view: "View", card: "Card") -> dict[str, list[str]]:
     terms, words, signed = view.words("terms"), card.words, card.amount.signed
     headings, lines = words.HEADINGS, card.lines
     rules = [
@@ -86,7 +116,7 @@ def _show(view: "View", card: "Card") -> None:
         if view.results.subject.kind == "table"
     ]
     tested = card.facts["basis"] == "tested"
-    columns = {
+    return {
         "": [str(line.rank or "") for line in lines],
         headings["feature"]: [f"{line.label}  {line.value}".rstrip() for line in lines],
         f">{headings['effect']}": [signed(line.effect) for line in lines if card.has_effects],
@@ -98,17 +128,3 @@ def _show(view: "View", card: "Card") -> None:
             terms.STATUS_NAMES[own.status] + "*" * own.borderline for own in lines
         ],
     }
-
-    terminal.say(f"\n{card.name}", "bold")
-    terminal.say(card.prediction)
-    terminal.say(f"\n{card.sentence}\n")
-    show_columns(columns)
-    terminal.say(f"\nLIME: {terms.VERDICT_NAMES[card.verdict]}", "bold")
-    for check in ("stable", "close", "faithful"):
-        outcome = card.facts[check]
-        show_check(check, outcome, words.say("check", card, check) * (outcome != "not_checked"))
-    terminal.say()
-    for note in card.notes:
-        terminal.say(note)
-    if lines:
-        terminal.say(words.say("key"), "dim")

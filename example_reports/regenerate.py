@@ -17,8 +17,9 @@ from PIL import Image
 import limereport
 
 HERE = Path(__file__).resolve().parent
+CUT_OFF = 0.25
 CREDIT = [
-    *("--target", "deny", "--id", "application", "--threshold", 0.25, "--adverse", "above"),
+    *("--target", "deny", "--id", "application", "--threshold", CUT_OFF, "--adverse", "above"),
     *("--group", "afam", "--group", "single", "--dictionary", HERE / "credit/dictionary.csv"),
 ]
 # Only one PDF and one rows.html are kept, so that the folder stays small.
@@ -28,7 +29,7 @@ KEPT = {
     "model-card": ["model_card*"],
     **{
         name: ["report.html"]
-        for name in ("demo", "regression", "multiclass", "hiding", "text", "image")
+        for name in ("demo", "served", "regression", "multiclass", "hiding", "text", "image")
     },
 }
 
@@ -54,9 +55,18 @@ def credit(work):
     run("render", work / "credit", "--format", "md", "--out", work / "model-card")
 
 
+def served(work):
+    table = tables.mortgages()
+    model = tables.mortgage_model(table)
+    log = work / "notices.csv"
+    tables.denial_notices(model, table, CUT_OFF).to_csv(log, index=False)
+    options = "--explanations", log, "--format", "html"
+    report(work, "served", "mortgages", model, table, *CREDIT, *options)
+
+
 def others(work):
     html = "--format", "html"
-    run("demo", "--out", work / "demo", *html)
+    run("demo", "served", "--out", work / "demo", *html)
     labels = "--target", "Sale_Price", "--dictionary", HERE / "regression/dictionary.csv"
     report(work, "regression", "ames", *tables.houses(), *labels, *html)
     report(work, "multiclass", "wine", *tables.wines(), "--target", "cultivar", *html)
@@ -94,5 +104,5 @@ def keep(work):
 
 if __name__ == "__main__":
     with TemporaryDirectory() as folder:
-        for step in (credit, others, picture, keep):
+        for step in (credit, served, others, picture, keep):
             step(Path(folder))

@@ -10,6 +10,7 @@ from sklearn.ensemble import (
     GradientBoostingRegressor,
     RandomForestClassifier,
 )
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
@@ -39,6 +40,18 @@ def mortgage_model(table, without=()):
     features = table.drop(columns=["application", "deny", "afam", *without])
     booster = GradientBoostingClassifier(max_depth=2, min_samples_leaf=20, random_state=0)
     return boosted(booster, features, table["deny"])
+
+
+def denial_notices(model, table, cut_off):
+    """Made-up notices for the denied, as if from an older, linear scorecard that nobody updated."""
+    columns = [name for name in model.feature_names_in_ if name != "single"]
+    numbers = table[columns].replace({"yes": 1, "no": 0}).astype(float)
+    scaled = (numbers - numbers.mean()) / numbers.std()
+    points = scaled * LogisticRegression().fit(scaled, table["deny"]).coef_[0]
+    denied = model.predict_proba(table[model.feature_names_in_])[:, 1] > cut_off
+    lines = points.set_index(table["application"])[denied].rename_axis(columns="feature").stack()
+    ranks = lines[lines > 0].groupby("application").rank(ascending=False).astype(int)
+    return ranks[ranks <= 3].rename("rank").reset_index()
 
 
 def houses():

@@ -21,7 +21,7 @@ Values = dict[str, Any]
 _MOST_LINES = 20
 _WEIGHT_COLUMNS = [
     *("row", "feature", "rule", "value", "mean", "mean_abs", "status", "main", "borderline"),
-    *("supported", "slope", "shap", "shap_error", "agreement", "effect", "direct_test"),
+    *("supported", "slope", "shap", "shap_error", "agreement", "effect", "direct_test", "joint"),
 ]
 
 
@@ -41,7 +41,7 @@ class Line:
     lime: str  # for a tested reason: found, missed or opposite
     weight: float
     slope: bool
-    main: bool
+    joint: bool
     status: str  # as in weights.csv, or "disputed" where results of format 1 contradict it
     borderline: bool
     doubt: str  # unsupported, refuted or opposed, for a main weight
@@ -64,6 +64,7 @@ class Card:
     facts: Values  # its line of rows.csv
     lines: list[Line]  # the reasons first
     joint: list[Line]  # SHAP's, where no feature moves the output much alone
+    served: list[Values]  # its lines of served_reasons.csv
     amount: Amounts  # with the decimals that this row's reasons need
     reason_codes: list[str]
     picture: Picture | None
@@ -72,6 +73,11 @@ class Card:
     @property
     def verdict(self) -> str:
         return str(self.facts["verdict"])
+
+    @property
+    def grade(self) -> str:
+        """What became of its served reasons or, where the runs are our own, LIME's verdict."""
+        return str(self.facts["served"] or self.verdict)
 
     @property
     def quotable(self) -> list[Line]:
@@ -149,6 +155,10 @@ def build_cards(
     if table := results.reason_table:
         for reason in records(table, np.isin(table.row, numbers)):
             reasons[reason["row"]][reason["feature"]] = reason
+    served = defaultdict(list)
+    if (audited := results.served_reason_table) and not results.discredited:
+        for reason in records(audited, np.isin(audited.row, numbers)):
+            served[reason["row"]].append(reason)
     weights = defaultdict(list)
     listed = _listed(results, rows, reasons)
     for weight in records(results.weight_table, listed, _WEIGHT_COLUMNS):
@@ -158,9 +168,7 @@ def build_cards(
     for row in rows:
         number = row["row"]
         lines = [_line(own, reasons[number].get(own["feature"]), labels) for own in weights[number]]
-        joint = _joint_causes(results, row, lines) if is_known(row["joint_effect"]) else []
-        if is_known(row["joint_effect"]):
-            lines = [line for line in lines if line.rank or line.main or line in joint]
+        joint = sorted((own for own in lines if own.joint), key=lambda own: -abs(own.shap))
         for rank, line in enumerate(joint if row["basis"] == "joint" else [], 1):
             line.rank = rank
         lines.sort(key=lambda line: line.rank or math.inf)
@@ -176,6 +184,7 @@ def build_cards(
             facts=row,
             lines=lines,
             joint=joint,
+            served=served[number],
             amount=amount.resolving(min(ranked, default=reach / 3), reach),
             reason_codes=list(dict.fromkeys(codes)) if has_codes else [],
             picture=None if results.discredited else results.pictures.get(number),
@@ -197,7 +206,7 @@ def _listed(results: Results, rows: list[Values], reasons: dict[int, dict[str, V
     )
     for row, start, end in zip(rows, starts, ends, strict=True):
         own = slice(start, end)
-        listed[own] = table.main[own] | is_known(row["joint_effect"])
+        listed[own] = table.main[own] | (table.joint is not None and table.joint[own])
         if named := reasons[row["row"]]:
             listed[own] |= [feature in named for feature in table.feature[own]]
         elif row["basis"] in (None, "untested"):
@@ -231,20 +240,11 @@ def _line(weight: Values, reason: Values | None, labels: Labels) -> Line:
         lime=reason["lime"] if reason else "",
         weight=weight["mean"] if weight["mean_abs"] else math.nan,
         slope=weight["slope"],
-        main=weight["main"],
+        joint=bool(weight["joint"]),
         status="disputed" if opposed and status != "none" else status,
         borderline=weight["borderline"] and status != "none",
         doubt=doubt,
     )
-
-
-def _joint_causes(results: Results, row: Values, lines: list[Line]) -> list[Line]:
-    """SHAP's largest settled values, which on an adverse row must push that way."""
-    towards = {"above": 1, "below": -1}[row["side"]] if row["adverse"] else 0
-    settled = [line for line in lines if line.shap_is_settled and line.shap * towards >= 0]
-    settled.sort(key=lambda line: -abs(line.shap))
-    least = results.settings.negligible * abs(settled[0].shap) if settled else 0
-    return [line for line in settled[: results.settings.reasons] if abs(line.shap) >= least]
 
 
 def _bar_sizes(row: Values, lines: list[Line]) -> list[float]:

@@ -1,5 +1,6 @@
 """The one ranking of features, with the way in which each moves the output."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -66,10 +67,19 @@ class RankedFeature:
         return "peaks"
 
     def quoted(self, point: CurvePoint) -> str:
-        return self.labels.quoted_value(self.driver.feature, point.label)
+        return self.labels.quoted_value(self.driver.feature, _briefly(point))
 
     def value_of(self, point: CurvePoint) -> str:
-        return self.labels.value(self.driver.feature, point.label)
+        return self.labels.value(self.driver.feature, _briefly(point))
+
+
+def _briefly(point: CurvePoint) -> str:
+    """A point of a curve stands for the values around it, so a few digits do."""
+    is_long = point.value is not None and re.fullmatch(r"-?\d+\.\d{4,}", point.label)
+    if not is_long:
+        return point.label
+    value = float(point.label)
+    return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}"
 
 
 def ranked_features(results: Results, labels: Labels) -> list[RankedFeature]:

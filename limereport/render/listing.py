@@ -13,6 +13,8 @@ from limereport.results.tables import VERDICTS
 
 # The file keeps this many rows. Pictures are far larger.
 MOST_ROWS = {"table": 2000, "text": 2000, "image": 60}
+# The best first, of LIME's verdicts and of the outcomes of an audit.
+_GRADES = (*VERDICTS, "holds", "undecided", "fails")
 
 
 class Listing:
@@ -23,7 +25,7 @@ class Listing:
         self._results, rows = results, results.row_table
         is_named = np.isin(rows.row, named)
         adverse = np.zeros(len(rows.row)) if rows.adverse is None else rows.adverse
-        badness = np.array([VERDICTS.index(verdict) for verdict in rows.verdict])
+        badness = np.array(list(map(_GRADES.index, rows.verdict if rows.served is None else rows.served)))
         room = max(MOST_ROWS[results.subject.kind], is_named.sum())
         order = np.lexsort((badness, adverse, is_named))[::-1]
         self.cards = list(build(rows.row[order[:room]].tolist()).values())
@@ -34,9 +36,9 @@ class Listing:
         return len(self._left_out)
 
     @cached_property
-    def verdicts(self) -> list[str]:
-        present = {card.verdict for card in self.cards}
-        return [verdict for verdict in VERDICTS if verdict in present]
+    def grades(self) -> list[str]:
+        present = {card.grade for card in self.cards}
+        return [grade for grade in _GRADES if grade in present]
 
     @cached_property
     def reasons(self) -> dict[str, int]:

@@ -1,4 +1,4 @@
-"""What page one concludes. Its sentences are in templates/words/summary.html.j2."""
+"""What page one concludes. Its sentences are in templates/words."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -34,11 +34,22 @@ class Summary:
     results: Results
     words: Callable[[str], Words]
 
+    @property
+    def topic(self) -> str:
+        """The file of templates/words that has its sentences."""
+        return "served" if self.results.served else "summary"
+
+    @property
+    def has_answers(self) -> bool:
+        """Whether there is anything to say of where the explanations fail."""
+        results = self.results
+        return bool(results.served or results.rates.stable) and not results.discredited
+
     @cached_property
     def rates(self) -> Rates:
         """Over all rows. Format 1 stored no rate for sizes, so the reliable rows bound it."""
         rates, table = self.results.rates, self.results.weight_table
-        if rates.sized:
+        if rates.sized or not rates.reliable:
             return rates
         passed, reliable = len(np.unique(table.row[table.status == "size"])), rates.reliable
         low = max(0, reliable.low - (reliable.passed - passed) / reliable.checked)
@@ -59,7 +70,9 @@ class Summary:
     @property
     def answer(self) -> Answer:
         rates = self.leading_rates
-        return answer_for(rates.sized or rates.reliable, rates.quotable)
+        if rates.upheld:
+            return answer_for(rates.upheld, rates.upheld)
+        return answer_for(rates.sized or rates.quotable, rates.quotable)
 
     @property
     def commonest_failure(self) -> str | None:
@@ -90,6 +103,11 @@ class Summary:
         return [own for own in self.results.findings if own.severity == "error"]
 
     @property
+    def is_undermined(self) -> bool:
+        """Whether a severe finding doubts the analysis itself. A reason's fault is its answer."""
+        return any(own.code.endswith("-mismatch") for own in self.severe_findings)
+
+    @property
     def other_findings(self) -> list[Finding]:
         return [own for own in self.results.findings if own.severity != "error"]
 
@@ -114,12 +132,12 @@ class Summary:
 
     @property
     def headline(self) -> str:
-        return self.words("summary").say("headline")
+        return self.words(self.topic).say("headline")
 
     @property
     def conclusion(self) -> str:
-        return self.words("summary").say("conclusion")
+        return self.words(self.topic).say("conclusion")
 
     @property
     def steps(self) -> list[str]:
-        return self.words("summary").say_each("steps")
+        return self.words(self.topic).say_each("steps")

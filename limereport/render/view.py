@@ -76,6 +76,12 @@ class View:
     def model_name(self) -> str:
         return self.document.model_name or self.results.subject.model_name
 
+    @property
+    def title(self) -> str:
+        served, title = self.results.served, self.document.title
+        is_default = title == Document.model_fields["title"].default
+        return self.words("terms").SERVED_TITLES[served.source] if served and is_default else title
+
     @cached_property
     def amount(self) -> Amounts:
         subject, rows = self.results.subject, self.results.row_table
@@ -91,12 +97,16 @@ class View:
         credible = not results.discredited
         content = {
             "drivers": credible and (self.ranking or results.group_effects),
-            "reasons": credible and results.rates.reasoned,
-            "pick": credible and results.featured_rows,
-            "shap": credible and results.comparison,
+            "reasons": credible and (results.served or results.rates.reasoned),
+            "stability": not results.served or results.rates.stable,
+            "pick": credible and not results.served and results.featured_rows,
+            "shap": credible and not results.served and results.comparison,
             "diagnosis": results.diagnosis or results.findings,
         }
-        return [name for name in dict.fromkeys(self.document.sections) if content.get(name, True)]
+        chosen = list(dict.fromkeys(self.document.sections))
+        if results.served and tuple(chosen) == Document.model_fields["sections"].default:
+            chosen.sort(key=lambda name: name not in ("summary", "reasons"))
+        return [name for name in chosen if content.get(name, True)]
 
     @cached_property
     def summary(self) -> Summary:
@@ -111,7 +121,7 @@ class View:
         if "reasons" not in self.sections:
             own = {"stability": named, "pick": picks}
         else:
-            examples = results.decision.example_rows if results.decision else []
+            examples = source.example_rows if (source := results.served or results.decision) else []
             leading = [row for row in dict.fromkeys([*named, *examples]) if row not in picks]
             own = {"reasons": leading, "pick": picks}
         return {section: own[section] for section in self.sections if own.get(section)}
@@ -145,7 +155,8 @@ class View:
         """That repeats the analysis. There is none unless every input was a file."""
         subject, provenance = self.results.subject, self.results.provenance
         inputs = {"model", "data", *(["train"] if subject.train_name else [])}
-        return provenance.command if inputs <= provenance.sha256.keys() else None
+        are_files = inputs <= provenance.sha256.keys() and not provenance.in_memory
+        return provenance.command if are_files else None
 
     @property
     def rerun_command(self) -> str | None:

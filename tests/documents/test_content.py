@@ -1,6 +1,7 @@
 """What the report says is what the results and the model say, and every link leads somewhere."""
 
 import re
+from pathlib import Path
 
 import joblib
 import numpy as np
@@ -112,3 +113,13 @@ def test_wrong_here_follows_the_models_own_decision(report):
     wrong = (report.rows["actual"] != report.rows["predicted"]).to_numpy()
     assert 0 < wrong.sum() < len(wrong)
     np.testing.assert_array_equal(["wrong here" in card.prediction for card in cards], wrong)
+
+
+def test_results_of_format_1_render_without_the_new_sections(tmp_path):
+    results = limereport.load(Path(__file__).parents[1] / "samples/format-1")
+    results.write(tmp_path, format="html,rows,md")
+    page = page_of(tmp_path)
+    sections = [own["class"] for tag, own in page.elements if tag == "section"]
+    assert sections == ["summary", "stability", "pick", "shap", "diagnosis", "method", "evidence"]
+    assert "tested reason" not in (page.words + page_of(tmp_path, "rows.html").words).lower()
+    assert len(page_of(tmp_path, "rows.html").values("data-verdict")) == len(results.rows)
