@@ -26,6 +26,7 @@ CREDIT = [
 KEPT = {
     "credit": ["report.pdf", "report.html", "rows.html"],
     "diff": ["diff.html"],
+    "revalidation": ["diff.html", "changed_rows.csv"],
     "model-card": ["model_card*"],
     **{
         name: ["report.html"]
@@ -62,6 +63,29 @@ def served(work):
     tables.denial_notices(model, table, CUT_OFF).to_csv(log, index=False)
     options = "--explanations", log, "--format", "html"
     report(work, "served", "mortgages", model, table, *CREDIT, *options)
+
+
+def revalidation(work):
+    """The same model and loans, with every interest rate two points higher."""
+    model, table, dictionary = tables.loans()
+    later = table.assign(interest_rate=(table["interest_rate"] + 2).round(2))
+    joblib.dump(model, work / "late-payment.joblib")
+    for name, data in {"loans": table, "loans-rates-up": later}.items():
+        data.to_csv(work / f"{name}.csv", index=False)
+        results = limereport.analyze(
+            work / "late-payment.joblib",
+            work / f"{name}.csv",
+            train=work / "loans.csv",
+            dictionary=dictionary,
+            quick=True,
+            target="status",
+            class_="late",
+            id="loan",
+            threshold=0.05,
+            adverse="above",
+        )
+        results.write(work / name, format=())
+    run("diff", work / "loans", work / "loans-rates-up", "--out", work / "revalidation")
 
 
 def others(work):
@@ -104,5 +128,5 @@ def keep(work):
 
 if __name__ == "__main__":
     with TemporaryDirectory() as folder:
-        for step in (credit, served, others, picture, keep):
+        for step in (credit, served, revalidation, others, picture, keep):
             step(Path(folder))

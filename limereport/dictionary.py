@@ -87,8 +87,10 @@ def _read_lines(source: Any) -> list[dict[str, str]]:
             "it the headings column and label, and any of value, unit and reason."
         )
     positions = {name: names.index(name) for name in HEADINGS if name in names}
-    frame = table.read(list(positions.values()), ()).frame
-    cells = [frame[positions[name]] if name in positions else [""] * len(frame) for name in HEADINGS]
+    frame = table.read(positions.values(), positions.values()).frame
+    cells = [
+        frame[positions[name]] if name in positions else [""] * len(frame) for name in HEADINGS
+    ]
     return [
         {name: as_text(cell).strip() for name, cell in zip(HEADINGS, line, strict=True)}
         for line in zip(*cells, strict=True)

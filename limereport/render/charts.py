@@ -198,7 +198,9 @@ def _fitting(ticks: dict[float, str], plot: Plot) -> dict[float, str]:
         text = next((own for own in shorter if text_width(own) <= room), "…") if is_name else whole
         half = text_width(text) / 2 + 1
         centre = min(max(plot.at(place, 0)[0], half), plot.width - half)
-        if half < plot.width / 2 and all(abs(centre - other) >= half + its_half for other, its_half in spans):
+        if half < plot.width / 2 and all(
+            abs(centre - other) >= half + its_half for other, its_half in spans
+        ):
             kept[place] = text
             spans.append((centre, half))
     return kept

@@ -25,7 +25,9 @@ class Listing:
         self._results, rows = results, results.row_table
         is_named = np.isin(rows.row, named)
         adverse = np.zeros(len(rows.row)) if rows.adverse is None else rows.adverse
-        badness = np.array(list(map(_GRADES.index, rows.verdict if rows.served is None else rows.served)))
+        badness = np.array(
+            list(map(_GRADES.index, rows.verdict if rows.served is None else rows.served))
+        )
         room = max(MOST_ROWS[results.subject.kind], is_named.sum())
         order = np.lexsort((badness, adverse, is_named))[::-1]
         self.cards = list(build(rows.row[order[:room]].tolist()).values())

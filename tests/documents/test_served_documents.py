@@ -12,7 +12,9 @@ CODES = pd.DataFrame({"case": DATA["case"], "reason_1": "Credit record", "reason
 AUDITS = {
     "weights": lambda: audit(log_of(EFFECTS.assign(shoe=DATA["shoe"])), rows=30),
     "codes": lambda: audit(CODES, risk, dictionary=DICTIONARY, adverse="above", rows=30),
-    "function": lambda: audit(lambda row: (terms(row) - terms(DATA).mean()).iloc[0], rows=5, runs=3),
+    "function": lambda: audit(
+        lambda row: (terms(row) - terms(DATA).mean()).iloc[0], rows=5, runs=3
+    ),
 }
 
 
