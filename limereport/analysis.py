@@ -111,14 +111,13 @@ class Measurements:
         return measure_moves(self.space, self.effects, self.explainer.claims.members)
 
     def unit_names(self, rows: Ints, units: Ints) -> Texts:
-        """The feature or the reason code that each unit of a row stands for."""
-        assert self.explainer.claims is not None
-        components, slots = self.space.components, self.space.slots
-        names = np.array([*components.feature_names, *self.explainer.claims.codes], object)
+        """The name under which each unit of a row would be served: a code's, or a feature's."""
+        claims, components, slots = self.explainer.claims, self.space.components, self.space.slots
+        assert claims is not None
+        features = [claims.code_of.get(name, name) for name in components.feature_names]
         feature = components.feature[rows, np.minimum(units, slots - 1)]
-        return names[
-            np.where(units < slots, feature, units - slots + len(components.feature_names))
-        ]
+        position = np.where(units < slots, feature, units - slots + len(features))
+        return np.array([*features, *claims.codes], object)[position]
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ def assemble(
         findings=list(filter(None, findings.values())),
         findings_checked=list(findings),
         subject=provenance.describe_subject(analysis),
-        settings=StoredSettings(**dict(settings) | dict(Redaction())),
+        settings=StoredSettings(**settings.model_dump(mode="json") | dict(Redaction())),
         provenance=provenance.trace(analysis, date),
         dictionary=labels,
         profile=profile_data(analysis),

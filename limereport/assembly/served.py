@@ -43,10 +43,12 @@ def _left_out(analysis: Analysis, audit: Audit) -> pd.DataFrame:
     order = np.lexsort((-np.abs(audit.moves.effect[row, unit]), row))
     row, unit = row[order], unit[order]
     reason = analysis.unit_names(row, unit)
-    is_slot = unit < analysis.space.slots
+    components, is_slot = analysis.space.components, unit < analysis.space.slots
+    names = np.array(components.feature_names, object)[components.feature[row, unit * is_slot]]
+    feature = np.where(is_slot, names, "")
     return pd.DataFrame({"row": row, "unit": unit, "reason": reason}).assign(
-        feature=np.where(is_slot, reason, ""),
-        kind=np.where(is_slot, "name", "code"),
+        feature=feature,
+        kind=np.where(reason == feature, "name", "code"),
         text="",
         stated="",
         result="left_out",

@@ -131,16 +131,16 @@ def audit(
     top = np.where(effect > 0, upwards, downwards)
     decided = np.abs(effect) > np.maximum(STANDARD_ERRORS * moves.error[line], _INERT * top)
     decided &= effect * attributed >= 0
-    tested = _tested(moves, by_unit, adverse, np.arange(moves.effect.shape[1]) < _slots(claims), settings)
+    tested = _tested(
+        moves, by_unit, adverse, np.arange(moves.effect.shape[1]) < _slots(claims), settings
+    )
     inert = idle[line] & ~tested[line]
     agrees = (decided | tested[line]) & ~inert & (way * effect > 0)
 
     size = np.nan_to_num(np.abs(served.contribution))
     share = ratio(size, largest(size), 1.0)
     counts = at_least(share, settings.negligible)
-    # The tail of a list of all features is no choice of reasons. Any other line was chosen.
-    chosen = counts | (np.bincount(row, minlength=count)[row] < _slots(claims))
-    chosen |= served.rank <= settings.reasons
+    chosen = counts | ~served.in_tail
     never_moves = idle.all(axis=0)[served.unit]
     overstated = (size > 0) & (share * largest(np.abs(effect)) > _OVERSTATED * np.abs(effect))
     result = first_true(
@@ -151,8 +151,9 @@ def audit(
             agrees & (not discredited),
             ~counts,
             decided & ~agrees,
+            served.in_tail,
         ],
-        ["untrue", "inert", "overstated", "holds", "minor", "opposite"],
+        ["untrue", "inert", "overstated", "holds", "minor", "opposite", "minor"],
         "undecided",
     )
 

@@ -17,6 +17,7 @@ class ServedReasons:
     row: Ints  # among those analysed
     unit: Ints
     rank: Ints  # from 1
+    in_tail: Bools  # whether it is only there because all features are listed
     reason: Texts  # a feature's name, or a reason code
     feature: Texts  # "" for a code of several
     text: Texts  # as it was served
@@ -37,6 +38,7 @@ class Claims:
     reasons: ServedReasons
     codes: tuple[str, ...]  # that cover several slots; none unless some code was served
     members: Bools  # (codes, slots)
+    code_of: dict[str, str]  # by feature, the code that covers it alone; none, likewise
     logged_output: Floats  # (rows,): the model's, as the explanations record it, or NaN
 
     @property

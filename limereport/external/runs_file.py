@@ -52,8 +52,11 @@ def read_runs(given: Any, reading: Reading = DETECT) -> list[RowRuns]:
 
 def read_log(given: Any, prepared: Prepared, settings: Settings) -> tuple[Source, pd.DataFrame]:
     """For --explanations. `row` is a position in the data, and `run` counts a row's runs from 0."""
-    # The options that say how DATA is written do not describe this file.
-    table = UserTable.read(given, settings.model_copy(update=dict(DETECT)))
+    # A log is seldom written as DATA is, so --decimal and its like only settle what is ambiguous.
+    try:
+        table = UserTable.read(given, settings.model_copy(update=dict(DETECT)))
+    except LimeReportError:
+        table = UserTable.read(given, settings)
     name, features = table.source.name, [feature.name for feature in prepared.features]
     by_id = table.column(settings.id, "id") if settings.id else None
     row = by_id or table.column("row")

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from limereport.arrays import Floats, Ints, seeded
+from limereport.arrays import Floats, Ints, ratio, seeded
 from limereport.checks.served import leading_slots
 from limereport.encoding.prepared import Prepared
 from limereport.errors import LimeReportError, cause
@@ -101,11 +101,10 @@ class _Served(Explainer):
 
     def expected_weights(self, effects: Effects) -> tuple[Floats, Floats]:
         slope, slope_error = super().expected_weights(effects)
-        is_slope = self._components.is_slope
-        leverage = np.where(is_slope, 1, self._components.leverage)
+        is_slope, leverage = self._components.is_slope, self._components.leverage
         return (
-            np.where(is_slope, slope, effects.effect / leverage),
-            np.where(is_slope, slope_error, effects.error / leverage),
+            np.where(is_slope, slope, ratio(effects.effect, leverage, 0.0)),
+            np.where(is_slope, slope_error, ratio(effects.error, leverage, 0.0)),
         )
 
     def explain(self, workers: Workers) -> Runs:
@@ -115,7 +114,8 @@ class _Served(Explainer):
         score, local, logged = (by_run(lines, role, shape) for role in OF_A_RUN)
         reasons = self._reasons(lines.dropna(subset="feature").reset_index(drop=True))
         first = reasons[reasons["run"] == 0]
-        codes = len(vocabulary.codes) * bool((reasons["kind"] == "code").any())
+        is_coded = bool((reasons["kind"] == "code").any())
+        codes = len(vocabulary.codes) * is_coded
         self.claims = Claims(
             origin=self.origin,
             name=self._name,
@@ -123,6 +123,7 @@ class _Served(Explainer):
             reasons=ServedReasons(*(first[own.name].to_numpy() for own in fields(ServedReasons))),
             codes=vocabulary.codes[:codes],
             members=vocabulary.members[:codes],
+            code_of=vocabulary.code_of if is_coded else {},
             logged_output=np.full(len(rows), np.nan) if logged is None else logged[:, 0],
         )
 
@@ -151,6 +152,8 @@ class _Served(Explainer):
         run = ["row", "run"]
         size = lines["weight"].abs()
         largest = size.groupby([lines["row"], lines["run"]]).transform("max")
+        lists_all = lines.groupby(run)["feature"].transform("size") >= self.space.slots
+        lines = lines.assign(lists_all=lists_all & size.notna())
         lines = self._cite(lines[~(size <= _ZERO * largest)].reset_index(drop=True))
         lines["contribution"] = lines["weight"] * lines["leverage"]
 
@@ -175,7 +178,9 @@ class _Served(Explainer):
         lines = lines.sort_values([*run, "rank", "smallness"], kind="stable")
         said, adverse = lines["contribution"].to_numpy(), self.space.rows.adverse[lines["row"]]
         stated = np.where(np.isnan(said), adverse, np.sign(said)).astype(int)
-        return lines.assign(rank=lines.groupby(run).cumcount() + 1, stated=stated)
+        rank = lines.groupby(run).cumcount() + 1
+        in_tail = lines["lists_all"] & (rank > self.space.settings.reasons)
+        return lines.assign(rank=rank, in_tail=in_tail, stated=stated)
 
     def _cite(self, lines: pd.DataFrame) -> pd.DataFrame:
         """The lines with the fields of `Cited`, in place of their `feature`."""

@@ -1,9 +1,11 @@
 """What the text of a served reason cites: a column, a rule, a label or a reason code."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
@@ -50,6 +52,7 @@ class WordVocabulary:
     def __init__(self, space: Space) -> None:
         self._components = space.components
         self._words = NameIndex(space.components.feature_names)
+        self.code_of: dict[str, str] = {}
         self.members = np.zeros((0, space.slots), bool)
 
     def cite(self, text: str, rows: Ints) -> Cited | None:
@@ -73,6 +76,11 @@ class TableVocabulary:
         }
         shared = {code: slots for code, slots in varying.items() if len(slots) > 1}
         self.codes = tuple(shared)
+        self.code_of = {
+            space.components.feature_names[slots[0]]: code
+            for code, slots in varying.items()
+            if len(slots) == 1 and not self._of_codes[code].levels
+        }
         members = [np.isin(np.arange(space.slots), slots) for slots in shared.values()]
         self.members = np.array(members, bool).reshape(len(shared), space.slots)
 
@@ -132,22 +140,28 @@ class TableVocabulary:
         )
 
     def _look_up(self, text: str) -> tuple[_Meaning | None, list[Comparison]]:
-        names = list(self._meanings)
-        if text in self._meanings:
-            return self._meanings[text], []
+        meanings, (names, columns, flags) = self._meanings, self._spellings
+        if text in meanings:
+            return meanings[text], []
+        # Loosely, `job=vet` is spelt like the one-hot column `job_vet`, so those come last.
         if (position := find_name(text, names)) is not None:
-            return self._meanings[names[position]], []
-        subjects = [
-            name
-            for name, meaning in self._meanings.items()
-            if meaning.is_flag or not (meaning.code or meaning.levels)
-        ]
+            return meanings[names[position]], []
         # A ColumnTransformer puts its step's name before each column's.
-        for spelling in (text, text.partition("__")[2]):
+        for spelling, subjects in product((text, re.sub(r"\w+?__", "", text)), (columns, flags)):
             position, comparisons = match_rule(spelling, subjects)
             if position is not None:
-                return self._meanings[subjects[position]], comparisons
+                return meanings[subjects[position]], comparisons
         return None, []
+
+    @cached_property
+    def _spellings(self) -> tuple[list[str], list[str], list[str]]:
+        """What may stand alone, what a rule may be about, and the one-hot columns."""
+        meanings = self._meanings.items()
+        return (
+            [name for name, own in meanings if not own.is_flag],
+            [name for name, own in meanings if not (own.code or own.levels)],
+            [name for name, own in meanings if own.is_flag],
+        )
 
     def _names(self) -> list[tuple[str, _Meaning]]:
         """Of two that are spelt alike, the earlier counts."""

@@ -265,3 +265,21 @@ def test_bad_files_get_one_message(stability, runs, shap, message):
     code, out, err = stability(runs, shap=shap)
     assert (code, out, err.count("\n")) == (2, "", 1)
     assert message in err
+
+
+def test_out_writes_a_short_document(stability, tmp_path):
+    hostile = [{"<b>x</b> > 1": 1.0, "job=skilled": (-1) ** run} for run in range(4)]
+    table = pd.concat([runs_table(row="a", score=0.9), runs_table(hostile, row="b", score=0.2)])
+    code, out, _ = stability(table, "--out", tmp_path / "out", "--format", "html")
+    page = " ".join((tmp_path / "out/stability.html").read_text("utf-8").split())
+    assert (code, "stability.html" in out) == (1, True)
+    assert "The runs agree for 1 of 2 rows." in page
+    assert page.index("Row b: Unstable") < page.index("Row a: Stable only")
+    assert "&lt;b&gt;x&lt;/b&gt; &gt; 1" in page
+    assert str(tmp_path) not in page
+
+
+def test_a_probabilitys_gap_is_held_to_the_row_with_binary(checked):
+    table = runs_table(local_pred=-0.02, model_pred=0.01)
+    assert checked(table, "--output-spread", 0.3)[0]["close"] == "passed"
+    assert checked(table, "--output-spread", 0.3, "--binary")[0]["close"] == "failed"
