@@ -55,6 +55,16 @@ concrete = partial(public_table, "modeldata", "concrete", "compressive_strength"
 computing = partial(public_table, "modeldata", "hpc_data", "class")
 
 
+def without_gaps(table, target):
+    complete = table.notna().all(axis=1)
+    return table[complete].reset_index(drop=True), target[complete]
+
+
+def numbers_of(source):
+    table, target = source()
+    return without_gaps(table.select_dtypes("number").astype(float), target)
+
+
 def generated(features, rows=1000, words=0, cuts=(0,)):
     """Normal columns of falling importance. The first `words` are cut into named levels."""
     rng = np.random.default_rng(0)
@@ -143,12 +153,17 @@ GENERATED = {
         for rows in (10_000, 100_000)
     },
 }
-CASES = REAL | GENERATED
-
-
-def without_gaps(table, target):
-    complete = table.notna().all(axis=1)
-    return table[complete].reset_index(drop=True), target[complete]
+# Bare models of numbers, which other SHAP tools can explain too.
+PLAIN = {
+    "plain-ames": Case(
+        "Ames, XGBoost of 500 trees", partial(numbers_of, ames), lambda table: xgboost(table)[-1]
+    ),
+    "plain-credit": Case("Credit, LightGBM of 500 trees", partial(numbers_of, credit), lightgbm),
+    "plain-churn": Case(
+        "Churn, forest of 300 trees", partial(numbers_of, churn), lambda table: forest(table)[-1]
+    ),
+}
+CASES = REAL | GENERATED | PLAIN
 
 
 def case_files(name):

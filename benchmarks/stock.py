@@ -27,7 +27,7 @@ class Stock:
             columns[name] = pd.Series(own[columns[name].astype(int)], dtype=object)
         return getattr(self.model, "predict_proba", self.model.predict)(pd.DataFrame(columns))
 
-    def lime_seconds(self, slopes, explanations):
+    def lime_seconds(self, explanations):
         """The median for one explanation."""
         from lime.lime_tabular import LimeTabularExplainer
 
@@ -35,7 +35,6 @@ class Stock:
             self.values[:5000],
             mode="classification" if hasattr(self.model, "predict_proba") else "regression",
             categorical_features=[self.columns.index(name) for name in self.levels],
-            discretize_continuous=not slopes,
             random_state=0,
         )
         seconds = []
@@ -45,18 +44,16 @@ class Stock:
             seconds.append(time.perf_counter() - started)
         return float(np.median(seconds))
 
-    def shap(self, rows, outputs, background):
-        """The values of `rows`, and the median seconds for one. The median leaves out compiling."""
+    def shap_seconds(self, rows):
+        """The median for one row, which leaves out compiling."""
         import shap
 
-        values, seconds = [], []
-        for seed, (row, output) in enumerate(zip(rows, outputs, strict=True)):
+        def predict(inputs):
+            return self.predict(inputs).reshape(len(inputs), -1)[:, -1]
 
-            def predict(inputs, output=output):
-                return self.predict(inputs).reshape(len(inputs), -1)[:, output]
-
-            explainer = shap.PermutationExplainer(predict, background, seed=seed)
+        explainer, seconds = shap.PermutationExplainer(predict, self.values[-100:], seed=0), []
+        for row in self.values[:rows]:
             started = time.perf_counter()
-            values.append(explainer(row[None], silent=True).values[0])
+            explainer(row[None], silent=True)
             seconds.append(time.perf_counter() - started)
-        return np.array(values), float(np.median(seconds))
+        return float(np.median(seconds))
