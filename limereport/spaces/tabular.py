@@ -240,7 +240,7 @@ def tabular_space(
     # A row gets the same walks however many are analysed, and so whether or not a replica pays.
     orders = _ORDERS_WITH_A_REPLICA if recognised else _ORDERS
     runs = settings.runs * (len(values) if settings.around_row else 1)
-    runs += 0 if settings.quick else _RUNS_OF_THE_DIAGNOSES
+    runs += 0 if settings.quick or not settings.rows else _RUNS_OF_THE_DIAGNOSES
     inputs = runs * settings.samples + 2 * orders * values.size
     if recognised and inputs >= recognised.blueprint.least_inputs:
         replica = replicate(prepared, recognised, population.columns)
