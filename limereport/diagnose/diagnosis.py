@@ -36,6 +36,9 @@ def diagnose(analysis: Analysis, workers: Workers) -> Diagnosed:
         return Diagnosed((try_other_regions(space, analysis.runs, workers),), methods=methods)
     causes, unselected = find_causes(analysis, workers)
     disagreements = explain_disagreements(analysis, unselected)
+    if not analysis.settings.rows:
+        # Rates over a few rows that were chosen by hand cannot carry a recommendation.
+        return Diagnosed((causes,), (disagreements,), methods=methods)
     neighbours, pairs = compare_similar_rows(analysis, workers)
     tried, best = remedies.try_remedies(analysis, workers)
     command = best and analysis.command(**best.changes)
@@ -51,7 +54,7 @@ def model_calls(explainer: Explainer) -> int:
     if not _applies(explainer):
         return 0
     if isinstance(space, TabularSpace):
-        return remedies.model_calls(space)
+        return remedies.model_calls(space) if space.settings.rows else 0
     return len(space.rows) * space.settings.samples
 
 
