@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import joblib
+import numpy as np
 import pandas as pd
 import pytest
 from commands.terminal_kit import run_command
@@ -114,14 +115,17 @@ def test_bad_input_gets_one_message_and_writes_nothing(project, capsys, words, c
 
 def test_a_slow_model_is_announced_with_the_options_that_cut_it(project, capsys, monkeypatch):
     monkeypatch.setattr("limereport.preflight._seconds_per_call", lambda space: 1.0)
-    real, asked = LogisticRegression.decision_function, []
-
-    def counting(model, inputs):
-        asked.append(inputs.shape[0])
-        return real(model, inputs)
-
-    monkeypatch.setattr(LogisticRegression, "decision_function", counting)
-    err = run_command(capsys, *REPORT, *SMALL[:4], "--format", "md", "--quick").err
+    values = np.random.default_rng(0).normal(size=(40, 6))
+    pd.DataFrame(values).add_prefix("x").to_csv("wide.csv", index=False)
+    (project / "counting.py").write_text(
+        "def predict(table):\n"
+        "    with open('asked', 'a') as log:\n"
+        "        print(len(table), file=log)\n"
+        "    return table.sum(axis=1)\n"
+    )
+    words = ["report", "counting.py:predict", "wide.csv", *SMALL[:4], "--format", "md", "--quick"]
+    err = run_command(capsys, *words).err
+    asked = np.loadtxt("asked")
     calls, hours = re.search(r"about ([\d,]+) model calls.* ([\d.]+) hours", err).groups()
     announced = int(calls.replace(",", ""))
     assert 0.8 * sum(asked) < announced < 3 * sum(asked)
