@@ -13,7 +13,7 @@ _FIRST, _OTHERS = "Most often needed", "LIME and SHAP"
 # An option stands under the first heading that names it, and one that none names under `_OTHERS`.
 _HEADINGS: dict[str, tuple[str, ...]] = {
     _FIRST: (
-        *("target", "train", "id", "threshold", "adverse", "group", "dictionary"),
+        *("target", "train", "id", "threshold", "adverse", "group", "dictionary", "explanations"),
         *("row", "row_id", "out", "format", "as_json"),
     ),
     "The model and the data": (

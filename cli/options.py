@@ -79,7 +79,9 @@ def with_options(command: Callable[..., None]) -> Callable[..., None]:
         parsed = {name: group.take(given) for name, group in groups.items()}
         for options in parsed.values():
             if isinstance(options, Document):
-                warn_of_idle_layout(options, flags)
+                # `diff` writes nothing without --out, where `render` writes in place.
+                is_written = command.__name__ != "diff" or arguments["out"] is not None
+                warn_of_idle_layout(options, flags, is_written)
         command(**arguments, **parsed)
 
     parameters = [*own, _keyword("context", typer.Context)]

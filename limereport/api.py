@@ -128,6 +128,11 @@ class Report(Results):
         -------
         Report
             A copy with these labels in place of any that it had.
+
+        Raises
+        ------
+        LimeReportError
+            If the table cannot be used, or these results audit served explanations.
         """
         from limereport.dictionary import relabel
         from limereport.render.findings import with_messages
@@ -135,6 +140,13 @@ class Report(Results):
         hashes = {k: own for k, own in self.provenance.sha256.items() if k != "dictionary"}
         if isinstance(dictionary, str | PathLike):
             hashes["dictionary"] = identify(Path(dictionary)).sha256 or ""
+            if hashes == self.provenance.sha256:
+                return self
+        if self.served:
+            raise LimeReportError(
+                "A dictionary decides how served reasons are read, so an audit cannot be given "
+                "another. Run `report` again with this --dictionary."
+            )
         provenance = self.provenance.model_copy(update={"sha256": hashes})
         labelled = with_messages(relabel(self, dictionary))
         return labelled.model_copy(update={"provenance": provenance})
@@ -221,7 +233,7 @@ def analyze(
     # These may be frames or functions, which `Files` would refuse.
     files = {name: given.pop(name, None) for name in Files.model_fields}
     execution, settings = Execution.take(given), Settings.parse(given)
-    warn_of_idle_settings(settings, execution)
+    warn_of_idle_settings(settings, execution, files["explanations"] is not None)
 
     from limereport.pipeline import run_analysis
 

@@ -16,6 +16,7 @@ from limereport.settings import Options, flag, option
 
 FILE_NAME = "limereport.toml"
 DEFAULT_OUT = Path("limereport-out")
+_MODULE_REFERENCE = re.compile(r"[\w.]+(?<!\.py):[\w.]+")
 
 
 class Output(Options):
@@ -113,7 +114,8 @@ def _checked(name: str, value: Any, folder: Path) -> Any:
         value = getattr(_every_field().parse({name: value}), name)
     except LimeReportError as error:
         raise LimeReportError(str(error).replace(flag(name), key, 1)) from None
-    return folder / value if isinstance(value, Path) else value
+    is_path = isinstance(value, Path) and not _MODULE_REFERENCE.fullmatch(str(value))
+    return folder / value if is_path else value
 
 
 def _line_of(key: str, text: str) -> int:

@@ -7,10 +7,13 @@ from limereport.errors import LimeReportWarning
 from limereport.settings import Document, Execution, Options, Settings, flag
 
 
-def warn_of_idle_settings(settings: Settings, execution: Execution) -> None:
+def warn_of_idle_settings(settings: Settings, execution: Execution, is_audit: bool) -> None:
+    if is_audit:
+        of_lime = ["samples", "top", "kernel_width", "bins", "selection", "engine", "around_row"]
+        _warn(settings, of_lime, "with --explanations, which takes the place of our own LIME")
     if execution.scheduler:
         _warn(execution, ["jobs"], "with --scheduler")
-    if settings.slopes:
+    if settings.slopes and not is_audit:
         _warn(settings, ["bins"], "for slopes, which have no bins")
     if settings.text or settings.image:
         _warn(settings, ["categorical"], "with --text or --image")
@@ -18,8 +21,13 @@ def warn_of_idle_settings(settings: Settings, execution: Execution) -> None:
         _warn(settings, ["reasons"], "with --shap-rows 0, since SHAP tests the reasons")
 
 
-def warn_of_idle_layout(document: Document, typed: Collection[str]) -> None:
+def warn_of_idle_layout(
+    document: Document, typed: Collection[str], is_written: bool = True
+) -> None:
     """Only what was `typed` for this call counts, since one config file serves every format."""
+    if not is_written:
+        _warn(document, typed, "without --out")
+        return
     if "pdf" not in document.format:
         names = {"paper", "pdf_standard", "attach_results"}
         _warn(document, names.intersection(typed), "without pdf in --format")

@@ -16,8 +16,8 @@ from limereport.results.tables import Table
 TABLE_FILES = {field: f"{field.removesuffix('_table')}s.csv" for field in TABLES}
 # A spreadsheet runs a cell that starts like this, unless it is a plain number.
 _FORMULA = re.compile(r"(?![-+]?\d+\.?\d*(e[-+]?\d+)?\Z)\s*[=+\-@\t\r]")
-# These hold whole numbers, and are floats only because most rows have none.
-_WHOLE = ("pick_rank", "similar_row")
+# These hold whole numbers, and are floats only because some lines have none.
+_WHOLE = ("pick_rank", "similar_row", "rank")
 _CHUNK_LINES = 10_000
 
 

@@ -34,7 +34,7 @@ _STAMP = rb"<!-- Written by limereport\. -->\s*\Z"
 _MARKS = {
     FILE_NAME: rb'"format_version":\s*\d+,',
     ".csv": rb"\A(\xef\xbb\xbf)?row,(id,)?"
-    rb"(prediction,verdict|feature,rule|rank,feature|column,cohort)",
+    rb"(prediction,verdict|feature,rule|rank,feature|rank,reason|column,cohort|old_row,inputs)",
     ".html": rb'<meta name="generator" content="limereport">|' + _STAMP,
     ".columns": rb"\Ax",  # as zlib's streams start
     ".md": _STAMP,

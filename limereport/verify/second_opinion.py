@@ -4,8 +4,7 @@ Recomputing the results would repeat a fault of ours, and these share none of ou
 """
 
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,6 +12,7 @@ import numpy as np
 
 from limereport.arrays import Bools, Floats, Ints, blocks, seeded
 from limereport.checks.rates import Noise
+from limereport.external.served import global_seed
 from limereport.render.text import clip, series
 from limereport.results.results import Results
 from limereport.spaces.base import Space
@@ -54,10 +54,15 @@ def second_opinions(stored: Results, space: Space) -> list[Outcome]:
         with warnings.catch_warnings(action="ignore"):
             return _judge(name, space, [opinion(stored, space, row) for row in rows])
 
-    outcomes = [ask("effects", _effects), ask("stock lime", _lime)]
-    if stored.comparison is None:
+    outcomes = [ask("effects", _effects)]
+    # An audit ran no LIME of ours, so there is nothing to ask the package about.
+    if stored.served is None:
+        outcomes.append(ask("stock lime", _lime))
+    if np.isnan(stored.weight_table.shap).all():
         return [*outcomes, Outcome("shap package", "skip", "the results have no SHAP values")]
-    if stored.comparison.method == "file":
+    if "compare" in stored.provenance.sha256 or (
+        stored.comparison and stored.comparison.method == "file"
+    ):
         reason = "the SHAP values came from a file, whose background is not known"
         return [*outcomes, Outcome("shap package", "skip", reason)]
     return [*outcomes, ask("shap package", _shap)]
@@ -130,7 +135,7 @@ def _shap(stored: Results, space: Space, row: int) -> _Opinion:
     # The repeats share the references out, unless they are too few for that to save much.
     is_shared_out = len(references) >= _REPEATS**2
     theirs, sizes = np.zeros((_REPEATS, slots)), np.zeros(_REPEATS)
-    with _global_seed(int(seeded(space.settings.seed, "second opinion", row).integers(2**32))):
+    with global_seed(space.settings.seed, row):
         for repeat in range(_REPEATS):
             own = references[repeat::_REPEATS] if is_shared_out else references
             explainer = shap.KernelExplainer(partial(_worth, space, row, own), np.zeros((1, slots)))
@@ -144,7 +149,9 @@ def _shap(stored: Results, space: Space, row: int) -> _Opinion:
     )
     # Extreme references that were left out could have moved any one value by this much.
     unseen = abs(outputs.mean() - outputs[references].mean())
-    return _Opinion(row, values, np.average(theirs, 0, sizes), noise, named, unseen)
+    # With --shap-rows, a row may have no values.
+    compared = named & values.any()
+    return _Opinion(row, values, np.average(theirs, 0, sizes), noise, compared, unseen)
 
 
 def _worth(space: Space, row: int, references: Ints, masks: Floats) -> Floats:
@@ -190,14 +197,3 @@ def _evenly(count: int, most: int) -> Ints:
     """All positions below `count`, or `most` of them at even steps."""
     taken = min(count, most)
     return ((np.arange(taken) + 0.5) * count / taken).astype(int)
-
-
-@contextmanager
-def _global_seed(seed: int) -> Iterator[None]:
-    """shap draws from NumPy's global generator."""
-    state = np.random.get_state()  # noqa: NPY002
-    np.random.seed(seed)  # noqa: NPY002
-    try:
-        yield
-    finally:
-        np.random.set_state(state)  # noqa: NPY002

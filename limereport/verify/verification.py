@@ -23,7 +23,7 @@ _LISTED = 10
 # Hashes are checked apart, and a file may have been renamed.
 _NOT_RECOMPUTED = {
     *("provenance.date", "provenance.versions", "provenance.sha256", "settings.trust"),
-    *("subject.model_name", "subject.data_name", "subject.train_name"),
+    *("subject.model_name", "subject.data_name", "subject.train_name", "served.name"),
 }
 _COMMANDS = {"provenance.command", "diagnosis.recommended_command"}
 
@@ -55,7 +55,7 @@ def verify_results(
     results = stored if figures[0].status == "pass" else fresh
 
     workers = Workers(jobs, observer)
-    workers.observer.start("Asking lime and shap", None)
+    workers.observer.start("Asking for second opinions", None)
     settings = settings_of(fresh)
     prepared = prepare(model, data, settings, files.train)
     with workers.running(), open_space(prepared, fresh.row_table.row, settings, workers) as space:
@@ -102,6 +102,9 @@ def _check_figures(stored: Results, fresh: Results, files: Files) -> Iterator[Ou
         yield Outcome.of("results.json", False, text)
     if len(found) > _LISTED:
         yield Outcome.of("results.json", False, f"{len(found) - _LISTED:,} more differ")
+    if found and stored.served and stored.served.source == "function":
+        hint = "it may draw random numbers of its own, and cannot be verified until it has a seed"
+        yield Outcome("explainer", "skip", hint)
     if respelt:
         yield Outcome("command", "skip", "the file names or --trust differ from those recorded")
     before, after = stored.provenance.versions, fresh.provenance.versions

@@ -3,7 +3,7 @@
 from limereport.errors import LimeReportError
 from limereport.render.text import score
 from limereport.results.results import Results
-from limereport.results.summaries import Rates
+from limereport.results.summaries import Rate, Rates
 from limereport.settings import Gates, flag
 from limereport.verify.outcome import Outcome
 
@@ -29,33 +29,54 @@ def apply_gates(results: Results, gates: Gates) -> list[Outcome]:
 def _figures(results: Results) -> dict[str, float | str]:
     """For each limit, the figure that it applies to, or why there is none."""
     rates, pick, comparison = results.rates, results.pick, results.comparison
+    adverse, served = _adverse_rates(results), results.served
+    is_one_run = served is not None and served.runs == 1
     return {
-        "min_stable": rates.stable.share if rates.stable else "the model varies around no row",
-        "min_reliable": rates.reliable.share,
+        "min_stable": _share(
+            rates.stable,
+            "one run says nothing of stability" if is_one_run else "the model varies around no row",
+        ),
+        "min_reliable": _share(
+            rates.reliable,
+            "the audited explanations lack several runs, a score or a local prediction",
+        ),
         "min_with_reasons": _share_with_reasons(results, rates),
-        "min_adverse_with_reasons": _adverse_share_with_reasons(results),
+        "min_adverse_with_reasons": _share_with_reasons(results, adverse),
+        "min_upheld": _share_upheld(results, rates),
+        "min_adverse_upheld": _share_upheld(results, adverse),
         "min_coverage": pick.coverage if pick else "these results have no pick",
         "max_disagreement": comparison.disagreement
         if comparison
-        else f"these results have no SHAP comparison. {_TURN_SHAP_ON}",
+        else "these results have no SHAP comparison" + f". {_TURN_SHAP_ON}" * (not served),
     }
 
 
-def _share_with_reasons(results: Results, rates: Rates) -> float | str:
-    if results.discredited:
-        return "a finding rules out every reason"
-    if rates.reasoned:
-        return rates.reasoned.share
-    is_current = results.provenance.first_format == results.format_version
-    return f"no reason was tested. {_TURN_SHAP_ON if is_current else 'Run `report` again'}"
+def _share(rate: Rate | None, why_not: str) -> float | str:
+    return rate.share if rate else why_not
 
 
-def _adverse_share_with_reasons(results: Results) -> float | str:
+def _adverse_rates(results: Results) -> Rates | str:
     decision = results.decision
     if decision is None or decision.adverse is None:
         return "these results have no adverse side. Run `report` with --adverse"
     rates = next((own.rates for own in decision.sides if own.side == decision.adverse), None)
-    return _share_with_reasons(results, rates) if rates else "no analysed row is adverse"
+    return rates or "no analysed row is adverse"
+
+
+def _share_with_reasons(results: Results, rates: Rates | str) -> float | str:
+    if isinstance(rates, str):
+        return rates
+    if results.discredited:
+        return "a finding rules out every reason"
+    is_current = results.provenance.first_format == results.format_version
+    remedy = _TURN_SHAP_ON if is_current else "Run `report` again"
+    return _share(rates.reasoned, f"no reason was tested. {remedy}")
+
+
+def _share_upheld(results: Results, rates: Rates | str) -> float | str:
+    if results.served is None:
+        return "these results audit no served reasons. Run `report` with --explanations"
+    return rates if isinstance(rates, str) else _share(rates.upheld, "no served reason was tested")
 
 
 def _limit(name: str, figure: float | str, limit: float) -> Outcome:

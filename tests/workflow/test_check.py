@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from served import served_kit
 
 import limereport
 from limereport.results.store import to_json
@@ -74,6 +75,23 @@ def test_the_gates_on_reasons_count_the_rows_that_have_one(run, analyse, loans, 
     assert codes == [0, 1]
     untested = run("check", store(analyse(rows=2, runs=3, samples=100)), gate, 0)
     assert untested.code == 1 and "not measured" in untested.out
+
+
+@pytest.mark.parametrize("gate", ["--min-upheld", "--min-adverse-upheld"])
+def test_the_gates_on_served_reasons_count_the_rows_that_hold(project, run, gate):
+    log = served_kit.log_of()
+    log.loc[log["row"] % 4 == 0, "weight"] *= -1
+    audit = served_kit.audit(log, threshold=0, adverse="above")
+    rows = audit.rows.query("adverse" if "adverse" in gate else "sampled")
+    most = (rows["row"] % 4 > 0).mean()
+    assert [run("check", store(audit), gate, most + more).code for more in (-0.1, 0.001)] == [0, 1]
+    for location, unanswered, why in [
+        ("out", gate, "--explanations"),
+        ("results.json", "--min-stable", "one run"),
+        ("results.json", "--min-reliable", "several runs"),
+    ]:
+        result = run("check", location, unanswered, 0)
+        assert result.code == 1 and why in result.out
 
 
 def test_gates_and_the_folder_come_from_the_config(known, run):

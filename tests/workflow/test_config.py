@@ -60,6 +60,19 @@ def test_a_named_config_replaces_the_default_and_anchors_its_paths(run, received
     assert (received["logo"], received["seed"]) == (Path("here.png"), 0)
 
 
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [("log.csv", "conf/log.csv"), ("own.py:f", "conf/own.py:f"), ("own.lime:f", "own.lime:f")],
+)
+def test_a_file_is_relative_to_the_config_and_a_module_is_not(written, read):
+    configure(f'explanations = "{written}"', "conf/other.toml")
+    assert read_config(Path("conf/other.toml")) == {"explanations": Path(read)}
+
+
+def test_a_diff_that_writes_nothing_names_the_idle_flags(project, run):
+    assert "--owner does nothing without --out" in run("diff", "out", "out", "--owner", "A").err
+
+
 def test_a_version_keeps_its_digits():
     configure("\ufeffmodel_version = 1.10\nkernel_width = 1.10")
     assert read_config() == {"model_version": "1.10", "kernel_width": 1.1}
@@ -139,6 +152,7 @@ def test_a_flag_that_is_overruled_or_idle_gets_a_warning(run, received, words, w
     [
         ({"bins": "decile", "discretize": False}, "--bins does nothing"),
         ({"shap_rows": 0, "reasons": 2}, "--reasons does nothing"),
+        ({"samples": 99, "explanations": "log.csv"}, "--samples does nothing"),
         ({"categorical": "a", "text": "b"}, "--categorical does nothing"),
     ],
 )

@@ -7,6 +7,7 @@ import joblib
 import numpy as np
 import pytest
 from PIL import Image
+from served import served_kit
 
 import limereport
 from limereport import pipeline
@@ -208,6 +209,41 @@ def test_a_decisions_results_pass_with_their_labels_and_not_with_others(project,
     assert run(*VERIFY, "--dictionary", "later.csv").code == 0
 
 
+_SERVING = """
+import numpy as np
+from served.served_kit import score
+
+def seeded(row):
+    return [("debt", 2 * row["debt"].item() + np.random.normal(0, 0.1))]
+
+def unseeded(row):
+    return [("debt", 2 * row["debt"].item() + np.random.default_rng().normal(0, 0.1))]
+"""
+
+
+@pytest.mark.parametrize(
+    "source", ["log.csv", "codes.csv", "serving.py:seeded", "serving.py:unseeded"]
+)
+def test_an_audit_is_verified_against_what_was_served(run, source):
+    Path("serving.py").write_text(_SERVING)
+    served_kit.DATA.to_csv("data.csv", index=False)
+    served_kit.log_of().to_csv("log.csv", index=False)
+    served_kit.log_of().drop(columns="weight").to_csv("codes.csv", index=False)
+    options = {"rows": 10, "runs": 3, "threshold": 0, "adverse": "above"}
+    audit = served_kit.audit(source, "serving.py:score", "data.csv", **options)
+    audit.write("out", format="html", sections="summary")
+    words = ["verify", "out", "serving.py:score", "data.csv"]
+    assert "made with --explanations" in run(*words).err
+    result = run(*words, "--explanations", source)
+    if "unseeded" in source:
+        assert failures(result) and "until it has a seed" in result.out
+    else:
+        assert result.out.endswith("Verified.\n") and "pass  served_reasons.csv" in result.out
+        assert "pass  effects" in result.out and "pass  shap package" in result.out
+    served_kit.log_of(skip=1).to_csv("other.csv", index=False)
+    assert "other.csv has changed" in failures(run(*words, "--explanations", "other.csv"))
+
+
 _MEDIA_MODELS = """
 import numpy as np
 
@@ -235,7 +271,7 @@ def test_texts_and_pictures_are_verified_and_compared(run, kind):
     result = run("verify", "out", f"models.py:{kind}", "data.csv")
     assert result.code == 0 and "pass  stock lime" in result.out and "pass  shap" in result.out
     headline = run("diff", "out", "other").out.splitlines()[0]
-    assert ("No real change" if kind == "text" else "not comparable in full") in headline
+    assert headline.startswith("No change was found")
     if kind == "image":
         shutil.copy("a.png", "b.png")
         assert "or a picture" in failures(run("verify", "out", "models.py:image", "data.csv"))
