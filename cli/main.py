@@ -1,5 +1,7 @@
 """The entry point: it lists the commands, and turns errors into one message and an exit code."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -62,7 +64,11 @@ def _options(
 
 
 def run_and_exit() -> None:
-    """The process is ours here, so we say where its descriptors lead."""
+    """The process is ours here, so we tune its collector and say where its descriptors lead."""
+    # Loading the libraries makes a million lasting objects. Searching them for cycles, again and
+    # again and once more on the way out, would be over a tenth of `explain`.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if sys.stdout and not sys.stdout.isatty():
         # A model's native code may print to descriptor 1, in the middle of our JSON.
         sys.stdout = os.fdopen(os.dup(1), "w")

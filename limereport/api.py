@@ -138,7 +138,10 @@ class Report(Results):
         from limereport.render.findings import with_messages
 
         hashes = {k: own for k, own in self.provenance.sha256.items() if k != "dictionary"}
-        if isinstance(dictionary, str | PathLike):
+        in_memory = [role for role in self.provenance.in_memory if role != "dictionary"]
+        if not isinstance(dictionary, str | PathLike):
+            in_memory.append("dictionary")
+        else:
             hashes["dictionary"] = identify(Path(dictionary)).sha256 or ""
             if hashes == self.provenance.sha256:
                 return self
@@ -147,7 +150,7 @@ class Report(Results):
                 "A dictionary decides how served reasons are read, so an audit cannot be given "
                 "another. Run `report` again with this --dictionary."
             )
-        provenance = self.provenance.model_copy(update={"sha256": hashes})
+        provenance = self.provenance.model_copy(update={"sha256": hashes, "in_memory": in_memory})
         labelled = with_messages(relabel(self, dictionary))
         return labelled.model_copy(update={"provenance": provenance})
 

@@ -17,7 +17,6 @@ from limereport.verify.outcome import Outcome
 _TABLES = ("data", "train")
 # What a model or a table in memory is called: its type's name, or a function's.
 _OBJECT = re.compile(r"(training )?(\w+|<lambda>)")
-_TABLE_TYPES = ("DataFrame", "ndarray")
 
 
 def check_hashes(stored: Results, given: Mapping[str, str | Path | None]) -> list[Outcome]:
@@ -34,14 +33,11 @@ def check_hashes(stored: Results, given: Mapping[str, str | Path | None]) -> lis
             continue
         path, name = _file_of(str(source)), names.get(role, "")
         digest = _sha256(path, role, stored)
-        # The pictures that a table in memory names do have a hash, but not one of a file.
-        is_in_memory = role in _TABLES and name.removeprefix("training ") in _TABLE_TYPES
-        is_unhashed = role not in recorded or is_in_memory
-        if is_unhashed and _OBJECT.fullmatch(name) and name != path.name:
+        if role in stored.provenance.in_memory and _OBJECT.fullmatch(name):
             text = "it was an object in memory, so no file’s hash was recorded"
             outcomes.append(Outcome(role, "skip", text))
         elif role not in recorded:
-            text = f"the results were made from the file {name}, but its hash has been removed"
+            text = "the results were made from a file, but its hash has been removed"
             outcomes.append(Outcome.of(role, False, text))
         elif digest == recorded[role]:
             outcomes.append(Outcome.of(role, True, f"{path.name} has the recorded SHA-256"))

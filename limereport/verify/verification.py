@@ -24,6 +24,7 @@ _LISTED = 10
 _NOT_RECOMPUTED = {
     *("provenance.date", "provenance.versions", "provenance.sha256", "settings.trust"),
     *("subject.model_name", "subject.data_name", "subject.train_name", "served.name"),
+    "provenance.in_memory",
 }
 _COMMANDS = {"provenance.command", "diagnosis.recommended_command"}
 

@@ -167,13 +167,31 @@ def test_redirected_output_is_utf_8_whatever_the_code_page(monkeypatch, code_pag
     assert "Cannot read −0.5 ≤ 收入" in stream.buffer.getvalue().decode()
 
 
-def test_what_native_code_prints_stays_out_of_the_json(project):
-    (project / "loud.py").write_text(
-        "import os\ndef predict(table):\n    os.write(1, b'NOISE')\n    return table['age']\n"
-    )
+_LOUD_AND_UNTIDY = """
+import os, weakref
+
+alive = weakref.WeakSet()
+
+class Cycle:
+    def __init__(self):
+        self.itself, self.objects = self, [[] for _ in range(500)]
+        alive.add(self)
+
+def predict(table):
+    for _ in range(100):
+        Cycle()
+    os.write(1, f"NOISE {len(alive)} ".encode())
+    return table["age"]
+"""
+
+
+def test_a_models_native_prints_stay_out_of_the_json_and_its_cycles_are_collected(project):
+    (project / "loud.py").write_text(_LOUD_AND_UNTIDY)
     words = ["explain", "loud.py:predict", *REPORT[2:], *SMALL[:4], "--row=1", "--quick", "--json"]
     done = subprocess.run([sys.executable, "-m", "limereport.cli", *words], capture_output=True)
-    assert json.loads(done.stdout)["row"] == 1 and b"NOISE" in done.stderr
+    assert json.loads(done.stdout)["row"] == 1
+    alive = [int(count) for count in re.findall(rb"NOISE (\d+)", done.stderr)]
+    assert len(alive) > 3 and max(alive) < 200
 
 
 def test_help_lists_every_option_once_and_the_usual_ones_first(capsys):
