@@ -258,7 +258,7 @@ def _upheld(judgement: Judgement, settings: Settings) -> tuple[float, float]:
 
 
 def _gain(analysis: Analysis, remedy: Remedy, rows: Ints) -> float:
-    """Over the user's own settings on the same rows. A size counts twice as much as a direction."""
+    """Over the user's own settings on the same rows. A size counts again beside its direction."""
     if remedy.fidelity is None or remedy.heldout_fidelity is None:
         return 0.0
     own = take(analysis.judgement, rows)
@@ -268,4 +268,4 @@ def _gain(analysis: Analysis, remedy: Remedy, rows: Ints) -> float:
     if remedy.fidelity - remedy.heldout_fidelity > INFLATION or (narrower and no_better):
         return 0.0
     after = (remedy.directions_upheld or 0) + (remedy.sizes_upheld or 0)
-    return (after - sum(_upheld(own, analysis.settings))) / 2
+    return after - sum(_upheld(own, analysis.settings))
