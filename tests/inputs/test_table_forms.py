@@ -3,6 +3,8 @@
 import gzip
 import subprocess
 import sys
+import zipfile
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
@@ -215,3 +217,157 @@ def test_importing_loads_no_heavy_library():
     heavy = {"sklearn", "scipy", "joblib", "xgboost", "lightgbm", "onnxruntime", "openpyxl"}
     code = f"import sys; import limereport.encoding.matching; assert not {heavy} & set(sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("suffix", ["feather", "dta", "sav", "xpt"])
+def test_formats_of_statistical_programs(suffix, tmp_path, read):
+    readstat = pytest.importorskip("pyreadstat")
+    pytest.importorskip("pyarrow")
+    frame = pd.DataFrame({"amount": [0, 2.5, np.nan], "code": ["007", "é", "7"]})
+    writers = {
+        "feather": pd.DataFrame.to_feather,
+        "dta": lambda frame, path: frame.to_stata(path, write_index=False, version=118),
+        "sav": readstat.write_sav,
+        "xpt": readstat.write_xport,
+    }
+    writers[suffix](frame, path := tmp_path / f"data.{suffix}")
+    prepared = read(lambda f: f.amount.fillna(9), path)
+    pd.testing.assert_frame_equal(prepared.decode(prepared.data), frame, check_exact=True)
+
+
+def test_identical_duplicate_columns(table, write, read, assert_read_rightly):
+    doubled = pd.concat([table, table[["city", "age", "outcome"]]], axis=1)
+    assert_read_rightly(doubled)
+    assert_read_rightly(write(csv(doubled)))
+    prepared = read(lambda frame: frame.a, write("a,b,a\n1,2,1\n3,4,3\n"))
+    assert [feature.name for feature in prepared.features] == ["a", "b"]
+
+
+def test_a_model_that_knows_a_repeated_name_as_pandas_numbers_it(write, read):
+    def second(frame):
+        return frame["a.1"]
+
+    second.feature_names_in_ = ["a", "a.1"]
+    prepared = read(second, write("a,a\n1,2\n3,4\n"))
+    assert prepared.predict(prepared.data)[:, 0].tolist() == [2, 4]
+
+
+CASES = "name,a,b\nAl,1,20\nBo,2,10\nCy,5,70\nDi,8,30\n"
+
+
+@pytest.fixture(params=["csv", "xlsx"])
+def save_lines(request, write, tmp_path):
+    """Save comma-separated lines as they are, or as a sheet."""
+
+    def call(text):
+        if request.param == "csv":
+            return write(text)
+        book = pytest.importorskip("openpyxl").Workbook()
+        for line in text.splitlines():
+            book.active.append([float(c) if c[:1].isdigit() else c for c in line.split(",")])
+        book.save(path := tmp_path / "data.xlsx")
+        return path
+
+    return call
+
+
+@pytest.mark.parametrize(
+    ("foot", "rows"),
+    [
+        ("Source: the ledger,,", 4),
+        ("\nNotes:\nAmounts are in euros\n", 4),
+        ("* provisional", 4),
+        ("Max,3,15", 5),
+        ("Average,8,60", 5),
+        ("Ed,,", 5),
+    ],
+)
+def test_footnotes_are_skipped_and_cases_kept(foot, rows, save_lines, read):
+    assert len(read(lambda f: f.a.fillna(0), save_lines(CASES + foot), id="name").data) == rows
+
+
+@pytest.mark.parametrize(
+    "foot",
+    [
+        "Average,4,32.5",
+        "Median,3.5,25",
+        ",4,32.5",
+        ",16,130",
+        "Total,16,130\nShare,1,1\nSource: the ledger",
+        "Prepared by finance,,",
+    ],
+)
+def test_summary_rows_are_refused(foot, save_lines, refusal):
+    assert "Remove" in refusal(lambda f: f.a.fillna(0), save_lines(CASES + foot), id="name")
+
+
+def test_lines_are_found_above_a_footnote(write):
+    assert row_lines(write(CASES + "\nSource: the ledger\n"), ["a", "b"], 4) == [2, 3, 4, 5]
+
+
+def test_a_last_sentence_is_no_footnote(write, read):
+    for text in (
+        'n,t\n1,x\n2,"two lines\nNote: the second"\n',
+        "t\nthis is it\nNote: so is this\n",
+    ):
+        assert len(read(lambda f: f.t.str.len(), write(text)).data) == 2
+
+
+@pytest.fixture
+def sheet_of(tmp_path):
+    def call(rows, merged=(), formats=()):
+        book = pytest.importorskip("openpyxl").Workbook()
+        for row in rows:
+            book.active.append(row)
+        for cells in merged:
+            book.active.merge_cells(cells)
+        for cell, number_format in formats:
+            book.active[cell].number_format = number_format
+        book.save(path := tmp_path / "data.xlsx")
+        return path
+
+    return call
+
+
+def test_merged_cells(sheet_of, read, refusal):
+    rows = [
+        ["Loans"],
+        ["branch", "Money"],
+        [None, "a", "b"],
+        ["x", 1, 2],
+        [None, 3, 4],
+        ["y", 5, 6],
+    ]
+    merged = ["A1:C1", "A2:A3", "B2:C2", "A4:A5"]
+    prepared = read(lambda f: f.a, sheet_of(rows, merged), group="branch")
+    expected = {"branch": ["x", "x", "y"], "a": [1, 3, 5], "b": [2, 4, 6]}
+    assert prepared.decode(prepared.data).to_dict("list") == expected
+    assert "Cell C6" in refusal(lambda f: f.a, sheet_of(rows, [*merged, "B6:C6"]), group="branch")
+
+
+@pytest.mark.parametrize(
+    ("saved", "expected"),
+    [
+        ("><f>A3*2</f><v>6</v>", 6),
+        (' t="str"><f>""</f><v></v>', np.nan),
+        (' t="e"><f>1/0</f><v>#DIV/0!</v>', np.nan),
+        ("><f>A3*2</f><v></v>", None),
+        ("><f>A3*2</f><v>0</v>", None),
+    ],
+)
+def test_formulas(saved, expected, sheet_of, tmp_path, read, refusal):
+    source = zipfile.ZipFile(sheet_of([["a", "b"], [1, 2], [3, 999]]))
+    with source, zipfile.ZipFile(path := tmp_path / "saved.xlsx", "w") as copy:
+        for name in source.namelist():
+            copy.writestr(name, source.read(name).replace(b' t="n"><v>999</v>', saved.encode()))
+    if expected is None:
+        assert "Cell B3 of saved.xlsx holds a formula" in refusal(lambda f: f.a, path)
+    else:
+        assert_array_equal(read(lambda f: f.a, path).data[:, 1], [2, expected])
+
+
+def test_a_sheets_formats_of_dates_and_codes(sheet_of, read):
+    rows = [["day", "zip"], [datetime(2024, 1, 31), 2116], [45352, 30210]]
+    path = sheet_of(rows, formats=[("B2", "00000"), ("B3", "00000")])
+    prepared = read(lambda f: f.day.dt.month + 10 * (f.zip == "02116"), path)
+    assert prepared.predict(prepared.data)[:, 0].tolist() == [11, 3]
