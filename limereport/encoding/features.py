@@ -10,14 +10,15 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timezone
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import chain
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from limereport.arrays import Floats
+from limereport.arrays import Floats, Ints
 from limereport.encoding.decoder import Coder, DateCoder, ExactCoder, LevelCoder, NumberCoder
 from limereport.encoding.prepared import Doubt, Feature
 from limereport.errors import LimeReportError
@@ -128,6 +129,11 @@ class InputColumn:
         )
         return [parsed, replace(parsed, coders={self.position: coder})]
 
+    def written(self, rows: Ints) -> Any:
+        """Return these rows' cells as text, without the work of coding the whole column so."""
+        cells = pd.concat([part.cells for part in self.reread()]).iloc[rows].map(tidy)
+        return cells.astype(object).mask(cells.isin(MISSING_WORDS)).to_numpy()
+
     def doubt(self, kind: str, cells: Sequence[Any], part: RawColumn | None = None) -> Doubt:
         """Record a guess about these cells, with the number of the data's rows that hold them."""
         part = part or self.parts[0]
@@ -208,53 +214,35 @@ class InputColumn:
         Every column lists them in the same order, with one object for those that come out alike.
         """
         converted = any(not part.typed and part.cells.dtype.kind != "O" for part in self.parts)
-        written = self.reread() if converted else self.parts
-        cells = [part.distinct() for part in written]
-        # pandas reads NA as missing unless told otherwise, and a question mark only when told.
-        usual = {""} if self.expected.categorical else MISSING_WORDS - {"?"}
-        readings = [
-            (gaps, as_written)
-            for gaps in (usual, MISSING_WORDS - {"?"}, MISSING_WORDS, {""}, set())
-            for as_written in (False, True)
-        ]
-        spellings = [
-            (values, values) if part.typed else _tidy_and_written(part, values)
-            for part, (_, values) in zip(written, cells, strict=True)
-        ]
-        made: list[tuple[list[list[Any]], Form]] = []
-        forms = []
-        for gaps, as_written in readings if self._hides_levels else readings[:1]:
-            words = [
-                both[0]
-                if part.typed
-                else [
-                    None if bare in gaps else (bare, own)[as_written]
-                    for bare, own in zip(*both, strict=True)
-                ]
-                for part, both in zip(written, spellings, strict=True)
-            ]
-            form = next((form for other, form in made if other == words), None)
-            if form is None:
-                pieces = [
-                    as_categories(c, w).series for (c, _), w in zip(cells, words, strict=True)
-                ]
-                form = self._levels(_joined(pieces))
-                exact = all(
-                    w is None or w == own for w, own in zip(words[0], spellings[0][1], strict=True)
-                )
-                doubts = self._doubt_words(written[0], cells[0][1], words[0])
-                form = replace(form, as_written=exact, doubts=form.doubts + doubts)
-                made.append((words, form))
-            forms.append(form)
-        return forms
+        words = [_Words.of(part) for part in (self.reread() if converted else self.parts)]
+        present = MISSING_WORDS.intersection(chain.from_iterable(own.tidied for own in words))
+        is_padded = any(own.tidied != own.written for own in words)
 
-    def _doubt_words(
-        self, part: RawColumn, cells: list[Any], words: list[Any]
-    ) -> tuple[Doubt, ...]:
+        @cache
+        def form(gaps: frozenset[str], tidied: bool) -> Form:
+            spelled = [own.spell(gaps, tidied) for own in words]
+            pairs = zip(words, spelled, strict=True)
+            made = self._levels(_joined([as_categories(own.codes, s).series for own, s in pairs]))
+            doubts = made.doubts + self._doubt_words(words[0], spelled[0])
+            return replace(made, as_written=not (tidied and is_padded), doubts=doubts)
+
+        # pandas reads NA as missing unless told otherwise, and a question mark only when told.
+        by_default = MISSING_WORDS - {"?"}
+        likeliest = {""} if self.expected.categorical else by_default
+        if not self._hides_levels:
+            return [form(present & likeliest, True)]
+        return [
+            form(present & gaps, tidied)
+            for gaps in (likeliest, by_default, MISSING_WORDS, {""}, set())
+            for tidied in (True, not is_padded)
+        ]
+
+    def _doubt_words(self, words: "_Words", spelled: list[Any]) -> tuple[Doubt, ...]:
+        part, cells = words.column, words.cells
         if part.typed:
             return ()
-        pairs, own = list(zip(cells, words, strict=True)), set(cells)
-        has_blanks = any(not tidy(cell) for cell in cells)
+        pairs, own = list(zip(cells, spelled, strict=True)), set(cells)
+        has_blanks = "" in words.tidied
         guesses = {
             "gap-words": [
                 cell for cell, word in pairs if has_blanks and word is None and tidy(cell)
@@ -279,59 +267,69 @@ class InputColumn:
         return Form(feature, values, {self.position: coder})
 
     def _date_forms(self, series: "pd.Series[Any]", date_format: str | None) -> list[Form]:
-        """Pass dates parsed, or as the text or objects that were given."""
+        """Pass dates parsed, or as the text or the objects that were given."""
         parsed = self._parsed_dates(series)
-        is_typed = any(part.typed for part in self.parts)
-        filled = [part for part in self.parts if part.cells.notna().any()]
-        if any(part.typed and part.cells.dtype.kind == "M" for part in filled):
+        typed = [part for part in self.parts if part.typed]
+        if any(part.cells.dtype.kind == "M" and part.cells.notna().any() for part in typed):
             return [parsed]
-
-        def passing(cells: "pd.Series[Any]", spelling: str, distance: int) -> Form:
-            coder = DateCoder(cells.dtype, parsed.feature.seconds_per_unit, zone, spelling)
-            values, exact = _keep_exact(parsed.values, cells, coder)
-            is_text = spelling not in ("date", "datetime")
-            return Form(
-                parsed.feature,
-                values,
-                {self.position: exact},
-                as_written=is_text,
-                distance=distance,
-            )
-
         given = pd.concat([part.cells for part in self.parts], ignore_index=True)
-        if date_format is None and not is_typed:  # a spreadsheet's dates
+        if date_format is None and not typed:  # a spreadsheet's own dates
             given = given.map(as_text)
             date_format = "%Y-%m-%d" + " %H:%M:%S" * (parsed.feature.seconds_per_unit == 1)
         given = given.where(series.notna())
-        if date_format and not is_typed:
-            given = given.astype(object).infer_objects()
-        zone, example = series.dt.tz, given.dropna().iloc[0]
-        # Times in several zones were parsed as UTC, which loses the hour on the clock.
-        moments = given.map(pd.Timestamp, na_action="ignore") if str(zone) == "UTC" else series
-        offsets = []
+        given = given if typed else given.astype(object).infer_objects()
+
+        # Times with several offsets were parsed as UTC, which loses the hour on the clock.
+        is_utc = str(series.dt.tz) == "UTC"
+        moments = given.map(pd.Timestamp, na_action="ignore") if is_utc else series
+        zones, example = [series.dt.tz], given.dropna().iloc[0]
         if moments.dtype == object:
-            offsets = moments.dropna().map(pd.Timestamp.utcoffset).value_counts().index.tolist()
-            zone = timezone(offsets[0])
+            offsets = moments.dropna().map(pd.Timestamp.utcoffset)
+            zones = [timezone(offset) for offset in offsets.value_counts().index.tolist()]
+            example = given[(offsets == zones[0].utcoffset(None)).idxmax()]
+
+        def passing(cells: "pd.Series[Any]", spelling: str) -> Form:
+            # Times that are made up take the commonest offset.
+            coder = DateCoder(cells.dtype, parsed.feature.seconds_per_unit, zones[0], spelling)
+            values, exact = _keep_exact(parsed.values, cells, coder)
+            return Form(parsed.feature, values, {self.position: exact})
+
         if date_format is None:
-            own = passing(given, "datetime" if isinstance(example, datetime) else "date", 0)
+            own = passing(given, "datetime" if isinstance(example, datetime) else "date")
         else:
-            # Dates that are made up take the commonest offset, written as the data writes it.
-            alike = (
-                given[moments.map(pd.Timestamp.utcoffset, "ignore") == offsets[0]]
-                if offsets
-                else given
-            )
-            ending = ZONE.search(as_text(alike.dropna().iloc[0]).strip())
-            own = passing(given, date_format.replace("%z", ending[0] if ending else "%z"), 0)
-        if len(offsets) < 2:
-            return [own, replace(parsed, distance=1)] if is_typed else [parsed, own]
-        in_zones = [self._parsed_dates(series.dt.tz_convert(timezone(o))) for o in offsets[:2]]
-        return [own, passing(moments, "datetime", 1), *(replace(f, distance=2) for f in in_zones)]
+            ending = ZONE.search(as_text(example).strip())
+            own = passing(given, date_format.replace("%z", ending[0] if ending else "%z"))
+        own = replace(own, as_written=True)
+        if len(zones) == 1:
+            return [own, replace(parsed, distance=1)] if typed else [parsed, own]
+        # One dtype needs one zone. Trying two shows whether the model's output depends on it.
+        in_one_zone = [self._parsed_dates(series.dt.tz_convert(zone)) for zone in zones[:2]]
+        objects = replace(passing(moments, "datetime"), distance=1)
+        return [own, objects, *(replace(form, distance=2) for form in in_one_zone)]
 
 
-def _tidy_and_written(part: RawColumn, cells: list[Any]) -> tuple[list[str], list[str]]:
-    written = [f"'{cell}'" if cell in part.single_quoted else as_text(cell) for cell in cells]
-    return [tidy(cell) for cell in cells], written
+@dataclass(frozen=True)
+class _Words:
+    """Holds the distinct cells of one table's column. A typed table's have only one spelling."""
+
+    column: RawColumn
+    codes: Ints
+    cells: list[Any]
+    tidied: list[str]
+    written: list[str]
+
+    @classmethod
+    def of(cls, column: RawColumn) -> Self:
+        codes, cells = column.distinct()
+        untyped = [] if column.typed else cells
+        written = [f"'{c}'" if c in column.single_quoted else as_text(c) for c in untyped]
+        return cls(column, codes, cells, list(map(tidy, untyped)), written)
+
+    def spell(self, gaps: frozenset[str], tidied: bool) -> list[Any]:
+        if self.column.typed:
+            return self.cells
+        pairs = zip(self.tidied, self.tidied if tidied else self.written, strict=True)
+        return [None if bare in gaps else word for bare, word in pairs]
 
 
 def _notes_on_levels(part: RawColumn, values: Values) -> list[str]:

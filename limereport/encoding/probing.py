@@ -4,6 +4,7 @@ A model that raises on a form has answered. Many take a wrong form in silence, a
 2116 for '02116'. But they answer to a value that they know differently than to a made-up one.
 """
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -28,8 +29,9 @@ from limereport.tables.cells import Quoter
 _MADE_UP = "no such level"
 _ASKED_ROWS, _ASKED_VALUES = 256, 1000
 _MOST_ATTEMPTS = 150
+_COLUMNS_AT_ONCE = 32
 # A column with more distinct numbers than this holds measurements, or names its rows.
-_MOST_CODES = 50_000
+_MOST_CODES, _MOST_FRACTIONAL_CODES = 50_000, 5_000
 
 
 @dataclass(frozen=True)
@@ -69,8 +71,7 @@ def match_table(loaded: LoadedModel, inputs: ModelInputs, schema: Schema, size: 
     interview = _Interview(
         model, inputs, forms, spread_rows(count, _ASKED_ROWS if size > 16 else size)
     )
-    for index in range(len(forms)):
-        interview.settle(index)
+    interview.settle_all()
     if takes_arrays != search.expects_arrays:
         passed = "an array, with the columns in the data's order" if takes_arrays else "a DataFrame"
         notes.append(f"Passed the model {passed}.")
@@ -226,13 +227,44 @@ class _Interview:
             self._frames[forms] = self.inputs.frame(forms, self.sample).copy()
         return self._frames[forms]
 
-    def settle(self, index: int) -> None:
-        column, current = self.inputs.columns[index], self.forms[index]
-        if current in column.serial_forms or self._takes_serial_dates(index):
-            self.forms[index] = column.serial_forms[0] if current is column.forms[0] else current
+    def settle_all(self) -> None:
+        columns = self.inputs.columns
+        numbers = [i for i, c in enumerate(columns) if c.could_be_text and self.forms[i] in c.forms]
+        codes = [i for i in numbers if columns[i].is_category or columns[i].looks_like_codes]
+        # Most of these are columns that the model ignores, so they are ruled out in groups.
+        lenient = [i for i in numbers if i not in codes and self._might_take_text(i)]
+        for start in range(0, len(lenient), _COLUMNS_AT_ONCE):
+            group = lenient[start : start + _COLUMNS_AT_ONCE]
+            own, written, _ = self._answers_together(group)
+            if own is None or written is None or _differ(own, written).any():
+                codes += group
+        for index in range(len(columns)):
+            self._settle(index, index in codes)
+
+        # A rule on two codes, such as a == '1' and b == '2', answers to neither alone.
+        idle = [
+            i
+            for i in codes
+            if self.forms[i] in columns[i].forms and not self._response(i, self.forms[i])
+        ]
+        own, written, unknown = self._answers_together(idle) if len(idle) > 1 else [None] * 3
+        if own is None or written is None or unknown is None:
             return
-        rivals = [current, *column.forms]
-        if current not in column.forms or (column.could_be_text and self._might_ignore(index)):
+        if _differ(own, written).any() and not _differ(own, unknown).any():
+            for index in idle:
+                self.forms[index] = columns[index].other_forms[0]
+            for index in idle:
+                self._settle(index, True)
+
+    def _settle(self, index: int, try_text: bool) -> None:
+        column, current = self.inputs.columns[index], self.forms[index]
+        if current in column.serial_forms:
+            return
+        if self._takes_serial_dates(index):
+            self.forms[index] = column.serial_forms[0]
+            return
+        rivals = [*column.forms]
+        if try_text or current not in rivals:
             rivals += column.other_forms
         if column.is_category and column.looks_like_codes:
             rivals.sort(key=lambda form: not form.as_written)  # the reader knows it as 02116
@@ -241,19 +273,41 @@ class _Interview:
             self.forms[index] = self._choose(index, rivals)
         self._doubt_new_levels(index)
 
-    def _might_ignore(self, index: int) -> bool:
+    def _answers_together(self, indices: Sequence[int]) -> list[Floats | None]:
+        """Return the outputs with these columns as they are, as text, and as a made-up word."""
+        rows = self._telling_rows([self.forms[index] for index in indices])
+        frame = self.inputs.frame(self.forms, rows)
+        columns = [self.inputs.columns[index] for index in indices]
+        made_up = np.full(len(rows), _MADE_UP, object)
+        changes: list[dict[int, Any]] = [
+            {},
+            {column.position: column.written(rows) for column in columns},
+            {column.position: made_up for column in columns},
+        ]
+        return [self._outputs(frame, change) for change in changes]
+
+    def _telling_rows(self, forms: Sequence[Form]) -> Ints:
+        return np.unique(np.concatenate([self.sample, *map(_row_of_each_value, forms)]))
+
+    def _might_take_text(self, index: int) -> bool:
         """Tell whether numbers might pass unnoticed in place of text."""
-        column = self.inputs.columns[index]
-        if column.is_category or column.looks_like_codes:
-            return True
+        column, form = self.inputs.columns[index], self.forms[index]
         frame = self._sample_frame[:1]
-        if self._answer(frame, column, np.array([_MADE_UP], object)) is None:
+        if self._answer(frame, column, np.array([_MADE_UP], object)) is not None:
+            most = _MOST_FRACTIONAL_CODES if form.feature.kind == "number" else _MOST_CODES
+            return len(pd.unique(form.values)) <= most
+        # A model that rejects words may still read digits, of which 1.10 has one more than 1.1.
+        texts = [cell for cell in column.top_cells if re.fullmatch(r"\d+\.\d*0", cell)][:16]
+        if not texts:
             return False
-        return len(pd.unique(self.forms[index].values)) <= _MOST_CODES
+        frame = frame.take([0] * len(texts)).reset_index(drop=True)
+        written = self._answer(frame, column, np.array(texts, object))
+        numbers = None if written is None else self._answer(frame, column, np.array(texts, float))
+        return written is not None and (numbers is None or _differ(written, numbers).any().item())
 
     def _choose(self, index: int, rivals: list[Form]) -> Form:
         column = self.inputs.columns[index]
-        rows = np.unique(np.concatenate([self.sample, *map(_row_of_each_value, rivals)]))
+        rows = self._telling_rows(rivals)
         frame = self.inputs.frame(self.forms, rows)
         answers = {form: self._answer(frame, column, form.decode(rows)) for form in rivals}
         outputs = {form: answer for form, answer in answers.items() if answer is not None}
@@ -287,7 +341,7 @@ class _Interview:
         part = column.parts[0]
         is_date = forms[0].feature.kind == "date"
         written = [form for form in forms if form.as_written]
-        if not written:
+        if is_date and not written:
             raise LimeReportError(
                 f"{part.where} holds times with different offsets from UTC, and the model's output "
                 "depends on the time zone. Give the data as Parquet or a DataFrame, in the zone "
@@ -295,6 +349,7 @@ class _Interview:
             )
         if is_date and part.reading.date_format:
             return forms[0]
+        written = written or forms
         cells = list(dict.fromkeys(written[0].decode(rows)))
         if column.stated:
             examples = Quoter(part.reading).examples(column.name, cells)
@@ -350,9 +405,13 @@ class _Interview:
         return np.inf if own is None or swapped is None else float(np.abs(own - swapped).max())
 
     def _answer(self, frame: pd.DataFrame, column: InputColumn, cells: Any) -> Floats | None:
-        """Return the model's outputs with these cells in one column, or None if it fails."""
+        return self._outputs(frame, {column.position: cells})
+
+    def _outputs(self, frame: pd.DataFrame, changes: dict[int, Any]) -> Floats | None:
+        """Return the model's outputs with other cells in some columns, or None if it fails."""
         changed = frame.copy(deep=False)
-        changed[frame.columns[column.position]] = pd.Series(cells, dtype=cells.dtype)
+        for position, cells in changes.items():
+            changed[frame.columns[position]] = pd.Series(cells, dtype=cells.dtype)
         try:
             return self.model.call(changed)
         except ModelFailure:

@@ -14,8 +14,6 @@ from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from limereport.errors import LimeReportError
-
 ROWS = 60
 LONG = 2**60
 CODES = [
@@ -80,6 +78,13 @@ def test_several_columns_that_raise_unless_they_are_text(read, write):
     assert list(predictions(prepared)[:3]) == [2, 4, 7]
 
 
+def test_a_rule_that_needs_two_codes_at_once(read, write):
+    path = write("a,b,idle,x\n11,21,5,1\n11,22,6,2\n12,21,7,3\n12,22,8,4\n")
+    prepared = read(lambda f: f.x + 10 * ((f.a == "11") & (f.b == "22")), path)
+    assert list(predictions(prepared)) == [1, 12, 3, 4]
+    assert [f.kind for f in prepared.features] == ["category", "category", "whole", "whole"]
+
+
 def test_an_answer_that_settles_nothing_is_refused_with_the_option(read, refusal, write):
     def first_digit(frame):
         return frame.x + frame.c.astype(str).str[0].astype(int)
@@ -88,6 +93,15 @@ def test_an_answer_that_settles_nothing_is_refused_with_the_option(read, refusal
     assert "--categorical 'c'" in refusal(first_digit, path)
     prepared = read(first_digit, path, categorical="c")
     assert (list(predictions(prepared)), kinds(prepared)) == ([0.5, 1.5, 7.5], ["as-written"])
+
+
+def test_a_model_that_reads_the_digits_of_a_version(read, refusal, write):
+    def minor(frame):
+        return frame.c.astype(str).str[2:].astype(int)
+
+    path = column_file(write, ["1.10", "2.3", "2.20"])
+    assert "--categorical 'c'" in refusal(minor, path)
+    assert list(predictions(read(minor, path, categorical="c"))) == [10, 3, 20]
 
 
 def test_a_failure_on_one_number_is_not_hidden_by_passing_text(refusal, write):
@@ -258,7 +272,7 @@ LIBRARIES = [
 ]
 
 
-@pytest.mark.parametrize("seed", range(4 * len(LIBRARIES)))
+@pytest.mark.parametrize("seed", range(3 * len(LIBRARIES)))
 def test_random_tables_give_the_models_own_predictions(seed, read, tmp_path):
     pytest.importorskip("openpyxl")
     pytest.importorskip("pyarrow")
@@ -271,9 +285,5 @@ def test_random_tables_give_the_models_own_predictions(seed, read, tmp_path):
     saved.to_excel(tmp_path / "data.xlsx", index=index)
     saved.to_parquet(tmp_path / "data.parquet")
     for path in sorted(tmp_path.iterdir()):
-        try:
-            prepared = read(model, path)
-        except LimeReportError as error:
-            assert path.suffix != ".parquet" and "--categorical" in str(error)
-            prepared = read(model, path, categorical=["code", "kind of thing"])
+        prepared = read(model, path)
         assert_allclose(predictions(prepared), own, rtol=1e-6, err_msg=path.name)

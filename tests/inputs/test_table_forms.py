@@ -319,8 +319,8 @@ def sheet_of(tmp_path):
         book = pytest.importorskip("openpyxl").Workbook()
         for row in rows:
             book.active.append(row)
-        for cells in merged:
-            book.active.merge_cells(cells)
+        for span in merged:
+            book.active.merge_cells(span)
         for cell, number_format in formats:
             book.active[cell].number_format = number_format
         book.save(path := tmp_path / "data.xlsx")
