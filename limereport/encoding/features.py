@@ -28,6 +28,9 @@ from limereport.tables.cells import Quoter
 from limereport.tables.literals import EXACT_INTEGERS, MISSING_WORDS, SERIAL_DATES, to_number
 from limereport.tables.values import ZONE, RawColumn, Values, as_categories, fits, interpret, tidy
 
+# Five sets of words may have been taken for gaps, and the rest tidied or not.
+WORD_FORMS = 10
+
 _SECONDS_PER_DAY = 86_400
 _SERIAL_OF_1970 = 25_569
 _JOINT = re.compile("[_=:.]")

@@ -16,7 +16,7 @@ import pandas as pd
 
 from limereport.arrays import Bools, Floats, Ints
 from limereport.encoding.dataset import Dataset, ModelInputs, Part
-from limereport.encoding.features import Form, InputColumn
+from limereport.encoding.features import WORD_FORMS, Form, InputColumn
 from limereport.encoding.prepared import Doubt
 from limereport.errors import LimeReportError
 from limereport.models.adapting import adapt
@@ -76,7 +76,7 @@ def match_table(loaded: LoadedModel, inputs: ModelInputs, schema: Schema, size: 
         passed = "an array, with the columns in the data's order" if takes_arrays else "a DataFrame"
         notes.append(f"Passed the model {passed}.")
     for column, form in zip(inputs.columns, forms, strict=True):
-        if form is not column.forms[0] and form.feature.kind == "category":
+        if form.values is not column.forms[0].values and form.feature.kind == "category":
             notes.append(f"Passed {column.name!r} as text, in the spelling that the model takes.")
 
     dataset = inputs.dataset(forms)
@@ -216,6 +216,9 @@ class _Interview:
     inputs: ModelInputs
     forms: list[Form]  # changed in place
     sample: Ints
+    # Positions among a column's word forms, led by those that other columns have shown to be right.
+    _ways: list[int] = field(default_factory=lambda: list(range(WORD_FORMS)))
+    _tie_doubts: dict[int, tuple[Doubt, ...]] = field(default_factory=dict)
     _frames: dict[tuple[Form, ...], pd.DataFrame] = field(default_factory=dict)
 
     @property
@@ -228,6 +231,17 @@ class _Interview:
         return self._frames[forms]
 
     def settle_all(self) -> None:
+        # A tree may reach one column only once another is spelled rightly.
+        for _ in self.forms:
+            before = list(self.forms)
+            self._ask_each()
+            if self.forms == before:
+                break
+        for index, form in enumerate(self.forms):
+            doubts = (*self._tie_doubts.get(index, ()), *self._doubt_new_levels(index))
+            self.forms[index] = replace(form, doubts=form.doubts + doubts) if doubts else form
+
+    def _ask_each(self) -> None:
         columns = self.inputs.columns
         numbers = [i for i, c in enumerate(columns) if c.could_be_text and self.forms[i] in c.forms]
         codes = [i for i in numbers if columns[i].is_category or columns[i].looks_like_codes]
@@ -263,15 +277,17 @@ class _Interview:
         if self._takes_serial_dates(index):
             self.forms[index] = column.serial_forms[0]
             return
-        rivals = [*column.forms]
+        has_words = len(column.forms) == WORD_FORMS
+        rivals = [column.forms[way] for way in self._ways] if has_words else [*column.forms]
         if try_text or current not in rivals:
             rivals += column.other_forms
         if column.is_category and column.looks_like_codes:
             rivals.sort(key=lambda form: not form.as_written)  # the reader knows it as 02116
         rivals = [form for form in dict.fromkeys(rivals) if form.distance == current.distance]
         if len(rivals) > 1 or column.expected.influential:
-            self.forms[index] = self._choose(index, rivals)
-        self._doubt_new_levels(index)
+            self.forms[index] = best = self._choose(index, rivals)
+            if has_words:
+                self._ways.sort(key=lambda way: column.forms[way] is not best)
 
     def _answers_together(self, indices: Sequence[int]) -> list[Floats | None]:
         """Return the outputs with these columns as they are, as text, and as a made-up word."""
@@ -307,6 +323,7 @@ class _Interview:
 
     def _choose(self, index: int, rivals: list[Form]) -> Form:
         column = self.inputs.columns[index]
+        self._tie_doubts.pop(index, None)
         rows = self._telling_rows(rivals)
         frame = self.inputs.frame(self.forms, rows)
         answers = {form: self._answer(frame, column, form.decode(rows)) for form in rivals}
@@ -334,10 +351,11 @@ class _Interview:
             ],
             axis=0,
         )
-        return self._break_tie(column, list(outputs), rows[unsettled]) if unsettled.any() else best
+        return self._break_tie(index, list(outputs), rows[unsettled]) if unsettled.any() else best
 
-    def _break_tie(self, column: InputColumn, forms: list[Form], rows: Ints) -> Form:
+    def _break_tie(self, index: int, forms: list[Form], rows: Ints) -> Form:
         """Follow the user's option where the model's answers settle nothing, or else refuse."""
+        column = self.inputs.columns[index]
         part = column.parts[0]
         is_date = forms[0].feature.kind == "date"
         written = [form for form in forms if form.as_written]
@@ -354,7 +372,8 @@ class _Interview:
         if column.stated:
             examples = Quoter(part.reading).examples(column.name, cells)
             doubt = Doubt("as-written", (column.name,), len(part.cells), examples)
-            return replace(written[0], doubts=(*written[0].doubts, doubt))
+            self._tie_doubts[index] = (doubt,)
+            return written[0]
         other = (
             "as dates, give --date-format"
             if is_date
@@ -381,20 +400,20 @@ class _Interview:
             index, column.serial_forms[0]
         )
 
-    def _doubt_new_levels(self, index: int) -> None:
+    def _doubt_new_levels(self, index: int) -> list[Doubt]:
         """Where a model hides its levels, only the training table shows which it has never seen."""
         column, form = self.inputs.columns[index], self.forms[index]
-        if form.feature.kind != "category" or form.is_flag or column.expected.levels is not None:
-            return
-        if column.expected.numeric and not column.expected.categorical:
-            return
+        expected = column.expected
+        hides_levels = expected.levels is None and (expected.categorical or not expected.numeric)
+        if form.feature.kind != "category" or form.is_flag or not hides_levels:
+            return []
         data, train = np.split(form.values, [len(column.parts[0].cells)])
-        new = np.setdiff1d(data, train)
-        if len(train) and len(new) and self._response(index, form):
-            cells = [form.feature.levels[code] for code in new]
-            examples = Quoter(column.parts[0].reading).examples(column.name, cells)
-            doubt = Doubt("unseen", (column.name,), int(np.isin(data, new).sum()), examples)
-            self.forms[index] = replace(form, doubts=(*form.doubts, doubt))
+        new = np.setdiff1d(data, train) if len(train) else data[:0]
+        if not (len(new) and self._response(index, form)):
+            return []
+        cells = [form.feature.levels[code] for code in new]
+        examples = Quoter(column.parts[0].reading).examples(column.name, cells)
+        return [Doubt("unseen", (column.name,), int(np.isin(data, new).sum()), examples)]
 
     def _response(self, index: int, form: Form) -> float:
         """Measure how far the outputs move when the rows swap their values of one column."""

@@ -13,6 +13,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeRegressor
 
 ROWS = 60
 LONG = 2**60
@@ -83,6 +84,23 @@ def test_a_rule_that_needs_two_codes_at_once(read, write):
     prepared = read(lambda f: f.x + 10 * ((f.a == "11") & (f.b == "22")), path)
     assert list(predictions(prepared)) == [1, 12, 3, 4]
     assert [f.kind for f in prepared.features] == ["category", "category", "whole", "whole"]
+
+
+@pytest.mark.parametrize(
+    "levels", [["01", "02", "03"], [" a", " b", " c"], ["'a a'", "'b b'", "c"]]
+)
+@pytest.mark.parametrize("seed", range(2))
+def test_a_hidden_tree_reaches_a_column_only_through_others(levels, seed, read, write):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.choice(levels, (300, 5)), columns=list("vwxyz"))
+    # The last column decides whether the one before it matters, and so on.
+    target = (frame.iloc[:, ::-1] == levels[seed]).cumprod(axis=1).sum(axis=1)
+    model = make_pipeline(
+        OneHotEncoder(handle_unknown="ignore"), DecisionTreeRegressor(random_state=0)
+    )
+    model.fit(frame, target)
+    prepared = read(lambda f: model.predict(f.astype(str)), write(frame.to_csv(index=False)))
+    assert_allclose(predictions(prepared), model.predict(frame))
 
 
 def test_an_answer_that_settles_nothing_is_refused_with_the_option(read, refusal, write):
