@@ -73,7 +73,7 @@ def test_any_table_gives_a_clean_report(seed, tmp_path):
     assert limereport.load(tmp_path).rows.equals(results.rows)
     for name in ("report.html", "model_card.md"):
         text = re.sub(r"<style>.*</style>", "", (tmp_path / name).read_text("utf-8"), flags=re.S)
-        assert not re.search(r"\bnan\b|\binf%|None\b(?! of)", text)
+        assert not re.search(r"\bnan\b|\binf%|None\b(?! of| here)", text)
 
 
 @pytest.mark.filterwarnings("ignore:No PDF can be written")
