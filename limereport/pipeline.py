@@ -52,7 +52,7 @@ def run_analysis(
         if files.get("compare") is not None:
             users_shapley, _ = read_shapley(files["compare"], space, len(prepared.data))
         explainer = (served.explainer if served else ENGINES[settings.engine])(space)
-        preflight.announce(prepared, explainer, workers)
+        preflight.announce(prepared, choice, explainer, workers)
         measured = Measurements(
             prepared=prepared,
             sources=sources_of(prepared, {**files, "explanations": served and served.source}),

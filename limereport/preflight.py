@@ -11,7 +11,7 @@ from limereport.render.text import series
 from limereport.results.redaction import spellings_in_use
 from limereport.settings import Settings
 from limereport.spaces.base import Space
-from limereport.spaces.rows import fixed_output, rows_with_ids
+from limereport.spaces.rows import RowChoice, fixed_output, rows_with_ids
 from limereport.workers import Workers
 
 # Of rows × runs × features, and of runs × samples × features. Either takes up to 10 GB there.
@@ -62,13 +62,14 @@ def check_size(prepared: Prepared, rows: int, settings: Settings) -> None:
             )
 
 
-def announce(prepared: Prepared, explainer: Explainer, workers: Workers) -> None:
+def announce(prepared: Prepared, choice: RowChoice, explainer: Explainer, workers: Workers) -> None:
     inform, space, model = workers.observer.inform, explainer.space, prepared.model
     inform("Model", f"{model.description}, {_TASKS[model.task]}")
     output = fixed_output(model, space.settings)
     name = "each row’s predicted class" if output is None else f"“{model.outputs[output]}”"
     inform("Explains", _OUTPUTS[model.meaning or model.scale].format(name))
-    inform("Rows", f"{len(space.rows):,} of {len(prepared.data):,}")
+    logged = " that have an explanation" * (choice.available < len(prepared.data))
+    inform("Rows", f"{len(space.rows):,} of {choice.available:,}{logged}")
     for kind in Counter(space.inputs.values()):
         names = [name for name, own in space.inputs.items() if own == kind]
         inform("Features", f"{len(names)} {_KINDS.get(kind, kind)}: {_some(names)}")

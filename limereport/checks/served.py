@@ -34,10 +34,7 @@ class Moves:
     effect: Floats
     error: Floats
     reach: Floats  # the mean |change|, which is 0 only where no value moves the output
-
-    @property
-    def inert(self) -> Bools:
-        return np.asarray(self.reach <= _INERT * self.reach.max(axis=1, keepdims=True))
+    inert: Bools  # where that is next to nothing, both in this row and among all outputs
 
 
 @dataclass(frozen=True)
@@ -94,10 +91,12 @@ def measure_moves(space: Space, effects: Effects, members: Bools) -> Moves:
     mean, error = joint.mean(axis=0), joint.std(axis=0, ddof=1) / np.sqrt(_REPEATS)
     reach = space.grid.by_slot(np.abs(effects.curves) * space.grid.share)
     nothing = np.zeros((count, 1))
+    reach = np.hstack([reach, np.maximum(reach @ members.T, np.abs(mean)), nothing])
     return Moves(
         np.hstack([effects.effect, mean, nothing]),
         np.hstack([effects.error, error, nothing]),
-        np.hstack([reach, np.maximum(reach @ members.T, np.abs(mean)), nothing]),
+        reach,
+        reach <= _INERT * np.minimum(reach.max(axis=1), space.rows.spread)[:, None],
     )
 
 
@@ -142,7 +141,8 @@ def audit(
     counts = at_least(share, settings.negligible)
     chosen = counts | ~served.in_tail
     never_moves = idle.all(axis=0)[served.unit]
-    overstated = (size > 0) & (share * largest(np.abs(effect)) > _OVERSTATED * np.abs(effect))
+    credited = np.maximum(np.abs(effect), np.abs(attributed))
+    overstated = (size > 0) & (share * largest(np.abs(effect)) > _OVERSTATED * credited)
     result = first_true(
         [
             served.untrue,

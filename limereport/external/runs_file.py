@@ -61,8 +61,7 @@ def read_log(given: Any, prepared: Prepared, settings: Settings) -> tuple[Source
     by_id = table.column(settings.id, "id") if settings.id else None
     row = by_id or table.column("row")
     cited = table.column("feature", "reason", "reason_code", "reason code", "rule")
-    is_wide = sum(find_name(own, features) is not None for own in table.names) > len(features) / 2
-    if is_wide and (cited is None or cited in features):
+    if (cited is None or cited in features) and _has_values_by_feature(table, features):
         lines = _from_wide_values(table, None if row in features else row, len(prepared.data))
     elif row is None:
         raise LimeReportError(
@@ -87,6 +86,13 @@ def read_log(given: Any, prepared: Prepared, settings: Settings) -> tuple[Source
     order = run if run.notna().all() else pd.Series(pd.factorize(lines["run"], sort=True)[0])
     runs = order.groupby(which).rank(method="dense").astype(int) - 1
     return table.source, lines.assign(row=positions[which], run=runs)
+
+
+def _has_values_by_feature(table: UserTable, features: list[str]) -> bool:
+    """Whether it has a column for each feature, or for each of a feature's one-hot columns."""
+    one_hot = tuple(f"{feature}_" for feature in features)
+    named = [find_name(own, features) is not None or own.startswith(one_hot) for own in table.names]
+    return any(named) and not any(map(_NUMBERED_REASON.fullmatch, table.names))
 
 
 def _roles(table: UserTable) -> dict[str, str]:

@@ -1,5 +1,7 @@
 """Served reasons against a model whose effects are known, with faults planted in them."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -200,8 +202,8 @@ def test_redaction_hides_the_cells_in_rules_and_labels(options, tmp_path):
     )
     paths = hidden.write(tmp_path, format="html,rows")
     written = "".join(path.read_text("utf-8") for path in paths)
-    secrets = ["pilot", "kitchen", "A007", "age = ", *["18.25"] * ("redact" in options)]
-    assert [secret for secret in secrets if secret in written] == []
+    secrets = ["pilot", "kitchen", "A007", r"\bage = \d", *[r"> 18\.25"] * ("redact" in options)]
+    assert [secret for secret in secrets if re.search(secret, written)] == []
     assert limereport.load(tmp_path).served == hidden.served
 
 

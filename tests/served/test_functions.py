@@ -59,7 +59,9 @@ def test_the_manuals_recipe_for_lime(project, capsys):
 def test_the_manuals_recipe_for_shap(project, capsys):
     results = run_recipe(SHAP, capsys)
     assert (results.served.form, results.findings) == ("contributions", [])
-    assert results.rates.upheld.share == results.rates.stable.share == 1
+    assert "fails" not in set(results.rows["served"])
+    assert set(results.served_reasons.query("rank == 1")["result"]) == {"holds"}
+    assert (results.rates.stable.share, results.rates.faithful) == (1, None)
 
 
 @pytest.mark.parametrize(

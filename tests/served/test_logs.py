@@ -68,6 +68,14 @@ def test_one_hot_columns_make_one_reason():
     assert served["weight"].to_numpy() == pytest.approx(terms(DATA)["job"] - cook.mean(), abs=0.01)
 
 
+def test_shap_values_of_one_hot_columns_are_read_from_a_wide_table():
+    data = pd.get_dummies(DATA[["case", "job"]], columns=["job"], dtype=int)
+    values = (data.drop(columns="case") - data.mean(numeric_only=True)) * [1, 0, 3]
+    results = audit(values, lambda frame: frame["job_cook"] + 3.0 * frame["job_vet"], data)
+    assert results.served_reasons["effect"].to_numpy() == pytest.approx(values.sum(axis=1))
+    assert results.rates.upheld.share == 1
+
+
 def test_several_runs_measure_stability_and_the_first_is_tested():
     flipped = LOG.assign(weight=np.where(LOG["row"] == 3, -3, 1) * LOG["weight"])
     runs = [flipped.assign(run=10), LOG.assign(run=9), LOG[:5].assign(run=11)]
