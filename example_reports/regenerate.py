@@ -17,10 +17,10 @@ from PIL import Image
 import limereport
 
 HERE = Path(__file__).resolve().parent
-CUT_OFF = 0.25
+CUT_OFF, LABELS = 0.25, HERE / "credit/dictionary.csv"
 CREDIT = [
     *("--target", "deny", "--id", "application", "--threshold", CUT_OFF, "--adverse", "above"),
-    *("--group", "afam", "--group", "single", "--dictionary", HERE / "credit/dictionary.csv"),
+    *("--group", "afam", "--group", "single", "--dictionary", LABELS),
 ]
 # Only one PDF and one rows.html are kept, so that the folder stays small.
 KEPT = {
@@ -60,7 +60,7 @@ def served(work):
     table = tables.mortgages()
     model = tables.mortgage_model(table)
     log = work / "notices.csv"
-    tables.denial_notices(model, table, CUT_OFF).to_csv(log, index=False)
+    tables.denial_notices(model, table, LABELS, CUT_OFF).to_csv(log, index=False)
     options = "--explanations", log, "--format", "html"
     report(work, "served", "mortgages", model, table, *CREDIT, *options)
 

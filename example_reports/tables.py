@@ -54,16 +54,18 @@ def mortgage_model(table, without=()):
     return boosted(booster, features, table["deny"])
 
 
-def denial_notices(model, table, cut_off):
-    """Made-up notices for the denied, as if from an older, linear scorecard that nobody updated."""
-    columns = [name for name in model.feature_names_in_ if name != "single"]
-    numbers = table[columns].replace({"yes": 1, "no": 0}).astype(float)
-    scaled = (numbers - numbers.mean()) / numbers.std()
-    points = scaled * LogisticRegression().fit(scaled, table["deny"]).coef_[0]
-    denied = model.predict_proba(table[model.feature_names_in_])[:, 1] > cut_off
-    lines = points.set_index(table["application"])[denied].rename_axis(columns="feature").stack()
-    ranks = lines[lines > 0].groupby("application").rank(ascending=False).astype(int)
-    return ranks[ranks <= 3].rename("rank").reset_index()
+def denial_notices(model, table, dictionary, cut_off):
+    """Three reason codes for each denial, made up as if they still came from an old scorecard."""
+    inputs = pd.get_dummies(table[model.feature_names_in_], drop_first=True, dtype=float)
+    inputs = (inputs - inputs.mean()) / inputs.std()
+    points = inputs * LogisticRegression().fit(inputs, table["deny"]).coef_[0]
+    codes = pd.read_csv(dictionary).dropna(subset="reason").set_index("column")["reason"]
+    by_code = points.T.groupby(lambda name: codes.get(name.removesuffix("_yes"))).sum().T
+    denied = model.predict_proba(table)[:, 1] >= cut_off
+    lines = by_code.set_axis(table["application"])[denied].stack()
+    lines = lines[lines > 0].rename_axis(["application", "feature"])
+    rank = lines.groupby("application").rank(ascending=False).astype(int)
+    return rank[rank <= 3].reset_index(name="rank")
 
 
 def loans():

@@ -11,7 +11,7 @@ import numpy as np
 from limereport.arrays import Bools
 from limereport.render.environment import Words
 from limereport.render.labels import Labels
-from limereport.render.text import Amounts, is_known
+from limereport.render.text import Amounts, is_known, width_in_em
 from limereport.results.pictures import Picture
 from limereport.results.record import HIDDEN
 from limereport.results.results import Results
@@ -101,6 +101,13 @@ class Card:
         return 1.1 + 0.62 * max(5.5, *(len(own) for _, *texts in self.figures for own in texts))
 
     @property
+    def rule_width(self) -> float:
+        """In em. A long rule wraps before a name does."""
+        rules = max(width_in_em(line.condition or "") for line in self.lines)
+        names = max(width_in_em(f"{line.label}: {line.value}") for line in self.lines)
+        return max(5.8, min(1.2 + 0.9 * rules, max(9.6, 26 - 0.9 * names), 14))
+
+    @property
     def has_effects(self) -> bool:
         return any(is_known(line.effect) for line in self.lines)
 
@@ -177,6 +184,8 @@ def build_cards(
         for line, size in zip(lines, sizes, strict=True):
             line.bar = round(50 * size / (reach or 1))
         ranked = [abs(size) for line, size in zip(lines, sizes, strict=True) if line.rank]
+        if joint:
+            ranked = [abs(line.shap) for line in joint]
         codes = [labels.reason_code(own.feature) or own.label for own in lines if own.lime]
         has_codes = any(labels.reason_code(own.feature) for own in lines if own.lime)
         cards[number] = Card(

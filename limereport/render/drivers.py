@@ -46,6 +46,12 @@ class RankedFeature:
         return max(self.driver.curve, key=lambda point: point.mean)
 
     @property
+    def summit(self) -> CurvePoint:
+        """The commonest of the values whose effects a chart shows as the highest."""
+        near = self.peak.mean - 0.05 * (self.peak.mean - self.trough.mean)
+        return max((p for p in self.driver.curve if p.mean >= near), key=lambda point: point.share)
+
+    @property
     def trough(self) -> CurvePoint:
         return min(self.driver.curve, key=lambda point: point.mean)
 

@@ -136,12 +136,14 @@ def with_unit(number: str, unit: str) -> str:
 
 def command_lines(command: str) -> list[str]:
     """Lines that fit a page. All but the last end in a backslash, so that none runs alone."""
-    lines = [""]
-    for word in shlex.split(command):
+    lines, words = [""], shlex.split(command)
+    for word, following in pairwise([*words, "--"]):
+        # A flag starts a line, if need be, so that its value can stay beside it.
+        value = "" if following.startswith("--") or not word.startswith("--") else f" {following}"
         # A word that is longer than a line goes on in the next one, with no space between.
         for index, piece in enumerate(_pieces(word)):
             space = " " if lines[-1] and not index else ""
-            if width_in_em(lines[-1] + piece) > _COMMAND_WIDTH:
+            if lines[-1] and width_in_em(lines[-1] + piece + value) > _COMMAND_WIDTH - bool(value):
                 lines[-1:] = [f"{lines[-1]}{space}\\", piece]
             else:
                 lines[-1] += space + piece
@@ -173,12 +175,10 @@ class Amounts:
     unit: str = ""
     is_probability: bool = False
 
-    def __call__(
-        self, value: float | None, limit: float | None = None, signed: bool = False
-    ) -> str:
+    def __call__(self, value: float | None, limit: float | None = None) -> str:
         """An output. It keeps two digits however small it is, and its side of `limit`."""
-        if signed or value is None or math.isnan(value):
-            return self.signed(value)
+        if value is None or math.isnan(value):
+            return NOT_KNOWN
         distances = [abs(value)]
         if self.is_probability:
             distances.append(10 * abs(1 - value))
@@ -219,6 +219,10 @@ class Amounts:
         """For changes from `smallest`, which keeps two digits, to `largest`."""
         spread = min(10 * smallest, max(largest, self.spread) or math.inf)
         return Amounts(spread, self.unit, self.is_probability) if spread else self
+
+    def coarser(self, size: float) -> "Amounts":
+        """With no more decimals than give `size` three digits."""
+        return Amounts(max(size, self.spread), self.unit, self.is_probability)
 
     @property
     def change_unit(self) -> str:

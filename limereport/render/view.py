@@ -141,6 +141,7 @@ class View:
     def example_card(self) -> Card | None:
         """A card with a tested reason for page one to quote, of an adverse row if there is one."""
         cards = [card for card in self.cards.values() if card.facts["basis"] == "tested"]
+        cards = [card for card in cards if not card.joint]
         cards = [card for card in cards if card.facts["adverse"]] or cards
         # The middle one is likelier to be typical than one with an extreme output.
         cards.sort(key=lambda card: card.facts["prediction"])

@@ -103,7 +103,7 @@ def test_rows_are_found_filtered_and_sorted(browser, loans, width, theme):
         verdict = rows["verdict"].mode()[0]
         for name, choice, expected in (
             ("verdict", verdict, rows["row"][rows["verdict"] == verdict]),
-            ("side", "Above 60% (adverse)", rows["row"][rows["prediction"] > 0.6]),
+            ("side", "Adverse", rows["row"][rows["prediction"] > 0.6]),
             ("cohorts", "Region </script>: North <b>", rows["row"][rows["group"] == "N"]),
             ("reasons", "Yearly income", reasons["row"][reasons["feature"] == "inc"]),
         ):

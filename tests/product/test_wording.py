@@ -75,6 +75,7 @@ def test_a_wrapped_command_gives_the_shell_the_same_words_and_no_line_ends_it():
     lines = command_lines(shlex.join(["printf", "%s\\n", *words]))
     assert all(line.endswith("\\") for line in lines[:-1])
     assert len(lines) > 5
+    assert not [line for line in lines if re.search(r"--\w+ \\$", line)]
     printed = subprocess.check_output([program("sh")], input="\n".join(lines), text=True)
     assert printed.splitlines() == words
 
