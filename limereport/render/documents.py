@@ -1,6 +1,7 @@
 """Results to documents: HTML for the screen, the PDF or another page, and Markdown."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 from urllib.parse import quote
 
@@ -21,21 +22,24 @@ DOCUMENTS = {
 }
 
 
-def render_documents(results: Results, document: Document) -> dict[str, bytes]:
-    """By file name."""
+def render_documents(
+    results: Results, document: Document, only: Collection[str] | None = None
+) -> dict[str, bytes]:
+    """By file name. With `only`, just those formats, as they would be beside the others."""
+    forms = set(document.format).intersection(document.format if only is None else only)
     view, files = View(results, document), {}
-    if "html" in document.format:
+    if "html" in forms:
         files[DOCUMENTS["html"]] = view.render("report.html.j2").encode()
-    if can_write_pdf(document):
+    if "pdf" in forms and can_write_pdf(document):
         attached = to_json(results) if document.attach_results else None
         files[DOCUMENTS["pdf"]] = render_pdf(
             view.render("report.html.j2", medium="print"), document, attached
         )
-    if "rows" in document.format:
+    if "rows" in forms:
         files[DOCUMENTS["rows"]] = view.render("rows.html.j2", medium="rows").encode()
-    if "fragment" in document.format:
+    if "fragment" in forms:
         files[DOCUMENTS["fragment"]] = view.render("fragment.html.j2").encode()
-    if "md" in document.format:
+    if "md" in forms:
         section, charts = render_markdown(view, Path(DOCUMENTS["md"]))
         files |= {DOCUMENTS["md"]: section.encode(), **charts}
     return files
