@@ -150,7 +150,10 @@ def intervals_of(results):
 
 
 def measure_intervals(seeds):
-    """A figure's truth is its mean over the seeds, each of which draws other rows and runs."""
+    """A figure's truth is its mean over the seeds, each of which draws other rows and runs.
+
+    Each cell is the coverage on the worse of two models.
+    """
     lines = []
     for name, group, threshold in (("credit", "Records", 0.6), ("forest", "voice_mail_plan", 0.3)):
         model, table, _ = load_case(name)
@@ -162,7 +165,13 @@ def measure_intervals(seeds):
     truth = frame.groupby(["case", "rows", "rate"])["share"].transform("mean")
     frame["covers"] = truth.between(frame["low"], frame["high"])
     frame["rows"] = frame["rows"].str.split().str[0]
-    return frame.pivot_table("covers", "rate", ["case", "rows"])
+    return (
+        frame.groupby(["rate", "rows", "case"])["covers"]
+        .mean()
+        .groupby(["rate", "rows"])
+        .min()
+        .unstack()
+    )
 
 
 def as_markdown(frame):
@@ -177,7 +186,7 @@ def as_markdown(frame):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=list(REAL))
-    parser.add_argument("--intervals", type=int, nargs="?", const=40, metavar="SEEDS")
+    parser.add_argument("--intervals", type=int, nargs="?", const=30, metavar="SEEDS")
     asked = parser.parse_args()
     if asked.intervals:
         print(as_markdown(measure_intervals(asked.intervals)))

@@ -72,7 +72,7 @@ class AnalysisOptions(TypedDict, total=False):
     group: str | int | Sequence[str | int]
     """Give pass rates for each value of this column. Repeatable."""
     categorical: str | int | Sequence[str | int]
-    """Treat this column as categories. Repeatable."""
+    """Treat this column as categories, passed as written. Repeatable."""
     text: str | int | None
     """Explain the words of this column."""
     image: str | int | None

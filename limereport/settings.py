@@ -147,7 +147,9 @@ class Settings(Redaction, Thresholds, Reading):
     target: Name = option(None, "The label column. Never a feature.", "COL")
     id: Name = option(None, "A column that names the rows.", "COL")
     group: Names = option((), "Give pass rates for each value of this column. Repeatable.", "COL")
-    categorical: Names = option((), "Treat this column as categories. Repeatable.", "COL")
+    categorical: Names = option(
+        (), "Treat this column as categories, passed as written. Repeatable.", "COL"
+    )
     text: Name = option(None, "Explain the words of this column.", "COL")
     image: Name = option(None, "Explain the pictures whose paths this column holds.", "COL")
     class_: Name = option(
@@ -257,10 +259,6 @@ class Settings(Redaction, Thresholds, Reading):
             return [flag(name if value else f"no_{name}")]
         items = value if isinstance(value, tuple) else [value]
         return [word for item in items for word in (flag(name), str(item))]
-
-    @property
-    def groups(self) -> tuple[str, ...]:
-        return self.group
 
     @property
     def slopes(self) -> bool:
