@@ -234,7 +234,7 @@ class ServedLog(_Served):
 
     def _lines(self, workers: Workers) -> pd.DataFrame:
         numbers = self.space.rows.numbers
-        lines: pd.DataFrame = self._logged.loc[self._logged["row"].isin(numbers)]
+        lines = self._logged[self._logged["row"].isin(numbers)]
         runs = lines.groupby("row")["run"].max() + 1
         if runs.min() < runs.max():
             workers.observer.inform(
@@ -242,8 +242,8 @@ class ServedLog(_Served):
                 f"{self._name} has {runs.min()} to {runs.max()} runs for a row. "
                 f"Only the first {runs.min()} of each are used.",
             )
-        lines = lines.loc[lines["run"] < runs.min()]
-        return lines.assign(row=np.searchsorted(numbers, lines["row"]))
+        lines = lines[lines["run"] < int(runs.min())]
+        return lines.assign(row=np.searchsorted(numbers, lines["row"].to_numpy()))
 
 
 class ServedFunction(_Served):

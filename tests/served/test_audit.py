@@ -79,6 +79,19 @@ def test_a_column_that_the_model_never_uses_is_named(name):
     assert set(lines_of(results, name)["status"]) == {"none"}
 
 
+def test_one_idle_citation_of_a_feature_that_matters_elsewhere_fails_only_its_row():
+    def model(frame):
+        return frame["debt"] + frame["late"] * (frame["job"] == "cook")
+
+    log = pd.DataFrame({"row": DATA.index, "feature": "debt", "rank": 1})
+    vets = DATA.index[DATA["job"] == "vet"]
+    for rows, is_named in ((vets[:1], False), (vets[:3], True)):
+        more = pd.DataFrame({"row": rows, "feature": "late", "rank": 2})
+        results = audit(pd.concat([log, more]), model, shap_rows=0)
+        assert results.served.rows_with["inert"] == len(rows)
+        assert ("inert-reason" in findings(results)) == is_named
+
+
 def test_a_trace_on_an_unused_column_is_a_reason_only_where_it_was_chosen():
     values = EFFECTS.assign(shoe=1e-4)
     chosen = log_of(values, top=6).query("rank < 3 or feature == 'shoe'")

@@ -8,7 +8,7 @@ from limereport.diagnose.findings.check import Check, Observation
 from limereport.results.summaries import Fact
 
 # A tree may pass over any feature now and then. From this share of its citations, it is a habit.
-_SHARE_OF_CITATIONS = 0.5
+_SHARE_OF_CITATIONS, _FEWEST_ROWS = 0.5, 3
 
 
 def _look(analysis: Analysis) -> Observation | None:
@@ -19,8 +19,10 @@ def _look(analysis: Analysis) -> Observation | None:
     lines = lines.assign(inert=audit.result == "inert")[audit.result != "minor"]
     facts, rows = [], set[int]()
     for reason, own in lines.groupby("reason"):
-        if own["inert"].mean() >= _SHARE_OF_CITATIONS:
-            is_unused = not audit.moves.reach[:, own["unit"].iloc[0]].any()
+        unit = own["unit"].iloc[0]
+        is_often = own["inert"].sum() >= _FEWEST_ROWS or audit.moves.inert[:, unit].all()
+        if is_often and own["inert"].mean() >= _SHARE_OF_CITATIONS:
+            is_unused = not audit.moves.reach[:, unit].any()
             figures = {"rows": own["inert"].sum(), "cited": len(own)}
             facts.append(Fact(kind="unused" * is_unused, columns=[reason], figures=figures))
             rows.update(own["row"][own["inert"]])
