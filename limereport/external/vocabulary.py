@@ -129,14 +129,14 @@ class TableVocabulary:
             return satisfies(_FLAG, has * 1.0, comparisons) if meaning.is_flag else np.asarray(has)
 
         references = space.reference.values[:: -(-len(space.reference.values) // _REFERENCES), slot]
-        outside = 1 - met(references).mean() if slot >= 0 else 1
+        unmet = 1 - met(references).mean() if slot >= 0 else 1
         is_range = feature.kind != "category" and any(s[0] in "<>" for s, _ in comparisons)
         return replace(
             cited,
             kind="range" if is_range else "value",
             untrue=~met(self._prepared.data[space.rows.numbers[rows], at]),
             # A rule that was rounded until every row meets it still has a weight and a sign.
-            leverage=cited.leverage * (outside or 1),
+            leverage=cited.leverage * (unmet or 1),
         )
 
     def _look_up(self, text: str) -> tuple[_Meaning | None, list[Comparison]]:
