@@ -146,13 +146,13 @@ def scale(earlier):
             out = Path(folder, "out")
             seconds, peak = report(OURS, name, out)
             checking, _ = timed(*OURS, "check", out, "--min-stable", 0)
-            stored = (out / "results.json").stat().st_size
+            stored = sum(path.stat().st_size for path in out.glob("results.*"))
         yield {
             "Case": CASES[name].title,
             "Command": f"{seconds:.0f} s",
             "Memory": f"{peak:,.0f} MB",
             "`check`": f"{checking:.1f} s",
-            "`results.json`": f"{stored / 1e6:,.0f} MB",
+            "Stored results": f"{stored / 1e6:,.0f} MB",
         }
 
 

@@ -25,6 +25,8 @@ from limereport.workers import Workers
 # Every remedy is tried on a few rows. The best is tried again on enough to put a rate within
 # 7 points (10 if it is costly), with other seeds, since the best of several is flattered by chance.
 _ROWS, _CONFIRMING_ROWS = 60, 200
+# A row's fit costs the square of its slots, so beyond this many the first trials get half the rows.
+_WIDE = 100
 # For trials that cost many model calls.
 _COSTLY_ROWS, _COSTLY_CONFIRMING_ROWS, _COSTLY_RUNS = 20, 100, 4
 _RUNS = 10
@@ -114,7 +116,8 @@ def _shuffled(space: TabularSpace, rows: Ints) -> Ints:
 
 
 def _screening(space: TabularSpace, order: Ints) -> list[Batch]:
-    settings, rows, few = space.settings, order[:_ROWS], order[:_COSTLY_ROWS]
+    settings, few = space.settings, order[:_COSTLY_ROWS]
+    rows = order[: _ROWS // 2 if space.slots > _WIDE else _ROWS]
     widths = [float(f"{factor * space.kernel_width:.3g}") for factor in _WIDTHS]
     runs = min(settings.runs, _RUNS)
     kernels = [Trial({"kernel_width": width}, runs) for width in widths if width >= 1e-3]

@@ -72,7 +72,8 @@ def _jitter(grid: Grid, curves: Floats) -> Floats:
     """
     jitter = np.zeros((len(curves), grid.slot[-1] + 1))
     coarse = grid.ordered & ~grid.exact
-    for slot in np.flatnonzero(grid.by_slot(coarse * 1) >= _FEWEST_POINTS_FOR_JITTER):
-        bends = np.diff(curves[:, coarse & (grid.slot == slot)], 2)
-        jitter[:, slot] = np.median(np.abs(bends), axis=1) / _NOISE_BEND
+    counts = grid.by_slot(coarse * 1)
+    for count in np.unique(counts[counts >= _FEWEST_POINTS_FOR_JITTER]).astype(int):
+        own = curves[:, coarse & (counts == count)[grid.slot]].reshape(len(curves), -1, count)
+        jitter[:, counts == count] = np.median(np.abs(np.diff(own, 2)), axis=2) / _NOISE_BEND
     return jitter
