@@ -1,8 +1,8 @@
 """Sums the leaves of trees of any size, by going down them.
 
 Which way an input turns cannot be predicted, and a wrong guess costs the processor more than the
-test does. So many inputs go down a tree together, one depth at a time, with no branch on a test:
-each possible entry of the next queue is written, and only those that are real are counted.
+test does. So many inputs go down a tree together, with no branch on a test: each is written to both
+sides, and counted only on its own.
 """
 
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from limereport.compiling import compiled, lowest_one
 from limereport.models.replica.layout import Layout
 
 # Enough to keep the processor busy at every depth, and few enough to stay in its cache.
-_INPUTS_AT_ONCE = 256
+_INPUTS_AT_ONCE, _INPUTS_SPLIT_AT_ONCE = 256, 8192
 _ENTRY = np.dtype([("node", "u4"), ("first_cell", "u4"), ("stops", "u8")])
 _CELL = np.dtype([("start", "u4"), ("end", "u4"), ("has_end", "u8")])
 _ZERO, _ONE = uint64(0), uint64(1)
@@ -30,9 +30,10 @@ class Descent:
     def sums(self, codes: Ints) -> Floats:
         """(inputs, scores)"""
         sums = np.zeros((len(codes), self.layout.scores))
-        work = np.empty((2, _INPUTS_AT_ONCE), np.uint32)
-        for block in _slices(len(sums)):
-            _sum_leaves(*self.layout.trees, codes[block], *work, sums[block])
+        for block in _slices(len(codes), _INPUTS_SPLIT_AT_ONCE):
+            own = np.ascontiguousarray(codes[block].T)
+            inputs, pending = np.empty(2 * own.shape[1], np.uint32), np.empty((own.shape[1], 3), np.uint32)
+            _sum_leaves(*self.layout.trees, own, inputs, pending, sums[block])
         return sums
 
     def walks(self, codes: Ints, cut: Ints, steps: int) -> Floats:
@@ -71,8 +72,8 @@ def variations(layout: Layout, codes: Ints, points: Ints, first_point: Ints) -> 
     return changes
 
 
-def _slices(count: int) -> list[slice]:
-    return [slice(start, start + _INPUTS_AT_ONCE) for start in range(0, count, _INPUTS_AT_ONCE)]
+def _slices(count: int, size: int = _INPUTS_AT_ONCE) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, count, size)]
 
 
 @compiled
@@ -82,27 +83,38 @@ def _sum_leaves(
     leaves: Any,
     first_score: Any,
     codes: Any,
-    queue: Any,
-    reached: Any,
+    inputs: Any,
+    pending: Any,
     sums: Any,
 ) -> None:
-    inputs = uint64(len(sums))
+    """Each node splits its range of `inputs` in two, into the other half of that array."""
+    count = uint64(len(sums))
     for tree in range(len(first_score)):
-        for own in range(inputs):
-            queue[own], reached[own] = own, tree
-        waiting = inputs
-        while waiting:
-            count, waiting = waiting, _ZERO
-            for position in range(count):
-                own = queue[position]
-                node = nodes[reached[own]]
-                at = node.left + turns[node.turn + codes[own, node.channel]]
-                reached[own], queue[waiting] = at, own
-                waiting += uint64(nodes[at].left != at)
-        for score in range(uint64(leaves.shape[1])):
-            target = uint64(first_score[tree]) + score
-            for own in range(inputs):
-                sums[own, target] += leaves[reached[own], score]
+        for own in range(count):
+            inputs[own] = own
+        pending[0, 0], pending[0, 1], pending[0, 2], size = tree, 0, count, 1
+        while size:
+            size -= 1
+            at, low, high = pending[size, 0], uint64(pending[size, 1]), uint64(pending[size, 2])
+            left, turn, channel = nodes[at].left, nodes[at].turn, nodes[at].channel
+            if left == at:
+                for score in range(uint64(leaves.shape[1])):
+                    value, target = leaves[at, score], uint64(first_score[tree]) + score
+                    for position in range(low, high):
+                        sums[inputs[position], target] += value
+                continue
+            start = low + count if low < count else low - count
+            front, back = start, start + high - low
+            for position in range(low, high):
+                own = inputs[position]
+                right = turns[turn + codes[channel, own]]
+                inputs[front] = inputs[back - _ONE] = own
+                front += _ONE - right
+                back -= right
+            for child, begin, end in ((left + _ZERO, start, front), (left + _ONE, front, start + high - low)):
+                if begin < end:
+                    pending[size, 0], pending[size, 1], pending[size, 2] = child, begin, end
+                    size += 1
 
 
 @compiled
