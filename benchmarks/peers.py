@@ -29,7 +29,7 @@ from limereport.settings import Settings
 from limereport.spaces.choose import open_space
 from limereport.workers import Workers
 
-ROWS, CHECKED_ROWS, BACKGROUND_ROWS = 1000, 10, 100
+ROWS, CHECKED_ROWS, BACKGROUND_ROWS = 1000, 20, 100
 
 
 def ours(model, table, rows):

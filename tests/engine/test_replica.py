@@ -246,7 +246,7 @@ def test_it_gives_what_the_model_gives(name):
     replica = replica_for(prepared)
     assert_same_as_model(prepared, replica)
     if isinstance(getattr(replica.summer, "method", None), Elimination):
-        summer = replace(replica.summer, method=Descent(replica.summer.layout))
+        summer = replace(replica.summer, method=Descent.of(replica.summer.layout))
         assert_same_as_model(prepared, replace(replica, summer=summer))
 
 

@@ -15,9 +15,8 @@ from limereport.arrays import Floats, Ints
 from limereport.compiling import compiled, lowest_one
 from limereport.models.replica.layout import Layout
 
-# Enough to keep the processor busy at every depth, and few enough to stay in its cache.
-_INPUTS_AT_ONCE, _INPUTS_SPLIT_AT_ONCE = 256, 8192
-_ENTRY = np.dtype([("node", "u4"), ("first_cell", "u4"), ("stops", "u8")])
+# Enough that most nodes get many, and few enough to stay in the processor's cache.
+_INPUTS_AT_ONCE, _WALKS_AT_ONCE = 8192, 1024
 _CELL = np.dtype([("start", "u4"), ("end", "u4"), ("has_end", "u8")])
 _ZERO, _ONE = uint64(0), uint64(1)
 
@@ -26,13 +25,19 @@ _ZERO, _ONE = uint64(0), uint64(1)
 class Descent:
     layout: Layout
     trees: Ints  # those that a walk goes down
+    depth: int
+
+    @classmethod
+    def of(cls, layout: Layout) -> "Descent":
+        return cls(layout, np.arange(len(layout.first_score)), len(layout.splits_by_depth()))
 
     def sums(self, codes: Ints) -> Floats:
         """(inputs, scores)"""
         sums = np.zeros((len(codes), self.layout.scores))
-        for block in _slices(len(codes), _INPUTS_SPLIT_AT_ONCE):
+        for block in _slices(len(codes), _INPUTS_AT_ONCE):
             own = np.ascontiguousarray(codes[block].T)
-            inputs, pending = np.empty(2 * own.shape[1], np.uint32), np.empty((own.shape[1], 3), np.uint32)
+            inputs = np.empty(2 * own.shape[1], np.uint32)
+            pending = np.empty((self.depth + 2, 3), np.uint32)
             _sum_leaves(*self.layout.trees, own, inputs, pending, sums[block])
         return sums
 
@@ -42,19 +47,21 @@ class Descent:
         `cut` is (pairs, channels): the first step at which a channel has the partner's code.
         """
         pairs, scores = len(cut), self.layout.scores
-        cells = np.empty(cut.shape, _CELL)
-        cells["start"], cells["end"] = codes[::2], codes[1::2]
-        queues = np.empty((3, 64 * _INPUTS_AT_ONCE + 1), _ENTRY)
+        cells = np.empty(cut.shape[::-1], _CELL)
+        cells["start"], cells["end"] = codes[::2].T, codes[1::2].T
+        room = min(pairs, _WALKS_AT_ONCE) * (self.depth + 2)
+        pending = np.empty((self.depth + 2, 3), np.uint32)
+        work = np.empty(room, np.uint32), np.empty(room, np.uint64), pending
         # There and back is one round trip, taken 64 stops at a time. Each stretch repeats a stop.
         stretches = []
         for first in range(0, 2 * steps - 1, 63):
             trip = first + np.arange(64) - np.arange(steps)[:, None]
             has_end = np.packbits((trip >= 0) & (trip < steps), axis=1, bitorder="little")
-            cells["has_end"] = has_end.view("<u8")[cut, 0]
+            cells["has_end"] = has_end.view("<u8")[cut.T, 0]
             changes = np.zeros((pairs, 65, scores))
-            for block in _slices(pairs):
-                own = cells[block].ravel()
-                _sum_walks(*self.layout.trees, self.trees, own, *queues, changes[block])
+            for block in _slices(pairs, _WALKS_AT_ONCE):
+                own = np.ascontiguousarray(cells[:, block])
+                _sum_walks(*self.layout.trees, self.trees, own, *work, changes[block])
             stretches.append(changes[:, min(first, 1) : 64])
         return np.hstack(stretches)[:, : 2 * steps].cumsum(axis=1).reshape(-1, steps, scores)
 
@@ -66,13 +73,12 @@ def variations(layout: Layout, codes: Ints, points: Ints, first_point: Ints) -> 
     """
     changes = np.zeros((len(codes), len(points), layout.scores))
     grid = [np.array(own, np.uint32, order="C") for own in (layout.owner, points.T, first_point)]
-    for block in _slices(len(codes)):
-        work = np.zeros((5, max(len(first_point), len(points))), np.uint32)
-        _sum_variations(*layout.trees, codes[block], *grid, *work, changes[block])
+    work = np.zeros((5, max(len(first_point), len(points))), np.uint32)
+    _sum_variations(*layout.trees, codes, *grid, *work, changes)
     return changes
 
 
-def _slices(count: int, size: int = _INPUTS_AT_ONCE) -> list[slice]:
+def _slices(count: int, size: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, count, size)]
 
 
@@ -111,7 +117,8 @@ def _sum_leaves(
                 inputs[front] = inputs[back - _ONE] = own
                 front += _ONE - right
                 back -= right
-            for child, begin, end in ((left + _ZERO, start, front), (left + _ONE, front, start + high - low)):
+            last = start + high - low
+            for child, begin, end in ((left + _ZERO, start, front), (left + _ONE, front, last)):
                 if begin < end:
                     pending[size, 0], pending[size, 1], pending[size, 2] = child, begin, end
                     size += 1
@@ -125,52 +132,50 @@ def _sum_walks(
     first_score: Any,
     trees: Any,
     cells: Any,
-    queue: Any,
-    following: Any,
-    reached: Any,
+    walks: Any,
+    stops: Any,
+    pending: Any,
     changes: Any,
 ) -> None:
-    """An entry has a bit for each stop of a round trip at which its node is reached.
+    """Each of a node's `walks` has a bit for each of its `stops` at which the node is reached.
 
     A channel has the end's code for half of the trip, so a leaf is reached over one arc of it. The
     leaf's value is added to `changes` where that arc begins, and taken away where it ends.
     """
-    channels = np.uint32(len(cells) // len(changes))
     for tree in trees:
-        for each in range(len(changes)):
-            entry = queue[each]
-            entry.node, entry.first_cell, entry.stops = tree, each * channels, ~_ZERO
-        waiting, done = uint64(len(changes)), _ZERO
-        while waiting:
-            count, waiting = waiting, _ZERO
-            for position in range(count):
-                entry = queue[position]
-                at, first_cell, stops = entry.node, entry.first_cell, entry.stops
-                node = nodes[at]
-                left, cell = node.left, cells[first_cell + node.channel]
-                start, end = turns[node.turn + cell.start], turns[node.turn + cell.end]
-                go_right = stops & (cell.has_end * end | ~cell.has_end * start)
-                is_split = uint64(left != at)
-                leaf = reached[done]
-                leaf.node, leaf.first_cell, leaf.stops = at, first_cell, stops
-                done += _ONE - is_split
-                child = following[waiting]
-                child.node, child.first_cell, child.stops = left, first_cell, stops ^ go_right
-                waiting += is_split & uint64(stops != go_right)
-                child = following[waiting]
-                child.node, child.first_cell, child.stops = left + _ONE, first_cell, go_right
-                waiting += uint64(go_right != _ZERO)
-            queue, following = following, queue
-        for score in range(uint64(leaves.shape[1])):
-            target = uint64(first_score[tree]) + score
-            for position in range(done):
-                entry = reached[position]
-                own, value = entry.first_cell // channels, leaves[entry.node, score]
-                stops = entry.stops
-                edges = (stops ^ stops << _ONE) & ~_ONE
-                changes[own, 0, target] += value * (stops & _ONE)
-                changes[own, lowest_one(edges & stops), target] += value
-                changes[own, lowest_one(edges & ~stops), target] -= value
+        for own in range(len(changes)):
+            walks[own], stops[own] = own, ~_ZERO
+        pending[0, 0], pending[0, 1], pending[0, 2], size = tree, 0, len(changes), 1
+        while size:
+            size -= 1
+            at, low, high = pending[size, 0], uint64(pending[size, 1]), uint64(pending[size, 2])
+            left, turn, channel = nodes[at].left, nodes[at].turn, nodes[at].channel
+            if left == at:
+                for score in range(uint64(leaves.shape[1])):
+                    value, target = leaves[at, score], uint64(first_score[tree]) + score
+                    for position in range(low, high):
+                        walk, arc = walks[position], stops[position]
+                        edges = (arc ^ arc << _ONE) & ~_ONE
+                        changes[walk, 0, target] += value * np.int64(arc & _ONE)
+                        changes[walk, lowest_one(edges & arc), target] += value
+                        changes[walk, lowest_one(edges & ~arc), target] -= value
+                continue
+            # A walk may go both ways. Those that go left stay in place, and the others follow.
+            staying, following = low, high
+            for position in range(low, high):
+                walk, arc = walks[position], stops[position]
+                cell = cells[channel, walk]
+                start, end = turns[turn + cell.start], turns[turn + cell.end]
+                go_right = arc & (cell.has_end * end | ~cell.has_end * start)
+                walks[staying], stops[staying] = walk, arc ^ go_right
+                staying += uint64(arc != go_right)
+                walks[following], stops[following] = walk, go_right
+                following += uint64(go_right != _ZERO)
+            sides = (left + _ZERO, low, staying), (left + _ONE, high, following)
+            for child, begin, until in sides:
+                if begin < until:
+                    pending[size, 0], pending[size, 1], pending[size, 2] = child, begin, until
+                    size += 1
 
 
 @compiled

@@ -58,7 +58,7 @@ def eliminate(layout: Layout, levels: Ints) -> Elimination | None:
     if layout.leaves.shape[1] > 1 or len(nodes) > 2 * _MOST_LEAVES * trees:
         return None
     is_leaf = nodes["left"] == np.arange(len(nodes))
-    tree, first, count = _number_leaves(nodes["left"].astype(np.intp), trees)
+    tree, first, count = _number_leaves(layout)
     if count.max() > _MOST_LEAVES:
         return None
     word = np.uint32 if count.max() <= 32 else np.uint64
@@ -98,12 +98,9 @@ def eliminate(layout: Layout, levels: Ints) -> Elimination | None:
     )
 
 
-def _number_leaves(left: Ints, trees: int) -> tuple[Ints, Ints, Ints]:
+def _number_leaves(layout: Layout) -> tuple[Ints, Ints, Ints]:
     """For each node: its tree, the number there of its first leaf, and its count of leaves."""
-    depths, reached = [], np.arange(trees)
-    while len(splits := reached[left[reached] != reached]):
-        depths.append(splits)
-        reached = np.concatenate([left[splits], left[splits] + 1])
+    left, depths = layout.nodes["left"].astype(np.intp), layout.splits_by_depth()
     tree, first, count = np.arange(len(left)), np.zeros_like(left), np.ones_like(left)
     for splits in reversed(depths):
         count[splits] = count[left[splits]] + count[left[splits] + 1]

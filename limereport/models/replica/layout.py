@@ -35,6 +35,14 @@ class Layout:
     def trees(self) -> tuple[Any, ...]:
         return self.nodes, self.turns, self.leaves, self.first_score
 
+    def splits_by_depth(self) -> list[Ints]:
+        left = self.nodes["left"].astype(np.intp)
+        depths, reached = [], np.arange(len(self.first_score))
+        while len(splits := reached[left[reached] != reached]):
+            depths.append(splits)
+            reached = np.concatenate([left[splits], left[splits] + 1])
+        return depths
+
     def codes(self, numbers: Floats, values: Floats) -> Ints:
         codes = np.empty((len(numbers), len(self.owner)), np.uint32)
         codes[:, numbers.shape[1] :] = values.take(self.owner[numbers.shape[1] :], axis=1)

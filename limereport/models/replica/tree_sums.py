@@ -1,7 +1,7 @@
 """Sums an ensemble's leaves in the quickest way that its trees allow."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,13 +20,11 @@ class TreeSums:
     @classmethod
     def of(cls, trees: Sequence[Tree], channels: Channels) -> "TreeSums":
         layout = lay_out(trees, channels)
-        return cls(
-            layout, eliminate(layout, channels.levels) or Descent(layout, np.arange(len(trees)))
-        )
+        return cls(layout, eliminate(layout, channels.levels) or Descent.of(layout))
 
     def part(self, index: int, count: int) -> "TreeSums":
-        trees = np.arange(index, len(self.layout.first_score), count)
-        return TreeSums(self.layout, Descent(self.layout, trees))
+        whole = self.method if isinstance(self.method, Descent) else Descent.of(self.layout)
+        return TreeSums(self.layout, replace(whole, trees=whole.trees[index::count].copy()))
 
     def codes(self, numbers: Floats, values: Floats) -> Ints:
         return self.layout.codes(numbers, values)
