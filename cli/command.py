@@ -45,7 +45,7 @@ class Command(TyperCommand):
         if not any(parameter.name == "samples" for parameter in self.params):
             super().format_options(ctx, formatter)
             return
-        parameters = {parameter.name: parameter for parameter in self.get_params(ctx)}
+        parameters = {own.name: own for own in self.get_params(ctx) if own.get_help_record(ctx)}
         arguments = [name for name, p in parameters.items() if p.param_type_name == "argument"]
         sections = {
             heading: [parameters.pop(name) for name in names if name in parameters]

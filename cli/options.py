@@ -1,6 +1,7 @@
 """Command-line options, made from the fields of the settings classes."""
 
 import inspect
+import warnings
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -10,7 +11,7 @@ import typer
 from pydantic.fields import FieldInfo
 
 from limereport.config import DEFAULT_OUT, FILE_NAME, combine, read_config
-from limereport.errors import LimeReportError
+from limereport.errors import LimeReportError, LimeReportWarning
 from limereport.idle_options import warn_of_idle_layout
 from limereport.settings import Document, Options, flag
 
@@ -33,7 +34,11 @@ _WITHOUT_CONFIG = ("demo", "verify")
 
 
 class Without:
-    """Names the options of a group that would do nothing in a command."""
+    """Names the options of a group that do nothing in a command.
+
+    Its help leaves them out. They are accepted with a warning, so that the flags of `report` can
+    be pasted.
+    """
 
     def __init__(self, *names: str) -> None:
         self.names = names
@@ -49,11 +54,13 @@ def with_options(command: Callable[..., None]) -> Callable[..., None]:
     """
     groups: dict[str, type[Options]] = {}
     fields: dict[str, FieldInfo] = {}
+    idle: dict[str, FieldInfo] = {}
     for name, hint in get_type_hints(command, include_extras=True).items():
         group, only = get_args(hint)[:2] if get_origin(hint) is Annotated else (hint, Without())
         if inspect.isclass(group) and issubclass(group, Options):
             groups[name] = group
             if isinstance(only, Without):
+                idle |= {field: group.model_fields[field] for field in only.names}
                 only = [field for field in group.model_fields if field not in only.names]
             fields |= {field: group.model_fields[field] for field in only}
     own = [p for p in inspect.signature(command).parameters.values() if p.name not in groups]
@@ -73,8 +80,12 @@ def with_options(command: Callable[..., None]) -> Callable[..., None]:
             source = context.get_parameter_source(name)
             if source and source.name == "DEFAULT":
                 arguments[name] = stored.get("out", DEFAULT_OUT)
-        flags = {name: arguments.pop(name) for name in fields}
+        flags = {name: arguments.pop(name) for name in fields | idle}
         flags = {name: value for name, value in flags.items() if value not in (None, [], ())}
+        for name in [name for name in flags if name in idle]:
+            del flags[name]
+            message = f"{flag(name)} does nothing in `{command.__name__}`."
+            warnings.warn(message, LimeReportWarning, stacklevel=2)
         given = combine({name: value for name, value in stored.items() if name in fields}, flags)
         parsed = {name: group.take(given) for name, group in groups.items()}
         for options in parsed.values():
@@ -87,7 +98,7 @@ def with_options(command: Callable[..., None]) -> Callable[..., None]:
     parameters = [*own, _keyword("context", typer.Context)]
     if reads_config:
         parameters += [_keyword("config", _Config), _keyword("no_config", _NoConfig)]
-    parameters += [_parameter(name, field) for name, field in fields.items()]
+    parameters += [_parameter(name, own, name in idle) for name, own in (fields | idle).items()]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
@@ -99,7 +110,7 @@ def _keyword(name: str, annotation: Any) -> inspect.Parameter:
     )
 
 
-def _parameter(name: str, field: FieldInfo) -> inspect.Parameter:
+def _parameter(name: str, field: FieldInfo, hidden: bool) -> inspect.Parameter:
     kind: Any = str
     spelling, text, default = flag(name), field.description or "", field.default
     extra = field.json_schema_extra if isinstance(field.json_schema_extra, dict) else {}
@@ -110,7 +121,9 @@ def _parameter(name: str, field: FieldInfo) -> inspect.Parameter:
         kind = list[str]
     elif default is not None:
         text += f" Default: {_as_typed(default, field.annotation)}"
-    option = typer.Option(spelling, help=text, metavar=metavar or None, show_default=False)
+    option = typer.Option(
+        spelling, help=text, metavar=metavar or None, show_default=False, hidden=hidden
+    )
     return _keyword(name, Annotated[kind | None, option])
 
 

@@ -1,6 +1,6 @@
-"""A second process for the documents, which loads its libraries while the analysis runs.
+"""A second process for the PDF, which loads its libraries while the analysis runs.
 
-It only saves time. If it fails in any way, the caller renders the documents itself, and so meets
+It only saves time. If it fails in any way, the caller renders the PDF itself, and so meets
 the real error.
 """
 
@@ -62,7 +62,7 @@ def _serve(requests: IO[bytes], replies: IO[bytes]) -> None:
 
     warm_up()
     with warnings.catch_warnings(record=True, action="always") as caught:
-        files = render_documents(*pickle.load(requests))
+        files = render_documents(*pickle.load(requests), only=["pdf"])
     messages = [str(own.message) for own in caught if own.category is LimeReportWarning]
     pickle.dump((files, messages), replies)
     replies.flush()

@@ -1,7 +1,7 @@
 """Results to the files of an output folder, and to the user's model card."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -92,18 +92,19 @@ def write_outputs(
 def _contents(
     results: Results, document: Document, typesetter: Typesetter | None
 ) -> dict[str, Content]:
-    tables: dict[str, Iterable[bytes]] = {
-        name: render_csv(table) for name, table in tables_of(results).items()
+    if typesetter and not typesetter.begin(results, document):
+        typesetter = None
+    others = [form for form in document.format if form != "pdf"]
+    documents = render_documents(results, document, others)
+    tables: dict[str, Content] = {
+        # While the PDF is being set, or else as each file is written.
+        name: list(render_csv(table)) if typesetter else render_csv(table)
+        for name, table in tables_of(results).items()
     }
-    stored, documents = stored_files(results), None
-    if typesetter and typesetter.begin(results, document):
-        tables = {name: list(chunks) for name, chunks in tables.items()}
-        documents = typesetter.collect()
-    return {
-        **(documents or render_documents(results, document)),
-        **tables,
-        **stored,
-    }
+    stored = stored_files(results)
+    pdf = (typesetter and typesetter.collect()) or render_documents(results, document, ["pdf"])
+    first = {name: documents.pop(name) for name in [DOCUMENTS["html"]] if name in documents}
+    return {**first, **pdf, **documents, **tables, **stored}
 
 
 def _recorded_options(document: Document) -> dict[str, Any]:

@@ -30,17 +30,16 @@ from limereport.verify.outcome import Outcome
 _QUOTED = 40
 _CHANGED = "it has been changed since limereport wrote it"
 _DRAWN_OTHERWISE = (
-    "it has the recorded hash, but is drawn otherwise here, as it would be by another matplotlib"
+    "it has the recorded hash, but a picture is drawn otherwise here, as other libraries would"
 )
-_PICTURES = re.compile(rb"(?s)<svg\b.*?</svg>|data:image/[^\"]*|\r")
+# A logo's bytes depend on Pillow, and a line's end on Git.
+_MAY_DIFFER = re.compile(rb'data:image/[^"]*|\r')
 _WHAT_A_PAGE_SHOWS = ("/Contents", "/Resources", "/MediaBox", "/CropBox", "/Rotate")
 
 
 def check_documents(results: Results, folder: Path, templates: Path | None) -> Iterator[Outcome]:
     """`templates` is the verifier's own folder: a manifest names no path to follow."""
     entries = read_manifest(folder)
-    # By their options. A document may mention the others that were written with it.
-    rendered: dict[str, dict[str, bytes]] = {}
     for form, name in DOCUMENTS.items():
         path, entry = folder / name, entries.get(name)
         if not path.is_file():
@@ -59,9 +58,7 @@ def check_documents(results: Results, folder: Path, templates: Path | None) -> I
         elif form == "pdf" and not _can_set_pdf():
             yield Outcome(name, "skip", "without Pango it cannot be compared with the results")
         else:
-            if name not in rendered.get(key := repr(options), ()):
-                rendered[key] = _render(results, form, dict(options), templates)
-            fresh = rendered[key]
+            fresh = _render(results, form, dict(options), templates)
             yield _compare(name, content, fresh[name], entry)
             for chart in charts_beside(path) if form == "md" else ():
                 yield from _check_chart(chart, entries.get(chart.name), fresh.get(chart.name))
@@ -82,8 +79,10 @@ def _render(
                 path.write_bytes(base64.b64decode(str(logo).partition(",")[2]))
         except (LimeReportError, ValueError) as error:
             raise LimeReportError(f"{MANIFEST} is damaged: {error}") from None
+        # A document may mention the others that were written with it.
         forms = document.format if form in document.format else (form,)
-        return render_documents(results, document.model_copy(update=files | {"format": forms}))
+        document = document.model_copy(update=files | {"format": forms})
+        return render_documents(results, document, only=[form])
 
 
 def _can_set_pdf() -> bool:
@@ -113,8 +112,10 @@ def _compare(name: str, held: bytes, fresh: bytes, entry: Entry | None) -> Outco
         text += f"“{ours[start:][:_QUOTED]}”"
         unknown = "" if entry else f", and no {MANIFEST} says with which options it was set"
         return Outcome.of(name, False, text + unknown)
-    if name.endswith(".html") and _PICTURES.sub(b"", held) != _PICTURES.sub(b"", fresh):
-        return Outcome.of(name, False, "its markup or styles are not what these results give")
+    if not is_pdf and _MAY_DIFFER.sub(b"", held) != _MAY_DIFFER.sub(b"", fresh):
+        return Outcome.of(
+            name, False, "its markup, charts or styles are not what these results give"
+        )
     if entry is None:
         return Outcome.of(name, False, f"its layout differs, and no {MANIFEST} has its hash")
     if is_pdf:

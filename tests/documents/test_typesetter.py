@@ -23,11 +23,13 @@ def test_the_second_process_makes_the_same_documents(results, monkeypatch):
         pytest.skip("needs Pango")
     with standing_by() as typesetter:
         assert typesetter.begin(results, document)
-        assert typesetter.collect() == here
+        assert typesetter.collect() == {"report.pdf": here["report.pdf"]}
 
 
-def test_the_documents_are_written_though_the_second_process_died(results, tmp_path):
-    document = Document.parse({"format": "html"})
+@pytest.mark.filterwarnings("ignore:No PDF can be written")
+def test_the_documents_are_written_though_the_second_process_died(results, tmp_path, monkeypatch):
+    monkeypatch.setenv("SOURCE_DATE_EPOCH", "1700000000")
+    document = Document.parse({"format": "html,pdf", "sections": "summary"})
     write_outputs(results, tmp_path / "a", document, Typesetter(io.BytesIO(), io.BytesIO()))
     write_outputs(results, tmp_path / "b", document)
     for path in (tmp_path / "b").iterdir():

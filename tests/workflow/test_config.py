@@ -69,6 +69,14 @@ def test_a_file_is_relative_to_the_config_and_a_module_is_not(written, read):
     assert read_config(Path("conf/other.toml")) == {"explanations": Path(read)}
 
 
+def test_explain_takes_the_flags_of_report_and_names_the_idle_ones(project, run):
+    flags = "--target repaid --row 1 --rows 50 --runs 3 --samples 100 --quick --json"
+    result = run("explain", "model.joblib", "loans.csv", *flags.split())
+    assert json.loads(result.out)["row"] == 1
+    assert "--rows does nothing in `explain`" in result.err
+    assert "--rows " not in run("explain", "--help").out.replace("--shap-rows", "")
+
+
 def test_a_diff_that_writes_nothing_names_the_idle_flags(project, run):
     assert "--owner does nothing without --out" in run("diff", "out", "out", "--owner", "A").err
 
