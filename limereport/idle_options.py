@@ -10,7 +10,9 @@ from limereport.settings import Document, Execution, Options, Settings, flag
 def warn_of_idle_settings(settings: Settings, execution: Execution, is_audit: bool) -> None:
     if is_audit:
         of_lime = ["samples", "top", "kernel_width", "bins", "selection", "engine", "around_row"]
-        _warn(settings, of_lime, "with --explanations, which takes the place of our own LIME")
+        # A text's or a picture's defaults are others, which `as_flags` knows.
+        changed = [name for name in of_lime if flag(name) in settings.as_flags()]
+        _warn(settings, changed, "with --explanations, which takes the place of our own LIME")
     if execution.scheduler:
         _warn(execution, ["jobs"], "with --scheduler")
     if settings.slopes and not is_audit:

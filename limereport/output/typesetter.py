@@ -62,7 +62,8 @@ def _serve(requests: IO[bytes], replies: IO[bytes]) -> None:
 
     warm_up()
     with warnings.catch_warnings(record=True, action="always") as caught:
-        files = render_documents(*pickle.load(requests), only=["pdf"])
+        results, document = pickle.load(requests)
+        files = render_documents(results, document, only=["pdf"])
     messages = [str(own.message) for own in caught if own.category is LimeReportWarning]
     pickle.dump((files, messages), replies)
     replies.flush()

@@ -167,3 +167,9 @@ def test_a_flag_that_is_overruled_or_idle_gets_a_warning(run, received, words, w
 def test_an_idle_keyword_gets_a_warning_before_the_work(options, warning):
     with pytest.warns(LimeReportWarning, match=warning), pytest.raises(LimeReportError):
         limereport.analyze("no model", "no data", **options)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_default_that_another_option_lowers_is_not_called_idle():
+    with pytest.raises(LimeReportError):
+        limereport.analyze("no model", "no data", text="review", explanations="log.csv")
