@@ -57,6 +57,11 @@ def build_reference(
     return Reference(values, outputs, concatenate(grids), points, shares, centre)
 
 
+def real_values(bins: Bins, column: Floats) -> Floats:
+    """The few of a feature's values that stand for all those in `column`."""
+    return _grid_of(0, bins, np.ascontiguousarray(column))[0].value
+
+
 def _just_favourable(
     prepared: Prepared, values: Floats, outputs: Floats, settings: Settings
 ) -> Ints:
