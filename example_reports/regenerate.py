@@ -90,7 +90,7 @@ def revalidation(work):
 
 def others(work):
     html = "--format", "html"
-    run("demo", "served", "--out", work / "demo", *html)
+    run("demo", "--out", work / "demo", *html)
     labels = "--target", "Sale_Price", "--dictionary", HERE / "regression/dictionary.csv"
     report(work, "regression", "ames", *tables.houses(), *labels, *html)
     report(work, "multiclass", "wine", *tables.wines(), "--target", "cultivar", *html)

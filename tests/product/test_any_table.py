@@ -85,7 +85,7 @@ def test_page_one_is_one_page_at_its_fullest(project):
     findings = [
         Finding(code=code, severity=check.severity, message=message)
         for code, check in CHECKS.items()
-        if check.severity != "error"
+        if check.severity != "error" or code == "model-mismatch"
     ]
     diagnosis = results.diagnosis.model_copy(
         update={"recommended": results.diagnosis.remedies[1], "recommended_command": "word " * 21}
@@ -96,4 +96,4 @@ def test_page_one_is_one_page_at_its_fullest(project):
     if not (project / "out/report.pdf").exists():
         pytest.skip("needs Pango")
     pages = pypdf.PdfReader("out/report.pdf").pages
-    assert pages[1].extract_text().split()[:2] == ["1", "Method,"]
+    assert pages[1].extract_text().split()[:2] == ["1", "Method"]
