@@ -83,7 +83,7 @@ def _show(view: "View", card: "Card") -> None:
     terminal.say(f"\n{card.name}", "bold")
     terminal.say(card.prediction)
     terminal.say(f"\n{card.sentence}\n")
-    show_columns(_served_columns(view, card) if card.served else _weight_columns(view, card))
+    show_columns(_served_columns(card) if card.served else _weight_columns(view, card))
     grade = (terms.VERDICT_NAMES | terms.SERVED_OUTCOMES)[card.grade]
     terminal.say(f"\n{words.JUDGED}: {grade}", "bold")
     for check in ("stable", "close", "faithful"):
@@ -96,14 +96,14 @@ def _show(view: "View", card: "Card") -> None:
         terminal.say(words.say("key"), "dim")
 
 
-def _served_columns(view: "View", card: "Card") -> dict[str, list[str]]:
-    words, lines, results = card.words, card.served, view.words("terms").SERVED_RESULTS
+def _served_columns(card: "Card") -> dict[str, list[str]]:
+    words, lines = card.words, card.served
     headings = words.HEADINGS
     return {
         headings["served"]: [words.say("served", line) for line in lines],
         f">{headings['stated']}": [words.say("stated", card, line) for line in lines],
         f">{headings['effect']}": [card.amount.signed(line["effect"]) for line in lines],
-        headings["result"]: [results[line["result"]] for line in lines],
+        headings["result"]: [words.say("result", line) for line in lines],
     }
 
 

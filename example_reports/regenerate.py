@@ -112,7 +112,7 @@ def picture(work):
     sheet = Image.new("RGB", (len(pages) * (width + gap) + gap, height + 2 * gap), "#d8dce3")
     for position, page in enumerate(pages):
         sheet.paste(page, (gap + position * (width + gap), gap))
-    sheet.quantize(128, dither=Image.Dither.NONE).save(HERE.parent / "docs/report.png")
+    sheet.save(HERE.parent / "docs/report.png", optimize=True)
 
 
 def keep(work):
