@@ -86,5 +86,6 @@ def test_the_wheel_holds_every_file_and_its_demo_runs(tmp_path):
     if (demo / "report.pdf").exists() or os.environ.get("CI"):
         pages = pypdf.PdfReader(demo / "report.pdf").pages
         assert len(pages) <= 15
-        assert "What to do next" in pages[0].extract_text()
-        assert pages[1].extract_text().split()[:3] == ["1", "Per-row", "stability"]
+        first, second = (" ".join(page.extract_text().split()) for page in pages[:2])
+        assert "What to do next" in first
+        assert second.startswith("1 What drives the model")
