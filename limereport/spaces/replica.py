@@ -28,6 +28,7 @@ from limereport.models.replica.blueprint import (
 from limereport.models.replica.linear import is_linear, read_linear
 from limereport.models.replica.trees import find_tree_reader
 from limereport.models.structure import members, steps_of
+from limereport.spaces.scorer import Scorer
 
 # Each output of these depends on one input. A step that mixes inputs may do so too rarely for a
 # trial to show it, so no other step is accepted.
@@ -217,7 +218,8 @@ def build_replica(prepared: Prepared, recognised: Recognised, players: Ints) -> 
         _probes(feature, np.concatenate([table[:, at] for table in tables]), special)
         for feature, at in zip(features, players, strict=True)
     ]
-    channels, numbers = _find_channels(front, blueprint.columns, features, probes, special)
+    channels, passage = _find_channels(front, blueprint.columns, features, probes, special)
+    numbers = passage or Scorer(partial(front.read, columns=channels.numbers), model.thread_safe)
     summer = blueprint.summer(channels)
 
     rng = np.random.default_rng(0)
@@ -302,7 +304,7 @@ def _find_channels(
     features: Sequence[Feature],
     probes: Sequence[Floats],
     special: Floats,
-) -> tuple[Channels, Callable[[Floats], Floats]]:
+) -> tuple[Channels, _Passage | None]:
     """One feature at a time runs through its probes, which shows the columns that are its own."""
     sizes = [len(own) for own in probes]
     if sum(sizes) * max(len(columns), len(features)) > _MOST_PROBED_CELLS:
@@ -334,7 +336,7 @@ def _find_channels(
         },
     )
     passage = _find_passage(front.intake, owner[is_number], inputs, found[:, is_number], special)
-    return channels, passage or partial(front.read, columns=channels.numbers)
+    return channels, passage
 
 
 def _find_passage(

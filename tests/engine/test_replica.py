@@ -5,6 +5,7 @@ import pickle
 import subprocess
 import sys
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +13,7 @@ import pandas as pd
 import pytest
 from engine.engine_kit import analyze
 from lightgbm import LGBMClassifier, LGBMRegressor
-from sklearn import ensemble, linear_model, preprocessing, tree
+from sklearn import config_context, ensemble, linear_model, preprocessing, tree
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.decomposition import PCA
@@ -378,6 +379,20 @@ def test_a_remedy_that_the_model_cannot_score_is_left_out(replicated):
     remedies = analyze(model, frame, quick=False, samples=100).diagnosis.remedies
     assert len(remedies) > 1
     assert not any("discretize" in remedy.changes for remedy in remedies)
+
+
+def test_steps_that_need_the_users_config_work_in_other_threads():
+    by_name = make_column_transformer((StandardScaler(), ["standardscaler__x"]))
+    first = make_column_transformer((StandardScaler(), NUMBERS))
+    with config_context(transform_output="pandas"):
+        prepared = prepared_for(
+            *fitted(make_pipeline(first, by_name, forest()), "binary", "numbers")
+        )
+        replica, truth = replica_for(prepared), prepared.predict(prepared.data)
+    with ThreadPoolExecutor(1) as thread:
+        np.testing.assert_allclose(
+            thread.submit(replica.predict, prepared.data).result(), truth, atol=1e-12
+        )
 
 
 def test_it_works_where_no_cache_can_be_written():
