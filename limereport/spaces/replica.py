@@ -1,8 +1,8 @@
 """A tree ensemble or a linear model as a function of coded features, without calls to it.
 
-The steps in front of the estimator are never imitated. They are asked what each level of a category
-becomes, and whether a number passes through unchanged; any other number is put through them.
-A replica is used only if it gives what the model gives.
+The steps in front of the estimator are asked what each level of a category becomes. A number is
+taken as it is, or rescaled, where that gives their own result to the last bit. Any other number is
+put through them. A replica is used only if it gives what the model gives.
 """
 
 import warnings
@@ -34,7 +34,6 @@ from limereport.spaces.scorer import Scorer
 # trial to show it, so no other step is accepted.
 _BY_COLUMN = {
     *("OneHotEncoder", "OrdinalEncoder", "TargetEncoder", "SimpleImputer", "MissingIndicator"),
-    *("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler"),
     *("PowerTransformer", "QuantileTransformer", "VarianceThreshold", "SelectFromModel"),
     *("SelectKBest", "SelectPercentile", "RFE", "RFECV"),
 }
@@ -43,6 +42,14 @@ _SAME_OUTPUTS = ("Search", "Frozen", "Threshold")
 _QUANTILES, _MOST_PROBED_CELLS = 7, 50_000_000
 _TRIAL_ROWS, _TRIAL_WALKS = 300, 4
 _SUMS_AT_ONCE = 250_000
+# The names of the amounts that a scaler subtracts, divides by, multiplies by and adds, in turn.
+_UNSCALED = (0.0, 1.0, 1.0, 0.0)
+_SCALERS = {
+    "StandardScaler": ("mean_", "scale_", None, None),
+    "RobustScaler": ("center_", "scale_", None, None),
+    "MaxAbsScaler": (None, "scale_", None, None),
+    "MinMaxScaler": (None, None, "scale_", "min_"),
+}
 
 
 @dataclass(frozen=True)
@@ -73,14 +80,16 @@ class _Passage:
 
     features: Ints
     precision: type[np.floating[Any]]
-    line: Floats | None  # (3, columns): a value, what it becomes, and the slope from there
+    scalings: Floats  # (4, columns)
+    gap_marker: float  # a result that the model takes for a gap
     exceptions: Sequence[tuple[float, Floats]] = ()  # a few values, each with what it becomes
 
     def __call__(self, values: Floats) -> Floats:
-        own = numbers = values.take(self.features, axis=1)
-        if self.line is not None:
-            numbers = (own - self.line[0]) * self.line[2] + self.line[1]
-        numbers = numbers.astype(self.precision)
+        own = values.take(self.features, axis=1)
+        is_scaled = (self.scalings.T != _UNSCALED).any()
+        numbers = (_scaled(own, self.scalings) if is_scaled else own).astype(self.precision)
+        if not np.isnan(self.gap_marker):
+            numbers[numbers == self.precision(self.gap_marker)] = np.nan
         for number, becomes in self.exceptions:
             np.copyto(numbers, becomes, where=_same(own, number), casting="same_kind")
         return numbers
@@ -218,14 +227,24 @@ def build_replica(prepared: Prepared, recognised: Recognised, players: Ints) -> 
         _probes(feature, np.concatenate([table[:, at] for table in tables]), special)
         for feature, at in zip(features, players, strict=True)
     ]
-    channels, passage = _find_channels(front, blueprint.columns, features, probes, special)
-    numbers = passage or Scorer(partial(front.read, columns=channels.numbers), model.thread_safe)
-    summer = blueprint.summer(channels)
-
     rng = np.random.default_rng(0)
     real = np.vstack([t[rng.permutation(len(t))[: _TRIAL_ROWS // 2]] for t in tables])[:, players]
-    sums = summer.sums(summer.codes(numbers(real), real))
     inputs = caller.result(prepared.decode(front.whole(real)))
+
+    channels, probed, found = _find_channels(front, blueprint.columns, features, probes)
+    summer = blueprint.summer(channels)
+    given = np.vstack([probed, real])
+    found = np.vstack([found, front.intake.read(inputs, channels.numbers)])
+    passage = _Passage(
+        channels.owner[: len(channels.numbers)],
+        front.intake.precision,
+        _scalings(leaves),
+        0 if front.intake.absent_is_gap and hasattr(inputs, "tocsr") else front.intake.gap_marker,
+    )
+    through_steps = Scorer(partial(front.read, columns=channels.numbers), model.thread_safe)
+    numbers = _fit_passage(passage, given, found, special) or through_steps
+
+    sums = summer.sums(summer.codes(numbers(real), real))
     margins = blueprint.margin(inputs) if blueprint.margin else sums
     intercept = np.median(np.reshape(margins, sums.shape) - sums, axis=0)
     links = [] if model.scale == "margin" else [blueprint.link, *recognised.inverses]
@@ -273,7 +292,7 @@ def _is_by_column(step: Any) -> bool:
         return step.func is None or isinstance(step.func, np.ufunc)
     if library == "category_encoders":
         return kind != "HashingEncoder"
-    return library == "sklearn" and kind in _BY_COLUMN
+    return library == "sklearn" and (kind in _BY_COLUMN or kind in _SCALERS)
 
 
 def _in_turn(functions: Sequence[Callable[[Any], Any]], inputs: Any) -> Any:
@@ -303,9 +322,11 @@ def _find_channels(
     columns: Ints,
     features: Sequence[Feature],
     probes: Sequence[Floats],
-    special: Floats,
-) -> tuple[Channels, _Passage | None]:
-    """One feature at a time runs through its probes, which shows the columns that are its own."""
+) -> tuple[Channels, Floats, Floats]:
+    """One feature at a time runs through its probes, which shows the columns that are its own.
+
+    Those inputs are returned too, with the numbers that they become.
+    """
     sizes = [len(own) for own in probes]
     if sum(sizes) * max(len(columns), len(features)) > _MOST_PROBED_CELLS:
         raise Unsupported
@@ -335,27 +356,47 @@ def _find_channels(
             for at in np.flatnonzero(~is_number)
         },
     )
-    passage = _find_passage(front.intake, owner[is_number], inputs, found[:, is_number], special)
-    return channels, passage
+    return channels, inputs, found[:, is_number]
 
 
-def _find_passage(
-    intake: Intake, features: Ints, inputs: Floats, found: Floats, special: Floats
+def _scaled(values: Floats, scalings: Floats) -> Floats:
+    return np.asarray((values - scalings[0]) / scalings[1] * scalings[2] + scalings[3])
+
+
+def _scalings(leaves: Sequence[Any]) -> Floats:
+    """(4, candidates): no change, and what each scaler does to each of its columns."""
+    found = [np.array(_UNSCALED)[:, None]]
+    for leaf in leaves:
+        if names := _SCALERS.get(type(leaf).__name__):
+            amounts: list[Any] = [getattr(leaf, name) if name else None for name in names]
+            if not getattr(leaf, "with_mean", True):
+                amounts[0] = None
+            amounts = [
+                own if own is not None else none
+                for own, none in zip(amounts, _UNSCALED, strict=True)
+            ]
+            found.append(np.reshape(np.broadcast_arrays(*amounts), (4, -1)))
+    return np.hstack(found)
+
+
+def _fit_passage(
+    any_scaling: _Passage, inputs: Floats, found: Floats, special: Floats
 ) -> _Passage | None:
-    """Where numbers pass unchanged, or along a straight line if their last bits cannot matter."""
-    given, each, line = inputs[:, features], np.arange(len(features)), None
-    if intake.is_smooth:
-        ordinary = np.where(np.isfinite(given), given, np.nan)
-        low, high = np.nanargmin(ordinary, axis=0), np.nanargmax(ordinary, axis=0)
-        rise, run = (own[high, each] - own[low, each] for own in (found, given))
-        line = np.array([given[low, each], found[low, each], rise / run])
-    plain = _Passage(features, intake.precision, line)
-    tolerance = 1e-13 * np.abs(found).max(axis=0) * intake.is_smooth
+    """With the scaling that gives each column what was found, and with the exceptions to that."""
+    given, each = inputs[:, any_scaling.features], np.arange(found.shape[1])
+    # The largest and the smallest value tell the candidates apart.
+    finite = np.where(np.isfinite(given), given, np.nan)
+    telling = [np.nanargmax(finite, axis=0), np.nanargmin(finite, axis=0)]
+    tried = _scaled(given[telling, each][..., None], any_scaling.scalings)
+    ends = found[telling, each]
+    hits = tried.astype(any_scaling.precision) == ends[..., None]
+    scalings = any_scaling.scalings[:, hits.sum(axis=0).argmax(axis=1)]
+    # An indicator of gaps is the same for every number.
+    is_level = ends[0] == ends[1]
+    scalings[2, is_level], scalings[3, is_level] = 0, ends[0, is_level]
+    plain = replace(any_scaling, scalings=scalings)
 
-    def misses(passage: _Passage) -> Any:
-        return ~np.isclose(passage(inputs), found, 0, np.nan_to_num(tolerance), equal_nan=True)
-
-    missed, exceptions = misses(plain), []
+    missed, exceptions = ~_same(plain(inputs), found), []
     for number in special:
         met = _same(given, number)
         if (met & missed).any():
@@ -363,7 +404,7 @@ def _find_passage(
             becomes = np.where(met.any(axis=0), found[met.argmax(axis=0), each], usual)
             exceptions.append((number, becomes))
     passage = replace(plain, exceptions=exceptions)
-    return None if misses(passage).any() else passage
+    return passage if _same(passage(inputs), found).all() else None
 
 
 def _hold_to_model(

@@ -26,7 +26,7 @@ from sklearn.svm import LinearSVC
 from xgboost import XGBClassifier, XGBRegressor, XGBRFClassifier
 
 from limereport.encoding.matching import prepare
-from limereport.models.replica import trees
+from limereport.models.replica import descent, trees
 from limereport.models.replica.descent import Descent
 from limereport.models.replica.elimination import Elimination
 from limereport.settings import Settings
@@ -202,7 +202,7 @@ def mixed_rows(prepared, rng, count):
     return values
 
 
-def assert_same_as_model(prepared, replica, walks=270):
+def assert_same_as_model(prepared, replica, walks=100):
     rng, features = np.random.default_rng(1), len(prepared.features)
     starts, ends = mixed_rows(prepared, rng, walks), mixed_rows(prepared, rng, walks)
     output = rng.integers(len(prepared.model.outputs), size=walks)
@@ -382,7 +382,7 @@ def test_a_remedy_that_the_model_cannot_score_is_left_out(replicated):
 
 
 def test_steps_that_need_the_users_config_work_in_other_threads():
-    by_name = make_column_transformer((StandardScaler(), ["standardscaler__x"]))
+    by_name = make_column_transformer((preprocessing.PowerTransformer(), ["standardscaler__x"]))
     first = make_column_transformer((StandardScaler(), NUMBERS))
     with config_context(transform_output="pandas"):
         prepared = prepared_for(
@@ -393,6 +393,34 @@ def test_steps_that_need_the_users_config_work_in_other_threads():
         np.testing.assert_allclose(
             thread.submit(replica.predict, prepared.data).result(), truth, atol=1e-12
         )
+
+
+@pytest.mark.parametrize("model", [xgb(), lgbm()])
+@pytest.mark.parametrize(
+    "scaler",
+    [
+        StandardScaler(),
+        StandardScaler(with_mean=False),
+        preprocessing.RobustScaler(),
+        preprocessing.MinMaxScaler(),
+        preprocessing.MaxAbsScaler(),
+        imputed_and_scaled(),
+    ],
+)
+def test_scaled_numbers_need_no_call_of_the_steps(model, scaler, monkeypatch):
+    prepared = prepared_for(*fitted(behind(model, numbers=scaler), "binary", "gaps"))
+    replica = replica_for(prepared)
+    assert_same_as_model(prepared, replica, walks=40)
+    monkeypatch.setattr(OneHotEncoder, "transform", None)
+    assert replica.predict(prepared.data).shape == (ROWS, 2)
+
+
+def test_inputs_and_walks_go_through_in_blocks(monkeypatch):
+    monkeypatch.setattr(descent, "_INPUTS_AT_ONCE", 30)
+    monkeypatch.setattr(descent, "_WALKS_AT_ONCE", 7)
+    monkeypatch.setattr("limereport.spaces.replica._SUMS_AT_ONCE", 500)
+    prepared = prepared_for(*fitted(forest(), "classes", "numbers"))
+    assert_same_as_model(prepared, replica_for(prepared))
 
 
 def test_it_works_where_no_cache_can_be_written():

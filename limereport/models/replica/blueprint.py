@@ -25,7 +25,6 @@ class Intake:
     absent_is_gap: bool = False  # what a sparse matrix leaves out
     gap_marker: float = np.nan  # a number that it also takes for a gap
     takes_gaps: bool = True
-    is_smooth: bool = False  # whether a number's last bit cannot matter, as at a threshold it can
 
     def read(self, inputs: Any, columns: Ints) -> Floats:
         """(inputs, columns), with NaN for a gap."""

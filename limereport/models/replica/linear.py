@@ -82,7 +82,7 @@ def read_linear(model: Any) -> Blueprint:
         columns=np.arange(len(coefficients)),
         summer=partial(_linear_sums, coefficients.astype(np.float64), model.intercept_),
         link=model._base_loss.link.inverse if hasattr(model, "_base_loss") else link,
-        intake=Intake(np.float64, takes_gaps=False, is_smooth=True),
+        intake=Intake(np.float64, takes_gaps=False),
         rounding=2e-5 if coefficients.dtype == np.float32 else Blueprint.rounding,
     )
 
