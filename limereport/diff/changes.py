@@ -21,6 +21,7 @@ from limereport.diff.rows import (
     Answer,
     Evidence,
     Explained,
+    Served,
     discovered,
     inputs_of,
     same_file,
@@ -96,12 +97,14 @@ class ChangedRow:
     decision: tuple[str, str]  # a side or a class, or empty where there is no decision
     reason_change: str  # as from `compare_reasons`
     reasons: tuple[list[tuple[str, float]], list[tuple[str, float]]]
+    served: tuple[Served, Served]  # empty unless two logs are compared
 
 
 class Changes:
     """Two analyses side by side. Whatever either hides, or `redaction` does, is hidden in both."""
 
     def __init__(self, old: Results, new: Results, redaction: Redaction | None = None) -> None:
+        old, new = rows.respelled(old, new), rows.respelled(new, old)
         self.obstacle = _against_all(old, new)
         # These come first so that hiding loses no rows. They hold no value of the data.
         self.pairs = rows.pair_rows(old, new)
@@ -131,7 +134,9 @@ class Changes:
             "reasons": _answer(
                 [*self.importance, *self.main_reasons],
                 self.reason_counts["compared"] > 0,
-                self.reason_counts["main"] + self.reason_counts["other"],
+                self.reason_counts["main"]
+                + self.reason_counts["other"]
+                + self.told_otherwise.sum(),
             ),
             "checks": _answer(self.rates, False),
         }
@@ -396,13 +401,32 @@ class Changes:
         return counts | {"compared": int((self._reason_changes != "").sum())}
 
     @cached_property
+    def served(self) -> list[tuple[Served, Served]]:
+        """For each pair, where two logs are compared. A function's reasons vary from run to run."""
+        logs = [own.served for own in self.sides if own.served and own.served.source == "log"]
+        if len(logs) < 2 or not rows.parts_match(*self.sides):
+            return []
+        most = min(own.settings.reasons for own in self.sides)
+        directed = all(log.form != "ranks" for log in logs)
+        old = rows.served_reasons(self.old, self.pairs.old, most, directed)
+        new = rows.served_reasons(self.new, self.pairs.new, most, directed)
+        return list(zip(old, new, strict=True))
+
+    @cached_property
+    def told_otherwise(self) -> Bools:
+        """(pairs,): where other reasons were served, or another one first."""
+        differ = [old[:1] != new[:1] or set(old) != set(new) for old, new in self.served]
+        return np.array(differ or [False] * len(self.pairs), bool)
+
+    @cached_property
     def changed_rows(self) -> list[ChangedRow]:
         """Changed decisions first, then main reasons, each by how far the output moved."""
         if self.obstacle:
             return []
         pairs, kinds = self.pairs, self._reason_changes
         order = np.lexsort((-pairs.move, kinds != "main", ~self.flipped))
-        order = order[(self.flipped | (kinds == "main") | (kinds == "other"))[order]]
+        listed = self.flipped | self.told_otherwise | (kinds == "main") | (kinds == "other")
+        order = order[listed[order]]
         lines, tables = (pairs.old[order], pairs.new[order]), [r.row_table for r in self.sides]
 
         def paired(columns: Sequence[Any]) -> Iterable[Any]:
@@ -418,6 +442,7 @@ class Changes:
             paired(self._decided) if self._decided else [("", "")] * len(order),
             kinds[order],
             zip(*reasons, strict=True) if reasons else [([], [])] * len(order),
+            [self.served[at] if self.served else ([], []) for at in order],
         ]
         return [ChangedRow(*line) for line in zip(*fields, strict=True)]
 

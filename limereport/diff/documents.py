@@ -36,6 +36,8 @@ class ChangedRowTable(Table):
     reason_change: Strings
     old_reasons: Strings
     new_reasons: Strings
+    old_served: Strings | None
+    new_served: Strings | None
 
 
 class DiffDocuments:
@@ -112,4 +114,9 @@ def _tabulate(changes: Changes) -> ChangedRowTable:
         columns[f"{side}_reasons"] = [
             "; ".join(f"{name} ({effect:+.4g})" for name, effect in own.reasons[at]) for own in rows
         ]
+        served = [
+            "; ".join(f"{name} ({way})" if way else name for name, way in own.served[at])
+            for own in rows
+        ]
+        columns[f"{side}_served"] = served if changes.served else None
     return ChangedRowTable(**columns)

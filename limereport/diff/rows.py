@@ -10,12 +10,15 @@ from scipy.stats import false_discovery_control
 
 from limereport.arrays import Bools, Floats, Ints, Texts, first_true, ratio
 from limereport.checks.rates import Noise
+from limereport.names import find_name
 from limereport.results.record import HIDDEN
 from limereport.results.results import Results
 
 Answer = Literal["changed", "same", "unknown"]
 # What stands for a row's reasons: the best that both analyses hold.
 Evidence = Literal["tested", "effects", "weights"]
+# What one row was told, by rank: each reason with "raises", "lowers" or no direction.
+Served = list[tuple[str, str]]
 
 # For each family of tests. All the families together then stay under one false alarm in 100.
 FALSE_ALARM = 0.001
@@ -83,6 +86,26 @@ def same_file(old: Results, new: Results, role: str) -> bool | None:
 def inputs_of(results: Results) -> list[str]:
     """A column that has one value in this data is an input all the same."""
     return [*(feature.name for feature in results.subject.features), *results.subject.constants]
+
+
+def respelled(own: Results, other: Results) -> Results:
+    """Format 1 named inputs as the model stores them, and later formats as the data spells them."""
+    if own.subject.kind != "table" or own.provenance.first_format >= other.provenance.first_format:
+        return own
+    before, after = inputs_of(own), inputs_of(other)
+    gone = [name for name in before if name not in after]
+    found = {name: find_name(name, gone) for name in after if name not in before}
+    names = {gone[at]: name for name, at in found.items() if at is not None}
+    features = [
+        f.model_copy(update={"name": names.get(f.name, f.name)}) for f in own.subject.features
+    ]
+    listed = np.array([names.get(name, name) for name in own.weight_table.feature], object)
+    return own.model_copy(
+        update={
+            "subject": own.subject.model_copy(update={"features": features}),
+            "weight_table": own.weight_table.model_copy(update={"feature": listed}),
+        }
+    )
 
 
 def pair_rows(old: Results, new: Results) -> Pairs:
@@ -275,6 +298,17 @@ def compare_reasons(old: Explained, new: Explained, pairs: Pairs, evidence: Evid
     compared = pairs.same_output & old.ranked[pairs.old] & new.ranked[pairs.new]
     kinds = [~compared, changed(rank == 1), changed(rank > 0)]
     return first_true(kinds, ["", "main", "other"], "same")
+
+
+def served_reasons(results: Results, lines: Ints, most: int, directed: bool) -> list[Served]:
+    """For each of these rows, the first `most` reasons that it was served."""
+    table = results.served_reason_table
+    assert table is not None
+    found: dict[int, Served] = {row: [] for row in results.row_table.row[lines].tolist()}
+    for at in np.flatnonzero(table.result != "left_out"):
+        if (own := found.get(table.row[at])) is not None and len(own) < most:
+            own.append((table.reason[at], table.stated[at] if directed else ""))
+    return list(found.values())
 
 
 def discovered(chances: Floats) -> Bools:

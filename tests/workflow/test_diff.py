@@ -305,6 +305,17 @@ def test_format_1_is_compared_by_what_it_holds(run, old, retrained, review):
     assert "Only one analysis has a cut-off" in text
 
 
+def test_format_1_names_an_input_as_its_model_stores_it(analyse, book):
+    def under(name):
+        data = book[FEATURES].rename(columns={"debt": name})
+        return analyse(lambda x: x[name] - x["income"], data, target=None, **SMALL)
+
+    old, new = as_format_1(under("debt__k_")), under("debt (k)")
+    for changes in (Changes(old, new), Changes(new, old)):
+        assert not (changes.removed or changes.added or changed(changes.importance))
+    assert Changes(under("debt__k_"), new).removed == ["debt__k_"]
+
+
 def test_several_classes_are_compared_by_the_class_that_is_predicted(run, analyse, book):
     def model(bonus):
         def predict(x):
@@ -325,7 +336,14 @@ def test_several_classes_are_compared_by_the_class_that_is_predicted(run, analys
 def test_audits_of_served_reasons_are_compared(run):
     true = audit(log_of())
     text = diff(run, true, audit(log_of(skip=1)), "--out", "d", "--format", "html,md")
-    assert text.startswith("The checks changed.") and "that were given all hold fell" in text
+    assert text.startswith("The reasons and the checks changed.") and "all hold fell" in text
+    assert "served differ for 120 of the 120 rows" in " ".join(text.split())
+    first, names = pd.read_csv("d/changed_rows.csv").iloc[0], log_of().groupby("row")["feature"]
+    assert first["old_served"].startswith(names.first()[first["row"]] + " (")
+    assert first["new_served"].startswith(first["old_served"].split("; ")[1])
+    reversed_once = log_of().assign(weight=lambda log: log["weight"] * np.sign(log["row"] - 0.5))
+    changes = Changes(true, audit(reversed_once, seed=1))
+    assert [own.id for own in changes.changed_rows] == ["A000"]
     ranks = audit(log_of().drop(columns="weight"))
     assert "different explainers" in diff(run, true, ranks, "--out", "d", "--format", "html,md")
     # A log of only some rows is no sample of the data.
