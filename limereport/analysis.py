@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats, Ints, Texts
+from limereport.arrays import Bools, Floats, Ints, Texts, seeded
 from limereport.checks.disagreement import Disagreement, compare_with_shap
 from limereport.checks.rates import PassRates, rate
 from limereport.checks.reasons import Reasons, find_reasons
@@ -64,14 +64,22 @@ class Measurements:
     @cached_property
     def importance(self) -> Floats:
         """(features,): the mean |effect|, which is the one ranking of features."""
-        return self.mean_by_feature(np.abs(self.effects.effect))
+        return self.mean_by_feature(np.abs(self.effects.effect), self.choice.sampled)
 
-    def mean_by_feature(self, values: Any) -> Floats:
-        """Of (rows, slots) values, over the sampled rows. A row without the feature counts as 0."""
-        components, sampled = self.space.components, self.choice.sampled
-        held = (components.feature >= 0) & sampled[:, None]
+    @cached_property
+    def sampled_for_shap(self) -> Bools:
+        """Other sampled rows get SHAP values for what LIME said of them, so they give no figure."""
+        settings, rows = self.settings, np.flatnonzero(self.choice.sampled)
+        if settings.shap_rows != "all":
+            rows = seeded(settings.seed, "shap rows").permutation(rows)[: settings.shap_rows]
+        return np.isin(np.arange(len(self.space.rows)), rows)
+
+    def mean_by_feature(self, values: Any, among: Bools) -> Floats:
+        """Of (rows, slots) values, over some rows. A row without the feature counts as 0."""
+        components = self.space.components
+        held = (components.feature >= 0) & among[:, None]
         sums = np.bincount(components.feature[held], values[held], len(components.feature_names))
-        return np.asarray(sums / sampled.sum())
+        return np.asarray(sums / among.sum())
 
     def name(self, feature: int) -> str:
         return self.space.components.feature_names[feature]

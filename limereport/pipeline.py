@@ -7,7 +7,7 @@ import numpy as np
 
 from limereport import preflight
 from limereport.analysis import Analysis, Measurements
-from limereport.arrays import Ints, seeded
+from limereport.arrays import Ints
 from limereport.assembly.assemble import assemble
 from limereport.assembly.provenance import report_date, roles_in_memory, sources_of
 from limereport.checks.pick import choose_shown
@@ -64,10 +64,10 @@ def run_analysis(
             perturbations=PooledPerturbations(explainer),
         )
         found = findings.look_for(findings.DISCREDITING, measured)
-        sample = _shap_sample(measured)
+        sample = np.flatnonzero(measured.sampled_for_shap)
         analysis = Analysis(
             **{name: getattr(measured, name) for name in Measurements.__dataclass_fields__},
-            shapley=_shapley(measured, sample, workers),
+            shapley=_shapley(measured, workers),
             users_shapley=users_shapley,
             shap_sample=_sampled(measured, users_shapley.rows) if users_shapley else sample,
             discredited=any(found.values()),
@@ -83,19 +83,12 @@ def _sampled(measured: Measurements, rows: Ints) -> Ints:
     return sampled if len(sampled) else rows
 
 
-def _shap_sample(measured: Measurements) -> Ints:
-    settings, sampled = measured.settings, np.flatnonzero(measured.choice.sampled)
-    if settings.shap_rows == "all":
-        return sampled
-    return np.sort(seeded(settings.seed, "shap rows").permutation(sampled)[: settings.shap_rows])
-
-
-def _shapley(measured: Measurements, sample: Ints, workers: Workers) -> Shapley | None:
+def _shapley(measured: Measurements, workers: Workers) -> Shapley | None:
     """For every row, unless --shap-rows asks for fewer."""
     space, settings, choice = measured.space, measured.settings, measured.choice
-    if not len(sample):
+    if not measured.sampled_for_shap.any():
         return None
-    needed = ~choice.sampled | np.isin(np.arange(len(space.rows)), sample)
+    needed = ~choice.sampled | measured.sampled_for_shap
     if not needed.all():
         # SHAP could contradict a weight, so no weight is quoted from a row that lacks it.
         unopposed = judge(measured.runs, settings, measured.direct_test())

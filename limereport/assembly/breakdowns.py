@@ -18,6 +18,7 @@ from limereport.results.summaries import (
     Rate,
     Side,
 )
+from limereport.spaces.reference import real_values
 from limereport.spaces.rows import find_cutoff
 
 # LIME fails first at the ends, so the bands are narrow there.
@@ -70,15 +71,17 @@ def by_band(analysis: Analysis) -> list[Band]:
     ordered = np.sort(prediction[sampled])
     cuts = ordered[(np.array(_BAND_EDGES) * len(ordered)).astype(int)]
     edges = np.unique([0, *np.searchsorted(ordered, cuts), len(ordered)])
-    bands = []
+    # A row that was not tested for reasons does not lack them.
+    all_tested = (analysis.reasons.basis[sampled] != "untested").all()
+    compared, bands = [name for name in _BANDED_RATES if all_tested or name != "reasoned"], []
     for start, end in pairwise(edges):
         low, high = ordered[start], ordered[end - 1]
         inside = (prediction >= low) & (prediction <= high)
         own, rest = analysis.rates(sampled & inside), analysis.rates(sampled & ~inside)
-        looks = len(_BANDED_RATES) * (len(edges) - 1)
+        looks = len(compared) * (len(edges) - 1)
         lagging = [
             name
-            for name in (_BANDED_RATES if rest else ())
+            for name in (compared if rest else ())
             if clearly_lower(getattr(own, name), getattr(rest, name), looks)
         ]
         shares = {"start": start / len(ordered), "end": end / len(ordered)}
@@ -101,7 +104,7 @@ def group_effects(analysis: Analysis) -> list[GroupEffect]:
         return []
     rows, names = np.flatnonzero(analysis.choice.sampled), analysis.space.components.feature_names
     slots = {column: find_name(column, names) for column in analysis.settings.group}
-    untested = (analysis.reasons.basis == "untested").all()
+    untested = (analysis.reasons.basis[rows] == "untested").any()
     return [
         GroupEffect(
             column=column,
@@ -120,7 +123,9 @@ def _decisions_changed(analysis: Analysis, rows: Ints, slot: int) -> int | None:
     cutoff = find_cutoff(prepared.model, analysis.settings)
     if cutoff is None and prepared.model.task == "regression":
         return None
-    levels, changed = space.grid.value[space.grid.slot == slot], 0
+    # The reference rows may lack a group that the data has, as those near the cut-off often do.
+    known = [prepared.data[:, space.population.columns[slot]], space.population.train[:, slot]]
+    levels, changed = real_values(space.population.bins[slot], np.concatenate(known)), 0
     for block in blocks(rows, _CHANGED_ROWS_PER_CALL):
         values = np.repeat(space.values[block], len(levels), axis=0)
         values[:, slot] = np.tile(levels, len(block))

@@ -16,8 +16,9 @@ def rank_drivers(analysis: Analysis) -> Drivers | None:
         return None
     output = int(np.bincount(space.rows.explained[analysis.choice.sampled]).argmax())
     rows = analysis.choice.sampled & (space.rows.explained == output)
-    reasoned = analysis.mean_by_feature(analysis.reasons.tested)
     untested = (analysis.reasons.basis == "untested").all()
+    tested_rows = analysis.choice.sampled if untested else analysis.sampled_for_shap
+    reasoned = analysis.mean_by_feature(analysis.reasons.tested, tested_rows)
     is_table = space.kind == "table"
     order = np.argsort(-importance, kind="stable")[: None if is_table else _MOST_WORDS]
     features = [

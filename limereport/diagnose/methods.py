@@ -20,12 +20,13 @@ def compare_methods(analysis: Analysis, workers: Workers) -> MethodComparison | 
         return None
     direction = np.zeros(len(space.rows), int)
     direction[shapley.rows] = np.sign(space.rows.prediction[shapley.rows] - shapley.baseline)
-    pool = analysis.choice.drawn & (space.rows.adverse != 0) & (direction != 0)
+    choice, sampled = analysis.choice, analysis.sampled_for_shap
+    pool = (sampled | (choice.drawn & ~choice.sampled)) & (space.rows.adverse * direction != 0)
     adverse = bool(pool.any())
     if adverse:
         direction = space.rows.adverse
     else:
-        pool = analysis.choice.sampled & (direction != 0)
+        pool = sampled & (direction != 0)
     tested = find_reasons(analysis.effects, shapley, direction, settings).tested
     rng = seeded(settings.seed, "methods")
     most = _TABLE_ROWS if space.kind == "table" else _MEDIA_ROWS

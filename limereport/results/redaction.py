@@ -4,6 +4,7 @@ It walks every record. A field survives if it is declared `Safe`, or as far as i
 allows. Any other is blanked, so a new field stays hidden until someone has thought about it.
 """
 
+import re
 import shlex
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -38,6 +39,10 @@ def redact(results: AnyResults, columns: Iterable[str] = (), values: bool = Fals
     roles = [settings.id, *settings.group, settings.target, settings.text, settings.image]
     features = [*(feature.name for feature in subject.features), *subject.constants]
     hidden = dict.fromkeys([*settings.redact, *spellings_in_use(columns, features, roles)])
+    # A group such as race_black is one of a feature's one-hot columns, and tells its value.
+    for name in filter(features.__contains__, list(hidden)):
+        is_member = re.compile(rf"{re.escape(name)}[\W_]", re.IGNORECASE).match
+        hidden |= dict.fromkeys(g for g in settings.group if is_member(g) and g not in features)
     policy = _Policy(results, tuple(hidden), values or settings.redact_values)
     if (policy.columns, policy.values) == (settings.redact, settings.redact_values):
         return results

@@ -82,7 +82,7 @@ class GroupEffect(Record):
 
     column: Safe[str]
     rows: Safe[int]
-    reason_rows: Safe[int | None]  # in which it is a tested reason; None if none were tested
+    reason_rows: Safe[int | None]  # in which it is a tested reason; None unless all were tested
     decisions_changed: Safe[int | None]  # by another of its values alone; None with no decision
 
 
@@ -103,7 +103,7 @@ class Driver(Record):
 
     feature: str
     importance: Safe[float]
-    reason_share: Safe[float | None]  # of the rows, in which it is a tested reason
+    reason_share: Safe[float | None]  # of the rows sampled for SHAP, where it is a tested reason
     curve: list[CurvePoint]  # only for a table's leading features
 
 

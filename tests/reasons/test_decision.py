@@ -126,3 +126,30 @@ def test_scikit_learns_config_reaches_every_worker():
     with sklearn.config_context(transform_output="pandas"):
         analyze(model, FRAME, jobs=2)
     assert seen == {"pandas"}
+
+
+def test_a_group_changes_as_many_decisions_whoever_the_reference_rows_are():
+    frame = FRAME.assign(race=np.where(np.arange(2000) % 20, "p", "q"))
+
+    def model(x):
+        return x["a"] - 9 * (x["race"] == "q")
+
+    options = {"rows": 100, "threshold": 0.4, "adverse": "above", "group": "race"}
+    for more in ({}, {"reference": "near-threshold"}, {"train": frame.query("race == 'p'")}):
+        results = analyze(model, frame, **options | more)
+        sampled = frame.iloc[results.rows.query("sampled")["row"]]
+        assert results.group_effects[0].decisions_changed == (sampled["a"] >= 0.4).sum()
+
+
+def test_rows_that_were_not_tested_for_reasons_bias_no_figure():
+    def price(x):
+        return 20 + x["a"] + 3 * np.maximum(x["a"] - 1, 0) + 0 * x["b"]
+
+    frame = FRAME.assign(b=FRAME["b"] > 0)
+    options = {"rows": 200, "shap_rows": 12, "group": "b", "discretize": False, "quick": False}
+    results = analyze(price, frame, **options)
+    assert 12 < (results.rows["basis"] == "tested").sum() < 190
+    drawn = results.rows.query("shap_sampled")
+    assert results.drivers.features[0].reason_share == (drawn["basis"] == "tested").mean()
+    assert not any("reasoned" in band.lagging for band in results.bands)
+    assert results.methods.rows <= 12 and results.group_effects[0].reason_rows is None

@@ -1,6 +1,7 @@
 """Redaction is one step over stored results, and hides whatever is not declared safe."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from engine.engine_kit import analyze, normal_table
 
@@ -64,3 +65,12 @@ def test_a_new_field_is_hidden_until_it_is_declared_safe(results):
     rate = redact(results.model_copy(update={"rates": rates}), ["name"]).rates.stable
     assert (rate.note, rate.typical, rate.vetted) == (HIDDEN, 0, "shown")
     assert rate.share == results.rates.stable.share
+
+
+def test_a_group_that_is_one_of_a_hidden_features_one_hot_columns_is_hidden_too():
+    faith = np.random.default_rng(0).choice(["x", "y", "z"], 200)
+    frame = pd.get_dummies(pd.DataFrame({"faith": faith, "age": np.arange(200)}))
+    results = analyze(lambda x: x["age"] + 9 * x["faith_x"], frame, group="faith_x", rows=20)
+    hidden = results.redacted(redact="faith")
+    assert "group" in results.rows and "group" not in hidden.rows
+    assert set(hidden.group_table.cohort) == {"cohort 1", "cohort 2"}
