@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
 from markupsafe import Markup
 
@@ -107,14 +107,18 @@ def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def shares(parts: Iterable[float]) -> list[str]:
-    """Each part's share of the whole, rounded so that they add up to 100%."""
-    parts = list(parts)
-    total = sum(parts) or 1
-    edges = [0, *(round(100 * edge / total) for edge in accumulate(parts))]
+def shares(parts: Iterable[float], digits: int = 0) -> list[str]:
+    """Each part's share of the whole. The largest remainders round up, so that they add up."""
+    parts, whole = list(parts), 100 * 10**digits
+    total = sum(parts)
+    exact = [whole * part / (total or 1) for part in parts]
+    steps = [math.floor(own) for own in exact]
+    by_remainder = sorted(range(len(parts)), key=lambda place: steps[place] - exact[place])
+    for place in by_remainder[: whole - sum(steps) if total else 0]:
+        steps[place] += 1
     return [
-        f"{end - start}%" if 0.01 <= part / total <= 0.99 else percent(part / total)
-        for part, (start, end) in zip(parts, pairwise(edges), strict=True)
+        percent((step if 0 < step < whole else own) / whole, digits)
+        for step, own in zip(steps, exact, strict=True)
     ]
 
 

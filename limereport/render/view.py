@@ -244,7 +244,7 @@ class View:
     def agreement_shares(self) -> dict[str, str]:
         counts = self.results.comparison.counts if self.results.comparison else {}
         return dict(
-            zip(AGREEMENTS, shares(counts.get(kind, 0) for kind in AGREEMENTS), strict=True)
+            zip(AGREEMENTS, shares([counts.get(kind, 0) for kind in AGREEMENTS], 1), strict=True)
         )
 
     @cached_property

@@ -26,7 +26,7 @@ def test_shares_add_up_and_each_is_within_a_point():
     for parts in np.random.default_rng(0).uniform(1, 9, (200, 5)):
         printed = [int(text[:-1]) for text in shares(parts)]
         assert sum(printed) == 100
-        assert np.abs(printed - 100 * parts / parts.sum()).max() <= 1
+        assert np.abs(printed - 100 * parts / parts.sum()).max() < 1
 
 
 def test_a_score_stays_on_its_side_of_the_limit():
