@@ -20,7 +20,7 @@ const ORDERS = {
 };
 let openedBySearch = null;
 
-// The ids of the rows that are not here are kept only as digests, so that they cannot be listed.
+// The ids of the rows that are not here are kept as digests: they can be tested, but not read off.
 function crc32(text) {
   let crc = ~0;
   for (const byte of new TextEncoder().encode(text)) {

@@ -87,6 +87,16 @@ def test_a_severe_finding_withholds_the_answer(loans):
     assert headline.startswith("Not until the severe finding is settled.")
 
 
+def test_page_one_says_when_rows_went_untested_and_when_none_is_adverse():
+    options = {"rows": 30, "runs": 3, "samples": 100, "shap_rows": 2, "picks": 1, "quick": True}
+    table = loan_table()[["inc", "dti", "reg"]]
+    results = limereport.analyze(loan_risk, table, threshold=1e-6, adverse="below", **options)
+    words = Page(results._repr_html_()).words
+    untested = (results.rows["basis"] == "untested").sum()
+    assert f"{untested} of the 30 rows went untested" in words
+    assert "adverse when its output is below 0.0001%. That is so for none of 200 rows" in words
+
+
 def test_only_files_get_a_command(loans, inputs, written):
     assert "limereport report" in page_of(written).words
     assert "limereport report" not in page_of(loans[1]).words
