@@ -153,3 +153,17 @@ def test_rows_that_were_not_tested_for_reasons_bias_no_figure():
     assert results.drivers.features[0].reason_share == (drawn["basis"] == "tested").mean()
     assert not any("reasoned" in band.lagging for band in results.bands)
     assert results.methods.rows <= 12 and results.group_effects[0].reason_rows is None
+
+
+def test_the_rows_near_the_cut_off_do_not_depend_on_the_order_of_the_file():
+    def leaves(x):
+        return 1.0 * (x["a"] > 1) + 1.0 * (x["a"] + x["b"] > 2)
+
+    options = {"threshold": 0.5, "adverse": "above", "reference": "near-threshold", "rows": 20}
+    first, second = (
+        analyze(leaves, FRAME, train=FRAME.sort_values("b", ascending=way), **options)
+        for way in (True, False)
+    )
+    assert first.subject.reference_rows == (leaves(FRAME) == 0).sum()
+    effects = [own.weights.groupby("feature")["effect"].sum().tolist() for own in (first, second)]
+    assert effects[0] == pytest.approx(effects[1])
