@@ -117,6 +117,12 @@ def test_a_narrow_kernel_is_found():
     assert codes(analyse(model, table, **FEW)) == set()
 
 
+def test_a_wide_kernel_is_not_blamed_for_too_few_samples():
+    results = analyse(lambda t: t.x0 * t.x1 * t.x2, normal_table(12), samples=60, **FEW)
+    (message,) = (own.message for own in results.findings if own.code == "narrow-kernel")
+    assert message.startswith("The samples are too few") and "kernel" not in message
+
+
 def test_a_cohort_with_worse_explanations_is_found():
     table = normal_table(3)
 

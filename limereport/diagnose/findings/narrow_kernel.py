@@ -29,6 +29,7 @@ def _look(analysis: Analysis) -> Observation | None:
     figures = {
         "affected": affected[sampled].mean(),
         "effective_samples": np.median(effective[affected]),
+        "effective_share": np.median(effective[affected]) / analysis.settings.samples,
         "inflated": inflated[sampled].mean(),
     }
     worst = np.lexsort((effective, ~affected))[: affected.sum()]
