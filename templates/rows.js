@@ -39,7 +39,7 @@ function search(query) {
   const byId = rows.filter((row) => row.id === query);
   if (byId.length) return { found: byId };
   if (absent.leftOutIds.includes(digest)) return { found: [], why: "leftOut" };
-  if (absent.otherIds?.includes(digest)) return { found: [], why: "notAnalysed" };
+  if (absent.otherIds?.includes(digest % absent.digestRange)) return { found: [], why: "otherId" };
   // Where ids are numbers too, another person's row must not pass for the one that was asked for.
   if (number < absent.dataRows && (prefix || !absent.idsAreNumbers)) {
     const why = absent.leftOutRows.includes(number) ? "leftOut" : "notAnalysed";

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from limereport.render.cards import Card
-from limereport.results.results import Results
+from limereport.results.results import Results, digest_range
 from limereport.results.tables import VERDICTS
 
 # The file keeps this many rows. Pictures are far larger.
@@ -83,4 +83,5 @@ class Listing:
             "leftOutRows": rows.row[self._left_out].tolist(),
             "leftOutIds": sorted(zlib.crc32(own.strip().lower().encode()) for own in left_out),
             "otherIds": [] if is_whole else results.other_ids,
+            "digestRange": digest_range(results.subject.data_rows - len(rows.row)),
         }

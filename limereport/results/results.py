@@ -71,7 +71,7 @@ class Results(Record):
     group_effects: list[GroupEffect] = Field(default_factory=list)
     featured_rows: Safe[list[int]]  # the picks, or a spread of rows where there is no pick
     least_reliable_rows: Safe[list[int]]
-    # CRC-32 of the ids that were not analysed, by which a page tells them from unknown ones.
+    # Short digests of the ids that were not analysed, by which a page tells them from unknown ones.
     other_ids: list[int] | None = None
     pictures: dict[int, Picture]
     row_table: RowTable
@@ -152,6 +152,11 @@ class Results(Record):
             yield "rows are counted as quotable, and weight_table has no weight to quote"
         if self.pick and not self.pick.rows:
             yield "the pick has no rows"
+
+
+def digest_range(ids: int) -> int:
+    """Digests of so many ids are cut to this range, so about one unknown id in 1,000 shares one."""
+    return 1 << (ids.bit_length() + 10)
 
 
 def _frame(table: Table | None, kind: type[Table]) -> "pd.DataFrame":

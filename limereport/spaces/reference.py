@@ -77,7 +77,7 @@ def _just_favourable(
     distance = np.abs(outputs[favourable, cutoff.output] - cutoff.threshold)
     count = max(_FEWEST_NEAR, round(_NEAR_SHARE * len(favourable)))
     # Ties are all kept, or the order of the file would choose among the rows of a tree's leaf.
-    return favourable[distance <= np.sort(distance)[:count][-1]]
+    return np.asarray(favourable[distance <= np.sort(distance)[:count][-1]])
 
 
 def _grid_of(slot: int, bins: Bins, column: Floats) -> tuple[Grid, Ints]:

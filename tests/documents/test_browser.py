@@ -94,8 +94,8 @@ def test_rows_are_found_filtered_and_sorted(browser, loans, width, theme):
             assert page.locator(f"#row-{one} .card").is_visible()
         assert page.evaluate(CUT_OFF) == []
         absent = min(set(table.index) - set(rows["row"]))
-        for query in (table["loan"][absent], str(absent)):
-            assert "is in the data, but was not analysed" in status_after(page, query)
+        for query, verb in ((table["loan"][absent], "appears to be"), (str(absent), "is")):
+            assert f"{verb} in the data, but was not analysed" in status_after(page, query)
         for query in ("L-9", "200", "</script>"):
             assert f"“{query}” was not found" in status_after(page, query)
         status_after(page, "")
