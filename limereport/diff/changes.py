@@ -254,6 +254,9 @@ class Changes:
     def cutoff(self) -> Decision | None:
         """Where decisions are sides. One that only one analysis was given is applied to both."""
         known = [own.decision for own in (self.new, self.old) if own.decision]
+        if {own.adverse for own in known} == {"above", "below"}:
+            # Neither side can be called the adverse one of both.
+            return known[0].model_copy(update={"adverse": None})
         if len(known) == 2:
             return next((own for own in known if own.adverse), known[0])
         by_class = self.new.row_table.predicted is not None
