@@ -43,17 +43,22 @@ def compare_with_shap(
     agreement = agreement_of(lime, settled, shap, error, limits)
 
     pairs = contributions.shape[1] // 2
-    noise = compare_rankings(
-        contributions[:, :pairs],
-        contributions[:, pairs : 2 * pairs],
-        present[:, None],
-        limits.top_k,
-    )
+    # A pair of runs at a time, since all at once would take most of a large analysis's memory.
+    noise = [
+        compare_rankings(
+            contributions[:, run], contributions[:, pairs + run], present, limits.top_k
+        )
+        for run in range(pairs)
+    ]
+    versus_shap = compare_rankings(lime, shap, present, limits.top_k)
     return Disagreement(
         agreement=agreement,
         severity=attribution_moved(lime, shap),
-        versus_shap=compare_rankings(lime, shap, present, limits.top_k),
-        between_runs={name: values.mean(axis=1) for name, values in noise.items()},
+        versus_shap=versus_shap,
+        between_runs={
+            name: ratio(sum(own[name] for own in noise), np.full(len(lime), pairs))
+            for name in versus_shap
+        },
     )
 
 

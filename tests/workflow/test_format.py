@@ -34,7 +34,7 @@ def test_real_results_follow_the_schema(analyse, options):
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_the_sample_of_every_format_opens_and_renders(run, version):
     assert run("render", sample(version), "--out", "out", "--format", "html").code == 0
-    assert "12 of the 150 rows" in Path("out/report.html").read_text(encoding="utf-8")
+    assert "12 of the 150 rows" in " ".join(Path("out/report.html").read_text("utf-8").split())
     stored = json.loads(sample(version).read_bytes())["row_table"]
     first = Path("out/rows.csv").read_text().splitlines()[1]
     assert first.startswith(f"{stored['row'][0]},{stored['prediction'][0]},{stored['verdict'][0]},")
