@@ -386,7 +386,9 @@ def _in_format(texts: Sequence[str], form: str) -> pd.DatetimeIndex:
     # ISO text may leave out a midnight or a fraction of a second in some rows only.
     lenient = "ISO8601" if form.startswith("%Y-%m-%d") else form
     try:
-        return pd.to_datetime(list(texts), format=lenient, errors="coerce")
+        # Where offsets differ, pandas 2 warns and returns objects, which the index then refuses.
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            return pd.DatetimeIndex(pd.to_datetime(list(texts), format=lenient, errors="coerce"))
     except ValueError:  # offsets differ between rows, as they do across daylight saving
         pass
     try:

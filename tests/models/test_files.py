@@ -65,6 +65,14 @@ def test_xgboost(suffix, native, task, tmp_path, assert_same_as_own):
     assert_same_as_own(model, path, native, task[0])
 
 
+def test_the_xgboost_that_misreads_categories_is_refused(native, refusal, write, monkeypatch):
+    xgboost = pytest.importorskip("xgboost")
+    model = xgboost.XGBRegressor(n_estimators=2, enable_categorical=True, n_jobs=1)
+    model.fit(native, np.arange(len(native)))
+    monkeypatch.setattr(xgboost, "__version__", "3.1.0")
+    assert "--upgrade xgboost" in refusal(model, write(native.to_csv(index=False)))
+
+
 def test_xgboost_garbles_accented_levels(loans, read, refusal, write):
     xgboost = pytest.importorskip("xgboost", minversion="3.1")
     features = loans[0].astype({"city": "category"})

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -31,6 +32,11 @@ def read_schema(model: Any) -> Schema:
         for position in columns:
             schema.at(position).categorical = True
         return schema
+    if sys.modules["xgboost"].__version__ == "3.1.0":
+        raise LimeReportError(
+            "This model has native categories, for which XGBoost 3.1.0 can give wrong predictions. "
+            "Upgrade it: pip install --upgrade xgboost"
+        )
     stored = _dump(booster).get("cats", {}).get("enc")
     for position in columns:
         expected = schema.by_position[position] = Expectation(categorical=True, native=True)
