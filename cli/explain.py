@@ -93,7 +93,7 @@ def _show(view: "View", card: "Card") -> None:
     for note in card.notes:
         terminal.say(note)
     if card.lines:
-        terminal.say(words.say("key"), "dim")
+        terminal.say(words.say("key", False), "dim")
 
 
 def _served_columns(card: "Card") -> dict[str, list[str]]:

@@ -116,6 +116,13 @@ class Card:
         return any(is_known(line.shap) for line in self.lines)
 
     @property
+    def marks(self) -> set[str]:
+        """Those that its passage or its thumbnails use."""
+        picture = self.picture or Picture()
+        pins = {pin.mark for thumbnail in picture.thumbnails for pin in thumbnail.pins}
+        return {*pins, *(span.mark for span in picture.passage)}
+
+    @property
     def depends_on_kernel(self) -> bool:
         return bool((self.facts["kernel_change"] or 0) >= KERNEL_CHANGE)
 
@@ -186,8 +193,10 @@ def build_cards(
         ranked = [abs(size) for line, size in zip(lines, sizes, strict=True) if line.rank]
         if joint:
             ranked = [abs(line.shap) for line in joint]
-        codes = [labels.reason_code(own.feature) or own.label for own in lines if own.lime]
-        has_codes = any(labels.reason_code(own.feature) for own in lines if own.lime)
+        # A code says why a row was refused, so it is false of a reason that counts in its favour.
+        against = [own for own in lines if own.lime and row["adverse"]]
+        codes = [labels.reason_code(own.feature) or own.label for own in against]
+        has_codes = any(labels.reason_code(own.feature) for own in against)
         cards[number] = Card(
             row=number,
             facts=row,

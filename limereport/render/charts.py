@@ -17,7 +17,7 @@ from limereport.results.summaries import Diagnosis, Pick
 _BINS = 20
 _HALF_PAGE = 236
 _SHARES = {0: "0", 0.25: "25%", 0.5: "50%", 0.75: "75%", 1: "100%"}
-_MOST_NAMED_LEVELS = 4
+_MOST_NAMED_LEVELS = 6
 
 
 def check_histograms(results: Results, words: Words) -> list[Plot]:
@@ -153,7 +153,7 @@ def effect_curve(feature: RankedFeature, amount: Amounts, words: Words) -> Plot:
     span = low - margin, high + margin
     name, description = f"effect_{feature.rank}", words.say("effect", feature)
     plot = Plot(name, feature.label, description, (0, 1), span)
-    plot.height, plot.top, plot.bottom = 84, 4, 16
+    plot.height, plot.top, plot.bottom = 88, 4, 21
     plot.y_axis(
         {tick: amount.tick(tick) for tick in round_ticks(*span, 6) if span[0] <= tick <= span[1]}
     )
@@ -182,13 +182,20 @@ def effect_curve(feature: RankedFeature, amount: Amounts, words: Words) -> Plot:
     if on_line:
         middle = min(on_line, key=lambda pair: abs(pair[0] - start / 2))
         named = [on_line[0], *named, on_line[-1], middle]
-    plot.x_axis(_fitting({x: feature.value_of(point) for x, point in named}, plot))
+    ticks = {x: feature.value_of(point) for x, point in named}
+    fitting = _fitting(ticks, plot, max(28, (plot.width - plot.left) / max(2, len(ticks))))
+    if on_line or fitting == ticks:
+        plot.x_axis(fitting)
+    else:
+        # A level cannot be guessed from its neighbours, so the names take turns on two lines.
+        room = min(1.9 / len(ticks), 0.8) * plot.inner_width
+        upper, lower = (_fitting(dict([*ticks.items()][turn::2]), plot, room) for turn in (0, 1))
+        plot.x_axis(dict.fromkeys(ticks, "") | upper | lower, lines=2)
     return plot
 
 
-def _fitting(ticks: dict[float, str], plot: Plot) -> dict[float, str]:
+def _fitting(ticks: dict[float, str], plot: Plot, room: float) -> dict[float, str]:
     """Those labels that find room, the first ones first."""
-    room = max(28, (plot.width - plot.left) / max(2, len(ticks)))
     kept: dict[float, str] = {}
     spans: list[Point] = []
     for place, whole in ticks.items():

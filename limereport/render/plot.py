@@ -70,10 +70,14 @@ class Plot:
     shapes: list[Shape] = field(default_factory=list)
     captions: list[Caption] = field(default_factory=list)
 
+    @property
+    def inner_width(self) -> float:
+        return self.width - self.left - _RIGHT
+
     def at(self, x: float, y: float) -> Point:
         (x0, x1), (y0, y1) = self.x_range, self.y_range
         across, up = (x - x0) / (x1 - x0), (y - y0) / (y1 - y0)
-        inner = self.width - self.left - _RIGHT, self.height - self.bottom - self.top
+        inner = self.inner_width, self.height - self.bottom - self.top
         return self.left + across * inner[0], self.top + (1 - up) * inner[1]
 
     def areas(self, outlines: Iterable[Iterable[Point]], colour: str) -> None:
@@ -101,14 +105,16 @@ class Plot:
             x, y = self.at(self.x_range[0], value)
             self.write(x - 3, y + 2.4, text, "end")
 
-    def x_axis(self, ticks: Mapping[float, str], label: str = "") -> None:
+    def x_axis(self, ticks: Mapping[float, str], label: str = "", lines: int = 1) -> None:
+        """Crowded labels take turns on several `lines`, with longer marks to the lower ones."""
         (left, y), (right, _) = (self.at(end, self.y_range[0]) for end in self.x_range)
         places = [self.at(value, self.y_range[0])[0] for value in ticks]
-        marks = [[(x, y), (x, y + 2)] for x in places]
+        drops = [(FONT_SIZE + 1) * (turn % lines) for turn in range(len(places))]
+        marks = [[(x, y), (x, y + 2 + drop)] for x, drop in zip(places, drops, strict=True)]
         self.shapes.append(Shape([[(left, y), (right, y)], *marks], "muted", 0.6))
-        for x, text in zip(places, ticks.values(), strict=True):
+        for x, drop, text in zip(places, drops, ticks.values(), strict=True):
             half = text_width(text) / 2
-            self.write(min(max(x, half), self.width - half), y + 10, text)
+            self.write(min(max(x, half), self.width - half), y + 10 + drop, text)
         if label:
             self.write((left + right) / 2, y + 21, label)
 

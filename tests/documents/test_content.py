@@ -9,6 +9,7 @@ import pytest
 from documents.document_kit import Page, loan_risk, loan_table, markdown_page
 
 import limereport
+from limereport.render.plot import text_width
 from limereport.render.view import View
 from limereport.results.summaries import Finding
 
@@ -41,6 +42,35 @@ def test_a_cards_sentence_can_be_checked_against_the_model(loans):
         assert float(own) == pytest.approx(100 * loan_risk(copies)[0, 1], abs=0.051)
         copies[columns[label]] = table[columns[label]]
         assert float(typical) == pytest.approx(100 * loan_risk(copies)[:, 1].mean(), abs=1)
+
+
+def test_only_an_adverse_row_gets_reason_codes(loans):
+    cards = [card for card in View(loans[0]).listing.cards if card.facts["basis"] == "tested"]
+    coded = {
+        side: [card for card in cards if card.facts["side"] == side and "codes" in card.sentence]
+        for side in ("above", "below")
+    }
+    assert coded["above"] and not coded["below"]
+
+
+def test_page_one_links_to_the_row_that_was_asked_for():
+    options = {"rows": 5, "runs": 3, "samples": 200, "quick": True, "jobs": 1}
+    table = loan_table().drop(columns="bad")
+    results = limereport.analyze(loan_risk, table, id="loan", row_id=["L-1008"], **options)
+    first_page = View(results).render("report.html.j2").partition("For the model’s owner")[0]
+    assert 'explains <a href="#limereport-row-8">row 8 (L-1008)</a>' in first_page
+
+
+def test_a_chart_names_each_of_a_few_levels():
+    prices = {"no account": 0, "overdrawn": 1, "under 200": 2, "200 or more": 3, "unknown": 4}
+    table = loan_table()[["dti"]].assign(account=list(prices) * 40)
+    options = {"rows": 30, "runs": 3, "samples": 200, "quick": True, "shap_rows": 0, "jobs": 1}
+    results = limereport.analyze(lambda t: t.account.map(prices) + t.dti / 99, table, **options)
+    names = [own for own in View(results).effect_charts[0].captions if own.anchor == "middle"]
+    assert [own.text for own in names] == list(prices)
+    for left, right in zip(names, names[2:], strict=False):
+        assert right.x - left.x > (text_width(left.text) + text_width(right.text)) / 2
+    assert names[0].y == names[2].y < names[1].y
 
 
 def test_the_ranking_gives_each_features_true_direction(loans):
@@ -77,7 +107,8 @@ def test_a_model_that_hides_is_blamed_and_its_decoy_is_not_named(loans):
     view = View(loans[0].model_copy(update={"findings": [finding]}))
     for page in (Page(view.render("report.html.j2")), Page(view.render("rows.html.j2", "rows"))):
         assert "Debt ratio" not in page.words
-        assert "Severe finding" in page.words[:400]
+        assert page.words.index("Severe finding") < page.words.index("Quote no explanation")
+        assert "Severe finding" in page.words[:500]
     assert view.summary.headline == "No. The fault is the model’s, not LIME’s."
 
 
