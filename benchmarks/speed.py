@@ -21,7 +21,7 @@ from stock import Stock
 
 OURS = (sys.executable, "-m", "limereport.cli")
 COMMANDS = ("loans", "ames", "forest", "classes", "mlp", "pipeline", "wide")
-REPEATS = 3
+SCALE, REPEATS = ("10k", "100k"), 3
 # The default command's explanations, and the sample of them that stock lime and shap are timed on.
 ROWS, RUNS, STOCK_EXPLANATIONS, STOCK_SHAP_ROWS = 1000, 10, 20, 8
 # A small parent keeps this process's memory out of the child's peak.
@@ -64,15 +64,15 @@ def default_command(program, name):
 
 def warm_up(programs):
     """Fit the models, and let Python and numba compile what they keep."""
-    for name in CASES:
+    for name in (*COMMANDS, *SCALE):
         case_files(name)
-    short = ("--rows", 2, "--runs", 2, "--samples", 100, "--quick", "--format", "html")
-    with TemporaryDirectory() as folder:
-        for program in programs:
-            report(program, "loans", Path(folder, f"loans {len(program)}"), *short[:-2])
-            report(program, "ames", Path(folder, f"ames {len(program)}"), *short)
-        for name, rows in (("forest", 110), ("loans", 10), ("ames", 10)):
-            report(OURS, name, Path(folder, name), "--rows", rows, *short[-3:])
+    small, brief = ("--rows", 3, "--runs", 3, "--samples", 100), ("--quick", "--format", "html")
+    commands = [(own, "pipeline", small) for own in programs]
+    commands += [(own, name, small + brief) for own in programs for name in ("loans", "ames")]
+    commands += [(OURS, name, ("--rows", 50, *brief)) for name in ("loans", "ames", "forest")]
+    for program, name, options in commands:
+        with TemporaryDirectory() as folder:
+            report(program, name, Path(folder, "out"), *options)
 
 
 def print_table(title, lines):
@@ -141,7 +141,7 @@ def row(earlier):
 
 
 def scale(earlier):
-    for name in ("10k", "100k"):
+    for name in SCALE:
         with TemporaryDirectory() as folder:
             out = Path(folder, "out")
             seconds, peak = report(OURS, name, out)
