@@ -77,7 +77,7 @@ def warm_up(programs):
 
 def print_table(title, lines):
     """Each line is a dict of its cells by heading."""
-    print(f"\n### {title}\n")
+    print(f"\n## {title}\n")
     for number, line in enumerate(lines):
         if not number:
             print(f"| {' | '.join(line)} |\n|---|{'--:|' * (len(line) - 1)}")

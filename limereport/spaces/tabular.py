@@ -244,6 +244,7 @@ def tabular_space(
     inputs = runs * settings.samples + 2 * orders * values.size
     if recognised and inputs >= recognised.blueprint.least_inputs:
         replica = replicate(prepared, recognised, population.columns)
+        orders = orders if replica else _ORDERS
     del recognised  # It holds a second copy of every tree.
     with workers.share(replica) if replica else nullcontext() as shared:
         is_large = values.size * settings.runs * settings.samples >= _LARGE

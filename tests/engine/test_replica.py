@@ -31,8 +31,10 @@ from limereport.models.replica.descent import Descent
 from limereport.models.replica.elimination import Elimination
 from limereport.settings import Settings
 from limereport.spaces import tabular
+from limereport.spaces.choose import open_space
 from limereport.spaces.population import differs
 from limereport.spaces.replica import build_replica, recognise, replicate
+from limereport.workers import Workers
 
 ROWS = 400
 NUMBERS, WORDS = ["x", "count", "gappy", "single"], ["colour", "town"]
@@ -346,6 +348,7 @@ def test_a_model_that_differs_only_on_mixed_rows_is_declined():
 def test_an_analysis_is_the_same_with_and_without_a_replica(model, monkeypatch):
     model, frame = fitted(model, "classes", "")
     monkeypatch.setattr(trees, "_WORTH_COMPILING", 0)
+    monkeypatch.setattr(tabular, "_ORDERS", tabular._ORDERS_WITH_A_REPLICA)
     built = []
     monkeypatch.setattr(tabular, "replicate", lambda *given: built.append(replicate(*given)))
     without = analyze(model, frame, shap_rows="all").weights
@@ -421,6 +424,15 @@ def test_inputs_and_walks_go_through_in_blocks(monkeypatch):
     monkeypatch.setattr("limereport.spaces.replica._SUMS_AT_ONCE", 500)
     prepared = prepared_for(*fitted(forest(), "classes", "numbers"))
     assert_same_as_model(prepared, replica_for(prepared))
+
+
+def test_a_model_whose_replica_is_dropped_gets_the_walks_of_any_other():
+    model = linear_model.SGDClassifier(loss="modified_huber", random_state=0)
+    prepared, settings = prepared_for(*fitted(model, "binary", "numbers")), Settings.parse({})
+    assert recognise(prepared)
+    with open_space(prepared, np.arange(5), settings, Workers(1)) as space:
+        assert not space.background.replica
+        assert not space.cheap_walks
 
 
 def test_it_works_where_no_cache_can_be_written():
