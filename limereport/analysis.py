@@ -75,7 +75,7 @@ class Measurements:
         return np.isin(np.arange(len(self.space.rows)), rows)
 
     def mean_by_feature(self, values: Any, among: Bools) -> Floats:
-        """Of (rows, slots) values, over some rows. A row without the feature counts as 0."""
+        """The mean of (rows, slots) values over some rows. A row without the feature gives 0."""
         components = self.space.components
         held = (components.feature >= 0) & among[:, None]
         sums = np.bincount(components.feature[held], values[held], len(components.feature_names))

@@ -62,7 +62,7 @@ def first_true(conditions: Sequence[Bools], names: Sequence[str], otherwise: str
 
 
 def known_median(values: Floats) -> float | None:
-    """Of the values that are not NaN, if there are any."""
+    """The median of the values that are not NaN, if there are any."""
     known = values[~np.isnan(values)]
     return float(np.median(known)) if len(known) else None
 

@@ -44,7 +44,7 @@ class Cluster(Workers):
 
     @contextmanager
     def share(self, value: Shared) -> Iterator[Resident[Shared]]:
-        """As a plugin, which the scheduler also gives to a worker that joins or restarts.
+        """Send it as a plugin, which the scheduler also gives to a worker that joins or restarts.
 
         Data that Dask scatters would be lost with the worker that holds it.
         """

@@ -1,6 +1,7 @@
 """The one place that orders the stages."""
 
 from collections.abc import Mapping
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -66,7 +67,7 @@ def run_analysis(
         found = findings.look_for(findings.DISCREDITING, measured)
         sample = np.flatnonzero(measured.sampled_for_shap)
         analysis = Analysis(
-            **{name: getattr(measured, name) for name in Measurements.__dataclass_fields__},
+            **{own.name: getattr(measured, own.name) for own in fields(measured)},
             shapley=_shapley(measured, workers),
             users_shapley=users_shapley,
             shap_sample=_sampled(measured, users_shapley.rows) if users_shapley else sample,
@@ -84,7 +85,7 @@ def _sampled(measured: Measurements, rows: Ints) -> Ints:
 
 
 def _shapley(measured: Measurements, workers: Workers) -> Shapley | None:
-    """For every row, unless --shap-rows asks for fewer."""
+    """SHAP values for every row, unless --shap-rows asks for fewer."""
     space, settings, choice = measured.space, measured.settings, measured.choice
     if not measured.sampled_for_shap.any():
         return None

@@ -110,7 +110,7 @@ def _model_calls(explainer: Explainer) -> int:
 
 
 def _seconds_per_call(space: Space) -> float:
-    """From one batch large enough that a call's overhead does not count."""
+    """Time one batch, which is large enough that a call's overhead does not count."""
     scorer = space.scorer.value
     inputs, seconds = scorer.inputs, scorer.seconds
     row = max(range(len(space.rows)), key=space.slots_of)

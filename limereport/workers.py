@@ -34,7 +34,7 @@ class Resident(Generic[Shared]):
 
 
 def one_blas_thread() -> Any:
-    """Takes effect at once, for the whole process. It is also a context manager."""
+    """Limit BLAS at once, for the whole process. The result is also a context manager."""
     import scipy.linalg  # noqa: F401  (SciPy brings a BLAS of its own, which must be loaded first)
 
     return ThreadpoolController().limit(limits=1, user_api="blas")
@@ -55,7 +55,7 @@ class Workers:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Around a whole analysis."""
+        """Keep the workers ready, for the length of an analysis."""
         with one_blas_thread():
             yield
 

@@ -90,7 +90,7 @@ def by_band(analysis: Analysis) -> list[Band]:
 
 
 def by_cohort(analysis: Analysis) -> list[Cohort]:
-    """The largest of each column first."""
+    """The rates of each --group column's cohorts, the largest cohort first."""
     sampled = analysis.choice.sampled
     return [
         Cohort(column=column, name=name, rates=analysis.rates((names == name) & sampled))

@@ -81,7 +81,7 @@ def summarise_pick(analysis: Analysis, shown: ShownRows) -> Pick | None:
 
 
 def compare(analysis: Analysis) -> Comparison | None:
-    """Over the seeded sample alone: rows that are shown were chosen for being unusual."""
+    """Only the seeded sample counts, since rows that are shown were chosen for being unusual."""
     if analysis.compared is None or analysis.disagreement is None:
         return None
     found, in_sample = analysis.disagreement, np.isin(analysis.compared.rows, analysis.shap_sample)
@@ -113,7 +113,7 @@ def compare(analysis: Analysis) -> Comparison | None:
 
 
 def _variance_over_runs(analysis: Analysis, shapley: Shapley) -> float:
-    """Of the share that agrees. All rows have the same runs, so that noise does not average out."""
+    """The variance of the share that agrees. Rows share their runs, so it does not average out."""
     rates = analysis.pass_rates
     rows, replicated, _ = np.intersect1d(rates.rows, analysis.shap_sample, return_indices=True)
     if not len(rows):

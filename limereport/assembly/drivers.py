@@ -10,7 +10,7 @@ _WITH_CURVES, _MOST_WORDS = 12, 200
 
 
 def rank_drivers(analysis: Analysis) -> Drivers | None:
-    """None for pictures, whose regions differ from row to row."""
+    """Pictures have no ranking, since their regions differ from row to row."""
     space, importance = analysis.space, analysis.importance
     if not space.components.comparable:
         return None

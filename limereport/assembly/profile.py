@@ -15,7 +15,7 @@ _MIDDLES = (np.arange(100) + 0.5) / 100
 
 
 def profile_data(analysis: Analysis) -> Profile | None:
-    """None for texts and pictures, which have no columns and are costly to score."""
+    """Texts and pictures have no profile, since they have no columns and are costly to score."""
     if analysis.space.kind != "table":
         return None
     prepared, settings = analysis.prepared, analysis.settings

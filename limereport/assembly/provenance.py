@@ -45,7 +45,7 @@ def describe_subject(analysis: Analysis) -> Subject:
 
 
 def sources_of(prepared: Prepared, files: Mapping[str, Any]) -> dict[str, Source]:
-    """By role. A frame has no file, so it is named by its type and has no hash."""
+    """Each input, by its role. A frame has no file, so it is named by its type and has no hash."""
     sources = {"model": prepared.model.source, "data": prepared.data_source}
     for role, given in files.items():
         if role == "train" and prepared.train_source:
@@ -60,7 +60,7 @@ def sources_of(prepared: Prepared, files: Mapping[str, Any]) -> dict[str, Source
 
 
 def roles_in_memory(given: Mapping[str, Any]) -> tuple[str, ...]:
-    """Those that are frames, models or functions, and not the names of files."""
+    """The roles that hold frames, models or functions, and not the names of files."""
     return tuple(r for r, own in given.items() if not isinstance(own, str | os.PathLike | None))
 
 

@@ -1,1 +1,1 @@
-"""Arrays in, results out. Nothing here calls the model."""
+"""Turns measurements into verdicts, reasons and rates. Nothing here calls the model."""

@@ -21,7 +21,7 @@ from limereport.settings import Thresholds
 
 @dataclass(frozen=True)
 class Disagreement:
-    """For the rows that have SHAP values."""
+    """How LIME and SHAP compare, in the rows that have SHAP values."""
 
     agreement: Texts  # (rows, slots); "" for a slot in neither method's top k
     severity: Floats  # (rows,): the share of attribution that the methods place differently
@@ -79,7 +79,7 @@ def agreement_of(
 
 
 def alike(lime: Floats, shap: Floats) -> Bools:
-    """So near that only a cut-off can have set them apart."""
+    """Where the two are so near that only a cut-off can have set them apart."""
     return (lime * shap > 0) & (np.abs(lime - shap) < np.maximum(abs(lime), abs(shap)) / 3)
 
 

@@ -11,6 +11,7 @@ from limereport.explain.explainers import Explainer
 from limereport.results.tables import VERDICTS
 
 RANDOM_PICKS = 500
+LISTED_ROWS = 6
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ def build_coverage(component: Ints, stability: Stability, top: int) -> Coverage:
 
 
 def verdict_order(verdict: Texts) -> Ints:
-    """0 for the best."""
+    """Each verdict's place in `VERDICTS`, where the best is 0."""
     return np.select([verdict == name for name in VERDICTS], list(range(len(VERDICTS))))
 
 
@@ -79,9 +80,6 @@ def spread_of_rows(output: Ints, verdict: Texts, usable: Bools, budget: int) -> 
         free = usable & ~np.isin(np.arange(len(output)), picked)
         picked.append(int(np.where(free, repeats, np.inf).argmin()))
     return np.array(picked, int)
-
-
-LISTED_ROWS = 6
 
 
 @dataclass(frozen=True)

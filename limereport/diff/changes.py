@@ -570,7 +570,7 @@ def _hide_alike(old: Results, new: Results, redaction: Redaction) -> tuple[Resul
 def _drift(
     name: str, old: Distribution, new: Distribution, sizes: tuple[float, float]
 ) -> tuple[Drift, float]:
-    """With its p-value. Numbers are cut at the old deciles, and uncommon levels are pooled."""
+    """The drift and its p-value. Numbers are cut at the old deciles, and rare levels are pooled."""
     level = None
     if old.percentiles and new.percentiles:
         values, counts = np.unique(old.percentiles, return_counts=True)
@@ -625,7 +625,7 @@ def _read(chances: Any, matters: Bools) -> Texts:
 
 
 def _shifts(names: Iterable[str], figures: Floats, chances: Floats, smallest: Any) -> list[Shift]:
-    """From (2, names) figures: one family of tests."""
+    """Read (2, names) figures as one family of tests."""
     change = np.abs(figures[1] - figures[0])
     readings = _read(chances, (change >= smallest) & (change > 0))
     return [Shift(*line) for line in zip(names, *figures.tolist(), readings, strict=True)]

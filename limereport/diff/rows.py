@@ -78,7 +78,7 @@ class Pairs:
 
 
 def same_file(old: Results, new: Results, role: str) -> bool | None:
-    """None where either was not a file."""
+    """Whether both had one file in this role, or None where either had no file."""
     first, second = (own.provenance.sha256.get(role) for own in (old, new))
     return first == second if first and second else None
 
@@ -109,7 +109,7 @@ def respelled(own: Results, other: Results) -> Results:
 
 
 def pair_rows(old: Results, new: Results) -> Pairs:
-    """By position in one file. In two files by id, or by position if the values bear it out."""
+    """Pair one file's rows by position, and two files' by id or, if the values agree, position."""
     before, after = old.row_table, new.row_table
     is_one_file = same_file(old, new, "data")
     by_id = not is_one_file and _has_ids(old) and _has_ids(new)
@@ -235,7 +235,7 @@ class Explained:
 
     @classmethod
     def of(cls, results: Results, evidence: Evidence, most: int) -> "Explained":
-        """With at most `most` reasons for a row."""
+        """Read an analysis, keeping at most `most` reasons for a row."""
         table, settings, runs = results.weight_table, results.settings, results.settings.runs
         effect, error, freedom = table.effect, table.effect_error, _MANY_RUNS
         if evidence == "weights":

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Feature:
-    """A feature is one thing that can be perturbed: a column, or a group of one-hot columns.
+    """Describes one thing that can be perturbed: a column, or a group of one-hot columns.
 
     Inside the package every value is a float. A number is itself, and NaN when missing. A date is
     a count of days or seconds. A category is the position of its level, and a missing category is
@@ -47,7 +47,7 @@ class Feature:
 
 @dataclass(frozen=True)
 class Doubt:
-    """A doubt is a guess about the input that could change a prediction. The report names each."""
+    """Records a guess about the input that could change a prediction, for the report to name."""
 
     kind: str  # the finding's template has a sentence for each
     columns: tuple[str, ...] = ()  # only columns that the analysis uses

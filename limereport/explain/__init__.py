@@ -1,1 +1,1 @@
-"""Surrogate fits, repeated runs, the stock engine and Shapley values."""
+"""Asks the model why: LIME's runs, each feature's effect, and Shapley values."""

@@ -27,7 +27,7 @@ def write_document(
     folder: Path,
     document: Document,
 ) -> list[Path]:
-    """As stability.html and stability.pdf, with a card for each row that is `shown`."""
+    """Write stability.html and stability.pdf, with a card for each row that is `shown`."""
     if not {"html", "pdf"} & set(document.format):
         raise LimeReportError("Runs alone give one short document. Give --format html or pdf.")
     rates = {

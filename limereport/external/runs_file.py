@@ -34,7 +34,7 @@ class RowRuns:
 
 
 def read_runs(given: Any, reading: Reading = DETECT) -> list[RowRuns]:
-    """For `limereport stability`, which needs several runs and their weights."""
+    """Read the runs for `limereport stability`, which needs several, with their weights."""
     table = UserTable.read(given, reading)
     name = table.source.name
     found = {role: own for role in (*_NEEDED, *OF_A_RUN, "row") if (own := table.column(role))}
@@ -51,7 +51,7 @@ def read_runs(given: Any, reading: Reading = DETECT) -> list[RowRuns]:
 
 
 def read_log(given: Any, prepared: Prepared, settings: Settings) -> tuple[Source, pd.DataFrame]:
-    """For --explanations. `row` is a position in the data, and `run` counts a row's runs from 0."""
+    """Read --explanations. `row` is a position in the data; `run` counts a row's runs from 0."""
     # A log is seldom written as DATA is, so --decimal and its like only settle what is ambiguous.
     try:
         table = UserTable.read(given, settings.model_copy(update=dict(DETECT)))
@@ -125,7 +125,7 @@ def _from_wide_values(table: UserTable, row: str | None, data_rows: int) -> pd.D
 
 
 def _from_numbered_reasons(table: UserTable, row: str) -> pd.DataFrame:
-    """From a line for each row, with the columns reason_1, reason_2 and so on."""
+    """Read a table that has a line for each row, with the columns reason_1, reason_2 and so on."""
     ranks = {
         own: int(found[1]) for own in table.names if (found := _NUMBERED_REASON.fullmatch(own))
     }

@@ -54,7 +54,7 @@ class Explanations:
 def open_explanations(
     given: Any, prepared: Prepared, settings: Settings, labels: Sequence[Label]
 ) -> Explanations:
-    """From a table's path, a frame, a function, `file.py:name` or `module:name`."""
+    """Open a table's path, a frame, a function, `file.py:name` or `module:name`."""
     if settings.image is not None:
         raise LimeReportError(
             "--explanations cannot match reasons to each picture's own regions. Leave it out."

@@ -79,7 +79,7 @@ def _from_long(table: UserTable, row: str | None, feature: str, value: str) -> S
 
 
 def read_wide(table: UserTable, row: str | None) -> ShapTable:
-    """From a column for each feature, beside any that names the `row`."""
+    """Read a table that has a column for each feature, beside any that names the `row`."""
     index = list(table.frame.get(_PANDAS_INDEX, table.index))
     positions = list(range(len(index)))
     if row is None and index != positions and set(index) == set(positions):
@@ -98,7 +98,7 @@ def read_wide(table: UserTable, row: str | None) -> ShapTable:
 
 
 def read_shapley(source: Any, space: Space, data_rows: int) -> tuple[Shapley, Source]:
-    """From a path or frame, for those analysed rows that it has values for."""
+    """Read a path or frame, for those analysed rows that it has values for."""
     components = space.components
     if not components.comparable:
         raise LimeReportError(

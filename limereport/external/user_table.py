@@ -43,7 +43,7 @@ class UserTable:
         return next((self.names[position] for position in found if position is not None), None)
 
     def labels(self, column: str) -> Texts:
-        """As text. Every line must have one."""
+        """A column's cells as text. None may be empty."""
         self.refuse(column, self.frame[column].isna(), "Fill it in, or remove the line.")
         return np.array([as_text(cell) for cell in self.frame[column]], object)
 
@@ -70,7 +70,7 @@ class UserTable:
 
 
 def row_positions(labels: Sequence[str], data_rows: int, name: str) -> Ints:
-    """Of the cells of a `row` column."""
+    """The positions in the data that the cells of a `row` column name."""
     if wrong := [row for row in labels if not (row.isdecimal() and int(row) < data_rows)]:
         raise LimeReportError(
             f"{name} has the row {listed(wrong)}. 'row' should be a position in the data, "
@@ -80,7 +80,7 @@ def row_positions(labels: Sequence[str], data_rows: int, name: str) -> Ints:
 
 
 def id_positions(labels: Sequence[str], ids: Texts, table: UserTable) -> Ints:
-    """Of the cells of an --id column. A spreadsheet may have changed their case or their zeros."""
+    """The positions of these ids in the data. A spreadsheet may have changed case or zeros."""
     exact, loose = defaultdict(list), defaultdict(list)
     for position, own in enumerate(map(as_text, ids)):
         exact[own].append(position)

@@ -85,7 +85,7 @@ class TableVocabulary:
         self.members = np.array(members, bool).reshape(len(shared), space.slots)
 
     def cite(self, text: str, rows: Ints) -> Cited | None:
-        """None if it matches nothing."""
+        """What the text cites in these rows, or None if it matches nothing."""
         meaning, comparisons = self._look_up(text)
         if meaning is None:
             return None

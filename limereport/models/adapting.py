@@ -1,4 +1,4 @@
-"""This puts any loaded model behind one calling convention, and checks that it can be explained."""
+"""Puts any loaded model behind one calling convention, and checks that it can be explained."""
 
 from collections.abc import Callable, Collection, Hashable, Sequence
 from contextlib import suppress
@@ -21,7 +21,7 @@ from limereport.names import are_positions, find_name, listed, show_levels
 
 @dataclass(frozen=True)
 class _Explained:
-    """This is the part of a model's result that is explained, with its values on the sample."""
+    """Holds the part of a model's result that is explained, with its values on the sample."""
 
     caller: Caller
     outputs: Floats

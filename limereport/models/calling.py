@@ -1,4 +1,4 @@
-"""This calls a model quietly, and turns its failure into a message with an input that shows it."""
+"""Calls a model quietly, and turns its failure into a message with an input that shows it."""
 
 import sys
 import threading
@@ -59,7 +59,7 @@ class _BadOutput(Exception):
 
 @dataclass(frozen=True)
 class Caller:
-    """A caller holds a scoring function, with the way to feed it and to read its result."""
+    """Holds a scoring function, with the way to feed it and to read its result."""
 
     name: str
     score: Callable[[Any], Any]

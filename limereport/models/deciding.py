@@ -1,4 +1,4 @@
-"""This finds the class that a model itself chooses, which need not be its largest output."""
+"""Finds the class that a model itself chooses, which need not be its largest output."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress

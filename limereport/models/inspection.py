@@ -1,4 +1,4 @@
-"""This follows a model's columns through its steps, to learn what it expects of each."""
+"""Follows a model's columns through its steps, to learn what it expects of each."""
 
 from dataclasses import replace
 from typing import Any
@@ -39,9 +39,9 @@ def read_schema(model: Any) -> Schema:
         names = None if _are_invented(first, names) else names
         outline = Schema(names, count, takes_arrays=bool(count) and not names)
     schema = Schema(outline.names, outline.count, takes_arrays=outline.takes_arrays)
-    walk = _Walk(schema)
-    walk.visit(model, list(range(schema.count)) if schema.count else None)
-    schema.unused = set(range(schema.count or 0)) - walk.read
+    reader = _SchemaReader(schema)
+    reader.visit(model, list(range(schema.count)) if schema.count else None)
+    schema.unused = set(range(schema.count or 0)) - reader.read
     if any(expected.native for expected in schema.by_position.values()):
         schema.takes_arrays = False
     return schema
@@ -53,8 +53,8 @@ def _are_invented(step: Any, names: list[str] | None) -> bool:
     return prefix is not None and names == [f"{prefix}{i}" for i in range(len(names or ()))]
 
 
-class _Walk:
-    """A walk visits each step once, and adds what it finds to the schema."""
+class _SchemaReader:
+    """Visits each step once, and adds what it finds to the schema."""
 
     def __init__(self, schema: Schema) -> None:
         self.schema = schema

@@ -1,4 +1,4 @@
-"""This loads the model that a user names, and refuses what is not a fitted model."""
+"""Loads the model that a user names, and refuses what is not a fitted model."""
 
 import hashlib
 import importlib
@@ -53,7 +53,7 @@ _PACKAGES = {
 
 @dataclass(frozen=True)
 class LoadedModel:
-    """A model has been loaded and read, but not yet called."""
+    """Holds a model that has been loaded and read, but not yet called."""
 
     estimator: Any
     source: Source
@@ -71,7 +71,7 @@ class LoadedModel:
 
     @property
     def needs_labels(self) -> bool:
-        """Tell whether --target is needed to tell if the model's output is a class's score."""
+        """Tell whether only --target can show that the model's output is a class's score."""
         return self.scoring.scale is None or self.scoring.if_two_labels is not None
 
 

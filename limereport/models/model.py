@@ -1,4 +1,4 @@
-"""This is what the rest of the package sees of a model."""
+"""Defines what the rest of the package sees of a model."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ Meaning = Literal["anomaly_score", "label"]
 
 @dataclass(frozen=True)
 class Model:
-    """A fitted model stands here behind one calling convention.
+    """Holds a fitted model behind one calling convention.
 
     `call` takes a frame of the model's own columns and dtypes, and returns finite float64 outputs
     of shape (inputs, len(outputs)). It raises LimeReportError when the model fails.

@@ -1,4 +1,4 @@
-"""A schema holds what a fitted model says about the columns that it takes."""
+"""Defines what a fitted model says about the columns that it takes."""
 
 from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ ShareKnown = Callable[[int, Sequence[Any]], float]
 
 @dataclass
 class Expectation:
-    """This is what a model expects of one column. By default it expects nothing."""
+    """Says what a model expects of one column, which by default is nothing."""
 
     numeric: bool = False
     categorical: bool = False
@@ -46,7 +46,7 @@ class CodedColumn:
 
 @dataclass
 class Schema:
-    """These are a model's columns. Without names it takes `count` in order, or any table."""
+    """Describes a model's columns. Without names it takes `count` in order, or any table."""
 
     names: list[str] | None = None
     count: int | None = None

@@ -1,4 +1,4 @@
-"""This finds the method that gives a model's scores, and what the model says that they mean."""
+"""Finds the method that gives a model's scores, and what the model says that they mean."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -17,7 +17,7 @@ ESTIMATOR_LIBRARIES = {"sklearn", "xgboost", "lightgbm", "catboost"}
 
 @dataclass(frozen=True)
 class Scoring:
-    """This is all that is known of a model's outputs before it has been called."""
+    """Holds all that is known of a model's outputs before it has been called."""
 
     score: Callable[[Any], Any]
     scale: Scale | None  # None where only the outputs can tell

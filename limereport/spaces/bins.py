@@ -56,7 +56,7 @@ class Bins:
 
 
 def mean_and_spread(values: Floats) -> tuple[float, float]:
-    """Of finite values at any scale. One repeated value is given back exactly."""
+    """The finite values may have any scale. One repeated value is given back exactly."""
     if not len(values) or values.min() == values.max():
         return (float(values[0]) if len(values) else 0.0), 0.0
     scale = np.abs(values).max()
@@ -179,7 +179,7 @@ def rule_labels(feature: Feature, bins: Bins, values: Floats) -> list[str]:
 
 
 def _show_edge(feature: Feature, whole: bool, edges: Floats, index: int, ordered: Floats) -> str:
-    """With the fewest digits that tell it from its neighbours and keep each value on its side."""
+    """Use the fewest digits that tell it from its neighbours and keep each value on its side."""
     edge = edges[index]
     if whole:
         return _exactly(feature, np.floor(edge))
@@ -203,7 +203,7 @@ def _spellings(feature: Feature, value: float) -> list[str]:
 
 
 def _read(text: str, beside: float) -> float:
-    """In the precision of the value that it is compared with: single precision's 0.1 is 0.1."""
+    """Read a number in the precision of the value beside it: single precision's 0.1 is 0.1."""
     with np.errstate(over="ignore"):
         is_single = float(np.float32(beside)) == beside
         return float(np.float32(text)) if is_single else float(text)

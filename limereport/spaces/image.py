@@ -219,7 +219,7 @@ def draw_thumbnails(mosaic: Mosaic, marks: Texts) -> list[Thumbnail]:
 
 
 def _encode(pixels: Pixels) -> str:
-    """Made from bare pixels, so that no metadata of the file comes along."""
+    """A JPEG is made from bare pixels, so that no metadata of the file comes along."""
     stream = io.BytesIO()
     Image.fromarray(pixels).save(stream, "JPEG", quality=80, subsampling=0)
     return base64.b64encode(stream.getvalue()).decode()

@@ -38,7 +38,7 @@ class Population:
         return self.train[self.sample_rows]
 
     def whole_inputs(self, values: Floats) -> Floats:
-        """With the constants put back."""
+        """The model's inputs, with the constants put back."""
         if len(self.columns) == len(self.template):
             return values
         inputs = np.tile(self.template, (len(values), 1))

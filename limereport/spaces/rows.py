@@ -28,7 +28,7 @@ class Cutoff:
     by_class: bool  # whether a row's side is the model's own choice of class
 
     def above(self, prepared: Prepared, values: Floats, outputs: Floats) -> Bools:
-        """Of coded rows with their outputs. A row that is exactly at the threshold is above it."""
+        """Which coded rows are above it. A row that is exactly at the threshold is."""
         if self.by_class:
             return np.asarray(prepared.decisions(values, outputs) == self.output)
         return outputs[:, self.output] >= self.threshold

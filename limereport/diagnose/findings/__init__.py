@@ -42,7 +42,7 @@ _NAMED_ROWS = 5
 
 
 def look_for(checks: Iterable[Check[Known]], known: Known) -> dict[str, Finding | None]:
-    """By the code of each that could be looked for. Messages are worded after redaction."""
+    """What each check that could be made found, by its code. Messages come after redaction."""
     varies = known.runs.signal is None or known.runs.signal.any()
     in_full = known.space.kind == "table" and not known.settings.quick and varies
     found: dict[str, Finding | None] = {}

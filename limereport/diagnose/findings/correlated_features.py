@@ -45,7 +45,7 @@ def _rank_correlation(pair: Floats) -> float:
 
 
 def _cramers_v(pair: Ints) -> float:
-    """With Bergsma's correction, since many rare levels look associated by chance."""
+    """Bergsma's correction is applied, since many rare levels look associated by chance."""
     (_, a, a_counts), (_, b, b_counts) = (
         np.unique(column, return_inverse=True, return_counts=True) for column in pair.T
     )

@@ -1,4 +1,4 @@
-"""This reports each guess about the model or the data that could change a prediction."""
+"""Reports each guess about the model or the data that could change a prediction."""
 
 import numpy as np
 

@@ -1,9 +1,10 @@
-"""This finds a model whose outputs do not fit --target, as when a step of its training is missing.
+"""Finds a model whose outputs do not fit --target, as when a step of its training is missing.
 
 A weak or reweighted model still ranks the rows and stays near the target's scale, so only the loss
 of one of those two is reported.
 """
 
+from limereport.checks.rates import Z_95
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -22,7 +23,6 @@ from limereport.results.summaries import Fact
 
 _MOST_ROWS = {"table": 5000, "text": 2000, "image": 200}
 _FEWEST_ROWS, _FEWEST_OF_A_CLASS = 20, 10
-_STANDARD_ERRORS = 1.96
 # The rows must rule out a rank correlation of this size, which for two classes is an AUC of 0.6.
 _WEAK_RANKING = 0.2
 # A regression that explains this much of the target is on its scale, however it ranks the rows.
@@ -32,7 +32,7 @@ _OTHER_SCALE = 3
 
 @dataclass(frozen=True)
 class _Ranking:
-    """This is a rank correlation, which for two classes is 2 × AUC − 1, with its error."""
+    """Holds a rank correlation, which for two classes is 2 × AUC − 1, with its error."""
 
     correlation: float
     margin: float
@@ -111,7 +111,7 @@ def _rank(outputs: Floats, target: Floats) -> _Ranking:
     own, true = (pd.Series(values).rank().to_numpy() for values in (outputs, target))
     slope = np.mean((own - own.mean()) * (true - true.mean())) / true.var()
     error = own.std() / true.std() / np.sqrt(len(true) - 1)
-    return _Ranking(float(slope), float(_STANDARD_ERRORS * error))
+    return _Ranking(float(slope), float(Z_95 * error))
 
 
 def _judge_classes(

@@ -1,4 +1,4 @@
-"""This finds a model that acts differently on perturbations than on real rows (Slack et al., 2020).
+"""Finds a model that acts differently on perturbations than on real rows (Slack et al., 2020).
 
 A small model learns the outputs on LIME's perturbations. If what it learned holds on other
 perturbations and fails on real rows, LIME is looking at some other behaviour than the real one.

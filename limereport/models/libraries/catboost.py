@@ -1,4 +1,4 @@
-"""This reads CatBoost's models."""
+"""Reads CatBoost's models."""
 
 from contextlib import suppress
 from functools import partial

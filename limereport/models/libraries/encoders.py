@@ -1,4 +1,4 @@
-"""This reads the encoders that work by a column's name.
+"""Reads the encoders that work by a column's name.
 
 They are DictVectorizer, and those of category_encoders and feature-engine.
 """

@@ -1,4 +1,4 @@
-"""This reads LightGBM's boosters and estimators."""
+"""Reads LightGBM's boosters and estimators."""
 
 import re
 from functools import partial

@@ -1,4 +1,4 @@
-"""This runs an ONNX file, and reads its columns, encoders and classes from the graph."""
+"""Runs an ONNX file, and reads its columns, encoders and classes from the graph."""
 
 from collections.abc import Iterator
 from functools import cached_property, partial

@@ -1,4 +1,4 @@
-"""This reads the fitted results of statsmodels, with or without a formula."""
+"""Reads the fitted results of statsmodels, with or without a formula."""
 
 import re
 from functools import partial
