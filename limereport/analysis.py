@@ -11,12 +11,13 @@ from limereport.arrays import Bools, Floats, Ints, Texts, seeded
 from limereport.checks.disagreement import Disagreement, compare_with_shap
 from limereport.checks.rates import PassRates, rate
 from limereport.checks.reasons import Reasons, find_reasons
-from limereport.checks.served import Audit, Moves, audit, measure_moves
+from limereport.checks.served import Audit, audit
 from limereport.checks.verdicts import DirectTest, Judgement, judge
 from limereport.encoding.prepared import Prepared
 from limereport.explain.effects import Effects
 from limereport.explain.explainers import Explainer
 from limereport.explain.main_effects import PooledPerturbations
+from limereport.explain.moves import Moves, measure_moves
 from limereport.explain.runs import Runs
 from limereport.explain.shapley import Shapley
 from limereport.results.summaries import Rates

@@ -13,7 +13,7 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Texts = NDArray[np.object_]
 
-Record = TypeVar("Record")
+Arrays = TypeVar("Arrays")
 
 _FEW_EDGES = 16
 
@@ -67,14 +67,14 @@ def known_median(values: Floats) -> float | None:
     return float(np.median(known)) if len(known) else None
 
 
-def take(record: Record, positions: Any) -> Record:
+def take(record: Arrays, positions: Any) -> Arrays:
     """Those rows of a dataclass whose arrays, and those of its dataclasses, run over rows first."""
     arrays = {k: v[positions] for k, v in vars(record).items() if isinstance(v, np.ndarray)}
     inner = {k: take(v, positions) for k, v in vars(record).items() if is_dataclass(v)}
     return type(record)(**vars(record) | arrays | inner)
 
 
-def concatenate(records: Sequence[Record]) -> Record:
+def concatenate(records: Sequence[Arrays]) -> Arrays:
     """Joins the arrays of dataclasses that describe consecutive blocks of rows."""
     first = vars(records[0])
     names = [name for name, value in first.items() if isinstance(value, np.ndarray)]

@@ -6,6 +6,7 @@ import numpy as np
 
 from limereport.analysis import Analysis
 from limereport.assembly import breakdowns, coverage, provenance, tabulate
+from limereport.assembly.comparison import summarise_comparison
 from limereport.assembly.drivers import rank_drivers
 from limereport.assembly.profile import profile_data
 from limereport.assembly.served import served_reason_table, summarise_served
@@ -33,7 +34,7 @@ def assemble(
 ) -> Results:
     space, settings, sampled = analysis.space, analysis.settings, analysis.choice.sampled
     shown = choose_shown(analysis.explainer, analysis.judgement, sampled)
-    comparison, decision = coverage.compare(analysis), breakdowns.by_side(analysis)
+    comparison, decision = summarise_comparison(analysis), breakdowns.by_side(analysis)
     served_reasons = served_reason_table(analysis)
     served = summarise_served(analysis, served_reasons)
     named = [

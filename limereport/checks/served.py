@@ -11,30 +11,17 @@ from limereport.checks.stability import at_least
 from limereport.checks.verdicts import NEAR_EFFECT, NEAR_EXPECTED, within
 from limereport.explain.claims import Claims
 from limereport.explain.effects import Effects
-from limereport.explain.shapley import STANDARD_ERRORS, Shapley, joint_effects
+from limereport.explain.moves import INERT, Moves
+from limereport.explain.shapley import STANDARD_ERRORS, Shapley
 from limereport.results.tables import FAULTS
 from limereport.settings import Settings
-from limereport.spaces.base import Space
 
-_REPEATS, _DRAWS = 8, 32
-# Under this share of the row's largest move, a reason has no part in the outcome.
-_INERT = 0.01
 # A reason's share of the row's largest weight may be this many times its share of the effects.
 _OVERSTATED = 10
 # A reason that was left out must be larger by this factor, so that a near tie is no fault.
 _CLEARLY_LARGER = 1.25
 # From this share on, explanations are taken to list one direction on purpose.
 _ONE_SIDED = 0.95
-
-
-@dataclass(frozen=True)
-class Moves:
-    """What replacing each unit does to each row. Arrays are (rows, units)."""
-
-    effect: Floats
-    error: Floats
-    reach: Floats  # the mean |change|, which is 0 only where no value moves the output
-    inert: Bools  # where that is next to nothing, both in this row and among all outputs
 
 
 @dataclass(frozen=True)
@@ -81,25 +68,6 @@ def leading_slots(members: Bools) -> Ints:
     return np.array([*range(members.shape[1]), *members.argmax(axis=1), -1])
 
 
-def measure_moves(space: Space, effects: Effects, members: Bools) -> Moves:
-    """The slots of a code are replaced together, from the same reference row."""
-    count, codes = len(space.rows), len(members)
-    rows, replaced = np.arange(count).repeat(codes), np.tile(members, (count, 1))
-    shifts = (np.arange(_REPEATS) + 0.5) / _REPEATS
-    joint = np.array([joint_effects(space, rows, replaced, _DRAWS, shift) for shift in shifts])
-    joint = joint.reshape(_REPEATS, count, codes)
-    mean, error = joint.mean(axis=0), joint.std(axis=0, ddof=1) / np.sqrt(_REPEATS)
-    reach = space.grid.by_slot(np.abs(effects.curves) * space.grid.share)
-    nothing = np.zeros((count, 1))
-    reach = np.hstack([reach, np.maximum(reach @ members.T, np.abs(mean)), nothing])
-    return Moves(
-        np.hstack([effects.effect, mean, nothing]),
-        np.hstack([effects.error, error, nothing]),
-        reach,
-        reach <= _INERT * np.minimum(reach.max(axis=1), space.rows.spread)[:, None],
-    )
-
-
 def audit(
     claims: Claims,
     moves: Moves,
@@ -123,12 +91,12 @@ def audit(
         return most[row]
 
     # Two redundant causes do nothing alone, and SHAP sees that they are not idle.
-    idle = moves.inert & (np.abs(shap) <= _INERT * np.abs(shap).max(axis=1, keepdims=True))
+    idle = moves.inert & (np.abs(shap) <= INERT * np.abs(shap).max(axis=1, keepdims=True))
     effect, attributed = moves.effect[line], shap[line]
     way = np.where(served.stated == 0, np.sign(effect), served.stated)
     upwards, downwards = (np.maximum(side * moves.effect, 0).max(axis=1)[row] for side in (1, -1))
     top = np.where(effect > 0, upwards, downwards)
-    decided = np.abs(effect) > np.maximum(STANDARD_ERRORS * moves.error[line], _INERT * top)
+    decided = np.abs(effect) > np.maximum(STANDARD_ERRORS * moves.error[line], INERT * top)
     decided &= effect * attributed >= 0
     tested = _tested(
         moves, by_unit, adverse, np.arange(moves.effect.shape[1]) < _slots(claims), settings

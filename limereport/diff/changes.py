@@ -1,7 +1,6 @@
 """What changed between two analyses, and whether the model or the data changed it.
 
-A figure has changed when it moved by more than chance, and by enough to matter. This module gives
-facts alone, and `templates/words/diff.html.j2` words them.
+This module gives facts alone, and `templates/words/diff.html.j2` words them.
 """
 
 from collections.abc import Iterable, Sequence
@@ -14,34 +13,23 @@ import pandas as pd
 from scipy.stats import fisher_exact
 
 from limereport.arrays import Bools, Floats, Texts, first_true
-from limereport.checks.rates import Z_95, Noise, population_stability, rate
+from limereport.checks.rates import Z_95, Noise, rate
 from limereport.diff import rows
-from limereport.diff.rows import (
-    FEWEST_ROWS,
-    Answer,
-    Evidence,
-    Explained,
-    Served,
-    discovered,
-    inputs_of,
-    same_file,
+from limereport.diff.rows import FEWEST_ROWS, Account, Answer, Evidence, Told, inputs_of, same_file
+from limereport.diff.shifts import (
+    SMALLEST,
+    Drift,
+    Shift,
+    measure_drift,
+    read_chances,
+    read_shifts,
 )
 from limereport.errors import LimeReportError
-from limereport.results.profile import RAREST_LEVEL, Distribution
 from limereport.results.redaction import redact
 from limereport.results.results import Results
 from limereport.results.summaries import Decision
 from limereport.settings import Redaction, Thresholds, flag
 
-# The smallest changes that matter.
-SMALLEST = {
-    "psi": 0.1,  # the usual mark of a moderate shift in credit scoring
-    "output": 0.05,  # in its standard deviations
-    "share": 0.05,  # of the rows: those that have a main reason, or pass a check
-    "importance": 0.1,  # of the feature's own
-    "beside_largest": 0.02,  # of the largest importance
-    "effect": rows.SMALLEST_MOVE,
-}
 _MOST_WORDS = 500
 _PERCENTILES = (10, 50, 90)
 
@@ -66,27 +54,6 @@ class Obstacle:
 
 
 @dataclass(frozen=True)
-class Shift:
-    """One figure, before and after."""
-
-    name: str
-    old: float
-    new: float
-    reading: str  # "changed", "small", "chance" or "untested"
-
-
-@dataclass(frozen=True)
-class Drift:
-    """How far one input's distribution moved."""
-
-    name: str
-    psi: float
-    reading: str
-    typical: tuple[str, str]
-    level: Shift | None  # the one whose share moved most; for a number, its missing values if any
-
-
-@dataclass(frozen=True)
 class ChangedRow:
     """A row whose decision or reasons changed. Each pair is the old and the new."""
 
@@ -97,7 +64,7 @@ class ChangedRow:
     decision: tuple[str, str]  # a side or a class, or empty where there is no decision
     reason_change: str  # as from `compare_reasons`
     reasons: tuple[list[tuple[str, float]], list[tuple[str, float]]]
-    served: tuple[Served, Served]  # empty unless two logs are compared
+    served: tuple[Told, Told]  # empty unless two logs are compared
 
 
 class Changes:
@@ -198,9 +165,13 @@ class Changes:
             return []
         before, after = self.old.profile.inputs, self.new.profile.inputs
         sizes = self.old.subject.data_rows, self.new.subject.data_rows
-        found = [_drift(name, before[name], after[name], sizes) for name in before if name in after]
+        found = [
+            measure_drift(name, before[name], after[name], sizes)
+            for name in before
+            if name in after
+        ]
         psi = np.array([drift.psi for drift, _ in found])
-        readings = _read([chance for _, chance in found], psi >= SMALLEST["psi"])
+        readings = read_chances([chance for _, chance in found], psi >= SMALLEST["psi"])
         drifts = [replace(own, reading=r) for (own, _), r in zip(found, readings, strict=True)]
         return sorted(drifts, key=lambda drift: (drift.reading != "changed", -drift.psi))
 
@@ -219,13 +190,17 @@ class Changes:
             values = [own.row_table.prediction[:, None] for own in self.sides]
             means, chance = self.pairs.compare_means(values, self._sampled)
             spread = max(float(np.median(own.row_table.output_spread)) for own in self.sides)
-            return _shifts(["mean"], means, chance, SMALLEST["output"] * spread)
-        drift, by_shape = _drift("", first.output, second.output, (first.scored, second.scored))
+            return read_shifts(["mean"], means, chance, SMALLEST["output"] * spread)
+        drift, by_shape = measure_drift(
+            "", first.output, second.output, (first.scored, second.scored)
+        )
         noise = Noise.of(*((p.spread**2 / p.scored, max(1, p.scored - 1)) for p in (first, second)))
         chances = np.array([noise.chance_of(np.array(second.mean - first.mean)), by_shape])
         figures = np.array([[first.mean, 0], [second.mean, drift.psi]])
         smallest = [SMALLEST["output"] * max(first.spread, second.spread), SMALLEST["psi"]]
-        return _shifts(["mean", "psi"], figures, self._unless_exact(chances), np.array(smallest))
+        return read_shifts(
+            ["mean", "psi"], figures, self._unless_exact(chances), np.array(smallest)
+        )
 
     @cached_property
     def output_percentiles(self) -> list[Shift]:
@@ -282,13 +257,13 @@ class Changes:
         names = [self.cutoff.sides[0].side] if self.cutoff else sorted({*np.hstack(self._decided)})
         if (shares := self._whole_shares()) is None:
             values = [1.0 * (own[:, None] == np.array(names, object)) for own in self._decided]
-            return _shifts(names, *self.pairs.compare_means(values, self._sampled), 0)
+            return read_shifts(names, *self.pairs.compare_means(values, self._sampled), 0)
         names = names if self.cutoff else list(shares[0] | shares[1])
         figures = np.array([[own.get(name, 0.0) for name in names] for own in shares])
         sizes = np.array(self.described_rows)
         counts = (figures.T * sizes).round().astype(int)
         chances = np.array([fisher_exact([own, sizes - own]).pvalue for own in counts])
-        return _shifts(names, figures, self._unless_exact(chances), 0)
+        return read_shifts(names, figures, self._unless_exact(chances), 0)
 
     def _whole_shares(self) -> list[dict[str, float]] | None:
         profiles = [own for own in self.profiles or () if own]
@@ -318,10 +293,10 @@ class Changes:
         return self._differing(_DECIDE_REASONS[self.evidence])
 
     @cached_property
-    def _explained(self) -> list[Explained]:
+    def _explained(self) -> list[Account]:
         most = min(own.settings.reasons for own in self.sides)
         sides = () if self.against_reasons else self.sides
-        return [Explained.of(own, self.evidence, most) for own in sides]
+        return [Account.of(own, self.evidence, most) for own in sides]
 
     @cached_property
     def _features(self) -> "pd.Index[str]":
@@ -331,7 +306,7 @@ class Changes:
         order = total[total > 0].sort_values(ascending=False, kind="stable").index
         return order[: None if self.new.subject.kind == "table" else _MOST_WORDS]
 
-    def _by_row(self, own: Explained, values: "pd.Series[Any]") -> Floats:
+    def _by_row(self, own: Account, values: "pd.Series[Any]") -> Floats:
         """(rows, features), of values that are given for each of its lines."""
         table = np.zeros((len(own.ranked), len(self._features)))
         at = self._features.get_indexer(pd.Index(own.lines["feature"]))
@@ -358,7 +333,7 @@ class Changes:
         # That an input came or went is a fact, however little it did.
         is_fact = self._features.isin([*self.removed, *self.added])
         is_fact &= self.new.subject.kind == "table"
-        shifts = _shifts(
+        shifts = read_shifts(
             self._features, means, np.where(is_fact, 0, chances), np.where(is_fact, 0, smallest)
         )
         return _changed_first(shifts)
@@ -386,7 +361,9 @@ class Changes:
         if not all(own.any() for own in among):
             return []
         leads = [self._by_row(own, own.lines["rank"] == 1) for own in self._explained]
-        shifts = _shifts(self._features, *self.pairs.compare_means(leads, among), SMALLEST["share"])
+        shifts = read_shifts(
+            self._features, *self.pairs.compare_means(leads, among), SMALLEST["share"]
+        )
         shifts.sort(key=lambda own: -own.old - own.new)
         return _changed_first([own for own in shifts if own.old or own.new])
 
@@ -404,7 +381,7 @@ class Changes:
         return counts | {"compared": int((self._reason_changes != "").sum())}
 
     @cached_property
-    def served(self) -> list[tuple[Served, Served]]:
+    def served(self) -> list[tuple[Told, Told]]:
         """For each pair, where two logs are compared. A function's reasons vary from run to run."""
         logs = [own.served for own in self.sides if own.served and own.served.source == "log"]
         if len(logs) < 2 or not rows.parts_match(*self.sides):
@@ -473,7 +450,7 @@ class Changes:
                 names.append(name)
                 figures.append((first.share, second.share))
                 chances.append(self._chance_of_rate(name, rises=second.share > first.share))
-        shifts = _shifts(names, np.array(figures).T, np.array(chances), SMALLEST["share"])
+        shifts = read_shifts(names, np.array(figures).T, np.array(chances), SMALLEST["share"])
         return sorted(shifts, key=lambda own: own.name != "upheld")
 
     def _chance_of_rate(self, name: str, rises: bool) -> float:
@@ -567,40 +544,6 @@ def _hide_alike(old: Results, new: Results, redaction: Redaction) -> tuple[Resul
     return sides[0], sides[1]
 
 
-def _drift(
-    name: str, old: Distribution, new: Distribution, sizes: tuple[float, float]
-) -> tuple[Drift, float]:
-    """The drift and its p-value. Numbers are cut at the old deciles, and rare levels are pooled."""
-    level = None
-    if old.percentiles and new.percentiles:
-        values, counts = np.unique(old.percentiles, return_counts=True)
-        # A value that a tenth of the rows have is a bin of its own.
-        edges = np.union1d(old.percentiles[9:-1:10], np.nextafter(values[counts >= 10], -np.inf))
-        binned = [
-            np.bincount(np.searchsorted(edges, own.percentiles), minlength=len(edges) + 1)
-            * ((1 - own.missing) / len(own.percentiles))
-            for own in (old, new)
-        ]
-        shares = np.column_stack([binned, [old.missing, new.missing]])
-        if abs(new.missing - old.missing) >= SMALLEST["share"]:
-            level = Shift("missing", old.missing, new.missing, "untested")
-    else:
-        names = sorted(old.levels | new.levels)
-        shares = np.array([[own.levels.get(name, 0.0) for name in names] for own in (old, new)])
-        if names:
-            # Of a level that gained what another lost, the gain reads better.
-            at = int(
-                np.lexsort((shares[1] - shares[0], np.abs(shares[1] - shares[0]).round(9)))[-1]
-            )
-            level = Shift(names[at], shares[0, at], shares[1, at], "untested")
-        shares = shares[:, shares.max(axis=0) >= 5 * RAREST_LEVEL]
-        shares = np.column_stack([shares, 1 - shares.sum(axis=1)])
-    # The stored shares cannot tell none of the rows from a few in a thousand.
-    shares = np.maximum(shares[:, shares.max(axis=0) > 1e-9], RAREST_LEVEL / 2)
-    psi, chance = population_stability(shares * np.array(sizes)[:, None])
-    return Drift(name, psi, "untested", (old.typical, new.typical), level), chance
-
-
 def _outcomes(results: Results, name: str) -> Floats:
     """For each row, 1 if it passed, 0 if it failed and NaN if it was not checked."""
     table, weights = results.row_table, results.weight_table
@@ -615,20 +558,6 @@ def _outcomes(results: Results, name: str) -> Floats:
         "sized": np.isin(table.row, weights.row[weights.status == "size"]),
     }
     return np.asarray(passes[name], np.float64)
-
-
-def _read(chances: Any, matters: Bools) -> Texts:
-    chances = np.asarray(chances, float)
-    real = discovered(chances)
-    kinds = [np.isnan(chances), ~matters, real]
-    return first_true(kinds, ["untested", "small", "changed"], "chance")
-
-
-def _shifts(names: Iterable[str], figures: Floats, chances: Floats, smallest: Any) -> list[Shift]:
-    """Read (2, names) figures as one family of tests."""
-    change = np.abs(figures[1] - figures[0])
-    readings = _read(chances, (change >= smallest) & (change > 0))
-    return [Shift(*line) for line in zip(names, *figures.tolist(), readings, strict=True)]
 
 
 def _changed_first(shifts: list[Shift]) -> list[Shift]:

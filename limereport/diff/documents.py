@@ -6,8 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from limereport.diff.changes import SMALLEST, Changes
+from limereport.diff.changes import Changes
 from limereport.diff.rows import FEWEST_ROWS
+from limereport.diff.shifts import SMALLEST
 from limereport.errors import LimeReportWarning
 from limereport.output.csv import render_csv
 from limereport.output.folder import write_files

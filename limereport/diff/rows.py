@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from scipy.stats import false_discovery_control
 
 from limereport.arrays import Bools, Floats, Ints, Texts, first_true, ratio
 from limereport.checks.rates import Noise
+from limereport.diff.shifts import SMALLEST, discovered
 from limereport.names import find_name
 from limereport.results.record import HIDDEN
 from limereport.results.results import Results
@@ -18,14 +18,10 @@ Answer = Literal["changed", "same", "unknown"]
 # What stands for a row's reasons: the best that both analyses hold.
 Evidence = Literal["tested", "effects", "weights"]
 # What one row was told, by rank: each reason with "raises", "lowers" or no direction.
-Served = list[tuple[str, str]]
+Told = list[tuple[str, str]]
 
-# For each family of tests. All the families together then stay under one false alarm in 100.
-FALSE_ALARM = 0.001
 # With fewer, the spread between rows is not known well enough to allow for.
 FEWEST_ROWS = 20
-# Of the row's largest effect. Reasons that change places by less were all but tied.
-SMALLEST_MOVE = 0.05
 # In standard deviations of the output. Less is rounding, as between two builds of one library.
 _ROUNDING = 1e-3
 # An effect's error is not estimated from runs, so it is as good as normal.
@@ -226,7 +222,7 @@ def best_evidence(old: Results, new: Results) -> Evidence:
 
 
 @dataclass(frozen=True)
-class Explained:
+class Account:
     """One analysis's account of its rows, in one shape whatever the evidence."""
 
     lines: pd.DataFrame  # line (of the row table), feature, effect, error, and rank or NaN
@@ -234,7 +230,7 @@ class Explained:
     freedom: int  # of the errors
 
     @classmethod
-    def of(cls, results: Results, evidence: Evidence, most: int) -> "Explained":
+    def of(cls, results: Results, evidence: Evidence, most: int) -> "Account":
         """Read an analysis, keeping at most `most` reasons for a row."""
         table, settings, runs = results.weight_table, results.settings, results.settings.runs
         effect, error, freedom = table.effect, table.effect_error, _MANY_RUNS
@@ -268,7 +264,7 @@ class Explained:
         return list(found.values())
 
 
-def compare_reasons(old: Explained, new: Explained, pairs: Pairs, evidence: Evidence) -> Texts:
+def compare_reasons(old: Account, new: Account, pairs: Pairs, evidence: Evidence) -> Texts:
     """For each pair: "main" or "other" for the reason that changed, "same", or "" if not compared.
 
     SHAP's sampling can tip a borderline reason either way, and LIME's can swap any two. So a
@@ -289,7 +285,7 @@ def compare_reasons(old: Explained, new: Explained, pairs: Pairs, evidence: Evid
     if evidence != "weights":
         # No seed moves an output, so such a row needs no further proof that something changed.
         is_sure |= pairs.differ[pair]
-    moved = is_sure & (np.abs(change) >= SMALLEST_MOVE * largest[pair])
+    moved = is_sure & (np.abs(change) >= SMALLEST["effect"] * largest[pair])
 
     def changed(held: Bools) -> Bools:
         before, after = np.sign(effect) * held
@@ -300,20 +296,12 @@ def compare_reasons(old: Explained, new: Explained, pairs: Pairs, evidence: Evid
     return first_true(kinds, ["", "main", "other"], "same")
 
 
-def served_reasons(results: Results, lines: Ints, most: int, directed: bool) -> list[Served]:
+def served_reasons(results: Results, lines: Ints, most: int, directed: bool) -> list[Told]:
     """For each of these rows, the first `most` reasons that it was served."""
     table = results.served_reason_table
     assert table is not None
-    found: dict[int, Served] = {row: [] for row in results.row_table.row[lines].tolist()}
+    found: dict[int, Told] = {row: [] for row in results.row_table.row[lines].tolist()}
     for at in np.flatnonzero(table.result != "left_out"):
         if (own := found.get(table.row[at])) is not None and len(own) < most:
             own.append((table.reason[at], table.stated[at] if directed else ""))
     return list(found.values())
-
-
-def discovered(chances: Floats) -> Bools:
-    """Which of a family's p-values stand, by Benjamini and Hochberg's rule. NaN is no test."""
-    tested, found = ~np.isnan(chances), np.zeros(len(chances), bool)
-    if tested.any():
-        found[tested] = false_discovery_control(chances[tested]) <= FALSE_ALARM
-    return found

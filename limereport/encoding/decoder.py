@@ -85,7 +85,7 @@ class LevelCoder:
 
 
 @dataclass(frozen=True)
-class Slot:
+class ModelColumn:
     """Describes one column of the model. One that the model drops unread has no feature."""
 
     label: Hashable
@@ -97,29 +97,29 @@ class Slot:
 class Decoder:
     """Makes the model's frame from coded rows."""
 
-    slots: Sequence[Slot]
+    columns: Sequence[ModelColumn]
 
     def __call__(self, values: Floats) -> pd.DataFrame:
         by_feature = np.asarray(values, np.float64, order="F").T
         if self._float_features is not None:
-            labels = pd.Index([slot.label for slot in self.slots])
+            labels = pd.Index([own.label for own in self.columns])
             return pd.DataFrame(by_feature[self._float_features].T, columns=labels, copy=False)
         index = pd.RangeIndex(len(values))
-        columns = {}
-        for slot in self.slots:
-            column = slot.coder(by_feature[slot.feature]) if slot.coder else np.zeros(len(index))
+        cells = {}
+        for own in self.columns:
+            column = own.coder(by_feature[own.feature]) if own.coder else np.zeros(len(index))
             if pd.api.types.is_object_dtype(column.dtype):
                 # Stated, or pandas would convert strings that the model only converts back.
                 column = pd.Series(np.asarray(column), index, dtype=object, copy=False)
-            columns[slot.label] = column
-        return pd.DataFrame(columns, index, copy=False)
+            cells[own.label] = column
+        return pd.DataFrame(cells, index, copy=False)
 
     @cached_property
     def _float_features(self) -> list[int] | None:
         """Where no column needs decoding, the frame is made in one piece."""
         features = [
-            slot.feature
-            for slot in self.slots
-            if slot.feature is not None and slot.coder == NumberCoder(np.dtype(float))
+            own.feature
+            for own in self.columns
+            if own.feature is not None and own.coder == NumberCoder(np.dtype(float))
         ]
-        return features if len(features) == len(self.slots) else None
+        return features if len(features) == len(self.columns) else None

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from limereport.arrays import Floats
-from limereport.encoding.dataset import Dataset, Part
+from limereport.encoding.dataset import Dataset, LoadedTable
 from limereport.encoding.media import read_column
 from limereport.encoding.probing import Match, try_sample
 from limereport.errors import LimeReportError, cause
@@ -91,7 +91,7 @@ def match_images(loaded: LoadedModel, data: Any, train: Any, settings: Settings)
 
 def _read_images(data: Any, train: Any, settings: Settings) -> tuple[Dataset, ImageFiles]:
     dataset, cells = read_column("image", data, train, settings)
-    parts: list[Part] = []
+    parts: list[LoadedTable] = []
     paths: list[Path] = []
     for part, given in zip(dataset.parts, (data, train), strict=False):
         folder = Path(given).parent if isinstance(given, str | PathLike) else Path.cwd()
@@ -113,7 +113,7 @@ def data_sha256(path: Path, settings: Settings) -> str | None:
     return _read_images(path, None, only)[0].parts[0].source().sha256
 
 
-def _find(folder: Path, cell: str, row: int, part: Part) -> Path:
+def _find(folder: Path, cell: str, row: int, part: LoadedTable) -> Path:
     path = folder / cell.strip()
     try:
         if path.is_file():

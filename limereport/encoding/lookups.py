@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from limereport.arrays import Floats
-from limereport.encoding.decoder import Decoder, LevelCoder, Slot
+from limereport.encoding.decoder import Decoder, LevelCoder, ModelColumn
 from limereport.encoding.prepared import Prepared
 from limereport.models.calling import Caller, ModelFailure
 from limereport.models.structure import branch_inputs
@@ -150,13 +150,13 @@ def _candidates(pipeline: Any, decoder: Decoder, method: str, encoded: Any) -> l
     return candidates
 
 
-def _parts(columns: Any, decoder: Decoder) -> list[Callable[[Floats], Any]]:
+def _parts(splitter: Any, decoder: Decoder) -> list[Callable[[Floats], Any]]:
     parts: list[Callable[[Floats], Any]] = []
-    for _, transformer, selection in columns.transformers_:
-        slots = [decoder.slots[position] for position in branch_inputs(columns, selection)]
-        if slots and transformer != "drop":
-            branch = _Branch(Decoder(slots), transformer, np.isscalar(selection))
-            parts += _lookups(transformer, slots) or [branch]
+    for _, transformer, selection in splitter.transformers_:
+        columns = [decoder.columns[position] for position in branch_inputs(splitter, selection)]
+        if columns and transformer != "drop":
+            branch = _Branch(Decoder(columns), transformer, np.isscalar(selection))
+            parts += _lookups(transformer, columns) or [branch]
     return parts
 
 
@@ -165,23 +165,23 @@ def _kind(step: Any) -> str:
     return type(step).__name__ if type(step).__module__.startswith("sklearn.") else ""
 
 
-def _lookups(encoder: Any, slots: list[Slot]) -> list[_Lookup] | None:
+def _lookups(encoder: Any, columns: list[ModelColumn]) -> list[_Lookup] | None:
     """Make a lookup for each column, if the encoder treats each alone."""
     from scipy import sparse
 
     steps = [step for _, step in encoder.steps] if _kind(encoder) == "Pipeline" else [encoder]
-    coders = [slot.coder for slot in slots if isinstance(slot.coder, LevelCoder)]
-    features = [slot.feature for slot in slots if slot.feature is not None]
+    coders = [own.coder for own in columns if isinstance(own.coder, LevelCoder)]
+    features = [own.feature for own in columns if own.feature is not None]
     sizes = [len(coder.levels) for coder in coders]
     by_column = all(_kind(step) in _BY_COLUMN for step in steps)
-    if not by_column or len(coders) < len(slots) or sum(sizes) > _MOST_LEVELS:
+    if not by_column or len(coders) < len(columns) or sum(sizes) > _MOST_LEVELS:
         return None
 
     # One column at a time runs through its levels, which shows the outputs that are its own.
-    varied = np.repeat(np.arange(len(slots)), sizes)
-    codes = np.zeros((len(varied), len(slots)))
+    varied = np.repeat(np.arange(len(columns)), sizes)
+    codes = np.zeros((len(varied), len(columns)))
     codes[np.arange(len(varied)), varied] = np.concatenate([np.arange(size) for size in sizes])
-    inputs = Decoder([replace(slot, feature=index) for index, slot in enumerate(slots)])(codes)
+    inputs = Decoder([replace(own, feature=index) for index, own in enumerate(columns)])(codes)
     encoded = encoder.transform(inputs)
     if not (isinstance(encoded, np.ndarray) or sparse.issparse(encoded)):
         return None

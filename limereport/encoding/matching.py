@@ -9,9 +9,10 @@ from limereport.arrays import Floats, Texts
 from limereport.encoding.dataset import open_data, read_inputs
 from limereport.encoding.images import match_images
 from limereport.encoding.lookups import with_lookups
-from limereport.encoding.media import PreparedMedia, match_texts
+from limereport.encoding.media import PreparedMedia
 from limereport.encoding.prepared import Prepared
 from limereport.encoding.probing import Match, match_table, spread_rows
+from limereport.encoding.texts import match_texts
 from limereport.errors import LimeReportError
 from limereport.models.adapting import check_varies
 from limereport.models.deciding import learn_threshold
@@ -62,7 +63,7 @@ def _match_rows(loaded: LoadedModel, table: OpenedTable, train: Any, settings: S
         if hints and not loaded.schema.names:
             error.args = (f"{error} {next(iter(hints.values()))}",)
         raise
-    read = inputs.parts[0].layout.inputs.values()
+    read = inputs.parts[0].positions.inputs.values()
     return replace(match, notes=match.notes + [hints[at] for at in read if at in hints])
 
 
@@ -97,7 +98,7 @@ def _assemble(kind: type[Prepared], match: Match) -> Prepared:
         ids=first.ids(),
         groups=dataset.groups,
         doubts=dataset.doubts,
-        ignored=tuple(n for i, n in enumerate(first.table.names) if i not in first.layout.used),
+        ignored=tuple(n for i, n in enumerate(first.table.names) if i not in first.positions.used),
         notes=tuple(dict.fromkeys([*notes, *dataset.notes, *match.notes])),
     )
 

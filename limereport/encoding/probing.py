@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 
 from limereport.arrays import Bools, Floats, Ints
-from limereport.encoding.dataset import Dataset, ModelInputs, Part
-from limereport.encoding.features import WORD_FORMS, Form, InputColumn
+from limereport.encoding.dataset import Dataset, LoadedTable, ModelInputs
+from limereport.encoding.forms import WORD_FORMS, Form, InputColumn
 from limereport.encoding.prepared import Doubt
 from limereport.errors import LimeReportError
 from limereport.models.adapting import adapt
@@ -50,7 +50,7 @@ def spread_rows(count: int, size: int) -> Ints:
 
 
 def try_sample(
-    loaded: LoadedModel, parts: Sequence[Part], sample: Any, **feeding: Any
+    loaded: LoadedModel, parts: Sequence[LoadedTable], sample: Any, **feeding: Any
 ) -> tuple[Model, list[str]]:
     """Adapt the model to a sample of its inputs, or raise ModelFailure."""
     target, two_labels = parts[-1].target(), None
@@ -185,7 +185,7 @@ class _Search:
             inputs.parts,
             inputs.frame(forms, self.rows if rows is None else rows),
             takes_arrays=takes_arrays,
-            unread=[slot.label for slot in inputs.decoder(every).slots if slot.coder is None],
+            unread=[own.label for own in inputs.decoder(every).columns if own.coder is None],
             redacted=[inputs.labels[position] for form in hidden for position in form.coders],
         )
 

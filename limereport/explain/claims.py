@@ -7,7 +7,7 @@ several. The last unit, -1, stands for whatever the model does not read.
 from dataclasses import dataclass
 
 from limereport.arrays import Bools, Floats, Ints, Texts
-from limereport.results.served import Form, Origin
+from limereport.results.served import Origin, ServedForm
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Claims:
 
     origin: Origin
     name: str
-    form: Form
+    form: ServedForm
     reasons: ServedReasons
     codes: tuple[str, ...]  # that cover several slots; none unless some code was served
     members: Bools  # (codes, slots)

@@ -28,7 +28,7 @@ from limereport.external.vocabulary import Cited, TableVocabulary, WordVocabular
 from limereport.models.calling import MODEL_ERRORS, Quiet
 from limereport.models.loading import REFERENCE, load_reference
 from limereport.names import listed
-from limereport.results.served import Form, Origin
+from limereport.results.served import Origin, ServedForm
 from limereport.results.subject import Label
 from limereport.settings import Settings
 from limereport.sources import Source
@@ -74,7 +74,7 @@ def open_explanations(
     return Explanations(source, np.unique(lines["row"]), explainer)
 
 
-class _Served(Explainer):
+class _ServedExplainer(Explainer):
     """Turns lines of row, run, feature and weight or rank into runs, and into claims to test."""
 
     origin: Origin
@@ -223,7 +223,7 @@ class _Served(Explainer):
         return f"{len(texts):,} hidden reason(s)" if is_secret else listed(texts)
 
 
-class ServedLog(_Served):
+class ServedLog(_ServedExplainer):
     """Explanations that were recorded as they were served."""
 
     origin = "log"
@@ -246,7 +246,7 @@ class ServedLog(_Served):
         return lines.assign(row=np.searchsorted(numbers, lines["row"].to_numpy()))
 
 
-class ServedFunction(_Served):
+class ServedFunction(_ServedExplainer):
     """A team's own explainer, called on one row at a time as it is in production."""
 
     origin = "function"
@@ -355,7 +355,7 @@ def global_seed(seed: int, *keys: int) -> Iterator[None]:
         random.setstate(states[1])
 
 
-def _form(reasons: pd.DataFrame) -> Form:
+def _form(reasons: pd.DataFrame) -> ServedForm:
     if reasons["weight"].isna().all():
         return "ranks"
     if reasons["is_slope"].any():

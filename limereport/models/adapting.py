@@ -20,7 +20,7 @@ from limereport.names import are_positions, find_name, listed, show_levels
 
 
 @dataclass(frozen=True)
-class _Explained:
+class _ChosenOutput:
     """Holds the part of a model's result that is explained, with its values on the sample."""
 
     caller: Caller
@@ -100,7 +100,9 @@ def _inferences(model: Model, scoring: Scoring, two_labels: bool | None) -> list
     return [taken] if scoring.scale is None or scoring.if_two_labels else []
 
 
-def _choose_output(caller: Caller, scoring: Scoring, sample: Any, output: str | None) -> _Explained:
+def _choose_output(
+    caller: Caller, scoring: Scoring, sample: Any, output: str | None
+) -> _ChosenOutput:
     """Call the model for the first time. Of several outputs, take the one that --output names."""
     result = caller.guarded(caller.result, sample)
     classes, name = scoring.classes, None
@@ -131,7 +133,7 @@ def _choose_output(caller: Caller, scoring: Scoring, sample: Any, output: str | 
         )
     if name or not np.isfinite(outputs).all():
         outputs = caller(sample)
-    return _Explained(caller, outputs, classes, name)
+    return _ChosenOutput(caller, outputs, classes, name)
 
 
 def _are_parts(result: Sequence[Any], rows: int) -> bool:

@@ -6,7 +6,7 @@ from limereport.results.record import Record, Safe
 from limereport.results.tables import FAULTS
 
 Origin = Literal["log", "function"]
-Form = Literal["rules", "contributions", "slopes", "ranks"]
+ServedForm = Literal["rules", "contributions", "slopes", "ranks"]
 
 
 class Citation(Record):
@@ -28,7 +28,7 @@ class Citation(Record):
 class Served(Record):
     source: Safe[Origin]
     name: Safe[str]
-    form: Safe[Form]
+    form: Safe[ServedForm]
     sized: Safe[bool]  # whether each feature has a weight of its own, as `weights.csv` needs
     runs: Safe[int]  # for each row. The first is tested, and the others measure stability
     available_rows: Safe[int]  # that have an explanation; the analysed ones are drawn from these

@@ -24,7 +24,7 @@ from limereport.tables.cells import (
     may_be_rounded,
     no_rows,
 )
-from limereport.tables.lines import DelimitedText, Record, open_text
+from limereport.tables.lines import DelimitedText, TextRecord, open_text
 from limereport.tables.literals import (
     MARKS,
     MISSING_WORDS,
@@ -70,7 +70,7 @@ def open_delimited(path: Path, names: Sequence[str], reading: Reading) -> Opened
     )
 
 
-def _of_width(records: Iterable[Record], width: int, name: str) -> Iterator[list[str]]:
+def _of_width(records: Iterable[TextRecord], width: int, name: str) -> Iterator[list[str]]:
     for line, cells in records:
         if len(cells) < width or "".join(cells[width:]).strip():
             raise LimeReportError(

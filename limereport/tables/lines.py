@@ -85,7 +85,7 @@ def _detect_encoding(content: bytes, name: str) -> str:
     return min((match.encoding for match in matches), key=_ENCODINGS.index)
 
 
-class Record(NamedTuple):
+class TextRecord(NamedTuple):
     line: int  # where it starts, counted from 1
     cells: list[str]
 
@@ -103,14 +103,14 @@ class DelimitedText:
     def lines(self) -> io.TextIOWrapper:
         return io.TextIOWrapper(io.BytesIO(self.content), "utf-8", newline="")
 
-    def records(self) -> Iterator[Record]:
+    def records(self) -> Iterator[TextRecord]:
         """Yield the rows that are not blank."""
         csv.field_size_limit(max(csv.field_size_limit(), 2**27))
         reader = csv.reader(self.lines(), **self.dialect)
         line = 1
         for cells in reader:
             if not is_blank(cells):
-                yield Record(line, cells)
+                yield TextRecord(line, cells)
             line = reader.line_num + 1
 
 

@@ -12,7 +12,7 @@ from limereport.errors import LimeReportError
 from limereport.names import NameIndex, are_positions, fold
 from limereport.tables.literals import is_missing, is_number
 
-Rows = Sequence[Sequence[str]]
+CellRows = Sequence[Sequence[str]]
 
 HEAD_ROWS = 200
 _MOST_TITLE_ROWS = 50
@@ -55,7 +55,7 @@ def names_in(row: Sequence[str], names: Sequence[str]) -> int:
     return sum(bool(index.positions(name)) for name in names)
 
 
-def find_named_header(rows: Rows, names: Sequence[str]) -> int | None:
+def find_named_header(rows: CellRows, names: Sequence[str]) -> int | None:
     """Return the row that holds most of the names."""
     # A name that is a number proves nothing alone, since it may equal a value.
     words = [name for name in names if not is_number(name)]
@@ -72,7 +72,7 @@ def find_named_header(rows: Rows, names: Sequence[str]) -> int | None:
     return best
 
 
-def find_top(rows: Rows, names: Sequence[str]) -> Top:
+def find_top(rows: CellRows, names: Sequence[str]) -> Top:
     """Locate the table by names that its header should hold, or else by its shape."""
     position = find_named_header(rows, names)
     if position is not None:
@@ -96,14 +96,14 @@ def _is_title(row: Sequence[str], fullest: int) -> bool:
     return filled < fullest - 1 or (filled == 1 < fullest and bool(row[0].strip()))
 
 
-def _numbers_the_columns(row: Sequence[str], below: Rows) -> bool:
+def _numbers_the_columns(row: Sequence[str], below: CellRows) -> bool:
     """Tell whether a row is the 0, 1, 2 that pandas writes for no names, and is not data."""
     named = [cell for cell in row if cell.strip()]
     all_counts = all(cell.isdecimal() for other in below for cell in other)
     return are_positions(named) and len(named) > (5 if all_counts else 2)
 
 
-def _resembles(row: Sequence[str], below: Rows) -> bool:
+def _resembles(row: Sequence[str], below: CellRows) -> bool:
     """Tell whether a row is data like those below it."""
     numeric, recurring = [], []
     for position, cell in enumerate(row):
@@ -123,7 +123,7 @@ def _resembles(row: Sequence[str], below: Rows) -> bool:
     return 2 * sum(recurring) > len(recurring) or all(map(is_number, row))
 
 
-def count_footnotes(rows: Rows) -> int:
+def count_footnotes(rows: CellRows) -> int:
     """Count the last rows that are notes such as "Source: the ledger", each alone in its row."""
     count = 0
     for above, row in enumerate(reversed(rows)):
@@ -135,7 +135,7 @@ def count_footnotes(rows: Rows) -> int:
 
 
 def refuse_summary_rows(
-    name: str, foot: Rows, words_above: set[str], numbers: Sequence[Floats]
+    name: str, foot: CellRows, words_above: set[str], numbers: Sequence[Floats]
 ) -> None:
     """Stop where one of the last rows sums up the table or remarks on it, and is not a case.
 

@@ -4,7 +4,6 @@ A weak or reweighted model still ranks the rows and stays near the target's scal
 of one of those two is reported.
 """
 
-from limereport.checks.rates import Z_95
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -14,6 +13,7 @@ from scipy.special import softmax
 
 from limereport.analysis import Analysis
 from limereport.arrays import Floats, Ints, Texts, seeded
+from limereport.checks.rates import Z_95
 from limereport.diagnose.findings.check import NOTHING, Check, Observation
 from limereport.errors import LimeReportError
 from limereport.models.libraries.xgboost import was_trained_sparse
