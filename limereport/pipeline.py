@@ -51,7 +51,7 @@ def run_analysis(
     with workers.running(), open_space(prepared, choice.numbers, settings, workers) as space:
         users_shapley = None
         if files.get("compare") is not None:
-            users_shapley, _ = read_shapley(files["compare"], space, len(prepared.data))
+            users_shapley = read_shapley(files["compare"], space, len(prepared.data))
         explainer = (served.explainer if served else ENGINES[settings.engine])(space)
         preflight.announce(prepared, choice, explainer, workers)
         measured = Measurements(

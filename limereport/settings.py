@@ -136,6 +136,10 @@ class Redaction(Options):
     redact: Names = option((), "Hide this column's values and rules. Repeatable.", "COL")
     redact_values: bool = option(False, "Hide all raw values, and keep the rules of ranges.")
 
+    @property
+    def hides_any(self) -> bool:
+        return bool(self.redact or self.redact_values)
+
     def hides(self, column: str | None) -> bool:
         """Whether this column's values must stay out of documents and messages."""
         return self.redact_values or column in self.redact

@@ -2,6 +2,7 @@
 
 import hashlib
 import importlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,11 @@ class Source:
 
     name: str
     sha256: str | None = None
+
+    def covering(self, paths: Iterable[Path]) -> "Source":
+        """Return this source with one hash of itself and of the files that it names."""
+        hashes = "".join(str(own.sha256) for own in (self, *map(identify, paths)))
+        return Source(self.name, hashlib.sha256(hashes.encode()).hexdigest())
 
 
 def identify(path: Path) -> Source:

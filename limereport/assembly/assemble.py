@@ -1,7 +1,5 @@
 """Puts the results together in full, and then redacts them in one step."""
 
-import zlib
-
 import numpy as np
 
 from limereport.analysis import Analysis
@@ -15,7 +13,7 @@ from limereport.diagnose.diagnosis import Diagnosed
 from limereport.render.findings import with_messages
 from limereport.results.pictures import Picture
 from limereport.results.redaction import redact
-from limereport.results.results import Results, digest_range
+from limereport.results.results import Results, digest_range, id_digest
 from limereport.results.subject import Label, StoredSettings
 from limereport.results.summaries import Finding
 from limereport.settings import Redaction
@@ -93,5 +91,4 @@ def _other_ids(analysis: Analysis) -> list[int] | None:
     if ids is None or len(ids) - len(analysed) > _MOST_OTHER_IDS:
         return None
     texts = tabulate.as_texts(np.delete(ids, analysed))
-    digests = (zlib.crc32(text.strip().lower().encode(errors="replace")) for text in texts)
-    return sorted({digest % digest_range(len(texts)) for digest in digests})
+    return sorted({id_digest(text) % digest_range(len(texts)) for text in texts})

@@ -127,16 +127,13 @@ def _decisions_changed(analysis: Analysis, rows: Ints, slot: int) -> int | None:
     known = [prepared.data[:, space.population.columns[slot]], space.population.train[:, slot]]
     levels, changed = real_values(space.population.bins[slot], np.concatenate(known)), 0
     for block in blocks(rows, _CHANGED_ROWS_PER_CALL):
-        values = np.repeat(space.values[block], len(levels), axis=0)
+        repeated = block.repeat(len(levels))
+        values = space.values[repeated]
         values[:, slot] = np.tile(levels, len(block))
         whole, outputs = space.population.whole_inputs(values), space.population.predict(values)
         if cutoff and space.rows.above is not None:
-            differ = cutoff.above(prepared, whole, outputs) != space.rows.above[block].repeat(
-                len(levels)
-            )
+            differ = cutoff.above(prepared, whole, outputs) != space.rows.above[repeated]
         else:
-            differ = prepared.decisions(whole, outputs) != space.rows.predicted[block].repeat(
-                len(levels)
-            )
+            differ = prepared.decisions(whole, outputs) != space.rows.predicted[repeated]
         changed += int(differ.reshape(len(block), -1).any(axis=1).sum())
     return changed

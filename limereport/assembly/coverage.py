@@ -29,8 +29,8 @@ def summarise_pick(analysis: Analysis, shown: ShownRows) -> Pick | None:
     coverage, picked = shown.coverage, shown.picked
     if not len(picked):
         return None
-    space, labels = analysis.space, analysis.explainer.components.rule_labels
-    components = analysis.explainer.components
+    space, components = analysis.space, analysis.explainer.components
+    labels = components.rule_labels
     several_classes = len(np.unique(space.rows.explained)) > 1
 
     def component(position: int) -> Component:

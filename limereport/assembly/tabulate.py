@@ -13,6 +13,7 @@ from limereport.results.tables import (
     ReasonTable,
     RowTable,
     WeightTable,
+    as_outcomes,
 )
 
 # The moments are summed in single precision, so further digits would be noise.
@@ -26,9 +27,6 @@ def row_table(analysis: Analysis, picked: Ints, diagnosed: Diagnosed) -> RowTabl
     def from_data(column: Any) -> Texts | None:
         return None if column is None else as_texts(column[rows.numbers])
 
-    def outcome(passes: Floats) -> Texts:
-        return first_true([passes == 1, passes == 0], ["passed", "failed"], "not_checked")
-
     columns = {
         "row": rows.numbers,
         "id": from_data(prepared.ids),
@@ -38,9 +36,9 @@ def row_table(analysis: Analysis, picked: Ints, diagnosed: Diagnosed) -> RowTabl
         "heldout_fidelity": judgement.heldout_fidelity,
         "local_gap": judgement.local_gap,
         "pick_rank": analysis.over_all_rows(np.arange(1.0, len(picked) + 1), np.nan, picked),
-        "stable": outcome(judgement.stable),
-        "close": outcome(judgement.close),
-        "faithful": outcome(judgement.faithful),
+        "stable": as_outcomes(judgement.stable),
+        "close": as_outcomes(judgement.close),
+        "faithful": as_outcomes(judgement.faithful),
         "gap_limit": judgement.gap_limit,
         "reverses_decision": judgement.reverses_decision,
         "effective_samples": np.full(len(rows), np.nan) if effective is None else effective.round(),
@@ -172,7 +170,7 @@ def group_table(analysis: Analysis) -> GroupTable | None:
 
 
 def as_texts(cells: Any) -> Texts:
-    return np.array([_as_text(cell) for cell in cells], object)
+    return np.array([_spell(cell) for cell in cells], object)
 
 
 def _shap_of_all_rows(analysis: Analysis, shapley: Shapley) -> list[Floats]:
@@ -187,7 +185,8 @@ def _in_order(listed: Bools, *sizes: Floats) -> tuple[Ints, Ints]:
     return row[order], slot[order]
 
 
-def _as_text(value: Any) -> str:
+def _spell(value: Any) -> str:
+    """Unlike `names.as_text`, it drops the digits that arithmetic has left on a target."""
     if isinstance(value, float):
         return "" if np.isnan(value) else f"{value:.15g}"
     return "" if value is None else str(value)

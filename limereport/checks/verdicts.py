@@ -8,6 +8,7 @@ from limereport.arrays import Bools, Floats, Ints, Texts, first_true, ratio
 from limereport.checks.stability import Stability, at_least, measure_stability
 from limereport.explain.runs import Runs
 from limereport.explain.shapley import STANDARD_ERRORS
+from limereport.results.tables import STATUSES
 from limereport.settings import Thresholds
 
 # However near its bound an output is, its gap may be this share of the limit for all rows.
@@ -151,7 +152,7 @@ def judge(
         close=close,
         faithful=faithful,
         verdict=verdict,
-        status=np.array(["none", "direction", "size"], object)[direction.astype(np.int8) + size],
+        status=np.array(STATUSES[::-1], object)[direction.astype(np.int8) + size],
         direct_sign=direct_sign,
         direct=direct,
         discredited=discredited,

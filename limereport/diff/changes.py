@@ -28,13 +28,20 @@ from limereport.errors import LimeReportError
 from limereport.results.redaction import redact
 from limereport.results.results import Results
 from limereport.results.summaries import Decision
+from limereport.results.tables import CHECKS, as_passes
 from limereport.settings import Redaction, Thresholds, flag
 
 _MOST_WORDS = 500
 _PERCENTILES = (10, 50, 90)
 
 _DECIDE_WEIGHTS = (
-    *("samples", "top", "kernel_width", "discretize", "around_row", "bins", "selection"),
+    "samples",
+    "top",
+    "kernel_width",
+    "discretize",
+    "around_row",
+    "bins",
+    "selection",
 )
 _DECIDE_RATES = (*_DECIDE_WEIGHTS, "runs", "engine", "reference", *Thresholds.model_fields)
 _DECIDE_REASONS = {
@@ -484,9 +491,8 @@ class Changes:
 
     @cached_property
     def _sampled(self) -> list[Bools]:
-        """The rows that describe each dataset. Format 1 does not mark them."""
-        tables = [own.row_table for own in self.sides]
-        old, new = (np.ones(len(t.row), bool) if t.sampled is None else t.sampled for t in tables)
+        """The rows that describe each dataset."""
+        old, new = (own.row_table.in_sample for own in self.sides)
         shared = old[self.pairs.old] & new[self.pairs.new]
         if (
             any(self.partial_logs)
@@ -547,9 +553,8 @@ def _hide_alike(old: Results, new: Results, redaction: Redaction) -> tuple[Resul
 def _outcomes(results: Results, name: str) -> Floats:
     """For each row, 1 if it passed, 0 if it failed and NaN if it was not checked."""
     table, weights = results.row_table, results.weight_table
-    if name in ("stable", "close", "faithful"):
-        column = getattr(table, name)
-        return np.where(column == "not_checked", np.nan, column == "passed")
+    if name in CHECKS:
+        return as_passes(getattr(table, name))
     passes = {
         "reliable": table.verdict == "reliable",
         "upheld": table.served == "holds",

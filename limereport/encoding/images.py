@@ -1,7 +1,6 @@
 """Reads the pictures that a table names, and checks a model against them."""
 
-import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -19,7 +18,6 @@ from limereport.errors import LimeReportError, cause
 from limereport.models.calling import ModelFailure
 from limereport.models.loading import LoadedModel
 from limereport.settings import Settings
-from limereport.sources import identify
 from limereport.tables.cells import Quoter
 
 Pixels = NDArray[np.uint8]  # (height, width, 3), or a batch of those
@@ -97,13 +95,11 @@ def _read_images(data: Any, train: Any, settings: Settings) -> tuple[Dataset, Im
         folder = Path(given).parent if isinstance(given, str | PathLike) else Path.cwd()
         own = cells[len(paths) : len(paths) + len(part.cells.frame)]
         found = [_find(folder, cell, row, part) for row, cell in enumerate(own)]
-        source = part.source()
-        source = replace(source, sha256=_digest(str(source.sha256), found))
+        source = part.source().covering(found)
         parts.append(replace(part, table=replace(part.table, source=source)))
         paths += found
-    return replace(dataset, parts=parts), ImageFiles(
-        paths, Quoter(settings).hides(str(settings.image))
-    )
+    files = ImageFiles(paths, Quoter(settings).hides(str(settings.image)))
+    return replace(dataset, parts=parts), files
 
 
 def data_sha256(path: Path, settings: Settings) -> str | None:
@@ -125,8 +121,3 @@ def _find(folder: Path, cell: str, row: int, part: LoadedTable) -> Path:
         f"Row {row:,} of {part.table.source.name} names the picture {shown}, but there is "
         f"no such file. Paths count from {folder.resolve()}. Mend or remove that row."
     )
-
-
-def _digest(table: str, paths: Iterable[Path]) -> str:
-    hashes = [table, *(str(identify(path).sha256) for path in paths)]
-    return hashlib.sha256("".join(hashes).encode()).hexdigest()

@@ -27,7 +27,9 @@ from limereport.models.schema import Schema
 from limereport.tables.cells import Quoter
 
 _MADE_UP = "no such level"
-_ASKED_ROWS, _ASKED_VALUES = 256, 1000
+_TRIAL_ROWS, _ASKED_ROWS, _ASKED_VALUES = 64, 256, 1000
+# Texts are costly to score, so this many rows serve for both trying and asking.
+TRIAL_TEXTS = 16
 _MOST_ATTEMPTS = 150
 _COLUMNS_AT_ONCE = 32
 # A column with more distinct numbers than this holds measurements, or names its rows.
@@ -59,18 +61,17 @@ def try_sample(
     return adapt(loaded, sample, two_labels=two_labels, **feeding)
 
 
-def match_table(loaded: LoadedModel, inputs: ModelInputs, schema: Schema, size: int = 64) -> Match:
+def match_table(loaded: LoadedModel, inputs: ModelInputs, schema: Schema) -> Match:
     """Find the form of table, and of each column, that the model was trained on."""
     count = sum(len(part.cells.frame) for part in inputs.parts)
+    tried, asked = (TRIAL_TEXTS, TRIAL_TEXTS) if inputs.text else (_TRIAL_ROWS, _ASKED_ROWS)
     # A form may fail only on its gaps.
     gaps = [_first_gap(column.forms[0]) for column in inputs.columns if len(column.forms) > 1]
-    rows = np.union1d(spread_rows(count, size), np.array([*chain(*gaps)], np.intp))
+    rows = np.union1d(spread_rows(count, tried), np.array([*chain(*gaps)], np.intp))
     search = _Search(loaded, inputs, schema, rows)
     forms, takes_arrays, model, notes = search.first_accepted()
 
-    interview = _Interview(
-        model, inputs, forms, spread_rows(count, _ASKED_ROWS if size > 16 else size)
-    )
+    interview = _Interview(model, inputs, forms, spread_rows(count, asked))
     interview.settle_all()
     if takes_arrays != search.expects_arrays:
         passed = "an array, with the columns in the data's order" if takes_arrays else "a DataFrame"

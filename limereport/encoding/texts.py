@@ -14,15 +14,13 @@ from limereport.encoding.decoder import Decoder, LevelCoder
 from limereport.encoding.forms import Form
 from limereport.encoding.media import read_column
 from limereport.encoding.positions import find_positions
-from limereport.encoding.probing import Match, match_table, spread_rows, try_sample
+from limereport.encoding.probing import TRIAL_TEXTS, Match, match_table, spread_rows, try_sample
 from limereport.errors import LimeReportError
 from limereport.models.calling import ModelFailure
 from limereport.models.loading import LoadedModel
 from limereport.names import listed
 from limereport.settings import Settings
 from limereport.tables.cells import Quoter
-
-_TRIAL_TEXTS = 16
 
 
 @dataclass(frozen=True)
@@ -66,7 +64,7 @@ def match_texts(loaded: LoadedModel, data: Any, train: Any, settings: Settings) 
 
     name = dataset.features[0].name
     redacted = [name] if Quoter(settings).hides(name) else []
-    rows, failures = dataset.values[spread_rows(len(texts), _TRIAL_TEXTS)], []
+    rows, failures = dataset.values[spread_rows(len(texts), TRIAL_TEXTS)], []
     for feed in (_Strings(texts), _Strings(texts, pd.Series)):
         try:
             model, notes = try_sample(loaded, dataset.parts, feed(rows), redacted=redacted)
@@ -100,7 +98,7 @@ def _in_frame(
     inputs = read_inputs(table, train, schema, loaded.classes, settings)
     text = Form(alone.features[0], alone.values[:, 0], {place: LevelCoder(np.array(texts, object))})
     parts = [_joined(*pair, place) for pair in zip(inputs.parts, alone.parts, strict=True)]
-    match = match_table(loaded, replace(inputs, parts=parts, text=text), schema, _TRIAL_TEXTS)
+    match = match_table(loaded, replace(inputs, parts=parts, text=text), schema)
     feed = _InFrame(texts, decoder=match.dataset.decoder, label=names[place])
     return replace(match, decode=feed)
 

@@ -21,10 +21,10 @@ from limereport.names import listed
 from limereport.render.environment import Templates, Words
 from limereport.render.text import Amounts
 from limereport.results.record import Record
-from limereport.results.tables import VERDICTS
+from limereport.results.tables import CHECKS as CHECKS
+from limereport.results.tables import VERDICTS, as_outcomes
 from limereport.settings import ModelFacts, Thresholds
 
-CHECKS = ("stable", "close", "faithful")
 _ROWS_FOR_SPREAD = 30
 _WIDEST_PROBABILITY_SPREAD = 0.5
 _FIGURES = ("mean", "std", "cv", "sign_consistency", "top_k_share", "selected_share")
@@ -166,14 +166,13 @@ def _check_row(
         )
         for slot in np.argsort(-stability.magnitude[0], kind="stable")
     ]
-    outcomes = {1: "passed", 0: "failed"}
     return CheckedRow(
         row=row.label,
         runs=row.runs.weights.shape[1],
         verdict=judgement.verdict[0],
-        stable=outcomes.get(judgement.stable[0], "not_checked"),
-        close=outcomes.get(judgement.close[0], "not_checked"),
-        faithful=outcomes.get(judgement.faithful[0], "not_checked"),
+        stable=as_outcomes(judgement.stable)[0],
+        close=as_outcomes(judgement.close)[0],
+        faithful=as_outcomes(judgement.faithful)[0],
         jaccard=None if np.isnan(judgement.stable[0]) else stability.jaccard[0],
         fidelity=_known(judgement.fidelity[0]),
         local_gap=_known(judgement.local_gap[0]),

@@ -7,15 +7,14 @@ import numpy as np
 
 from limereport.checks.rates import rate
 from limereport.errors import LimeReportError
-from limereport.external.runs_alone import CHECKS, CheckedRow, CheckedRuns
+from limereport.external.runs_alone import CheckedRow, CheckedRuns
 from limereport.output.folder import write_files
 from limereport.render.environment import Templates, terms
 from limereport.render.pdf import can_write_pdf, render_pdf
 from limereport.render.text import Amounts
+from limereport.results.tables import CHECKS, as_passes
 from limereport.settings import Document, Thresholds
 from limereport.sources import Source
-
-_PASSES = {"passed": 1.0, "failed": 0.0, "not_checked": np.nan}
 
 
 def write_document(
@@ -31,7 +30,7 @@ def write_document(
     if not {"html", "pdf"} & set(document.format):
         raise LimeReportError("Runs alone give one short document. Give --format html or pdf.")
     rates = {
-        check: rate(np.array([_PASSES[getattr(row, check)] for row in checked.rows]))
+        check: rate(as_passes(np.array([getattr(row, check) for row in checked.rows])))
         for check in CHECKS
     }
     facts = {"checked": checked, "shown": shown, "rates": rates, "source": source, "date": date}

@@ -218,8 +218,7 @@ class _ServedExplainer(Explainer):
         return lines.assign(**found)
 
     def _quote(self, texts: Sequence[object]) -> str:
-        settings = self.space.settings
-        is_secret = settings.redact or settings.redact_values
+        is_secret = self.space.settings.hides_any
         return f"{len(texts):,} hidden reason(s)" if is_secret else listed(texts)
 
 

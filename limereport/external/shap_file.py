@@ -97,7 +97,7 @@ def read_wide(table: UserTable, row: str | None) -> ShapTable:
     return ShapTable(table.source, names, np.column_stack([table.numbers(n) for n in names]), rows)
 
 
-def read_shapley(source: Any, space: Space, data_rows: int) -> tuple[Shapley, Source]:
+def read_shapley(source: Any, space: Space, data_rows: int) -> Shapley:
     """Read a path or frame, for those analysed rows that it has values for."""
     components = space.components
     if not components.comparable:
@@ -122,7 +122,7 @@ def read_shapley(source: Any, space: Space, data_rows: int) -> tuple[Shapley, So
     rows, values = rows[given], values[given]
     _check_against_model(name, space, rows, values)
     unknown = np.full(values.shape, np.nan)
-    return Shapley(rows, values, unknown, unknown[:, 0], "file"), table.source
+    return Shapley(rows, values, unknown, unknown[:, 0], "file")
 
 
 def _row_numbers(table: ShapTable, space: Space, data_rows: int) -> Ints:

@@ -13,8 +13,9 @@ import pandas as pd
 from limereport.arrays import Floats, Ints, Texts
 from limereport.errors import LimeReportError
 from limereport.names import as_text, find_name, fold, listed
-from limereport.settings import DETECT, Reading, Redaction
+from limereport.settings import DETECT, Reading
 from limereport.sources import Source, identify
+from limereport.tables.cells import Quoter
 from limereport.tables.formats import read_table
 
 
@@ -30,7 +31,7 @@ class UserTable:
         is_file = isinstance(given, str | PathLike)
         source = identify(Path(given)) if is_file else Source(type(given).__name__)
         index = list(given.index) if isinstance(given, pd.DataFrame) else []
-        is_secret = isinstance(reading, Redaction) and bool(reading.redact or reading.redact_values)
+        is_secret = Quoter(reading).hides_any
         return cls(source, read_table(given, reading), index, is_secret)
 
     @property

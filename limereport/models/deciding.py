@@ -10,7 +10,7 @@ import pandas as pd
 
 from limereport.arrays import Ints
 from limereport.models.calling import Caller, ModelFailure
-from limereport.models.model import Model, Scale
+from limereport.models.model import Model, Scale, usual_threshold
 from limereport.models.scoring import Scoring
 
 
@@ -59,7 +59,7 @@ def find_decision(
     call: Caller, scoring: Scoring, scale: Scale, classes: Sequence[Any], sample: Any
 ) -> tuple[float | None, Callable[[Any], Ints] | None]:
     """Return a classifier's `Model.threshold` and `Model.decide`."""
-    usual = 0.5 if scale == "probability" else 0.0
+    usual = usual_threshold(scale)
     threshold = usual if scoring.threshold is None else scoring.threshold
     decide: Callable[[Any], Ints] | None = None
     if len(classes) == 2 and threshold != usual:

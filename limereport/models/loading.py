@@ -1,6 +1,5 @@
 """Loads the model that a user names, and refuses what is not a fitted model."""
 
-import hashlib
 import importlib
 import importlib.util
 import re
@@ -102,8 +101,7 @@ def identify_model_file(path: Path) -> Source:
         parts = external_files(path)
     except require("google.protobuf.message", "An ONNX file").DecodeError:
         return source  # A damaged file names no others.
-    hashes = "".join(str(part.sha256) for part in (source, *map(identify, parts)))
-    return Source(source.name, hashlib.sha256(hashes.encode()).hexdigest()) if parts else source
+    return source.covering(parts) if parts else source
 
 
 def _check_usable(model: Any, name: str) -> None:

@@ -12,6 +12,11 @@ Scale = Literal["probability", "margin", "value"]
 Meaning = Literal["anomaly_score", "label"]
 
 
+def usual_threshold(scale: Scale) -> float:
+    """Return where a binary model's decision turns, unless the model says otherwise."""
+    return 0.5 if scale == "probability" else 0.0
+
+
 @dataclass(frozen=True)
 class Model:
     """Holds a fitted model behind one calling convention.

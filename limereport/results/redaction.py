@@ -9,7 +9,7 @@ import shlex
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from limereport.errors import LimeReportError
 from limereport.names import find_name, listed
 from limereport.results.profile import Profile
 from limereport.results.record import HIDDEN, SAFE, Record
-from limereport.results.results import Results
+from limereport.results.results import AnyResults, Results
 from limereport.results.served import Citation
 from limereport.results.subject import Provenance
 from limereport.results.summaries import Cohort, Component, Diagnosis, Driver, Fact, Finding
@@ -29,8 +29,6 @@ from limereport.results.tables import (
     ServedReasonTable,
     WeightTable,
 )
-
-AnyResults = TypeVar("AnyResults", bound=Results)
 
 
 def redact(results: AnyResults, columns: Iterable[str] = (), values: bool = False) -> AnyResults:

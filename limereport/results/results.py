@@ -1,8 +1,9 @@
 """Everything that an analysis found: enough to render any report, with no model at hand."""
 
+import zlib
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -27,6 +28,7 @@ from limereport.results.summaries import (
     Rates,
 )
 from limereport.results.tables import (
+    CHECKS,
     GroupTable,
     ReasonTable,
     RowTable,
@@ -118,8 +120,8 @@ class Results(Record):
             if not (is_share and 0 <= rate.low <= rate.share <= rate.high <= 1):
                 yield f"a rate has {rate.passed:,} rows passed of {rate.checked:,}"
 
-        counted = slice(None) if rows.sampled is None else rows.sampled
-        outcomes = {name: getattr(rows, name)[counted] for name in ("stable", "close", "faithful")}
+        counted = rows.in_sample
+        outcomes = {name: getattr(rows, name)[counted] for name in CHECKS}
         tallies = {k: (v == "passed", v != "not_checked") for k, v in outcomes.items()}
         verdicts = rows.verdict[counted]
         every = np.ones(len(verdicts), bool)
@@ -152,6 +154,14 @@ class Results(Record):
             yield "rows are counted as quotable, and weight_table has no weight to quote"
         if self.pick and not self.pick.rows:
             yield "the pick has no rows"
+
+
+AnyResults = TypeVar("AnyResults", bound=Results)
+
+
+def id_digest(text: str) -> int:
+    """The checksum by which rows.html knows an id that it does not hold."""
+    return zlib.crc32(text.strip().lower().encode(errors="replace"))
 
 
 def digest_range(ids: int) -> int:

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
 from limereport.results.record import Record, Safe
 from limereport.settings import Settings
@@ -37,7 +37,7 @@ class Subject(Record):
     train_rows: Safe[int]
     reference_rows: Safe[int | None] = None  # that effects and SHAP compare a table's row with
     features: list[FeatureInfo]  # the model's inputs that vary
-    constants: Safe[list[str]] = []  # noqa: RUF012  (its other inputs, which were held fixed)
+    constants: Safe[list[str]] = Field(default=[])  # its other inputs, which were held fixed
     kernel_width: Safe[float]
 
 
@@ -107,7 +107,7 @@ class Provenance(Record):
     date: Safe[str]
     command: str
     sha256: Safe[dict[str, str]]  # by role: model, data, or the option that named the file
-    in_memory: Safe[list[str]] = []  # noqa: RUF012  (the roles that were objects, and not files)
+    in_memory: Safe[list[str]] = Field(default=[])  # the roles that were objects, and not files
     versions: Safe[dict[str, str]]
     parity: Parity | None
     first_format: Safe[int] = 2  # lower where the results were migrated as they were opened

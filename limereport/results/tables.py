@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import GetPydanticSchema, model_validator
 from pydantic_core import core_schema
 
-from limereport.arrays import Bools, Floats, Ints, Texts
+from limereport.arrays import Bools, Floats, Ints, Texts, first_true
 from limereport.results.record import Record, Safe
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ DISPUTED = ("opposite", "lime_only", "shap_only")
 DISAGREEMENT_CAUSES = ("coarse_rule", "interaction", "local_slope", "near_cut")
 # What a row's explanation rests on. docs/outputs.md describes each.
 BASES = ("tested", "joint", "none", "untested")
+CHECKS = ("stable", "close", "faithful")
 OUTCOMES = ("passed", "failed", "not_checked")
 # What the tests make of a served reason. docs/runs-made-elsewhere.md describes each.
 FAULTS = ("untrue", "opposite", "inert", "overstated", "left_out")
@@ -31,6 +32,16 @@ SERVED_RESULTS = ("holds", *FAULTS, "undecided", "minor")
 SERVED_KINDS = ("name", "range", "value", "code")
 # From this share of attribution on, an explanation depends on the kernel's width.
 KERNEL_CHANGE = 0.2
+
+
+def as_outcomes(passes: Floats) -> Texts:
+    """A check's 1, 0 and NaN as the `OUTCOMES` that are stored."""
+    return first_true([passes == 1, passes == 0], ["passed", "failed"], "not_checked")
+
+
+def as_passes(outcomes: Texts) -> Floats:
+    """Stored `OUTCOMES` as 1, 0 and NaN again."""
+    return np.where(outcomes == "not_checked", np.nan, outcomes == "passed")
 
 
 def _column(item: core_schema.CoreSchema, dtype: Any) -> GetPydanticSchema:
@@ -139,6 +150,11 @@ class RowTable(Table):
     lipschitz_noise: Safe[Numbers | None] = None
     segmentation_change: Safe[Numbers | None] = None
     segmentation_noise: Safe[Numbers | None] = None
+
+    @property
+    def in_sample(self) -> Bools:
+        """The rows that stand for the data. Format 1 does not mark them, so there all do."""
+        return np.ones(len(self.row), bool) if self.sampled is None else self.sampled
 
 
 class WeightTable(Table):

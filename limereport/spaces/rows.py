@@ -9,7 +9,7 @@ from limereport.arrays import Bools, Floats, Ints, Texts, seeded
 from limereport.encoding.media import PreparedMedia
 from limereport.encoding.prepared import Prepared
 from limereport.errors import LimeReportError
-from limereport.models.model import Model
+from limereport.models.model import Model, usual_threshold
 from limereport.names import fold, listed
 from limereport.settings import Settings
 from limereport.spaces.scorer import in_calls
@@ -94,7 +94,7 @@ def find_cutoff(model: Model, settings: Settings) -> Cutoff | None:
         return Cutoff(given, "given", output, by_class=False)
     if model.task == "binary":
         assert output is not None
-        middle = 0.5 if model.scale == "probability" else 0.0
+        middle = usual_threshold(model.scale)
         own = middle if model.threshold is None else model.threshold
         threshold = own if output == 1 else 2 * middle - own
         return Cutoff(threshold, "default" if own == middle else "model", output, by_class=True)

@@ -47,7 +47,8 @@ class Scorer:
             return nullcontext()
         from sklearn import config_context
 
-        return config_context(**self._config)  # type: ignore[no-any-return]
+        configured: AbstractContextManager[None] = config_context(**self._config)
+        return configured
 
 
 def in_calls(predict: Callable[[Floats], Floats], values: Floats, columns: int) -> Floats:

@@ -59,8 +59,7 @@ class Quoter:
 
     @property
     def hides_any(self) -> bool:
-        options = self.options
-        return isinstance(options, Settings) and bool(options.redact or options.redact_values)
+        return isinstance(self.options, Settings) and self.options.hides_any
 
     def hides(self, column: str) -> bool:
         """Tell whether --redact names the column, in any spelling that an option accepts."""

@@ -50,7 +50,7 @@ def read(values, model=linear, rows=ROWS, data=DATA, **options):
     settings = Settings.parse(options)
     prepared = prepare(model, data, settings)
     with open_space(prepared, np.array(rows), settings, Workers(1)) as space:
-        return read_shapley(values, space, len(data))[0]
+        return read_shapley(values, space, len(data))
 
 
 @pytest.mark.parametrize("saved", [False, True])

@@ -6,14 +6,13 @@ from limereport.analysis import Analysis
 from limereport.checks.rates import clearly_lower
 from limereport.diagnose.findings.check import Check, Observation
 from limereport.results.summaries import Fact
-
-_CHECKS = ("stable", "close", "faithful")
+from limereport.results.tables import CHECKS
 
 
 def _look(analysis: Analysis) -> Observation | None:
     if not analysis.cohorts:
         return None
-    looks = len(_CHECKS) * sum(len(set(names)) for names in analysis.cohorts.values())
+    looks = len(CHECKS) * sum(len(set(names)) for names in analysis.cohorts.values())
     facts = (_worst_gap(analysis, column, looks) for column in analysis.cohorts)
     return Observation(list(filter(None, facts)))
 
@@ -23,7 +22,7 @@ def _worst_gap(analysis: Analysis, column: str, looks: int) -> Fact | None:
     for name in set(cohort_of_row):
         among = cohort_of_row == name
         own, rest = analysis.rates(among & sampled), analysis.rates(~among & sampled)
-        for check in _CHECKS if own and rest else ():
+        for check in CHECKS if own and rest else ():
             lower, higher = getattr(own, check), getattr(rest, check)
             if clearly_lower(lower, higher, looks):
                 gaps.append((higher.share - lower.share, check, name))

@@ -36,8 +36,10 @@ def _explained_alone(analysis: Analysis, feature: int) -> float | None:
     from sklearn.tree import DecisionTreeRegressor
 
     prepared = analysis.prepared
-    labelled = np.flatnonzero([] if prepared.target is None else pd.notna(prepared.target))
-    if prepared.target is None or len(labelled) < _FEWEST_LABELS:
+    if prepared.target is None:
+        return None
+    labelled = np.flatnonzero(pd.notna(prepared.target))
+    if len(labelled) < _FEWEST_LABELS:
         return None
     rng = seeded(analysis.settings.seed, "leak")
     rows = labelled[sample_positions(len(labelled), _MOST_LABELS, rng)]
