@@ -87,7 +87,8 @@ class _Passage:
     def __call__(self, values: Floats) -> Floats:
         own = values.take(self.features, axis=1)
         is_scaled = (self.scalings.T != _UNSCALED).any()
-        numbers = (_scaled(own, self.scalings) if is_scaled else own).astype(self.precision)
+        numbers = _scaled(own, self.scalings) if is_scaled else own
+        numbers = numbers.astype(self.precision, copy=not is_scaled)
         if not np.isnan(self.gap_marker):
             numbers[numbers == self.precision(self.gap_marker)] = np.nan
         for number, becomes in self.exceptions:
@@ -112,7 +113,7 @@ class Replica:
 
     def predict(self, values: Floats) -> Floats:
         """(inputs, outputs)"""
-        parts = self._blocks(len(values), values.shape[1] // 4 + 1)
+        parts = self._blocks(len(values), values.shape[1])
         sums = np.vstack([self.summer.sums(self._codes(values[block])) for block in parts])
         outputs = self.link(sums + self.intercept)
         return outputs if self.total is None else np.hstack([self.total - outputs, outputs])
@@ -360,7 +361,11 @@ def _find_channels(
 
 
 def _scaled(values: Floats, scalings: Floats) -> Floats:
-    return np.asarray((values - scalings[0]) / scalings[1] * scalings[2] + scalings[3])
+    scaled: Floats = values - scalings[0]
+    scaled /= scalings[1]
+    scaled *= scalings[2]
+    scaled += scalings[3]
+    return scaled
 
 
 def _scalings(leaves: Sequence[Any]) -> Floats:
