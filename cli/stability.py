@@ -82,8 +82,9 @@ def _show(checked: "CheckedRuns", shown: "list[CheckedRow]", limits: Thresholds)
 
 
 def _show_row(row: "CheckedRow", limits: Thresholds) -> None:
-    from limereport.external.runs_alone import CHECKS, words
+    from limereport.external.runs_alone import words
     from limereport.render.environment import terms
+    from limereport.results.tables import CHECKS
 
     from .columns import show_check, show_columns
 

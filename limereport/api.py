@@ -3,7 +3,6 @@
 import inspect
 import textwrap
 from collections.abc import Callable, Mapping
-from difflib import get_close_matches
 from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
@@ -15,7 +14,15 @@ from limereport.keywords import AnalysisOptions, RedactionOptions, WritingOption
 from limereport.output.manifest import notice_mixed_folder
 from limereport.results.results import Results
 from limereport.results.store import read_results
-from limereport.settings import Document, Execution, Files, Options, Redaction, Settings
+from limereport.settings import (
+    Document,
+    Execution,
+    Files,
+    Options,
+    Redaction,
+    Settings,
+    refuse_unknown,
+)
 from limereport.sources import identify
 
 if TYPE_CHECKING:
@@ -272,10 +279,7 @@ def load(folder: str | PathLike[str]) -> Report:
 
 def _known(options: Mapping[str, Any], *groups: type[Options]) -> dict[str, Any]:
     """A copy of the options. A name that none of the groups has is refused, with the nearest."""
-    names = [name for group in groups for name in group.model_fields]
-    for name in sorted(options.keys() - names):
-        nearest = get_close_matches(name, names, n=1, cutoff=0)[0]
-        raise LimeReportError(f"There is no setting {name!r}. Did you mean {nearest!r}?")
+    refuse_unknown(options, [name for group in groups for name in group.model_fields])
     return dict(options)
 
 

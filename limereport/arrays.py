@@ -1,7 +1,9 @@
-"""Array types, and the few array operations that several layers share."""
+"""Array types, random draws, and the few array operations that several layers share."""
 
+import random
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import is_dataclass
 from typing import Any, TypeVar
 
@@ -22,6 +24,20 @@ def seeded(seed: int, purpose: str, *keys: int) -> np.random.Generator:
     """A generator that depends on these arguments alone, never on the order of the work."""
     key = (zlib.crc32(purpose.encode()), *map(int, keys))
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
+
+
+@contextmanager
+def global_seed(seed: int, *keys: int) -> Iterator[None]:
+    """Seed the global generators for a while, so that code with no seed of its own repeats."""
+    own = int(seeded(seed, "explainer", *keys).integers(2**32))
+    states = np.random.get_state(), random.getstate()  # noqa: NPY002
+    np.random.seed(own)  # noqa: NPY002
+    random.seed(own)
+    try:
+        yield
+    finally:
+        np.random.set_state(states[0])  # noqa: NPY002
+        random.setstate(states[1])
 
 
 def sample_positions(count: int, size: int, rng: np.random.Generator) -> Ints:

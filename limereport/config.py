@@ -3,7 +3,6 @@
 import re
 import tomllib
 from collections.abc import Mapping
-from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from pydantic import create_model
 
 from limereport import settings
 from limereport.errors import LimeReportError
-from limereport.settings import Options, flag, option
+from limereport.settings import Options, flag, option, refuse_unknown
 
 FILE_NAME = "limereport.toml"
 DEFAULT_OUT = Path("limereport-out")
@@ -97,9 +96,7 @@ def _name_of(key: str, value: Any) -> str:
     names = {key_of(name): name for name in FIELDS}
     if isinstance(value, dict):
         raise LimeReportError(f"{key!r} is a table. Put every setting at the top level.")
-    if key not in names:
-        nearest = get_close_matches(key.lower(), names, n=1, cutoff=0)[0]
-        raise LimeReportError(f"There is no setting {key!r}. Did you mean {nearest!r}?")
+    refuse_unknown([key], names)
     return names[key]
 
 

@@ -1,6 +1,6 @@
 """Every option and threshold, declared once for Python, the command line and the config file."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
@@ -61,6 +61,13 @@ def flag(name: str) -> str:
     return "--" + name.rstrip("_").replace("_", "-")
 
 
+def refuse_unknown(names: Iterable[str], known: Collection[str]) -> None:
+    """Refuse a name that is no setting, and suggest the nearest one."""
+    for name in sorted(set(names).difference(known)):
+        nearest = get_close_matches(name.lower(), known, n=1, cutoff=0)[0]
+        raise LimeReportError(f"There is no setting {name!r}. Did you mean {nearest!r}?")
+
+
 class Options(BaseModel):
     """A group of options that refuses a bad value with one plain message."""
 
@@ -68,9 +75,7 @@ class Options(BaseModel):
 
     @classmethod
     def parse(cls, values: Mapping[str, Any]) -> Self:
-        for name in sorted(values.keys() - cls.model_fields.keys()):
-            nearest = get_close_matches(name, cls.model_fields, n=1, cutoff=0)[0]
-            raise LimeReportError(f"There is no setting {name!r}. Did you mean {nearest!r}?")
+        refuse_unknown(values, cls.model_fields)
         try:
             return cls.model_validate(dict(values))
         except ValidationError as error:

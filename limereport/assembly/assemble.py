@@ -3,9 +3,10 @@
 import numpy as np
 
 from limereport.analysis import Analysis
-from limereport.assembly import breakdowns, coverage, provenance, tabulate
+from limereport.assembly import breakdowns, provenance, tabulate
 from limereport.assembly.comparison import summarise_comparison
 from limereport.assembly.drivers import rank_drivers
+from limereport.assembly.pick import rule_share, summarise_pick
 from limereport.assembly.profile import profile_data
 from limereport.assembly.served import served_reason_table, summarise_served
 from limereport.checks.pick import choose_shown
@@ -50,13 +51,13 @@ def assemble(
         dictionary=labels,
         profile=profile_data(analysis),
         rates=analysis.rates(sampled),
-        rule_share=coverage.rule_share(analysis),
+        rule_share=rule_share(analysis),
         served=served,
         decision=decision,
         bands=breakdowns.by_band(analysis),
         drivers=rank_drivers(analysis),
         methods=diagnosed.methods,
-        pick=coverage.summarise_pick(analysis, shown),
+        pick=summarise_pick(analysis, shown),
         comparison=comparison,
         diagnosis=diagnosed.summary,
         cohorts=breakdowns.by_cohort(analysis),

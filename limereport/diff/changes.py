@@ -14,8 +14,22 @@ from scipy.stats import fisher_exact
 
 from limereport.arrays import Bools, Floats, Texts, first_true
 from limereport.checks.rates import Z_95, Noise, rate
-from limereport.diff import rows
-from limereport.diff.rows import FEWEST_ROWS, Account, Answer, Evidence, Told, inputs_of, same_file
+from limereport.diff.pairs import (
+    FEWEST_ROWS,
+    Account,
+    Answer,
+    Evidence,
+    Told,
+    best_evidence,
+    compare_reasons,
+    inputs_of,
+    pair_rows,
+    parts_match,
+    respelled,
+    same_data,
+    same_file,
+    served_reasons,
+)
 from limereport.diff.shifts import (
     SMALLEST,
     Drift,
@@ -78,13 +92,13 @@ class Changes:
     """Two analyses side by side. Whatever either hides, or `redaction` does, is hidden in both."""
 
     def __init__(self, old: Results, new: Results, redaction: Redaction | None = None) -> None:
-        old, new = rows.respelled(old, new), rows.respelled(new, old)
+        old, new = respelled(old, new), respelled(new, old)
         self.obstacle = _against_all(old, new)
         # These come first so that hiding loses no rows. They hold no value of the data.
-        self.pairs = rows.pair_rows(old, new)
-        self.data = rows.same_data(old, new, self.pairs)
+        self.pairs = pair_rows(old, new)
+        self.data = same_data(old, new, self.pairs)
         self.old, self.new = self.sides = _hide_alike(old, new, redaction or Redaction())
-        self.evidence: Evidence = rows.best_evidence(old, new)
+        self.evidence: Evidence = best_evidence(old, new)
         before, after = inputs_of(old), inputs_of(new)
         self.removed = [name for name in before if name not in after]
         self.added = [name for name in after if name not in before]
@@ -291,7 +305,7 @@ class Changes:
 
     @cached_property
     def against_reasons(self) -> list[Obstacle]:
-        if not rows.parts_match(*self.sides):
+        if not parts_match(*self.sides):
             return [Obstacle("regions" if self.new.subject.kind == "image" else "hidden_words")]
         if self.old.discredited or self.new.discredited:
             return [Obstacle("discredited")]
@@ -379,7 +393,7 @@ class Changes:
         if not self._explained:
             return np.full(len(self.pairs), "", object)
         old, new = self._explained
-        return rows.compare_reasons(old, new, self.pairs, self.evidence)
+        return compare_reasons(old, new, self.pairs, self.evidence)
 
     @cached_property
     def reason_counts(self) -> dict[str, int]:
@@ -391,12 +405,12 @@ class Changes:
     def served(self) -> list[tuple[Told, Told]]:
         """For each pair, where two logs are compared. A function's reasons vary from run to run."""
         logs = [own.served for own in self.sides if own.served and own.served.source == "log"]
-        if len(logs) < 2 or not rows.parts_match(*self.sides):
+        if len(logs) < 2 or not parts_match(*self.sides):
             return []
         most = min(own.settings.reasons for own in self.sides)
         directed = all(log.form != "ranks" for log in logs)
-        old = rows.served_reasons(self.old, self.pairs.old, most, directed)
-        new = rows.served_reasons(self.new, self.pairs.new, most, directed)
+        old = served_reasons(self.old, self.pairs.old, most, directed)
+        new = served_reasons(self.new, self.pairs.new, most, directed)
         return list(zip(old, new, strict=True))
 
     @cached_property
@@ -463,7 +477,7 @@ class Changes:
     def _chance_of_rate(self, name: str, rises: bool) -> float:
         if self.against_rates or (name == "reasoned" and self._differing(["adverse", "shap_rows"])):
             return np.nan
-        outcomes = [_outcomes(own, name) for own in self.sides]
+        outcomes = [_passes(own, name) for own in self.sides]
         among = [~np.isnan(own) & s for own, s in zip(outcomes, self._sampled, strict=True)]
         of_runs = []
         for side, results in enumerate(self.sides):
@@ -550,19 +564,19 @@ def _hide_alike(old: Results, new: Results, redaction: Redaction) -> tuple[Resul
     return sides[0], sides[1]
 
 
-def _outcomes(results: Results, name: str) -> Floats:
+def _passes(results: Results, name: str) -> Floats:
     """For each row, 1 if it passed, 0 if it failed and NaN if it was not checked."""
     table, weights = results.row_table, results.weight_table
     if name in CHECKS:
         return as_passes(getattr(table, name))
-    passes = {
+    passed = {
         "reliable": table.verdict == "reliable",
         "upheld": table.served == "holds",
         "reasoned": table.basis == "tested",
         "quotable": np.isin(table.row, weights.row[weights.status != "none"]),
         "sized": np.isin(table.row, weights.row[weights.status == "size"]),
     }
-    return np.asarray(passes[name], np.float64)
+    return np.asarray(passed[name], np.float64)
 
 
 def _changed_first(shifts: list[Shift]) -> list[Shift]:

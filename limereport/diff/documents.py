@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from limereport.diff.changes import Changes
-from limereport.diff.rows import FEWEST_ROWS
+from limereport.diff.pairs import FEWEST_ROWS
 from limereport.diff.shifts import SMALLEST
 from limereport.errors import LimeReportWarning
 from limereport.output.csv import render_csv

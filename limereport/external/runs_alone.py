@@ -21,7 +21,6 @@ from limereport.names import listed
 from limereport.render.environment import Templates, Words
 from limereport.render.text import Amounts
 from limereport.results.record import Record
-from limereport.results.tables import CHECKS as CHECKS
 from limereport.results.tables import VERDICTS, as_outcomes
 from limereport.settings import ModelFacts, Thresholds
 

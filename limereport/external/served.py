@@ -1,11 +1,9 @@
 """The two sources of served explanations: a log of them, and the function that makes them."""
 
 import os
-import random
 import time
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -14,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from limereport.arrays import Floats, Ints, ratio, seeded
+from limereport.arrays import Floats, Ints, global_seed, ratio
 from limereport.checks.served import leading_slots
 from limereport.encoding.prepared import Prepared
 from limereport.errors import LimeReportError, cause
@@ -338,20 +336,6 @@ def _read_lime(found: Any, output: int) -> tuple[list[tuple[Any, Any]], tuple[An
     is_last = label == list(found.local_exp)[-1]
     fit = (found.score, found.local_pred[0]) if is_last else (None, None)
     return found.as_list(label), (*fit, found.predict_proba[label])
-
-
-@contextmanager
-def global_seed(seed: int, *keys: int) -> Iterator[None]:
-    """An explainer with no seed of its own draws from these, and can then be verified."""
-    own = int(seeded(seed, "explainer", *keys).integers(2**32))
-    states = np.random.get_state(), random.getstate()  # noqa: NPY002
-    np.random.seed(own)  # noqa: NPY002
-    random.seed(own)
-    try:
-        yield
-    finally:
-        np.random.set_state(states[0])  # noqa: NPY002
-        random.setstate(states[1])
 
 
 def _form(reasons: pd.DataFrame) -> ServedForm:

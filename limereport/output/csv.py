@@ -28,7 +28,7 @@ def tables_of(results: Results) -> dict[str, Table]:
 
 
 def render_csv(table: Table) -> Iterator[bytes]:
-    """In chunks, so that a big table is never held as text."""
+    """Yield it in chunks, so that a big table is never held as text."""
     columns = {name: column for name, column in table if column is not None}
     # Without the byte order mark, Excel reads UTF-8 in the system's code page.
     yield codecs.BOM_UTF8 + _lines([columns])

@@ -92,9 +92,8 @@ def read_manifest(folder: Path, name: str = MANIFEST) -> dict[str, Entry]:
 
 
 def encode_manifest(entries: Mapping[str, Entry]) -> bytes:
-    return (
-        msgspec.json.format(msgspec.json.encode(_Manifest(dict(sorted(entries.items()))))) + b"\n"
-    )
+    compact = msgspec.json.encode(_Manifest(dict(sorted(entries.items()))))
+    return msgspec.json.format(compact) + b"\n"
 
 
 def standing_of(path: Path) -> Standing:

@@ -21,7 +21,7 @@ _FRONT_MATTER = re.compile(r"(?s)\A\s*---[ \t]*\n.*?\n---[ \t]*$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class Slot:
+class OpenCard:
     """A card, cut open between the markers."""
 
     before: str
@@ -44,8 +44,8 @@ class _Heading:
 
 def card_changes(view: View, card: Path) -> dict[Path, bytes | None]:
     """The card with its section, and the charts beside it, where its links hold when published."""
-    slot = open_card(card)
-    section, rendered = render_markdown(view, card, slot.level)
+    opened = open_card(card)
+    section, rendered = render_markdown(view, card, opened.level)
     charts = {card.parent / name: content for name, content in rendered.items()}
     ours = replaceable_charts(card)
     for path in charts:
@@ -55,7 +55,7 @@ def card_changes(view: View, card: Path) -> dict[Path, bytes | None]:
                 "replaced. Move it."
             )
     digests = " ".join([_digest_of_words(section), *map(_digest, charts.values())])
-    filled = slot.filled(f"{section}\n<!-- limereport:written {digests} -->\n")
+    filled = opened.filled(f"{section}\n<!-- limereport:written {digests} -->\n")
     target = card.resolve() if card.is_symlink() else card
     return {**dict.fromkeys(ours), **charts, target: filled}
 
@@ -83,7 +83,7 @@ def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:12]
 
 
-def open_card(path: Path) -> Slot:
+def open_card(path: Path) -> OpenCard:
     text = _read(path)
     newline = "\r\n" if "\r\n" in text else "\n"
     lines, headings, markers = _outline(text)
@@ -99,7 +99,7 @@ def open_card(path: Path) -> Slot:
     level = home.level if home else 1
     parts = lines[: start + 1], lines[start + 1 : end], lines[end:]
     before, inside, after = map("".join, parts)
-    return Slot(before, inside, after, newline, level + 1)
+    return OpenCard(before, inside, after, newline, level + 1)
 
 
 def _read(path: Path) -> str:
@@ -139,7 +139,7 @@ def _home(headings: list[_Heading]) -> _Heading | None:
 
 
 def _with_markers(lines: list[str], headings: list[_Heading], newline: str) -> str:
-    """At the end of the heading's part, so that the user's words do not fall under ours."""
+    """They go at the end of the heading's part, so that the user's words do not fall under ours."""
     added, place = [START, END], len(lines)
     if home := _home(headings):
         later = (own.line for own in headings if own.line > home.line and own.level <= home.level)

@@ -147,7 +147,7 @@ class _Earlier(msgspec.Struct):
 
 def _refuse_to_leave_values(folder: Path, redaction: Redaction) -> None:
     """Earlier files that we may not remove would go on showing what is now to be hidden."""
-    if not (redaction.redact or redaction.redact_values):
+    if not redaction.hides_any:
         return
     replaced = [*DOCUMENTS.values(), *_DATA_FILES]
     replaced += [path.name for path in charts_beside(folder / DOCUMENTS["md"])]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import Raw
@@ -13,13 +13,12 @@ from pydantic import TypeAdapter, ValidationError
 from limereport.errors import LimeReportError
 from limereport.results.migrations import migrate
 from limereport.results.packing import Packer, unpack
-from limereport.results.results import FORMAT_VERSION, TABLES, Results
+from limereport.results.results import FORMAT_VERSION, TABLES, AnyResults, Results
 
 FILE_NAME, COLUMNS_FILE_NAME = "results.json", "results.columns"
 # Beyond this many lines of weights, nobody reads the text, and the columns are packed.
 MOST_PLAIN_LINES = 250_000
 _READERS = 4
-Stored = TypeVar("Stored", bound=Results)
 
 
 def to_json(results: Results) -> bytes:
@@ -49,7 +48,7 @@ def _json_chunks(results: Results, packer: Packer | None) -> Iterator[bytes]:
     yield b"}\n"
 
 
-def read_results(location: Path, kind: type[Stored]) -> Stored:
+def read_results(location: Path, kind: type[AnyResults]) -> AnyResults:
     """From an output folder, or from the file itself."""
     path = location / FILE_NAME if location.is_dir() else location
     try:
@@ -92,7 +91,7 @@ def _decode(path: Path, content: bytes) -> dict[str, Any]:
     return stored
 
 
-def _validate(fields: dict[str, Any], kind: type[Stored], path: Path) -> Stored:
+def _validate(fields: dict[str, Any], kind: type[AnyResults], path: Path) -> AnyResults:
     """A column at a time. Parsed at once, the tables would take six times the file's size."""
     stored = {name: fields[name] for name in TABLES if fields.get(name) is not None}
     empty = {name: dict.fromkeys(columns, ()) for name, columns in stored.items()}

@@ -50,7 +50,7 @@ def check_hashes(stored: Results, given: Mapping[str, str | Path | None]) -> lis
 
 
 def _recorded_names(stored: Results, roles: Iterable[str]) -> dict[str, str]:
-    """Of the inputs that were used, by role."""
+    """The names of the inputs that were used, by role."""
     subject = stored.subject
     try:
         following = dict(pairwise(shlex.split(stored.provenance.command)))

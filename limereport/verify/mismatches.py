@@ -33,13 +33,12 @@ _SENSITIVE_TOLERANCE = 1e-2
 
 def mismatches(stored: Results, fresh: Results, ignored: Collection[str]) -> list[str]:
     """`ignored` holds dotted paths, such as `provenance.date`."""
-    spreads = fresh.row_table.output_spread
-    spread = 0.0 if spreads is None else float(np.nanmax(spreads, initial=0))
-    return list(_Walk(spread or 1.0, ignored).compare("", "", stored, fresh))
+    spread = float(np.nanmax(fresh.row_table.output_spread, initial=0))
+    return list(_Comparer(spread or 1.0, ignored).compare("", "", stored, fresh))
 
 
 @dataclass(frozen=True)
-class _Walk:
+class _Comparer:
     spread: float  # of the model's output
     ignored: Collection[str]
 

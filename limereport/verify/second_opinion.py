@@ -10,9 +10,8 @@ from functools import partial
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats, Ints, blocks, seeded
+from limereport.arrays import Bools, Floats, Ints, blocks, global_seed, seeded
 from limereport.checks.rates import Noise
-from limereport.external.served import global_seed
 from limereport.render.text import clip, series
 from limereport.results.results import Results
 from limereport.spaces.base import Space
@@ -155,7 +154,7 @@ def _shap(stored: Results, space: Space, row: int) -> _Opinion:
 
 
 def _worth(space: Space, row: int, references: Ints, masks: Floats) -> Floats:
-    """Of coalitions: the mean output with the other slots from each reference."""
+    """Each coalition's mean output, with the other slots from each reference."""
     outputs = []
     for cases in blocks(np.arange(len(masks) * len(references)), CELLS_PER_CALL // masks.shape[1]):
         mask, reference = np.divmod(cases, len(references))
@@ -164,7 +163,7 @@ def _worth(space: Space, row: int, references: Ints, masks: Floats) -> Floats:
 
 
 def _effects(stored: Results, space: Space, row: int) -> _Opinion:
-    """By their definition, with none of the grid, the curves or the compiled trees."""
+    """Take them by their definition, with none of the grid, the curves or the replica."""
     named, (effect, error) = _by_slot(stored, space, row, "effect", "effect_error")
     tested = stored.reason_table
     reasons = set(tested.feature[tested.row == space.rows.numbers[row]]) if tested else set()
@@ -186,7 +185,7 @@ def _effects(stored: Results, space: Space, row: int) -> _Opinion:
 
 
 def _ask_model(space: Space, row: int, references: Ints, kept: Bools) -> Floats:
-    """A table's own `play` may go to compiled trees, which are among the things to be checked."""
+    """A table's own `play` may go to a replica, which is among the things to be checked."""
     if not isinstance(space, TabularSpace):
         return space.play(np.full(len(kept), row), references, kept)
     mixed = np.where(kept, space.values[row], space.reference.values[references])

@@ -91,8 +91,7 @@ def _check_tables(stored: Results, folder: Path) -> Iterator[Outcome]:
 def _check_figures(stored: Results, fresh: Results, files: Files) -> Iterator[Outcome]:
     def spelling(results: Results) -> tuple[object, ...]:
         subject = results.subject
-        trust = list(results.settings.options().get("trust", ()))
-        return subject.model_name, subject.data_name, subject.train_name, trust
+        return subject.model_name, subject.data_name, subject.train_name, results.settings.trust
 
     respelt = spelling(stored) != spelling(fresh)
     respelt |= any(path and path.name not in stored.provenance.command for _, path in files)

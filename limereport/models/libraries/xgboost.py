@@ -1,4 +1,4 @@
-"""This reads XGBoost's boosters and estimators."""
+"""Reads XGBoost's boosters and estimators."""
 
 import copy
 import json
