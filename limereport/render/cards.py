@@ -1,6 +1,7 @@
 """The facts on a row's card. Its sentences are in templates/words/card.html.j2."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -121,6 +122,13 @@ class Card:
         picture = self.picture or Picture()
         pins = {pin.mark for thumbnail in picture.thumbnails for pin in thumbnail.pins}
         return {*pins, *(span.mark for span in picture.passage)}
+
+    @property
+    def is_wordless(self) -> bool:
+        """Whether it is of a text that has only punctuation, or nothing."""
+        if not self.picture or self.picture.thumbnails:
+            return False
+        return not any(re.search(r"\w", span.text) for span in self.picture.passage)
 
     @property
     def depends_on_kernel(self) -> bool:
