@@ -69,7 +69,12 @@ def announce(prepared: Prepared, choice: RowChoice, explainer: Explainer, worker
     name = "each row’s predicted class" if output is None else f"“{model.outputs[output]}”"
     inform("Explains", _OUTPUTS[model.meaning or model.scale].format(name))
     logged = " that have an explanation" * (choice.available < len(prepared.data))
-    inform("Rows", f"{len(space.rows):,} of {choice.available:,}{logged}")
+    added = (choice.drawn & ~choice.sampled).sum()
+    rarer = f", {added:,} of them added from the cut-off's rarer side" if added else ""
+    inform("Rows", f"{len(space.rows):,} of {choice.available:,}{logged}{rarer}")
+    if (boundary := space.rows.boundary) is not None:
+        adverse = f"; {space.settings.adverse} it is adverse" if space.settings.adverse else ""
+        inform("Cut-off", f"{boundary:g}{adverse}")
     for kind in Counter(space.inputs.values()):
         names = [name for name, own in space.inputs.items() if own == kind]
         inform("Features", f"{len(names)} {_KINDS.get(kind, kind)}: {_some(names)}")
