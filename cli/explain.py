@@ -77,6 +77,8 @@ def _as_data(results: "Results", card: "Card") -> dict[str, Any]:
 
 
 def _show(view: "View", card: "Card") -> None:
+    from limereport.results.tables import CHECKS
+
     from .columns import show_check, show_columns
 
     terms, words = view.words("terms"), card.words
@@ -86,7 +88,7 @@ def _show(view: "View", card: "Card") -> None:
     show_columns(_served_columns(card) if card.served else _weight_columns(view, card))
     grade = (terms.VERDICT_NAMES | terms.SERVED_OUTCOMES)[card.grade]
     terminal.say(f"\n{words.JUDGED}: {grade}", "bold")
-    for check in ("stable", "close", "faithful"):
+    for check in CHECKS:
         outcome = card.facts[check]
         show_check(check, outcome, words.say("check", card, check) * (outcome != "not_checked"))
     terminal.say()

@@ -3,18 +3,17 @@
 import csv
 import io
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
 
 from limereport.errors import LimeReportError
 from limereport.names import as_text, find_name, fold, listed
-from limereport.results.results import Results
+from limereport.results.results import AnyResults
 from limereport.results.subject import Label
 from limereport.settings import DETECT
 from limereport.tables.formats import open_table, read_table
 
-AnyResults = TypeVar("AnyResults", bound=Results)
 HEADINGS = ("column", "value", "label", "unit", "reason")
 # A column with more levels than this is likelier to name people than categories.
 _MOST_LEVELS = 12
@@ -54,13 +53,7 @@ def relabel(results: AnyResults, source: Any) -> AnyResults:
         source,
         [*features, *results.subject.constants, settings.target, settings.id, *settings.group],
     )
-    shown = [
-        label
-        for label in labels
-        if label.value is None
-        or label.column == settings.target
-        or not (settings.redact_values or label.column in settings.redact)
-    ]
+    shown = [label for label in labels if settings.shows(label)]
     return results.model_copy(update={"dictionary": shown})
 
 

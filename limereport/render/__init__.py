@@ -1,1 +1,1 @@
-"""Results to HTML, PDF, Markdown and CSV. Needs no model."""
+"""Sets results as HTML, PDF and Markdown. It needs no model."""

@@ -5,21 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from limereport.arrays import Bools, known_median
+from limereport.arrays import known_median
 from limereport.render.cards import Values, records
 from limereport.results.results import Results
 from limereport.results.tables import DISPUTED, KERNEL_CHANGE
 
 
-def drawn_by_chance(results: Results) -> Bools:
-    """The rows that stand for the data. Others were added by name, or for being adverse."""
-    rows = results.row_table
-    return np.ones(len(rows.row), bool) if rows.sampled is None else rows.sampled
-
-
 def median_of(results: Results, column: str) -> float | None:
     values = getattr(results.row_table, column)
-    return None if values is None else known_median(values[drawn_by_chance(results)])
+    return None if values is None else known_median(values[results.row_table.in_sample])
 
 
 def worst_disagreements(results: Results) -> list[Values]:
@@ -55,7 +49,7 @@ class Causes:
 
 
 def count_causes(results: Results) -> Causes:
-    drawn, weights = drawn_by_chance(results), results.weight_table
+    drawn, weights = results.row_table.in_sample, results.weight_table
     counted = np.isin(weights.row, results.row_table.row[drawn])
 
     def column(name: str, empty: object = np.nan) -> np.ndarray:

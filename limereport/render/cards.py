@@ -16,7 +16,7 @@ from limereport.render.text import Amounts, is_known, width_in_em
 from limereport.results.pictures import Picture
 from limereport.results.record import HIDDEN
 from limereport.results.results import Results
-from limereport.results.tables import KERNEL_CHANGE, Table
+from limereport.results.tables import KERNEL_CHANGE, STANDARD_ERRORS, Table
 
 Values = dict[str, Any]
 _MOST_LINES = 20
@@ -54,7 +54,7 @@ class Line:
 
     @property
     def rule(self) -> str:
-        """LIME's, in full."""
+        """LIME's rule, in full."""
         condition = self.condition or (f"= {self.value}" if self.condition is None else "")
         return self.label if self.slope else f"{self.label} {condition}".rstrip()
 
@@ -98,12 +98,12 @@ class Card:
 
     @property
     def number_width(self) -> float:
-        """In em, of a column of this card's changes."""
+        """The width, in em, of a column of this card's changes."""
         return 1.1 + 0.62 * max(5.5, *(len(own) for _, *texts in self.figures for own in texts))
 
     @property
     def rule_width(self) -> float:
-        """In em. A long rule wraps before a name does."""
+        """The width, in em, of its rules. A long rule wraps before a name does."""
         rules = max(width_in_em(line.condition or "") for line in self.lines)
         names = max(width_in_em(f"{line.label}: {line.value}") for line in self.lines)
         return max(5.8, min(1.2 + 0.9 * rules, max(9.6, 26 - 0.9 * names), 14))
@@ -171,7 +171,7 @@ def records(table: Table, lines: Bools, names: Sequence[str] | None = None) -> l
 def build_cards(
     results: Results, numbers: Sequence[int], labels: Labels, amount: Amounts, words: Words
 ) -> dict[int, Card]:
-    """All at once, since rows.html has thousands."""
+    """They are built all at once, since rows.html has thousands."""
     rows = records(results.row_table, np.isin(results.row_table.row, numbers))
     reasons: defaultdict[int, dict[str, Values]] = defaultdict(dict)
     if table := results.reason_table:
@@ -262,7 +262,7 @@ def _line(weight: Values, reason: Values | None, labels: Labels) -> Line:
         rank=reason["rank"] if reason else 0,
         effect=math.nan if effect is None else effect,
         shap=weight["shap"],
-        shap_is_settled=not abs(weight["shap"]) <= 2 * weight["shap_error"],
+        shap_is_settled=not abs(weight["shap"]) <= STANDARD_ERRORS * weight["shap_error"],
         lime=reason["lime"] if reason else "",
         weight=weight["mean"] if weight["mean_abs"] else math.nan,
         slope=weight["slope"],

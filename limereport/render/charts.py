@@ -6,7 +6,6 @@ from itertools import accumulate
 import numpy as np
 
 from limereport.arrays import Floats, ratio
-from limereport.render.breakdowns import drawn_by_chance
 from limereport.render.drivers import RankedFeature
 from limereport.render.environment import Words
 from limereport.render.plot import Plot, Point, round_ticks, text_width
@@ -29,7 +28,7 @@ def check_histograms(results: Results, words: Words) -> list[Plot]:
     }
     plots = []
     for name, (values, limit, end) in checks.items():
-        values = values[~np.isnan(values) & drawn_by_chance(results)]
+        values = values[~np.isnan(values) & rows.in_sample]
         if len(values):
             plots.append(_check_histogram(words, name, values, limit, end))
     return plots

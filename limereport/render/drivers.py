@@ -6,7 +6,6 @@ from typing import Literal
 
 import numpy as np
 
-from limereport.render.breakdowns import drawn_by_chance
 from limereport.render.labels import Labels
 from limereport.results.results import Results
 from limereport.results.summaries import CurvePoint, Driver
@@ -90,7 +89,7 @@ def _briefly(point: CurvePoint) -> str:
 
 def ranked_features(results: Results, labels: Labels) -> list[RankedFeature]:
     rows, weights = results.row_table, results.weight_table
-    counted = np.isin(weights.row, rows.row[drawn_by_chance(results)])
+    counted = np.isin(weights.row, rows.row[rows.in_sample])
     quotable, compared = weights.status != "none", weights.agreement != ""
     drivers = results.drivers.features[:MOST_RANKED] if results.drivers else []
 

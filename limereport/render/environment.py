@@ -89,7 +89,7 @@ def data_uri(content: bytes | str, media_type: str) -> str:
 
 
 def compile_templates() -> None:
-    """Ahead of time. Rendering does it anyway."""
+    """Compile them ahead of time, which rendering would otherwise do."""
     environment = _environment(None)
     for name in environment.list_templates(["j2", "css", "js"]):
         environment.get_template(name)

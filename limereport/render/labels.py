@@ -85,7 +85,7 @@ class Labels:
         return with_unit(digits, self.unit(column) if unit else "")
 
     def _condition(self, feature: str, rule: str) -> str:
-        """What a rule of `spaces/rules.py` says after the feature's name."""
+        """What a rule of `spaces/bins.py` says after the feature's name."""
         low, between, rest = rule.partition(f" < {feature} ")
         is_range = bool(between) and not rule.startswith(f"{feature} = ")
         rest = f" {rest}" if is_range else rule.removeprefix(feature)

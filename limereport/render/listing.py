@@ -1,6 +1,5 @@
 """What rows.html lists, filters by, and knows of the rows that it does not hold."""
 
-import zlib
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import cached_property
@@ -8,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from limereport.render.cards import Card
-from limereport.results.results import Results, digest_range
+from limereport.results.results import Results, digest_range, id_digest
 from limereport.results.tables import VERDICTS
 
 # The file keeps this many rows. Pictures are far larger.
@@ -71,7 +70,7 @@ class Listing:
 
     @property
     def absent(self) -> dict[str, object]:
-        """By which the script tells a row that was not analysed from one that does not exist."""
+        """What lets the script tell a row that was not analysed from one that does not exist."""
         results, rows = self._results, self._results.row_table
         ids = np.array([], object) if rows.id is None else rows.id
         left_out = ids[self._left_out] if len(ids) else ids
@@ -81,7 +80,7 @@ class Listing:
             "hasIds": rows.id is not None,
             "idsAreNumbers": any(own.strip().isdecimal() for own in ids),
             "leftOutRows": rows.row[self._left_out].tolist(),
-            "leftOutIds": sorted(zlib.crc32(own.strip().lower().encode()) for own in left_out),
+            "leftOutIds": sorted(map(id_digest, left_out)),
             "otherIds": [] if is_whole else results.other_ids,
             "digestRange": digest_range(results.subject.data_rows - len(rows.row)),
         }

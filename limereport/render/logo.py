@@ -22,7 +22,7 @@ _OUTSIDE = re.compile(r"""url\((?!\s*["']?#)|@import|image-set|\\""", re.IGNOREC
 
 
 def read_logo(path: Path) -> str:
-    """As a data URI."""
+    """The logo as a data URI."""
     try:
         content = path.read_bytes()
     except OSError as error:

@@ -7,7 +7,6 @@ from typing import Literal
 
 import numpy as np
 
-from limereport.render.breakdowns import drawn_by_chance
 from limereport.render.environment import MOST, NEARLY_ALL, SOME, Words
 from limereport.results.results import Results
 from limereport.results.summaries import Band, DecisionSide, Finding, Rate, Rates
@@ -78,9 +77,7 @@ class Summary:
     def commonest_failure(self) -> str | None:
         """The verdict, among the rows that page one leads with."""
         rows = self.results.row_table
-        verdicts = rows.verdict[
-            rows.adverse if self.adverse_side else drawn_by_chance(self.results)
-        ]
+        verdicts = rows.verdict[rows.adverse if self.adverse_side else rows.in_sample]
         names, counts = np.unique(verdicts[verdicts != "reliable"].astype(str), return_counts=True)
         return str(names[counts.argmax()]) if len(names) else None
 

@@ -164,7 +164,7 @@ def _pieces(word: str) -> Iterator[str]:
 
 
 def width_in_em(text: str) -> float:
-    """In the report's sans-serif font, erring on the wide side."""
+    """Measure it in the report's sans-serif font, erring on the wide side."""
     return sum(_LETTER_WIDTHS.get(letter, 1.05) for letter in text)
 
 
@@ -202,7 +202,7 @@ class Amounts:
         return self._digits(value, "+", self.spread)
 
     def size(self, value: float | None) -> str:
-        """The same, with no plus sign."""
+        """A change as `signed` prints it, with no plus sign."""
         return self.signed(value).removeprefix("+")
 
     def change(self, value: float | None, signed: bool = False) -> str:
@@ -248,5 +248,5 @@ class Amounts:
 
 @lru_cache(maxsize=64)
 def _number_format(size: float) -> str:
-    """That gives a number of this size three digits."""
+    """The format that gives a number of this size three digits."""
     return f"z,.{max(0, 2 - math.floor(math.log10(size)))}f" if 1e-4 <= size < 1e9 else "z.3g"

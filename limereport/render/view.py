@@ -23,8 +23,6 @@ from limereport.results.summaries import Band, Finding, Remedy
 from limereport.results.tables import AGREEMENTS, VERDICTS
 from limereport.settings import Document, Settings
 
-option_words = Settings.words_for
-
 _GRID_LINES, _MOST_REMEDIES = 10, 6
 _FEWEST_FOR_BANDS = 50
 # From this share on, the rule alone gives a weight, and the row hardly matters.
@@ -39,7 +37,7 @@ class View:
         self.document = document or Document()
         self.labels = Labels(results)
         self.row_count = len(results.row_table.row)
-        self.drawn = breakdowns.drawn_by_chance(results)
+        self.drawn = results.row_table.in_sample
         self.drawn_count = int(self.drawn.sum())
         self._environments: dict[str, Templates] = {}
 
@@ -68,7 +66,7 @@ class View:
                 noun=terms.PARTS[results.subject.kind],
                 logo=read_logo(document.logo) if document.logo else None,
                 medium=medium,
-                option_words=option_words,
+                option_words=Settings.words_for,
             )
         return self._environments[medium]
 
@@ -91,7 +89,7 @@ class View:
 
     @cached_property
     def sections(self) -> list[str]:
-        """Those chosen, less those with nothing to show."""
+        """The sections that were chosen, less those with nothing to show."""
         results = self.results
         # Of a model that hides from LIME, these sections would show only the decoy.
         credible = not results.discredited
@@ -128,7 +126,7 @@ class View:
 
     @cached_property
     def cards(self) -> dict[int, Card]:
-        """Those that the report shows, by row."""
+        """The cards that the report shows, by row."""
         return self._build_cards([row for rows in self.card_rows.values() for row in rows])
 
     def card(self, row: int) -> Card:
@@ -153,7 +151,7 @@ class View:
 
     @property
     def command(self) -> str | None:
-        """That repeats the analysis. There is none unless every input was a file."""
+        """The command that repeats the analysis. There is none unless every input was a file."""
         subject, provenance = self.results.subject, self.results.provenance
         inputs = {"model", "data", *(["train"] if subject.train_name else [])}
         are_files = inputs <= provenance.sha256.keys() and not provenance.in_memory
@@ -161,14 +159,14 @@ class View:
 
     @property
     def rerun_command(self) -> str | None:
-        """With the recommended settings, and with the options that these documents have."""
+        """The command with the recommended settings, and the options that these documents have."""
         diagnosis, words = self.results.diagnosis, []
         if not (diagnosis and diagnosis.recommended_command and self.command):
             return None
         for name, value in self.document:
             if value != Document.model_fields[name].default:
                 joined = ",".join(value) if name in ("format", "sections") else value
-                words += option_words(name, value.name if isinstance(value, Path) else joined)
+                words += Settings.words_for(name, value.name if isinstance(value, Path) else joined)
         command = f"{diagnosis.recommended_command} {shlex.join(words)}".rstrip()
         return None if self.results.discredited else command
 
@@ -180,7 +178,7 @@ class View:
 
     @cached_property
     def amount_width(self) -> float:
-        """In em, of a table's column of values in the output's units."""
+        """The width, in em, of a table's column of values in the output's units."""
         rows, weights = self.results.row_table, self.results.weight_table
         columns = [rows.prediction, rows.local_prediction, weights.contribution, weights.shap]
         largest = max(np.nanmax(np.abs(column), initial=0) for column in columns)
@@ -190,7 +188,7 @@ class View:
 
     @property
     def bands(self) -> list[Band]:
-        """Of a few rows, they would show only chance."""
+        """There are none for a few rows, where they would show only chance."""
         bands = self.results.bands
         return bands if len(bands) > 1 and self.drawn_count >= _FEWEST_FOR_BANDS else []
 

@@ -20,7 +20,7 @@ from limereport.results.profile import Profile
 from limereport.results.record import HIDDEN, SAFE, Record
 from limereport.results.results import AnyResults, Results
 from limereport.results.served import Citation
-from limereport.results.subject import Provenance
+from limereport.results.subject import Provenance, StoredSettings
 from limereport.results.summaries import Cohort, Component, Diagnosis, Driver, Fact, Finding
 from limereport.results.tables import (
     GroupTable,
@@ -73,6 +73,12 @@ class _Policy:
     results: Results  # as they were before
     columns: tuple[str, ...]
     values: bool
+
+    @cached_property
+    def settings(self) -> StoredSettings:
+        """The settings as they will be."""
+        hidden = {"redact": self.columns, "redact_values": self.values}
+        return self.results.settings.model_copy(update=hidden)
 
     def hides(self, column: str | None) -> bool:
         return self.values or column in self.columns
@@ -154,15 +160,8 @@ def _each(rule: Callable[..., str], *columns: Texts) -> Texts:
 
 
 _RULES: dict[tuple[type[Record], str], Callable[[Any, _Policy], Any]] = {
-    (Results, "settings"): lambda r, p: r.settings.model_copy(
-        update={"redact": p.columns, "redact_values": p.values}
-    ),
-    (Results, "dictionary"): lambda r, p: [
-        line
-        for line in r.dictionary
-        # The target's levels are the model's classes, which every report names.
-        if line.value is None or line.column == r.settings.target or not p.hides(line.column)
-    ],
+    (Results, "settings"): lambda r, p: p.settings,
+    (Results, "dictionary"): lambda r, p: [own for own in r.dictionary if p.settings.shows(own)],
     (Results, "other_ids"): lambda r, p: None if p.hides(r.settings.id) else r.other_ids,
     (Results, "pictures"): lambda r, p: {} if p.hides_media else r.pictures,
     (Profile, "inputs"): lambda r, p: {k: own for k, own in r.inputs.items() if not p.hides(k)},

@@ -85,6 +85,11 @@ class StoredSettings(Record):
     def slopes(self) -> bool:
         return self.around_row or not self.discretize
 
+    def shows(self, label: Label) -> bool:
+        """The levels of a hidden column are left out, but for the target's, which are classes."""
+        is_hidden = self.redact_values or label.column in self.redact
+        return label.value is None or label.column == self.target or not is_hidden
+
     @staticmethod
     def words_for(name: str, value: object) -> list[str]:
         return Settings.words_for(name, value)

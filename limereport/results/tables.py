@@ -32,6 +32,8 @@ SERVED_RESULTS = ("holds", *FAULTS, "undecided", "minor")
 SERVED_KINDS = ("name", "range", "value", "code")
 # From this share of attribution on, an explanation depends on the kernel's width.
 KERNEL_CHANGE = 0.2
+# A sign is settled when its value lies this many standard errors from zero.
+STANDARD_ERRORS = 2
 
 
 def as_outcomes(passes: Floats) -> Texts:

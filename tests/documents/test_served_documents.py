@@ -3,8 +3,8 @@
 import pandas as pd
 import pytest
 from documents.document_kit import Page, markdown_page
+from external.served_kit import DATA, DICTIONARY, EFFECTS, audit, log_of, risk, terms
 from limereport.cli.conclusion import show_conclusion
-from served.served_kit import DATA, DICTIONARY, EFFECTS, audit, log_of, risk, terms
 
 from limereport.render.view import View
 

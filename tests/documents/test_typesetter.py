@@ -1,7 +1,7 @@
 import io
 
 import pytest
-from diagnosis.planted import analyse, linear, normal_table
+from diagnose.planted import analyse, linear, normal_table
 
 from limereport.output.typesetter import Typesetter, standing_by
 from limereport.output.writing import write_outputs

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from diagnosis.planted import normal_table
+from diagnose.planted import normal_table
 
 import limereport
 from limereport.workers import Observer

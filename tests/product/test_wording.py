@@ -6,7 +6,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from diagnosis.planted import analyse, linear, normal_table
+from diagnose.planted import analyse, linear, normal_table
 from documents.document_kit import Page, program
 
 from limereport.render.summary import answer_for

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from served import served_kit
+from external import served_kit
 
 import limereport
 from limereport.results.store import to_json

@@ -5,10 +5,10 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from external.served_kit import EFFECTS, audit, log_of
 from PIL import Image
 from pypdf import PdfReader
 from scipy.stats import ttest_ind
-from served.served_kit import EFFECTS, audit, log_of
 
 import limereport
 from limereport.checks.rates import Noise

@@ -6,8 +6,8 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pytest
+from external import served_kit
 from PIL import Image
-from served import served_kit
 
 import limereport
 from limereport import pipeline
@@ -211,7 +211,7 @@ def test_a_decisions_results_pass_with_their_labels_and_not_with_others(project,
 
 _SERVING = """
 import numpy as np
-from served.served_kit import score
+from external.served_kit import score
 
 def seeded(row):
     return [("debt", 2 * row["debt"].item() + np.random.normal(0, 0.1))]

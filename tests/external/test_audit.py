@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from served.served_kit import DATA, DICTIONARY, EFFECTS, audit, log_of, risk, score, terms
+from external.served_kit import DATA, DICTIONARY, EFFECTS, audit, log_of, risk, score, terms
 
 import limereport
 

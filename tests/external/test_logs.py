@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from served.served_kit import DATA, DICTIONARY, EFFECTS, audit, log_of, terms
+from external.served_kit import DATA, DICTIONARY, EFFECTS, audit, log_of, terms
 
 from limereport.encoding.prepared import Feature
 from limereport.errors import LimeReportError

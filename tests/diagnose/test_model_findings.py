@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from diagnosis.planted import analyse, codes, linear, normal_table, scaffold
+from diagnose.planted import analyse, codes, linear, normal_table, scaffold
 from PIL import Image
 from scipy import sparse
 from sklearn import datasets

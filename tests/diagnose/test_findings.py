@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from diagnosis.planted import analyse, codes, linear, normal_table, scaffold
+from diagnose.planted import analyse, codes, linear, normal_table, scaffold
 from sklearn import datasets
 from sklearn.ensemble import (
     GradientBoostingRegressor,

@@ -2,7 +2,7 @@ import re
 import shlex
 
 import numpy as np
-from diagnosis.planted import analyse, linear, normal_table
+from diagnose.planted import analyse, linear, normal_table
 from sklearn.datasets import load_breast_cancer
 from sklearn.ensemble import HistGradientBoostingClassifier
 

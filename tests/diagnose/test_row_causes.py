@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from diagnosis.planted import analyse, linear, normal_table
+from diagnose.planted import analyse, linear, normal_table
 
 UNEXPLAINED = ["unexplained_dropped", "unexplained_shape", "unexplained_interactions"]
 MEDIANS = normal_table(3).median()

@@ -7,7 +7,7 @@ import joblib
 import numpy as np
 import pytest
 from commands.terminal_kit import run_command
-from served.served_kit import DATA, EFFECTS, audit, score
+from external.served_kit import DATA, EFFECTS, audit, score
 from sklearn.ensemble import GradientBoostingClassifier
 
 import limereport
