@@ -121,6 +121,9 @@ class _Search:
         try:
             return likeliest, self.expects_arrays, *self._adapt(likeliest, self.expects_arrays)
         except ModelFailure as error:
+            # A call of sys.exit says nothing about the form of a column.
+            if isinstance(error.__context__, SystemExit):
+                raise
             failure = error
         tried = {(tuple(likeliest), self.expects_arrays)}
         for forms, takes_arrays in self._attempts(failure):

@@ -266,6 +266,11 @@ def test_code_in_a_file_or_module(write, read, refusal, tmp_path, monkeypatch):
     assert "ZeroDivisionError" in refusal(f"{write('1 / 0', 'broken.py')}:model", IRIS)
 
 
+def test_a_model_that_exits_is_not_told_about_codes(write, refusal):
+    message = refusal(lambda frame: sys.exit(0), write(IRIS.to_csv(index=False)))
+    assert message.endswith("Take the call of sys.exit out of it.")
+
+
 def test_code_that_exits_or_prints(write, read, refusal, capsys, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     assert "SystemExit" in refusal(f"{write('raise SystemExit', 'early.py')}:model", IRIS)
