@@ -90,8 +90,8 @@ def with_options(command: Callable[..., None]) -> Callable[..., None]:
         parsed = {name: group.take(given) for name, group in groups.items()}
         for options in parsed.values():
             if isinstance(options, Document):
-                # `diff` writes nothing without --out, where `render` writes in place.
-                is_written = command.__name__ != "diff" or arguments["out"] is not None
+                # Without --out, only a command that is given a folder has documents.
+                is_written = "folder" in arguments or arguments["out"] is not None
                 warn_of_idle_layout(options, flags, is_written)
         command(**arguments, **parsed)
 

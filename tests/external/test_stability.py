@@ -110,6 +110,10 @@ def test_an_unstable_row_exits_1_and_names_the_cause(stability):
     assert stability(runs_table(FLIPPING), "--min-sign-consistency", 0.5).code == 0
 
 
+def test_a_flag_for_the_document_is_named_as_idle_without_one(stability):
+    assert "--owner does nothing without --out" in stability(runs_table(), "--owner", "A").err
+
+
 def test_a_feature_that_a_run_left_out_counts_as_zero(checked):
     (row,) = checked(runs_table([{"a > 1": 1, "b > 1": 0.6}, {"a > 1": 1, "c > 1": 0.4}]))
     assert by_rule(row, "mean") == {"a > 1": 1, "b > 1": 0.3, "c > 1": 0.2}
