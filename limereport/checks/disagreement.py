@@ -15,7 +15,7 @@ from limereport.arrays import (
     top_set,
 )
 from limereport.checks.stability import not_negligible
-from limereport.explain.shapley import STANDARD_ERRORS
+from limereport.results.tables import STANDARD_ERRORS
 from limereport.settings import Thresholds
 
 

@@ -12,8 +12,8 @@ from limereport.checks.verdicts import NEAR_EFFECT, NEAR_EXPECTED, within
 from limereport.explain.claims import Claims
 from limereport.explain.effects import Effects
 from limereport.explain.moves import INERT, Moves
-from limereport.explain.shapley import STANDARD_ERRORS, Shapley
-from limereport.results.tables import FAULTS
+from limereport.explain.shapley import Shapley
+from limereport.results.tables import FAULTS, STANDARD_ERRORS
 from limereport.settings import Settings
 
 # A reason's share of the row's largest weight may be this many times its share of the effects.

@@ -7,8 +7,7 @@ import numpy as np
 from limereport.arrays import Bools, Floats, Ints, Texts, first_true, ratio
 from limereport.checks.stability import Stability, at_least, measure_stability
 from limereport.explain.runs import Runs
-from limereport.explain.shapley import STANDARD_ERRORS
-from limereport.results.tables import STATUSES
+from limereport.results.tables import STANDARD_ERRORS, STATUSES
 from limereport.settings import Thresholds
 
 # However near its bound an output is, its gap may be this share of the limit for all rows.

@@ -12,8 +12,7 @@ from limereport.analysis import Analysis
 from limereport.arrays import Floats, Ints, Texts, first_true, ratio
 from limereport.checks.disagreement import alike
 from limereport.checks.stability import not_negligible
-from limereport.explain.shapley import STANDARD_ERRORS
-from limereport.results.tables import DISPUTED
+from limereport.results.tables import DISPUTED, STANDARD_ERRORS
 
 
 @dataclass(frozen=True)

@@ -134,8 +134,7 @@ def _from_numbered_reasons(table: UserTable, row: str) -> pd.DataFrame:
             f"{table.source.name} has no column 'feature', only {listed(table.names)}. Give it a "
             "line for each row and reason, with the columns feature, and weight or rank."
         )
-    rows = table.labels(row)
-    table.refuse(row, pd.Series(rows).duplicated(), "That row has a line already. Keep one.")
+    rows = table.row_labels(row)
     lines = pd.concat(
         pd.DataFrame({"row": rows, "feature": list(map(as_text, table.frame[own])), "rank": rank})
         for own, rank in ranks.items()

@@ -90,10 +90,7 @@ def read_wide(table: UserTable, row: str | None) -> ShapTable:
     names = [name for name in table.names if name not in (row, _PANDAS_INDEX)]
     if not names:
         raise LimeReportError(f"{table.source.name} has no values. Add a column for each feature.")
-    rows = None
-    if row is not None:
-        rows = list(table.labels(row))
-        table.refuse(row, pd.Series(rows).duplicated(), "That row has a line already. Keep one.")
+    rows = None if row is None else list(table.row_labels(row))
     return ShapTable(table.source, names, np.column_stack([table.numbers(n) for n in names]), rows)
 
 

@@ -48,6 +48,12 @@ class UserTable:
         self.refuse(column, self.frame[column].isna(), "Fill it in, or remove the line.")
         return np.array([as_text(cell) for cell in self.frame[column]], object)
 
+    def row_labels(self, column: str) -> Texts:
+        """The labels of a table that has one line for each row."""
+        rows = self.labels(column)
+        self.refuse(column, pd.Series(rows).duplicated(), "That row has a line already. Keep one.")
+        return rows
+
     def numbers(self, column: str, gaps: bool = True) -> Floats:
         cells = self.frame[column]
         if not pd.api.types.is_numeric_dtype(cells):
