@@ -36,7 +36,7 @@ def profile_data(analysis: Analysis) -> Profile | None:
         output=_describe(Feature("output", "number"), output),
         mean=output.mean(),
         spread=output.std(),
-        above=cutoff.above(prepared, values, outputs).mean() if cutoff else None,
+        above=cutoff.above(prepared, values, outputs, predicted).mean() if cutoff else None,
         classes={} if model.task == "regression" else dict(zip(model.outputs, shares, strict=True)),
     )
 

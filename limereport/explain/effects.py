@@ -16,6 +16,8 @@ _POINTS_PER_TASK = 40_000
 # The median |second difference| of independent noise, in its standard deviations.
 _NOISE_BEND = 0.6745 * 6**0.5
 _FEWEST_POINTS_FOR_JITTER = 8
+# Von Neumann's ratio, which is 2 for independent noise and near 0 for a smooth curve.
+_ROUGH = 1.1
 
 
 @dataclass(frozen=True)
@@ -75,5 +77,8 @@ def _jitter(grid: Grid, curves: Floats) -> Floats:
     counts = grid.by_slot(coarse * 1)
     for count in np.unique(counts[counts >= _FEWEST_POINTS_FOR_JITTER]).astype(int):
         own = curves[:, coarse & (counts == count)[grid.slot]].reshape(len(curves), -1, count)
-        jitter[:, counts == count] = np.median(np.abs(np.diff(own, 2)), axis=2) / _NOISE_BEND
+        # A wave bends as much as noise does, but its neighbouring points are alike.
+        is_rough = (np.diff(own) ** 2).mean(axis=2) > _ROUGH * own.var(axis=2, ddof=1)
+        bend = np.median(np.abs(np.diff(own, 2)), axis=2)
+        jitter[:, counts == count] = is_rough * bend / _NOISE_BEND
     return jitter

@@ -261,4 +261,6 @@ def _estimate(walks: _Walks, effect: Floats, total: Floats) -> tuple[Floats, Flo
     doubt = variance + (1e-9 * values) ** 2
     missing = total - values.sum(axis=1)
     values += missing[:, None] * ratio(doubt, doubt.sum(axis=1, keepdims=True), 0.0)
+    # A credit that is large once in `count` walks may not have shown yet.
+    variance += (variance > 0) * variance.max(axis=1, keepdims=True) / count
     return values, np.sqrt(variance)

@@ -27,11 +27,17 @@ class Cutoff:
     output: int
     by_class: bool  # whether a row's side is the model's own choice of class
 
-    def above(self, prepared: Prepared, values: Floats, outputs: Floats) -> Bools:
-        """Which coded rows are above it. A row that is exactly at the threshold is."""
-        if self.by_class:
-            return np.asarray(prepared.decisions(values, outputs) == self.output)
-        return outputs[:, self.output] >= self.threshold
+    def above(
+        self, prepared: Prepared, values: Floats, outputs: Floats, predicted: Ints | None = None
+    ) -> Bools:
+        """Of coded rows with their outputs and, if they are known, the model's choices of class.
+
+        A row that is exactly at the threshold is above it.
+        """
+        if not self.by_class:
+            return outputs[:, self.output] >= self.threshold
+        chosen = prepared.decisions(values, outputs) if predicted is None else predicted
+        return np.asarray(chosen == self.output)
 
 
 @dataclass(frozen=True)
@@ -176,7 +182,7 @@ def describe_rows(
     predicted, fixed = prepared.decisions(values, outputs), fixed_output(model, settings)
     explained = predicted if fixed is None else np.full(len(numbers), fixed)
     cutoff = find_cutoff(model, settings)
-    above = cutoff.above(prepared, values, outputs) if cutoff else None
+    above = cutoff.above(prepared, values, outputs, predicted) if cutoff else None
     adverse = np.zeros(len(numbers), int)
     if above is not None and settings.adverse:
         adverse = above * 1 if settings.adverse == "above" else ~above * -1

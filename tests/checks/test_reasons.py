@@ -227,3 +227,13 @@ def test_the_methods_are_compared_by_the_move_that_their_reasons_make():
     assert trials["random"].move < trials["lime"].move / 2 < trials["tested"].move / 2
     assert trials["shap"].matches > trials["lime"].matches > trials["random"].matches
     assert trials["tested"].changes <= trials["lime"].changes
+
+
+def test_a_wave_is_not_taken_for_noise():
+    frame = normal_table(1000, 2)
+    results = reasoned(lambda x: np.sin(2.5 * x["a"]) + 0.02 * x["b"], frame)
+    rows = results.rows["row"][
+        np.abs(np.sin(2.5 * frame["a"][results.rows["row"]])).to_numpy() > 0.3
+    ]
+    first = results.reasons.query("rank == 1").set_index("row")["feature"]
+    assert (first.reindex(rows) == "a").mean() > 0.95

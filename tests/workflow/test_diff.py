@@ -307,7 +307,7 @@ def test_format_1_is_compared_by_what_it_holds(run, old, retrained, review):
 
 def test_no_side_is_called_adverse_where_the_analyses_disagree_on_it(run, old, review):
     text = " ".join(diff(run, old, review(adverse="above")).split())
-    assert "share of rows above 30% stayed at" in text and "adverse decisions" not in text
+    assert "share of rows at or above 30% stayed at" in text and "adverse decisions" not in text
 
 
 def test_format_1_names_an_input_as_its_model_stores_it(analyse, book):
