@@ -16,7 +16,7 @@ from limereport.settings import Thresholds
 Z_95 = 1.96
 _CLEAR_GAP, _FALSE_ALARMS = 0.10, 0.01
 # The variation between runs is a property of the runs, so a sample of rows measures it.
-_JACKKNIFE_ROWS, _JACKKNIFE_GROUPS = 2000, 10
+_JACKKNIFE_ROWS, JACKKNIFE_GROUPS = 2000, 10
 
 
 def rate(outcomes: Floats, run_variance: float = 0.0) -> Rate | None:
@@ -31,7 +31,7 @@ def rate(outcomes: Floats, run_variance: float = 0.0) -> Rate | None:
 
 
 def clustered_interval(hits: Ints, totals: Ints, run_variance: float = 0.0) -> tuple[float, float]:
-    """Of Σhits / Σtotals, where the items of one row are not independent."""
+    """The interval of Σhits / Σtotals, where the items of one row are not independent."""
     share, rows = hits.sum() / totals.sum(), int((totals > 0).sum())
     variance = ((hits - share * totals) ** 2).sum() * rows / max(rows - 1, 1) / totals.sum() ** 2
     variance += run_variance
@@ -81,7 +81,7 @@ class PassRates:
 
 
 def jackknife_variance(figures: Sequence[float]) -> float:
-    """Of a figure over runs, from its value in each replicate."""
+    """The variance of a figure over runs, from its value in each replicate."""
     if len(figures) < 2:
         return 0.0
     # So few replicates measure it roughly, which Student's t allows for.
@@ -90,7 +90,7 @@ def jackknife_variance(figures: Sequence[float]) -> float:
 
 
 def clearly_lower(own: Rate | None, rest: Rate | None, looks: int) -> bool:
-    """By a margin that matters, beyond the runs' noise, and allowing for the number of looks."""
+    """The gap must matter, exceed the runs' noise, and allow for the number of looks."""
     if not (own and rest and rest.share - own.share >= _CLEAR_GAP and own.high < rest.low):
         return False
     from scipy.stats import fisher_exact
@@ -113,7 +113,7 @@ def population_stability(counts: Floats) -> tuple[float, float]:
 
 def _replicate(runs: Runs, judgement: Judgement, limits: Thresholds) -> Iterator[Replicate]:
     count = runs.weights.shape[1]
-    groups = min(count, _JACKKNIFE_GROUPS) if count > 2 else 0
+    groups = min(count, JACKKNIFE_GROUPS) if count > 2 else 0
     for group in range(groups):
         kept = np.arange(count) % groups != group
         by_run = ("weights", "score", "heldout_score", "local_prediction")

@@ -32,7 +32,7 @@ class Stability:
 
 
 def measure_stability(weights: Floats, limits: Thresholds) -> Stability:
-    """From (rows, runs, slots) weights, 0 where a run did not select the slot."""
+    """The weights are (rows, runs, slots), and 0 where a run did not select the slot."""
     _, runs, slots = weights.shape
     parts = blocks(np.arange(len(weights)), _CELLS_AT_ONCE // (runs * max(slots, runs)))
     return concatenate([_measure(weights[rows], limits) for rows in parts])

@@ -22,7 +22,7 @@ from limereport.arrays import (
 from limereport.checks.stability import measure_stability
 from limereport.checks.verdicts import Judgement
 from limereport.diagnose.refitting import refit, remeasure, row_blocks
-from limereport.explain.batched import Measured, draw_run, fit_runs
+from limereport.explain.batched import BlockMoments, draw_run, fit_runs
 from limereport.explain.main_effects import MainEffects, fit_main_effects, pool
 from limereport.explain.runs import Runs
 from limereport.settings import Settings
@@ -68,7 +68,7 @@ class _ScoredRows:
     runs: Sequence[TabularNeighbourhood]
 
     @property
-    def everyone(self) -> Ints:
+    def all_rows(self) -> Ints:
         return np.arange(len(self.space.rows))
 
     @cached_property
@@ -76,11 +76,11 @@ class _ScoredRows:
         return [_shortened(run) for run in self.runs[:_PAIRED_RUNS]]
 
     def with_all_features(self, rows: Ints, **changes: object) -> TabularSpace:
-        """With no selection, so that the cut hides no weight."""
+        """These rows with no selection, so that the cut hides no weight."""
         return self.space.subset(rows, **_KEEP_ALL, **changes)
 
     @cached_property
-    def measured(self) -> Measured:
+    def measured(self) -> BlockMoments:
         return remeasure(self.space, self.paired)
 
     @cached_property
@@ -89,7 +89,7 @@ class _ScoredRows:
 
 
 @dataclass(frozen=True)
-class _Job:
+class _Evidence:
     space: TabularSpace
     judgement: Judgement
     runs: Sequence[TabularNeighbourhood] | None
@@ -101,8 +101,8 @@ def find_causes(analysis: Analysis, workers: Workers) -> tuple[RowCauses, Floats
     space = analysis.table
     runs = cast(Sequence[TabularNeighbourhood] | None, analysis.explainer.neighbourhoods)
     interactions = _interactions(analysis.perturbations.main_effects, runs[0]) if runs else None
-    job = _Job(space, analysis.judgement, runs, interactions)
-    parts = workers.map(_diagnose_rows, job, row_blocks(space, _PAIRED_RUNS), "Finding causes")
+    evidence = _Evidence(space, analysis.judgement, runs, interactions)
+    parts = workers.map(_diagnose_rows, evidence, row_blocks(space, _PAIRED_RUNS), "Finding causes")
     return concatenate([causes for causes, _ in parts]), np.vstack([own for _, own in parts])
 
 
@@ -115,13 +115,13 @@ def _interactions(
     return main_effects, replace(run, outputs=outputs)
 
 
-def _diagnose_rows(job: _Job, rows: Ints) -> tuple[RowCauses, Floats]:
-    space = job.space.subset(rows)
-    runs: Any = job.runs or [draw_run(space, run, 0) for run in range(_RUNS_AROUND_A_ROW)]
-    main_effects, interactions = job.interactions or _interactions(
+def _diagnose_rows(evidence: _Evidence, rows: Ints) -> tuple[RowCauses, Floats]:
+    space = evidence.space.subset(rows)
+    runs: Any = evidence.runs or [draw_run(space, run, 0) for run in range(_RUNS_AROUND_A_ROW)]
+    main_effects, interactions = evidence.interactions or _interactions(
         fit_main_effects(space, *pool(runs[1:])), runs[0]
     )
-    scored = _ScoredRows(space, take(job.judgement, rows), runs)
+    scored = _ScoredRows(space, take(evidence.judgement, rows), runs)
     cause, needed = _noise_or_cut(scored)
     dropped, shape, interacting = _split_unexplained(scored, main_effects, interactions)
     causes = RowCauses(
@@ -138,7 +138,7 @@ def _diagnose_rows(job: _Job, rows: Ints) -> tuple[RowCauses, Floats]:
 
 def _noise_or_cut(scored: _ScoredRows) -> tuple[Texts, Floats]:
     """Why each unstable row is so, and the samples that would settle it."""
-    cause = np.full(len(scored.everyone), "", object)
+    cause = np.full(len(scored.all_rows), "", object)
     needed = np.full(len(cause), np.nan)
     unstable = np.flatnonzero(scored.judgement.stable == 0)
     if len(unstable):
@@ -168,7 +168,7 @@ def _samples_needed(mean: Floats, noise: Floats, runs: int, settings: Settings) 
 def _bin_edge(scored: _ScoredRows) -> Texts:
     """A main feature so near an edge that a trifling change would reverse or remove its weight."""
     space, stability = scored.space, scored.judgement.stability
-    feature = np.full(len(scored.everyone), "", object)
+    feature = np.full(len(scored.all_rows), "", object)
     across = _just_across(space.population, space.values)
     row, slot = np.nonzero(stability.main & ~np.isnan(across) & ~space.is_slope)
     if len(row):
@@ -217,7 +217,7 @@ def _kernel_dependence(scored: _ScoredRows) -> Floats:
     change = np.zeros(len(own))
     for factor in (0.5, 2):
         width = factor * scored.space.kernel_width
-        other = scored.with_all_features(scored.everyone, kernel_width=width)
+        other = scored.with_all_features(scored.all_rows, kernel_width=width)
         weights = refit(other, scored.paired).weights
         noise = attribution_moved(weights[:, 0], weights[:, 1]) / 2
         change = np.maximum(change, attribution_moved(own, weights.mean(axis=1)) - noise)
@@ -231,7 +231,7 @@ def _split_unexplained(
 
     `interactions` is the first run, with the main effects taken out of its outputs.
     """
-    shares = np.full((3, len(scored.everyone)), np.nan)
+    shares = np.full((3, len(scored.all_rows)), np.nan)
     rows = np.flatnonzero((scored.judgement.faithful == 0) & scored.judgement.informed)
     if len(rows):
         run = replace(scored.measured, moments=scored.measured.moments[:1])
@@ -251,6 +251,6 @@ def _split_unexplained(
 
 
 def _unexplained(one_run: Runs) -> Floats:
-    """Of the variance. With one run, the held-out score is on its own samples less the row."""
+    """The variance that is left. One run's held-out score is on its own samples less the row."""
     assert one_run.variance is not None and one_run.heldout_score is not None
     return np.nan_to_num(one_run.variance * (1 - one_run.heldout_score[:, 0]))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from limereport.arrays import Ints, blocks, concatenate
-from limereport.explain.batched import Measured, explain_block, measure_block, rows_per_task
+from limereport.explain.batched import BlockMoments, explain_block, measure_block, rows_per_task
 from limereport.explain.runs import Runs
 from limereport.spaces.tabular import TabularNeighbourhood, TabularSpace
 
@@ -17,7 +17,7 @@ def row_blocks(space: TabularSpace, runs: int) -> list[Ints]:
     return blocks(np.arange(len(space.rows)), size)
 
 
-def remeasure(space: TabularSpace, runs: Sequence[TabularNeighbourhood]) -> Measured:
+def remeasure(space: TabularSpace, runs: Sequence[TabularNeighbourhood]) -> BlockMoments:
     own = [replace(run, space=space) for run in runs]
     return measure_block(space, own, np.arange(len(space.rows)))
 

@@ -91,7 +91,7 @@ def try_remedies(analysis: Analysis, workers: Workers) -> tuple[list[Remedy], Re
 
 
 def model_calls(space: TabularSpace) -> int:
-    """At most: which trial needs confirming is not known yet."""
+    """An upper bound, since it is not known yet which trial will need confirming."""
     order = np.arange(len(space.rows))
     batches = _screening(space, order)
     again = (_confirming(space, order, trial) for batch in batches for trial in batch.trials)
@@ -261,7 +261,7 @@ def _upheld(judgement: Judgement, settings: Settings) -> tuple[float, float]:
 
 
 def _gain(analysis: Analysis, remedy: Remedy, rows: Ints) -> float:
-    """Over the user's own settings on the same rows. A size counts again beside its direction."""
+    """The gain on the user's settings, in the same rows. A size counts beside its direction."""
     if remedy.fidelity is None or remedy.heldout_fidelity is None:
         return 0.0
     own = take(analysis.judgement, rows)

@@ -13,7 +13,7 @@ import pandas as pd
 from scipy.stats import fisher_exact
 
 from limereport.arrays import Bools, Floats, Texts, first_true
-from limereport.checks.rates import Z_95, Noise, rate
+from limereport.checks.rates import JACKKNIFE_GROUPS, Z_95, Noise, rate
 from limereport.diff.pairs import (
     FEWEST_ROWS,
     Account,
@@ -486,9 +486,9 @@ class Changes:
             # The runs' part is what widened the stored interval, on the side that faces the other.
             upward = rises != bool(side)
             wide, narrow = ((r.high if upward else r.low) - r.share for r in (stored, rows_alone))
-            # It came from a jackknife over at most ten groups of runs.
+            # It came from a jackknife over groups of runs.
             runs = (results.served or results.settings).runs
-            freedom = int(np.clip(runs - 1, 1, 9))
+            freedom = int(np.clip(runs - 1, 1, JACKKNIFE_GROUPS - 1))
             of_runs.append((max(0, wide**2 - narrow**2) / Z_95**2, freedom))
         return float(
             self.pairs.compare_means([own[:, None] for own in outcomes], among, of_runs)[1][0]

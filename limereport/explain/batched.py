@@ -21,7 +21,7 @@ _ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
-class Measured:
+class BlockMoments:
     """All that a block of rows needs of its samples. Any selection of features can be fitted."""
 
     rows: Rows
@@ -54,7 +54,9 @@ def explain_block(space: Space, neighbourhoods: Sequence[Neighbourhood] | None, 
     return fit_runs(measure_block(space, neighbourhoods, rows), space.settings)
 
 
-def measure_block(space: Space, neighbourhoods: Sequence[Neighbourhood], rows: Ints) -> Measured:
+def measure_block(
+    space: Space, neighbourhoods: Sequence[Neighbourhood], rows: Ints
+) -> BlockMoments:
     own = take(space.rows, rows)
     outputs, target = np.unique(own.explained, return_inverse=True)
     targets = np.array([n.outputs[:, outputs].T for n in neighbourhoods], order="C")
@@ -63,7 +65,7 @@ def measure_block(space: Space, neighbourhoods: Sequence[Neighbourhood], rows: I
     unit = np.where(high > low, high - low, np.where(high != 0, np.abs(high), 1))
     targets = (targets - centre[:, None]) / unit[:, None]
     low, high = np.minimum(low[target], own.prediction), np.maximum(high[target], own.prediction)
-    return Measured(
+    return BlockMoments(
         rows=own,
         slots=space.slots,
         centre=centre[target],
@@ -76,7 +78,7 @@ def measure_block(space: Space, neighbourhoods: Sequence[Neighbourhood], rows: I
     )
 
 
-def fit_runs(measured: Measured, settings: Settings) -> Runs:
+def fit_runs(measured: BlockMoments, settings: Settings) -> Runs:
     rows, centre, unit, runs = measured.rows, measured.centre, measured.unit, len(measured.moments)
 
     def by_run(values: Any) -> Any:

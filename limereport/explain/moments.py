@@ -17,7 +17,7 @@ _LOWEST_EXPONENT = -30
 
 @dataclass(frozen=True)
 class Moments:
-    """Of [slots..., output] over the perturbations, with the heaviest one weighing 1."""
+    """Moments of [slots..., output] over the perturbations, of which the heaviest weighs 1."""
 
     total: Floats  # (rows,): sum of the weights
     mean: Floats  # (rows, slots + 1)

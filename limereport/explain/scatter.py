@@ -38,7 +38,7 @@ class Scatter:
         return np.asarray(own + self.shift * self.shift[row, slot, None])
 
     def among(self, slots: Ints) -> "Scatter":
-        """Of (rows, some) slots, and the output."""
+        """The scatter of (rows, some) slots and the output."""
         row = np.arange(len(slots))[:, None]
         kept = np.pad(slots, ((0, 0), (0, 1)), constant_values=self.slots)
         products = self.products[row[:, :, None], kept[:, :, None], kept[:, None, :]]

@@ -16,7 +16,7 @@ SUPPORT = 5
 
 @dataclass(frozen=True)
 class Surrogates:
-    """One run's, for a block of rows."""
+    """One run's surrogates, for a block of rows."""
 
     weights: Floats  # (rows, slots)
     local_prediction: Floats

@@ -171,7 +171,6 @@ def _environment(overrides: Path | None) -> Environment:
         "long_worded": _has_long_word,
         "nearly_all": lambda share: share >= NEARLY_ALL,
         "most": lambda share: share >= MOST,
-        "some": lambda share: share >= SOME,
     }
     environment.globals |= {"font": _font, "COLOURS": COLOURS, "FONT_SIZE": FONT_SIZE}
     return environment

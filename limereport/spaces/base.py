@@ -96,7 +96,6 @@ class Space(ABC):
     settings: Settings
     rows: Rows
     scorer: Resident[Scorer]
-    components: Components
     inputs: dict[str, str]  # the kind of each column that is perturbed
     kernel_width: float
     shared: bool  # whether one neighbourhood serves every row
@@ -104,6 +103,11 @@ class Space(ABC):
     orders: int  # random orders of the slots that SHAP first walks for a row, each both ways
     grid: Grid
     cheap_walks = False  # whether they cost a fraction of the model calls that they stand for
+
+    @property
+    @abstractmethod
+    def components(self) -> Components:
+        """What each slot of each row stands for."""
 
     def slots_of(self, row: int) -> int:
         return self.slots

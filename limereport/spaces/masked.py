@@ -226,7 +226,7 @@ class MaskedSpace(Space, Generic[Item]):
         )
 
     @cached_property
-    def components(self) -> Components:  # type: ignore[override]
+    def components(self) -> Components:
         ids: dict[str, int] = {}
         feature = np.full((len(self.items), self.slots), -1)
         for own, item in zip(feature, self.items, strict=True):

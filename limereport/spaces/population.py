@@ -125,7 +125,7 @@ def fit_population(prepared: Prepared, settings: Settings, scorer: Resident[Scor
     )
 
 
-def differs(first: Floats, second: Floats) -> Bools:
+def differs(first: Floats, second: Floats | float) -> Bools:
     """Exact inequality, under which a missing value equals another."""
     unequal: Bools = (first != second) & ~(np.isnan(first) & np.isnan(second))
     return unequal

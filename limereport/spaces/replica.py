@@ -28,6 +28,7 @@ from limereport.models.replica.blueprint import (
 from limereport.models.replica.linear import is_linear, read_linear
 from limereport.models.replica.trees import find_tree_reader
 from limereport.models.structure import members, steps_of
+from limereport.spaces.population import differs
 from limereport.spaces.scorer import Scorer
 
 # Each output of these depends on one input. A step that mixes inputs may do so too rarely for a
@@ -75,7 +76,7 @@ class _Front:
 
 
 @dataclass(frozen=True)
-class _Passage:
+class _NumberReader:
     """Reads the columns that hold numbers straight from their features."""
 
     features: Ints
@@ -92,7 +93,7 @@ class _Passage:
         if not np.isnan(self.gap_marker):
             numbers[numbers == self.precision(self.gap_marker)] = np.nan
         for number, becomes in self.exceptions:
-            np.copyto(numbers, becomes, where=_same(own, number), casting="same_kind")
+            np.copyto(numbers, becomes, where=~differs(own, number), casting="same_kind")
         return numbers
 
 
@@ -204,7 +205,7 @@ def recognise(prepared: Prepared) -> Recognised | None:
 
 
 def replicate(prepared: Prepared, recognised: Recognised, players: Ints) -> Replica | None:
-    """Of the features at the positions `players`, or None if it would differ from the model."""
+    """A replica over the features at `players`, or None if it would differ from the model."""
     with suppress(Exception), warnings.catch_warnings(action="ignore"):
         return build_replica(prepared, recognised, players)
     return None
@@ -236,14 +237,14 @@ def build_replica(prepared: Prepared, recognised: Recognised, players: Ints) -> 
     summer = blueprint.summer(channels)
     given = np.vstack([probed, real])
     found = np.vstack([found, front.intake.read(inputs, channels.numbers)])
-    passage = _Passage(
+    reader = _NumberReader(
         channels.owner[: len(channels.numbers)],
         front.intake.precision,
         _scalings(leaves),
         0 if front.intake.absent_is_gap and hasattr(inputs, "tocsr") else front.intake.gap_marker,
     )
     through_steps = Scorer(partial(front.read, columns=channels.numbers), model.thread_safe)
-    numbers = _fit_passage(passage, given, found, special) or through_steps
+    numbers = _fit_reader(reader, given, found, special) or through_steps
 
     sums = summer.sums(summer.codes(numbers(real), real))
     margins = blueprint.margin(inputs) if blueprint.margin else sums
@@ -302,10 +303,6 @@ def _in_turn(functions: Sequence[Callable[[Any], Any]], inputs: Any) -> Any:
     return inputs
 
 
-def _same(first: Any, second: Any) -> Any:
-    return (first == second) | (np.isnan(first) & np.isnan(second))
-
-
 def _probes(feature: Feature, column: Floats, special: Floats) -> Floats:
     """Values that show what the model's steps make of a feature, also beyond those in the data."""
     if feature.kind == "category":
@@ -335,7 +332,7 @@ def _find_channels(
     inputs = np.tile([own[0] for own in probes], (len(varied), 1))
     inputs[np.arange(len(varied)), varied] = np.concatenate(probes)
     found = front.read(inputs, columns)
-    changed = ~_same(found, found[0])
+    changed = differs(found, found[0])
     owner = varied[changed.argmax(axis=0)]
     if (changed & (varied[:, None] != owner)).any():
         raise Unsupported
@@ -384,9 +381,9 @@ def _scalings(leaves: Sequence[Any]) -> Floats:
     return np.hstack(found)
 
 
-def _fit_passage(
-    any_scaling: _Passage, inputs: Floats, found: Floats, special: Floats
-) -> _Passage | None:
+def _fit_reader(
+    any_scaling: _NumberReader, inputs: Floats, found: Floats, special: Floats
+) -> _NumberReader | None:
     """With the scaling that gives each column what was found, and with the exceptions to that."""
     given, each = inputs[:, any_scaling.features], np.arange(found.shape[1])
     # The largest and the smallest value tell the candidates apart.
@@ -401,15 +398,15 @@ def _fit_passage(
     scalings[2, is_level], scalings[3, is_level] = 0, ends[0, is_level]
     plain = replace(any_scaling, scalings=scalings)
 
-    missed, exceptions = ~_same(plain(inputs), found), []
+    missed, exceptions = differs(plain(inputs), found), []
     for number in special:
-        met = _same(given, number)
+        met = ~differs(given, number)
         if (met & missed).any():
             usual = plain(np.full((1, inputs.shape[1]), number))[0]
             becomes = np.where(met.any(axis=0), found[met.argmax(axis=0), each], usual)
             exceptions.append((number, becomes))
-    passage = replace(plain, exceptions=exceptions)
-    return passage if _same(passage(inputs), found).all() else None
+    reader = replace(plain, exceptions=exceptions)
+    return reader if not differs(reader(inputs), found).any() else None
 
 
 def _hold_to_model(

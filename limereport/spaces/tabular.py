@@ -186,7 +186,7 @@ class TabularSpace(Space):
         return _run_stock_lime(self, row, rng)
 
     @cached_property
-    def components(self) -> Components:  # type: ignore[override]
+    def components(self) -> Components:
         population = self.population
         labels: list[str] = []
         rule = np.empty((len(self.rows), self.slots), np.int32)
@@ -308,7 +308,7 @@ class TabularNeighbourhood:
         )
 
     def _rules(self, rows: Ints) -> Design:
-        """Of the slots that are rules: a series for each bin that one of the rows is in."""
+        """The design of the rules, with a series for each bin that one of the rows is in."""
         space, codes = self.space, self.space.codes[rows]
         row, slot = np.nonzero(~space.is_slope[rows])
         bins = slot + space.slots * codes[row, slot].astype(np.intp)
@@ -328,7 +328,7 @@ class TabularNeighbourhood:
         return Design(series, choice, np.where(common, 0.0, 1.0), distance)
 
     def _slopes(self, rows: Ints) -> Design:
-        """Of the slots that are slopes: a series for each, or with gaps one for each row."""
+        """The design of the slopes, with a series for each or, with gaps, one for each row."""
         space, origin = self.space, self.space.origin[rows] - self.centre
         slots = np.flatnonzero(space.is_slope[rows].any(axis=0))
         used = space.is_slope[rows][:, slots]
