@@ -3,7 +3,7 @@
 import numpy as np
 
 from limereport.analysis import Analysis
-from limereport.arrays import Floats, take
+from limereport.arrays import Floats
 from limereport.checks.disagreement import agreement_of, alike
 from limereport.checks.pick import (
     LISTED_ROWS,
@@ -52,7 +52,7 @@ def _variance_over_runs(analysis: Analysis, shapley: Shapley) -> float:
     rows, replicated, _ = np.intersect1d(rates.rows, analysis.shap_sample, return_indices=True)
     if not len(rows):
         return 0.0
-    own, shares = take(shapley, np.searchsorted(shapley.rows, rows)), []
+    own, shares = shapley.of_rows(rows), []
     leverage = analysis.explainer.components.leverage[rows] * ~np.isnan(own.values)
     for replicate in rates.replicates:
         lime, settled = replicate.mean[replicated] * leverage, replicate.settled[replicated]

@@ -3,9 +3,9 @@
 import numpy as np
 
 from limereport.analysis import Analysis
-from limereport.arrays import Bools, Floats, Ints, ranks, seeded, take
+from limereport.arrays import Bools, Floats, Ints, ranks, seeded
 from limereport.checks.reasons import counted, find_reasons, worth_settling
-from limereport.explain.shapley import Shapley, joint_effects, shapley_values
+from limereport.explain.shapley import joint_effects, shapley_values
 from limereport.results.summaries import MethodComparison, MethodTrial
 from limereport.workers import Workers
 
@@ -42,7 +42,7 @@ def compare_methods(analysis: Analysis, workers: Workers) -> MethodComparison | 
         sizes = counted(values, way)
         return np.asarray((ranks(sizes) < count) & (sizes > 0))
 
-    own: Shapley = take(shapley, np.searchsorted(shapley.rows, rows))
+    own = shapley.of_rows(rows)
     wanted = worth_settling(analysis.effects, direction, settings)
     again = shapley_values(space, analysis.effects, wanted, rows, workers, "shap again")
     ours_again = find_reasons(analysis.effects, again, direction, settings).tested[rows]

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from limereport.analysis import Analysis
-from limereport.arrays import Floats, Ints, blocks, sample_positions, seeded, take
+from limereport.arrays import Floats, Ints, blocks, sample_positions, seeded
 from limereport.results.summaries import SimilarPair
 from limereport.spaces.tabular import TabularSpace
 from limereport.workers import Workers
@@ -108,7 +108,7 @@ def _shap_change(analysis: Analysis, pair: tuple[int, int]) -> float | None:
     shapley = analysis.shapley
     if shapley is None or not np.isin(pair, shapley.rows).all():
         return None
-    own = take(shapley, np.searchsorted(shapley.rows, pair))
+    own = shapley.of_rows(np.array(pair))
     # As with LIME, the square of an estimate is too large by its variance.
     return float(np.sqrt(max(0, (np.diff(own.values, axis=0) ** 2).sum() - (own.error**2).sum())))
 

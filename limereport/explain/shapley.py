@@ -18,12 +18,12 @@ import numpy as np
 
 from limereport.arrays import Bools, Floats, Ints, blocks, concatenate, ratio, seeded, take, top_set
 from limereport.explain.effects import Effects
+from limereport.results.tables import STANDARD_ERRORS
 from limereport.settings import Settings
 from limereport.spaces.base import Space
 from limereport.spaces.tabular import TabularSpace
 from limereport.workers import Workers
 
-STANDARD_ERRORS = 2
 _STEPS_PER_TASK = 60_000
 _STRATA, _PLACES = 256, 8
 # A row's walks are doubled this many times at most and, where they are cheap, this many.
@@ -36,7 +36,7 @@ _PRIOR_WALKS = 4
 
 @dataclass(frozen=True)
 class Shapley:
-    """For some of the analysed rows."""
+    """SHAP values, for some of the analysed rows."""
 
     rows: Ints
     values: Floats  # (rows, slots); NaN where a user's file gave none
@@ -48,6 +48,10 @@ class Shapley:
     def settled(self) -> Bools:
         """Where a value's sign is beyond doubt."""
         return np.abs(self.values) > STANDARD_ERRORS * np.nan_to_num(self.error)
+
+    def of_rows(self, rows: Ints) -> "Shapley":
+        """The values of these analysed rows, which must all have some."""
+        return take(self, np.searchsorted(self.rows, rows))
 
     def signs(self, rows: int) -> Floats:
         """(rows, slots) over all analysed rows: 0 where a sign is unsettled or was not sought."""

@@ -337,7 +337,7 @@ def _find_channels(
     if (changed & (varied[:, None] != owner)).any():
         raise Unsupported
 
-    varies = changed.any(axis=0)
+    varies = np.asarray(changed.any(axis=0))
     is_category = np.array([feature.kind == "category" for feature in features])[owner] & varies
     is_number = varies & ~is_category
     categories, shared = np.unique(owner[is_category], return_inverse=True)
