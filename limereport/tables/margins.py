@@ -164,6 +164,10 @@ def refuse_summary_rows(
 def _sums_up(titles: Sequence[str], columns: Sequence[Floats]) -> bool:
     if any(map(_TOTAL.fullmatch, titles)):
         return True
+    # With no title, two columns must bear it out. Most rows are cleared here, with no copying.
+    is_titled = any(pattern.fullmatch(title) for pattern in _STATISTICS for title in titles)
+    if not is_titled and sum(map(_ends_near_sum_or_mean, columns)) < 2:
+        return False
     split = [(c[:-1][np.isfinite(c[:-1])], c[-1]) for c in columns if np.isfinite(c[-1])]
     split = [(above, last) for above, last in split if np.count_nonzero(above) > 2]
     varied = [(above, last) for above, last in split if above.min() < above.max()]
@@ -177,6 +181,14 @@ def _sums_up(titles: Sequence[str], columns: Sequence[Floats]) -> bool:
         # A gap that was filled with the mean equals it too, but seldom in every column.
         means = [abs(a.mean() - last) < 1e-6 * abs(last) and last not in a for a, last in varied]
     return bool(sums >= max(2, len(columns) / 2) or (len(means) > 1 and all(means)))
+
+
+def _ends_near_sum_or_mean(column: Floats) -> bool:
+    above, last = column[:-1], column[-1]
+    known = np.isfinite(above)
+    with np.errstate(all="ignore"):
+        figures = above.sum(where=known) / np.array([1, np.count_nonzero(known)])
+        return bool((np.abs(figures - last) < 1e-5 * abs(last)).any())
 
 
 def _rounds_to(exact: float, shown: float) -> bool:
