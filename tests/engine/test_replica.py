@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from engine.engine_kit import analyze
-from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import config_context, ensemble, linear_model, preprocessing, tree
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
@@ -23,7 +22,6 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 from sklearn.svm import LinearSVC
-from xgboost import XGBClassifier, XGBRegressor, XGBRFClassifier
 
 from limereport.encoding.matching import prepare
 from limereport.models.replica import descent, trees
@@ -35,6 +33,8 @@ from limereport.spaces.choose import open_space
 from limereport.spaces.population import differs
 from limereport.spaces.replica import build_replica, recognise, replicate
 from limereport.workers import Workers
+
+lightgbm, xgboost = map(pytest.importorskip, ["lightgbm", "xgboost"])
 
 ROWS = 400
 NUMBERS, WORDS = ["x", "count", "gappy", "single"], ["colour", "town"]
@@ -82,11 +82,11 @@ def behind(model, words=None, numbers="passthrough"):
     return make_pipeline(encoder, model)
 
 
-def xgb(kind=XGBClassifier, **options):
+def xgb(kind=xgboost.XGBClassifier, **options):
     return kind(**{"n_estimators": 8, "n_jobs": 1, "enable_categorical": True} | options)
 
 
-def lgbm(kind=LGBMClassifier, **options):
+def lgbm(kind=lightgbm.LGBMClassifier, **options):
     small = {"min_child_samples": 3, "min_data_per_group": 2, "cat_smooth": 1}
     return kind(n_estimators=8, n_jobs=1, verbose=-1, **small | options)
 
@@ -111,18 +111,22 @@ SUPPORTED = {
     "xgboost": (xgb(), "binary", "numbers gaps"),
     "xgboost native": (xgb(), "classes", "native gaps"),
     "xgboost one against the rest": (xgb(max_cat_to_onehot=99), "binary", "native gaps"),
-    "xgboost sparse, where 0 is a gap": (behind(xgb(XGBRegressor)), "value", "gaps"),
+    "xgboost sparse, where 0 is a gap": (behind(xgb(xgboost.XGBRegressor)), "value", "gaps"),
     "xgboost sparse and scaled": (behind(xgb(), numbers=StandardScaler()), "binary", "gaps"),
     "xgboost marker": (xgb(missing=2), "binary", "numbers"),
-    "xgboost gamma": (xgb(XGBRegressor, objective="reg:gamma"), "value", "numbers"),
+    "xgboost gamma": (xgb(xgboost.XGBRegressor, objective="reg:gamma"), "value", "numbers"),
     "xgboost dart": (xgb(booster="dart", rate_drop=0.5), "binary", "numbers"),
-    "xgboost forest": (xgb(XGBRFClassifier), "classes", "numbers"),
-    "xgboost deep": (xgb(XGBRegressor, max_depth=14, reg_lambda=0), "value", "native"),
+    "xgboost forest": (xgb(xgboost.XGBRFClassifier), "classes", "numbers"),
+    "xgboost deep": (xgb(xgboost.XGBRegressor, max_depth=14, reg_lambda=0), "value", "native"),
     "lightgbm": (lgbm(sigmoid=0.7), "binary", "numbers gaps"),
     "lightgbm native": (lgbm(), "classes", "native gaps"),
     "lightgbm one against all": (lgbm(objective="multiclassova"), "classes", "numbers"),
     "lightgbm zero": (lgbm(zero_as_missing=True), "binary", "numbers gaps"),
-    "lightgbm poisson": (behind(lgbm(LGBMRegressor, objective="poisson")), "value", "gaps"),
+    "lightgbm poisson": (
+        behind(lgbm(lightgbm.LGBMRegressor, objective="poisson")),
+        "value",
+        "gaps",
+    ),
     "lightgbm scaled": (behind(lgbm(), OrdinalEncoder(), StandardScaler()), "binary", ""),
     "lightgbm forest": (
         lgbm(boosting_type="rf", subsample=0.6, subsample_freq=1),
@@ -188,7 +192,9 @@ SUPPORTED = {
     ),
     "a margin": (make_pipeline(StandardScaler(), LinearSVC()), "binary", "numbers"),
     "logged target": (
-        TransformedTargetRegressor(behind(lgbm(LGBMRegressor)), func=np.log, inverse_func=np.exp),
+        TransformedTargetRegressor(
+            behind(lgbm(lightgbm.LGBMRegressor)), func=np.log, inverse_func=np.exp
+        ),
         "value",
         "",
     ),
@@ -274,7 +280,7 @@ def test_bare_boosters(make):
 
 def test_trees_after_an_early_stop_are_left_out():
     frame, signal = table("numbers")
-    model = xgb(XGBRegressor, n_estimators=30, early_stopping_rounds=3)
+    model = xgb(xgboost.XGBRegressor, n_estimators=30, early_stopping_rounds=3)
     model.fit(frame, signal, eval_set=[(frame, signal / 2 + 0.7)], verbose=False)
     assert model.best_iteration + 1 < model.get_booster().num_boosted_rounds()
     prepared = prepared_for(model, frame)
@@ -291,7 +297,7 @@ def test_constants_are_held_and_an_unread_feature_changes_nothing():
     np.testing.assert_allclose(replica.predict(prepared.data[:, players]), truth, atol=1e-6)
 
     frame, signal = table("numbers")
-    model = lgbm(LGBMRegressor).fit(frame.assign(x=0.0), signal)
+    model = lgbm(lightgbm.LGBMRegressor).fit(frame.assign(x=0.0), signal)
     prepared = prepared_for(model, frame)
     replica, rows, output = try_replica(prepared), prepared.data, np.zeros(ROWS, int)
     paths = replica.walk(rows, rows[::-1], np.tile([1, 0, 2, 3], (ROWS, 1)), output)
@@ -320,8 +326,8 @@ DECLINED = {
         "numbers",
     ),
     "calibrated": (CalibratedClassifierCV(forest(), cv=2, ensemble=False), "binary", "numbers"),
-    "linear leaves": (lgbm(LGBMRegressor, linear_tree=True), "value", "numbers"),
-    "an unknown link": (lgbm(LGBMRegressor, reg_sqrt=True), "value", "numbers"),
+    "linear leaves": (lgbm(lightgbm.LGBMRegressor, linear_tree=True), "value", "numbers"),
+    "an unknown link": (lgbm(lightgbm.LGBMRegressor, reg_sqrt=True), "value", "numbers"),
 }
 
 
