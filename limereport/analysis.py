@@ -202,6 +202,8 @@ class Analysis(Measurements):
 
     def over_all_rows(self, values: Any, blank: Any, rows: Ints) -> Any:
         """The values of some `rows`, with `blank` for the others."""
+        if np.array_equal(rows, np.arange(len(self.space.rows))):
+            return values
         spread = np.full((len(self.space.rows), *values.shape[1:]), blank, values.dtype)
         spread[rows] = values
         return spread

@@ -87,7 +87,8 @@ def weight_table(analysis: Analysis, diagnosed: Diagnosed) -> WeightTable:
 
     listed = (stability.magnitude > 0) | (np.nan_to_num(shap) != 0) | (effects.effect != 0)
     row, slot = _in_order(listed, stability.magnitude, np.abs(effects.effect))
-    supported, backing = analysis.runs.supported, judgement.direct_sign * stability.mean
+    supported = analysis.runs.supported
+    backing = (judgement.direct_sign * np.sign(stability.mean)).astype(np.int8)
     columns = {
         "mean": stability.mean,
         "std": stability.std,
@@ -182,7 +183,7 @@ def _in_order(listed: Bools, *sizes: Floats) -> tuple[Ints, Ints]:
     """The row and slot of each line: by row, and then by each of `sizes`, the largest first."""
     row, slot = np.nonzero(listed)
     order = np.lexsort((*(-size[row, slot] for size in reversed(sizes)), row))
-    return row[order], slot[order]
+    return row[order].astype(np.int32), slot[order].astype(np.int32)
 
 
 def _spell(value: Any) -> str:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from limereport.results.results import Results
 
 # Larger results take longer to copy than the libraries take to load.
-_MOST_LINES = 150_000
+_MOST_LINES = 300_000
 
 
 class Typesetter:
