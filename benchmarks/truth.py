@@ -18,6 +18,7 @@ from cases import FOLDER, REAL, load_case
 import limereport
 from limereport.encoding.matching import prepare
 from limereport.settings import Settings
+from limereport.spaces.base import Walks
 from limereport.spaces.choose import open_space
 from limereport.workers import Workers
 
@@ -61,9 +62,8 @@ def accurate_shap(model, table, rows):
             repeats = 1 + np.round(PAIRS * distance / distance.sum()).astype(int)
             references = np.repeat(np.arange(len(table)), repeats)
             order = rng.random((len(references), space.slots)).argsort(axis=1).astype(np.int16)
-            moves = np.diff(space.walk(np.full(len(references), row), references, order))
-            steps = np.array([order, space.slots - 1 - order])
-            credits = np.take_along_axis(moves, steps, axis=2).mean(axis=0)
+            paths = space.walk(Walks(np.full(len(references), row), references, order))
+            credits = np.take_along_axis(np.diff(paths[:, 0] - paths[:, 1]), order, axis=1) / 2
             values.append(np.average(credits, axis=0, weights=1 / repeats[references]))
         return pd.DataFrame(values, index=rows, columns=list(space.inputs))
 

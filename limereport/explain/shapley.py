@@ -20,16 +20,15 @@ from limereport.arrays import Bools, Floats, Ints, blocks, concatenate, ratio, s
 from limereport.explain.effects import Effects
 from limereport.results.tables import STANDARD_ERRORS
 from limereport.settings import Settings
-from limereport.spaces.base import Space
-from limereport.spaces.tabular import TabularSpace
+from limereport.spaces.base import Space, Walks
 from limereport.workers import Workers
 
-_STEPS_PER_TASK = 60_000
+_ROWS_PER_TASK, _STEPS_PER_TASK = 64, 100_000
 _STRATA, _PLACES = 256, 8
 # A row's walks are doubled this many times at most and, where they are cheap, this many.
-_DOUBLINGS, _CHEAP_DOUBLINGS = 2, 3
+_DOUBLINGS, _CHEAP_DOUBLINGS = 2, 4
 # Cheap walks go on until most of a row's main values have this relative standard error.
-_PRECISION = 0.1
+_PRECISION = 0.09
 # A slot's own correction is pulled towards the row's as if by this many walks.
 _PRIOR_WALKS = 4
 
@@ -108,13 +107,22 @@ class _Job:
 
 
 @dataclass(frozen=True)
-class _Walks:
-    """Arrays are (rows, walks), or (rows, walks, slots)."""
+class _Tally:
+    """Weighted sums over each row's walks, as (rows, slots). Further walks add to them.
 
-    place: Floats
-    weight: Floats
+    A *control* is what the slot alone would be credited with, at the row. Neighbouring strata are
+    alike, so the differences between them, the *noise*, show the sampling error.
+    """
+
+    weight: Floats  # (rows, 1)
     credit: Floats
-    control: Floats  # what the slot alone would be credited with, at the row
+    control: Floats
+    credit_noise: Floats  # squared
+    control_noise: Floats
+    noise_together: Floats
+
+    def __add__(self, other: "_Tally") -> "_Tally":
+        return _Tally(**{name: own + vars(other)[name] for name, own in vars(self).items()})
 
 
 def shapley_values(
@@ -130,7 +138,8 @@ def shapley_values(
 
     Another `purpose` gives other random draws.
     """
-    size = _STEPS_PER_TASK // (2 * space.orders * space.slots) if space.kind == "table" else 1
+    size = min(_ROWS_PER_TASK, _STEPS_PER_TASK // (space.orders * space.slots))
+    size = size if space.kind == "table" else 1
     job = _Job(space, effects, wanted, Samplers(space), purpose)
     return concatenate(workers.map(_estimate_rows, job, blocks(rows, size), stage))
 
@@ -163,21 +172,21 @@ def _estimate_rows(job: _Job, rows: Ints) -> Shapley:
     total = space.rows.prediction[rows] - baseline
     values, error = np.zeros((2, len(rows), space.slots))
     open_rows = np.flatnonzero([space.slots_of(row) > 0 for row in rows])
-    walks = None
+    tally, count = None, 0
     for doubling in range(1 + (_CHEAP_DOUBLINGS if space.cheap_walks else _DOUBLINGS)):
         if not len(open_rows):
             break
         own = rows[open_rows]
-        more = _walk(job, own, doubling, walks.place.shape[1] if walks else space.orders)
-        if walks:
-            more = _Walks(**{k: np.hstack([v, vars(more)[k]]) for k, v in vars(walks).items()})
-        found = _estimate(more, job.effects.effect[own], total[open_rows])
+        added = count or space.orders
+        more, count = _walk(job, own, doubling, added), count + added
+        tally = tally + more if tally else more
+        found = _estimate(tally, count, job.effects.effect[own], total[open_rows])
         values[open_rows], error[open_rows] = found
         unsettled = np.abs(found[0]) <= STANDARD_ERRORS * found[1]
         again = (unsettled & (found[1] > 0) & job.wanted[own]).any(axis=1)
         if space.cheap_walks:
             again |= _imprecise(*found, space.settings)
-        open_rows, walks = open_rows[again], take(more, again)
+        open_rows, tally = open_rows[again], take(tally, again)
     return Shapley(rows, values, error, baseline)
 
 
@@ -189,33 +198,48 @@ def _imprecise(values: Floats, error: Floats, settings: Settings) -> Bools:
     return np.asarray(2 * (main & (error > _PRECISION * sizes)).sum(axis=1) > main.sum(axis=1))
 
 
-def _walk(job: _Job, rows: Ints, doubling: int, count: int) -> _Walks:
-    space, slots = job.space, job.space.slots_of(int(rows[0]))
-    place, weight = np.empty((2, len(rows), count))
+def _walk(job: _Job, rows: Ints, doubling: int, count: int) -> _Tally:
+    space, slots, seed = job.space, job.space.slots_of(int(rows[0])), job.space.settings.seed
+    # Each row deals the slots anew into these orders, which is far quicker than drawing its own.
+    keys = _spread_keys(seeded(seed, f"{job.purpose} orders", doubling), count, slots)
+    orders = keys.argsort(axis=1).argsort(axis=1)
+    weight = np.empty((len(rows), count))
     reference, part = np.empty((2, len(rows), count), int)
-    keys = np.empty((len(rows), count, slots))
+    step = np.empty((len(rows), count, slots), np.intp)
     for at, row in enumerate(rows):
-        rng = seeded(space.settings.seed, job.purpose, space.rows.numbers[row], doubling)
-        place[at] = (np.arange(count) + rng.random(count)) / count
-        reference[at], weight[at] = job.samplers[row].draw(space.rows.prediction[row], place[at])
-        keys[at] = _spread_keys(rng, count, slots)
+        rng = seeded(seed, job.purpose, space.rows.numbers[row], doubling)
+        places = (np.arange(count) + rng.random(count)) / count
+        reference[at], weight[at] = job.samplers[row].draw(space.rows.prediction[row], places)
+        step[at] = orders[:, rng.permutation(slots)]
         part[at] = rng.integers(2**30) + np.arange(count)
 
-    ends, starts = np.repeat(rows, count), reference.ravel()
-    differs = space.differs(ends, starts)
-    step = np.empty(differs.shape, np.int16)
-    order = (keys.reshape(-1, slots) + ~differs).argsort(axis=1)
-    np.put_along_axis(step, order, np.arange(slots, dtype=np.int16), axis=1)
-    step[~differs] = -1
-    steps = np.array([step, differs.sum(axis=1, keepdims=True) - 1 - step]) * differs
-    if isinstance(space, TabularSpace):
-        moves = np.diff(space.walk_parts(ends, starts, step, part.ravel()))
-    else:
-        moves = np.diff(space.walk(ends, starts, step))
-    credit = np.take_along_axis(moves, steps, axis=2).mean(axis=0) * differs
-    credit = np.pad(credit, ((0, 0), (0, space.slots - slots))).reshape(len(rows), count, -1)
-    control = -job.effects.curves[rows[:, None, None], space.points_of(reference)].astype(float)
-    return _Walks(place, weight, credit, control)
+    walks = Walks(rows.repeat(count), reference.ravel(), step.reshape(-1, slots), part.ravel())
+    there, back = space.walk(walks, job.effects.curves).swapaxes(0, 1)
+    credit = np.zeros((len(rows), count, space.slots))
+    credit[..., :slots] = _along_lines(np.diff(there - back), walks.step).reshape(step.shape) / 2
+    points = space.points_of(reference).reshape(len(rows), -1)
+    control = _along_lines(-job.effects.curves[rows].astype(float), points).reshape(credit.shape)
+    return _tally(weight, credit, control)
+
+
+def _along_lines(values: Floats, positions: Ints) -> Floats:
+    """`take_along_axis` on the last of two, in a third of its time."""
+    return values.take(positions + values.shape[1] * np.arange(len(values))[:, None])
+
+
+def _tally(weight: Floats, credit: Floats, control: Floats) -> _Tally:
+    """Of (rows, walks) weights and (rows, walks, slots) values, which it uses up."""
+    total = weight.sum(axis=1, keepdims=True)
+
+    def sum_and_noise(values: Floats) -> tuple[Floats, Floats]:
+        summed = np.einsum("rw,rws->rs", weight, values)
+        values -= (summed / total)[:, None]
+        values *= weight[:, :, None]
+        return summed, np.diff(values, axis=1)
+
+    (credits, first), (controls, second) = sum_and_noise(credit), sum_and_noise(control)
+    pairs = (first, first), (second, second), (first, second)
+    return _Tally(total, credits, controls, *(np.einsum("rws,rws->rs", *pair) for pair in pairs))
 
 
 def _spread_keys(rng: np.random.Generator, count: int, slots: int) -> Floats:
@@ -230,22 +254,13 @@ def _spread_keys(rng: np.random.Generator, count: int, slots: int) -> Floats:
     return np.asarray(0.5 + (np.copysign(strata, within) + within) / (2 * _PLACES))
 
 
-def _estimate(walks: _Walks, effect: Floats, total: Floats) -> tuple[Floats, Floats]:
-    """The values, which add up to `total`, and their standard errors."""
-    count = walks.place.shape[1]
-    order = np.argsort(walks.place, axis=1)[:, :, None]
-    weight = np.take_along_axis(walks.weight[:, :, None], order, axis=1)
-    weight /= weight.sum(axis=1, keepdims=True)
-
-    def mean_and_differences(values: Floats) -> tuple[Floats, Floats]:
-        """Neighbouring strata are alike, so their differences show the sampling error."""
-        values = np.take_along_axis(values, order, axis=1)
-        mean = (weight * values).sum(axis=1)
-        return mean, np.diff(weight * (values - mean[:, None]), axis=1)
-
-    credit, credit_noise = mean_and_differences(walks.credit)
-    control, control_noise = mean_and_differences(walks.control)
-    together, alone = (credit_noise * control_noise).sum(axis=1), (control_noise**2).sum(axis=1)
+def _estimate(tally: _Tally, count: int, effect: Floats, total: Floats) -> tuple[Floats, Floats]:
+    """The values, which add up to `total`, and their standard errors, after `count` walks."""
+    credit, control = tally.credit / tally.weight, tally.control / tally.weight
+    noise, alone, together = (
+        own / tally.weight**2
+        for own in (tally.credit_noise, tally.control_noise, tally.noise_together)
+    )
     # A control that does not vary leaves a trace of rounding, which must not be regressed on.
     alone[alone < 1e-20 * control**2] = 0
     usual = np.clip(ratio(together.sum(axis=1), alone.sum(axis=1), 1.0), 0, 2)[:, None]
@@ -255,10 +270,10 @@ def _estimate(walks: _Walks, effect: Floats, total: Floats) -> tuple[Floats, Flo
     slope = np.clip(ratio(together * (alone > 0) + prior * usual, alone + prior, 0.0), 0, 3)
 
     values = credit - slope * gap
-    left = credit_noise - slope[:, None] * control_noise
-    variance = (left**2).sum(axis=1) * count / (2 * (count - 2))
+    left = np.maximum(noise - 2 * slope * together + slope**2 * alone, 0)
+    variance = left * count / (2 * (count - 2))
     # A slope that few walks inform is as unsure as the row's controls are poor.
-    poor = np.sqrt(ratio((left**2).sum(axis=(1, 2)), (credit_noise**2).sum(axis=(1, 2)), 0.0))
+    poor = np.sqrt(ratio(left.sum(axis=1), noise.sum(axis=1), 0.0))
     unsure = np.where(alone > 0, np.minimum(poor[:, None], 0.5), 0.5)
     variance += (gap * usual * unsure * ratio(prior, alone + prior, 0.0)) ** 2
     # What is still missing from the total goes to the values that are least sure.

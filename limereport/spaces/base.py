@@ -81,6 +81,18 @@ class Grid:
 
 
 @dataclass(frozen=True)
+class Walks:
+    """Each goes from a reference to a row one slot at a time, and back in the same order."""
+
+    rows: Ints  # (cases,)
+    references: Ints
+    step: Ints  # (cases, slots), with no padding: each slot's place in the order
+    # Where a model is a sum of like parts, a walk may go through this one, modulo their number.
+    # Its steps are then right on average.
+    part: Ints | None = None
+
+
+@dataclass(frozen=True)
 class StockRun:
     """One explanation by the lime package."""
 
@@ -144,27 +156,41 @@ class Space(ABC):
     def play(self, rows: Ints, references: Ints, kept: Bools) -> Floats:
         """(cases,): the explained output, with the slots that are not `kept` replaced."""
 
-    def walk(self, rows: Ints, references: Ints, step: Ints) -> Floats:
-        """(2, cases, slots + 1): the output once n slots have the row's value, in turn.
+    def walk(self, walks: Walks, curves: Floats | None = None) -> Floats:
+        """(cases, 2, slots + 1): the output after each step to the row, and each on the way back.
 
-        `step` is each slot's turn, or -1 where it does not differ. The second path takes the
-        turns in reverse.
+        Only the differences along a way have a meaning. `curves`, of all the analysed rows, spare
+        the model the inputs that it scored for them.
         """
-        cases, slots = step.shape
-        moved = step.max(axis=1, initial=-1) + 1
-        turns = np.array([step, np.where(step < 0, step, moved[:, None] - 1 - step)], step.dtype)
-        path = np.empty((2, cases, slots + 1))
-        path[...] = self.rows.prediction[rows, None]
+        rows, references, step = walks.rows, walks.references, walks.step
+        (cases, slots), differs = step.shape, self.differs(rows, references)
+        moves = np.zeros((cases, slots + 1), np.int16)
+        np.put_along_axis(moves, step + 1, differs, axis=1)
+        moved = moves.cumsum(axis=1, dtype=np.int16)
+        turn, total = np.take_along_axis(moved, step, axis=1), moved[:, -1]
+
+        # By the number of slots that have moved. It is held as the curves are, so that equal
+        # outputs stay equal wherever they come from.
+        change = np.zeros((cases, 2, slots + 1), np.float32)
         for row in np.unique(rows):
-            path[:, rows == row, 0] = self.reference_outputs(row)[references[rows == row]]
-        # Both ends are known, so the model sees only the inputs between them.
-        between = np.broadcast_to(np.arange(1, slots + 1) < moved[:, None], (2, cases, slots))
-        way, case, last = np.nonzero(between)
-        for call in blocks(np.arange(len(case)), CELLS_PER_CALL // slots):
-            w, c, turn = way[call], case[call], last[call]
-            kept = turns[w, c] <= turn[:, None].astype(step.dtype)
-            path[w, c, turn + 1] = self.play(rows[c], references[c], kept)
-        return path
+            (own,) = np.nonzero((rows == row) & (total > 0))
+            start = self.reference_outputs(row)[references[own]] - self.rows.prediction[row]
+            change[own, 0, 0] = change[own, 1, total[own]] = start
+        count = np.arange(slots + 1)
+        unknown = np.repeat(((count > 0) & (count < total[:, None]))[:, None], 2, axis=1)
+        if curves is not None:
+            point = self.points_of(references)[:, :slots]
+            listed = differs & self.grid.exact[point] & (total > 1)[:, None]
+            for way, alone, at in ((0, total - 1, total - 1), (1, 0 * total, 0 * total + 1)):
+                case, slot = np.nonzero(listed & (turn == alone[:, None]))
+                change[case, way, at[case]] = curves[rows[case], point[case, slot]]
+                unknown[case, way, at[case]] = False
+        for call in blocks(np.argwhere(unknown), CELLS_PER_CALL // slots):
+            case, way, count = call.T
+            kept = (turn[case] < count[:, None].astype(turn.dtype)) ^ (way[:, None] == 1)
+            outputs = self.play(rows[case], references[case], kept)
+            change[case, way, count] = outputs - self.rows.prediction[rows[case]]
+        return np.take_along_axis(change, moved[:, None], axis=2).astype(float)
 
     @abstractmethod
     def stock_run(self, row: int, rng: np.random.Generator) -> StockRun: ...

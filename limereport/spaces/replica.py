@@ -114,44 +114,34 @@ class Replica:
 
     def predict(self, values: Floats) -> Floats:
         """(inputs, outputs)"""
-        parts = self._blocks(len(values), values.shape[1])
+        parts = self._blocks(*values.shape)
         sums = np.vstack([self.summer.sums(self._codes(values[block])) for block in parts])
         outputs = self.link(sums + self.intercept)
         return outputs if self.total is None else np.hstack([self.total - outputs, outputs])
 
-    def walk(self, starts: Floats, ends: Floats, step: Ints, output: Ints) -> Floats:
-        """(2, walks, features + 1): the output after each step, in an order and in its reverse.
+    def codes(self, values: Floats) -> Any:
+        """(inputs, channels): the form in which `walk` takes inputs."""
+        return np.vstack([self._codes(values[block]) for block in self._blocks(*values.shape)])
 
-        `step` is each feature's place in the order, or -1 where start and end have the same value.
-        Entry n is the output once the first n features have the end's value.
-        """
-        features = step.shape[1]
-        paths = np.empty((2, len(step), features + 1))
-        for block in self._blocks(len(step), 2 * features):
-            pairs = np.stack([starts[block], ends[block]], axis=1).reshape(-1, features)
-            sums = self.summer.walks(self._codes(pairs), step[block])
-            there, back = self._chosen(sums, output[block]).swapaxes(0, 1)
-            # The walk back from the end, in the same order, passes the reverse order's inputs.
-            left = step[block].max(axis=1, keepdims=True) + 1 - np.arange(features + 1)
-            paths[0, block] = there
-            paths[1, block] = np.take_along_axis(back, np.maximum(left, 0), axis=1)
-        return paths
-
-    def walk_parts(
-        self, starts: Floats, ends: Floats, step: Ints, output: Ints, part: Ints
+    def walk(
+        self, starts: Any, ends: Any, step: Ints, output: Ints, part: Ints | None = None
     ) -> Floats:
-        """As `walk`, but each goes through one part of the model, so steps are right on average.
+        """(walks, 2, features + 1): the output after each step there, and after each step back.
 
-        A forest's trees are much alike, so a few of them on many walks tell more than all of them
-        on a few. `part` is taken modulo the number of parts.
+        `step` is each feature's place in the order. With `part`, each walk goes through one part of
+        the model. A forest's trees are much alike, so a few of them on many walks tell more than
+        all of them on a few.
         """
-        if self.parts == 1:
-            return self.walk(starts, ends, step, output)
-        paths = np.empty((2, len(step), step.shape[1] + 1))
+        paths = np.empty((len(step), 2, step.shape[1] + 1))
+        if part is None or self.parts == 1:
+            for block in self._blocks(len(step), 2 * step.shape[1]):
+                sums = self.summer.walks(starts[block], ends[block], step[block])
+                paths[block] = self._chosen(sums, output[block])
+            return paths
         for index in range(self.parts):
             own = np.flatnonzero(part % self.parts == index)
             alone = replace(self, summer=self.summer.part(index, self.parts))
-            paths[:, own] = self.parts * alone.walk(starts[own], ends[own], step[own], output[own])
+            paths[own] = self.parts * alone.walk(starts[own], ends[own], step[own], output[own])
         return paths
 
     def curves(self, values: Floats, feature: Ints, value: Floats, output: Ints) -> Floats:
@@ -428,7 +418,7 @@ def _hold_to_model(
     truth = prepared.model.call(prepared.decode(front.whole(inputs)))
 
     last = np.full(len(starts), truth.shape[1] - 1)
-    paths = replica.walk(starts, ends, step, last)[0]
+    paths = replica.walk(replica.codes(starts), replica.codes(ends), step, last)[:, 0]
     curve = replica.curves(real[:1], np.arange(features), mixed[0], last[:1]) + truth[0, -1]
     ours = np.concatenate([paths.ravel(), curve.ravel()])
     misses = replica.predict(inputs) - truth, ours - truth[-len(ours) :, -1]

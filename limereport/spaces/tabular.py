@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from limereport.arrays import Bools, Floats, Ints, blocks, ratio, take
 from limereport.encoding.prepared import Feature, Prepared
 from limereport.settings import Settings
-from limereport.spaces.base import Components, Design, Space, StockRun
+from limereport.spaces.base import Components, Design, Space, StockRun, Walks
 from limereport.spaces.bins import rule_labels
 from limereport.spaces.population import Population, differs, fit_population
 from limereport.spaces.reference import Reference, build_reference
@@ -23,7 +23,7 @@ from limereport.workers import Resident, Workers
 # In standard deviations. No perturbation has weight from here, and squares do not yet overflow.
 _FARTHEST = 1e12
 # SHAP's first walks for a row. A replica's cost a fraction of the calls that they stand for.
-_ORDERS, _ORDERS_WITH_A_REPLICA = 24, 64
+_ORDERS, _ORDERS_WITH_A_REPLICA = 24, 48
 _LARGE = 100_000_000  # rows × slots × runs × samples
 _RUNS_OF_THE_DIAGNOSES = 60  # about as many as their model calls would make
 # In standard deviations. Under a narrower kernel, a slope would rest on one cell of the grid.
@@ -38,6 +38,7 @@ class Background:
     reference: Reference
     sample_outputs: Floats  # of `population.sample`
     replica: Resident[Replica] | None  # gives the model's outputs more quickly than it does
+    reference_codes: Any  # the reference rows, as the replica takes them
     orders: int
     is_large: bool  # whether LIME's compiled loops repay the time that numba takes to load
 
@@ -168,21 +169,16 @@ class TabularSpace(Space):
         mixed = np.where(kept, self.values[rows], self.reference.values[references])
         return self.predict(mixed)[np.arange(len(rows)), self.rows.explained[rows]]
 
-    def walk(self, rows: Ints, references: Ints, step: Ints) -> Floats:
+    def walk(self, walks: Walks, curves: Floats | None = None) -> Floats:
         if not (replica := self.background.replica):
-            return super().walk(rows, references, step)
-        starts, ends = self.reference.values[references], self.values[rows]
-        return replica.value.walk(starts, ends, step, self.rows.explained[rows])
-
-    def walk_parts(self, rows: Ints, references: Ints, step: Ints, part: Ints) -> Floats:
-        """A cheaper `walk`, whose steps are right on average over `part`."""
-        if not (replica := self.background.replica):
-            return self.walk(rows, references, step)
-        starts, ends = self.reference.values[references], self.values[rows]
-        return replica.value.walk_parts(starts, ends, step, self.rows.explained[rows], part)
+            return super().walk(walks, curves)
+        rows, position = np.unique(walks.rows, return_inverse=True)
+        starts = self.background.reference_codes[walks.references]
+        ends = replica.value.codes(self.values[rows])[position]
+        output = self.rows.explained[walks.rows]
+        return replica.value.walk(starts, ends, walks.step, output, walks.part)
 
     def stock_run(self, row: int, rng: np.random.Generator) -> StockRun:
-
         return _run_stock_lime(self, row, rng)
 
     @cached_property
@@ -249,7 +245,10 @@ def tabular_space(
     with workers.share(replica) if replica else nullcontext() as shared:
         is_large = values.size * settings.runs * settings.samples >= _LARGE
         sample_outputs = train_outputs[population.sample_rows]
-        background = Background(population, reference, sample_outputs, shared, orders, is_large)
+        codes = replica.codes(reference.values) if replica else None
+        background = Background(
+            population, reference, sample_outputs, shared, codes, orders, is_large
+        )
         yield TabularSpace(background, settings, rows, values)
 
 

@@ -30,7 +30,6 @@ from limereport.models.replica.elimination import Elimination
 from limereport.settings import Settings
 from limereport.spaces import tabular
 from limereport.spaces.choose import open_space
-from limereport.spaces.population import differs
 from limereport.spaces.replica import build_replica, recognise, replicate
 from limereport.workers import Workers
 
@@ -224,13 +223,11 @@ def assert_same_as_model(prepared, replica, walks=100):
 
     assert_close(replica.predict(starts), prepared.model.call(prepared.decode(starts)))
 
-    moves = differs(starts, ends)
-    place = np.where(moves, rng.random(moves.shape), 2).argsort(axis=1).argsort(axis=1)
-    step = np.where(moves, place, -1).astype(np.int16)
-    reverse = moves.sum(axis=1, keepdims=True) - 1 - step
-    for path, order in zip(replica.walk(starts, ends, step, output), (step, reverse), strict=True):
-        taken = order[:, None] < np.arange(features + 1)[:, None]
-        assert_close(path, truth(np.where(taken, ends[:, None], starts[:, None])))
+    step = rng.random(starts.shape).argsort(axis=1)
+    paths = replica.walk(replica.codes(starts), replica.codes(ends), step, output)
+    taken = step[:, None] < np.arange(features + 1)[:, None]
+    assert_close(paths[:, 0], truth(np.where(taken, ends[:, None], starts[:, None])))
+    assert_close(paths[:, 1], truth(np.where(taken, starts[:, None], ends[:, None])))
 
     grids = [np.unique(column) for column in starts[:6].T]
     feature, value = np.repeat(np.arange(features), list(map(len, grids))), np.concatenate(grids)
@@ -300,8 +297,9 @@ def test_constants_are_held_and_an_unread_feature_changes_nothing():
     model = lgbm(lightgbm.LGBMRegressor).fit(frame.assign(x=0.0), signal)
     prepared = prepared_for(model, frame)
     replica, rows, output = try_replica(prepared), prepared.data, np.zeros(ROWS, int)
-    paths = replica.walk(rows, rows[::-1], np.tile([1, 0, 2, 3], (ROWS, 1)), output)
-    assert np.array_equal(paths[0, :, 1], paths[0, :, 2])
+    codes = replica.codes(rows)
+    paths = replica.walk(codes, codes[::-1], np.tile([1, 0, 2, 3], (ROWS, 1)), output)
+    assert np.array_equal(paths[..., 1], paths[..., 2])
     curves = replica.curves(rows, np.array([0, 0]), np.array([-1.0, 1.0]), output)
     assert not curves.any()
 
@@ -369,12 +367,12 @@ def test_walks_through_parts_of_a_forest_average_to_its_own():
     )
     replica, rng = replica_for(prepared), np.random.default_rng(0)
     walks = (
-        prepared.data[:50],
-        prepared.data[50:100],
+        replica.codes(prepared.data[:50]),
+        replica.codes(prepared.data[50:100]),
         rng.random((50, 4)).argsort(1),
         np.zeros(50, int),
     )
-    parts = [replica.walk_parts(*walks, np.arange(50) + shift) for shift in range(replica.parts)]
+    parts = [replica.walk(*walks, np.arange(50) + shift) for shift in range(replica.parts)]
     assert not np.allclose(parts[0], parts[1])
     np.testing.assert_allclose(np.mean(parts, axis=0), replica.walk(*walks))
 

@@ -111,7 +111,7 @@ def test_values_equal_shaps_kernel_explainer():
     def model(x):
         return np.tanh(np.asarray(x) @ [1, -1, 0.5, 0.3, 0])
 
-    results = with_shap(model, frame, rows=6)
+    results = with_shap(model, frame, rows=60)
     theirs = shap.KernelExplainer(model, frame)(frame.loc[results.rows["row"]], False, silent=True)
     assert relative_error(grid(results, "shap", list(frame)), theirs.values) < 0.07
     assert results.rows["shap_baseline"].tolist() == pytest.approx(theirs.base_values)

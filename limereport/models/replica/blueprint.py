@@ -86,8 +86,8 @@ class Summer(Protocol):
 
     def sums(self, codes: Any) -> Floats: ...
 
-    def walks(self, pairs: Any, step: Ints) -> Floats:
-        """(walks, 2, features + 1, scores), from each input of a pair to the other in one order."""
+    def walks(self, starts: Any, ends: Any, step: Ints) -> Floats:
+        """(walks, 2, features + 1, scores), from start to end, and back in the same order."""
 
     def changes(self, codes: Any, points: Any, feature: Ints) -> Floats:
         """(inputs, points, scores): what a point adds, with its codes for its feature alone."""

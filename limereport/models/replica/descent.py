@@ -41,14 +41,14 @@ class Descent:
             _sum_leaves(*self.layout.trees, own, inputs, pending, sums[block])
         return sums
 
-    def walks(self, codes: Ints, cut: Ints, steps: int) -> Floats:
-        """(inputs, steps, scores). Inputs come in pairs, and each walks to its partner.
+    def walks(self, starts: Ints, ends: Ints, cut: Ints, steps: int) -> Floats:
+        """(walks, 2, steps, scores), from start to end and back.
 
-        `cut` is (pairs, channels): the first step at which a channel has the partner's code.
+        `cut` is (walks, channels): the first step at which a channel has the other one's code.
         """
         pairs, scores = len(cut), self.layout.scores
         cells = np.empty(cut.shape[::-1], _CELL)
-        cells["start"], cells["end"] = codes[::2].T, codes[1::2].T
+        cells["start"], cells["end"] = starts.T, ends.T
         room = min(pairs, _WALKS_AT_ONCE) * (self.depth + 2)
         pending = np.empty((self.depth + 2, 3), np.uint32)
         work = np.empty(room, np.uint32), np.empty(room, np.uint64), pending
@@ -63,7 +63,7 @@ class Descent:
                 own = np.ascontiguousarray(cells[:, block])
                 _sum_walks(*self.layout.trees, self.trees, own, *work, changes[block])
             stretches.append(changes[:, min(first, 1) : 64])
-        return np.hstack(stretches)[:, : 2 * steps].cumsum(axis=1).reshape(-1, steps, scores)
+        return np.hstack(stretches)[:, : 2 * steps].cumsum(axis=1).reshape(-1, 2, steps, scores)
 
 
 def variations(layout: Layout, codes: Ints, points: Ints, first_point: Ints) -> Floats:

@@ -37,8 +37,8 @@ class Elimination:
         _sum_leaves(self.words, self.leaves, self.score, self._lines(codes), left, sums)
         return sums
 
-    def walks(self, codes: Ints, cut: Ints, steps: int) -> Floats:
-        lines = self._lines(codes).reshape(len(cut), 2, -1)
+    def walks(self, starts: Ints, ends: Ints, cut: Ints, steps: int) -> Floats:
+        lines = self._lines(np.stack([starts, ends], axis=1))
         cut = np.where(lines[:, 0] == lines[:, 1], 0, cut).astype(np.uint16)
         order = cut.argsort(axis=1, kind="stable")
         cut = np.pad(np.take_along_axis(cut, order, 1), ((0, 0), (0, 1)), constant_values=steps)
@@ -46,7 +46,7 @@ class Elimination:
         sums = np.zeros((len(cut), 2, steps, self.score[-1] + 1))
         work = np.empty((lines.shape[2] + 3, _GROUP), self.words.dtype)
         _sum_walks(self.words, self.leaves, self.score, lines, cut, *work[:2], work[2:], sums)
-        return sums.reshape(len(codes), steps, -1)
+        return sums
 
     def _lines(self, codes: Ints) -> Ints:
         return np.asarray(np.minimum(codes, self.last_code) + self.first_line)

@@ -40,15 +40,18 @@ class LinearSums:
         of_levels = self.terms[lines.T.astype(np.intp)].sum(axis=0)
         return np.asarray(numbers @ self.slopes + of_levels + self.constant)
 
-    def walks(self, pairs: Floats, step: Ints) -> Floats:
-        walks, steps = len(step), step.shape[1] + 1
-        moves = self._by_channel(pairs[1::2]) - self._by_channel(pairs[::2])
-        cell = (steps * np.arange(walks)[:, None] + step.take(self.owner, axis=1) + 1).ravel()
-        by_step = [
-            np.bincount(cell, own.ravel(), walks * steps) for own in np.moveaxis(moves, 2, 0)
-        ]
-        moved = np.transpose(by_step).reshape(walks, 1, steps, -1).cumsum(axis=2)
-        return np.asarray(self.sums(pairs).reshape(walks, 2, 1, -1) + np.hstack([moved, -moved]))
+    def walks(self, starts: Floats, ends: Floats, step: Ints) -> Floats:
+        (walks, features), scores = step.shape, len(self.constant)
+        moves = self._by_channel(ends)
+        moves -= self._by_channel(starts)
+        cell = step.take(self.owner, axis=1) + (features + 1) * np.arange(walks)[:, None] + 1
+        sums = np.empty((walks, 2, features + 1, scores))
+        for score in range(scores):
+            by_step = np.bincount(cell.ravel(), moves[..., score].ravel(), walks * (features + 1))
+            np.cumsum(by_step.reshape(walks, -1), axis=1, out=sums[:, 0, :, score])
+        np.subtract(self.sums(ends)[:, None], sums[:, 0], out=sums[:, 1])
+        sums[:, 0] += self.sums(starts)[:, None]
+        return sums
 
     def changes(self, codes: Floats, points: Floats, feature: Ints) -> Floats:
         point, channel = np.nonzero(feature[:, None] == self.owner)
@@ -60,7 +63,10 @@ class LinearSums:
     def _by_channel(self, codes: Floats) -> Floats:
         """(inputs, channels, scores)"""
         numbers, lines = np.hsplit(codes, [len(self.slopes)])
-        return np.hstack([numbers[:, :, None] * self.slopes, self.terms[lines.astype(np.intp)]])
+        terms = np.empty((*codes.shape, len(self.constant)))
+        np.multiply(numbers[:, :, None], self.slopes, out=terms[:, : len(self.slopes)])
+        terms[:, len(self.slopes) :] = self.terms[lines.astype(np.intp)]
+        return terms
 
 
 def is_linear(model: Any) -> bool:

@@ -32,10 +32,9 @@ class TreeSums:
     def sums(self, codes: Ints) -> Floats:
         return self.method.sums(codes)
 
-    def walks(self, pairs: Ints, step: Ints) -> Floats:
-        walks, features = step.shape
-        sums = self.method.walks(pairs, step.take(self.layout.owner, axis=1) + 1, features + 1)
-        return sums.reshape(walks, 2, features + 1, -1)
+    def walks(self, starts: Ints, ends: Ints, step: Ints) -> Floats:
+        cut = step.take(self.layout.owner, axis=1) + 1
+        return self.method.walks(starts, ends, cut, step.shape[1] + 1)
 
     def changes(self, codes: Ints, points: Ints, feature: Ints) -> Floats:
         first_point = np.searchsorted(feature, np.arange(self.layout.owner.max() + 2))
