@@ -1,6 +1,7 @@
 """The pass rates of parts of the data: by side of the cut-off, by band of the output, by cohort."""
 
 from collections import Counter
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -130,10 +131,11 @@ def _decisions_changed(analysis: Analysis, rows: Ints, slot: int) -> int | None:
         repeated = block.repeat(len(levels))
         values = space.values[repeated]
         values[:, slot] = np.tile(levels, len(block))
-        whole, outputs = space.population.whole_inputs(values), space.population.predict(values)
+        outputs = space.population.predict(values)
+        decisions = partial(prepared.decisions, space.population.whole_inputs(values), outputs)
         if cutoff and space.rows.above is not None:
-            differ = cutoff.above(prepared, whole, outputs) != space.rows.above[repeated]
+            differ = cutoff.above(outputs, decisions) != space.rows.above[repeated]
         else:
-            differ = prepared.decisions(whole, outputs) != space.rows.predicted[repeated]
+            differ = decisions() != space.rows.predicted[repeated]
         changed += int(differ.reshape(len(block), -1).any(axis=1).sum())
     return changed

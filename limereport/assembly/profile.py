@@ -6,7 +6,7 @@ from limereport.analysis import Analysis
 from limereport.arrays import Floats, sample_positions, seeded
 from limereport.encoding.prepared import Feature
 from limereport.results.profile import RAREST_LEVEL, Distribution, Profile
-from limereport.spaces.rows import find_cutoff, fixed_output, score_rows
+from limereport.spaces.rows import find_cutoff, fixed_output
 
 _MOST_SCORED = 20_000
 # A number with so few values may be read as a category in another file.
@@ -21,22 +21,20 @@ def profile_data(analysis: Analysis) -> Profile | None:
     prepared, settings = analysis.prepared, analysis.settings
     model, data = prepared.model, prepared.data
     scored = sample_positions(len(data), _MOST_SCORED, seeded(0, "profile"))
-    values, reference = data[scored], analysis.table.reference
-    is_scored = prepared.train is data and len(reference.outputs) == len(data)
-    outputs = reference.outputs[scored] if is_scored else score_rows(prepared, values)
-    predicted, fixed = prepared.decisions(values, outputs), fixed_output(model, settings)
-    output = outputs[np.arange(len(values)), predicted if fixed is None else fixed].astype(float)
+    outputs, predicted = prepared.outputs_of(scored), prepared.decisions_of(scored)
+    fixed = fixed_output(model, settings)
+    output = outputs[np.arange(len(scored)), predicted if fixed is None else fixed].astype(float)
     cutoff = find_cutoff(model, settings)
-    shares = np.bincount(predicted, minlength=len(model.outputs)) / len(values)
+    shares = np.bincount(predicted, minlength=len(model.outputs)) / len(scored)
     return Profile(
         inputs={
             f.name: _describe(f, own) for f, own in zip(prepared.features, data.T, strict=True)
         },
-        scored=len(values),
+        scored=len(scored),
         output=_describe(Feature("output", "number"), output),
         mean=output.mean(),
         spread=output.std(),
-        above=cutoff.above(prepared, values, outputs, predicted).mean() if cutoff else None,
+        above=cutoff.above(outputs, lambda: predicted).mean() if cutoff else None,
         classes={} if model.task == "regression" else dict(zip(model.outputs, shares, strict=True)),
     )
 

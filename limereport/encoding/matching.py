@@ -15,7 +15,7 @@ from limereport.encoding.probing import Match, match_table, spread_rows
 from limereport.encoding.texts import match_texts
 from limereport.errors import LimeReportError
 from limereport.models.adapting import check_varies
-from limereport.models.deciding import learn_threshold
+from limereport.models.deciding import learn_threshold, may_hide_threshold
 from limereport.models.loading import LoadedModel, load_model
 from limereport.models.model import Model
 from limereport.models.schema import Expectation
@@ -39,9 +39,9 @@ def prepare(model: Any, data: Any, settings: Settings, train: Any = None) -> Pre
         return _assemble(PreparedMedia, match_images(loaded, data, train, settings))
     if settings.text is not None:
         match = match_texts(loaded, data, train, settings)
-        return _assemble(PreparedMedia, _with_threshold(match, _THRESHOLD_TEXTS))
+        return _with_threshold(_assemble(PreparedMedia, match), _THRESHOLD_TEXTS)
     match = _match_rows(loaded, open_data(data, loaded.schema, settings), train, settings)
-    return with_lookups(_assemble(Prepared, _with_threshold(match, _THRESHOLD_ROWS)))
+    return _with_threshold(with_lookups(_assemble(Prepared, match)), _THRESHOLD_ROWS)
 
 
 def _match_rows(loaded: LoadedModel, table: OpenedTable, train: Any, settings: Settings) -> Match:
@@ -72,10 +72,16 @@ def _holds_sentences(table: OpenedTable, position: int) -> bool:
     return 2 * sum(len(text.split()) > 3 for text in texts) > len(table.head)
 
 
-def _with_threshold(match: Match, size: int) -> Match:
-    values = match.dataset.values
-    inputs = match.decode(values[spread_rows(len(values), size)])
-    return replace(match, model=learn_threshold(match.model, inputs))
+def _with_threshold(prepared: Prepared, size: int) -> Prepared:
+    if not may_hide_threshold(prepared.model):
+        return prepared
+    count = len(prepared.data)
+    rows = spread_rows(count + len(prepared.train) * (prepared.train is not prepared.data), size)
+    tables = [(rows[rows < count], False), (rows[rows >= count] - count, True)]
+    tables = [(own, train) for own, train in tables if len(own)]
+    outputs = np.concatenate([prepared.outputs_of(*table) for table in tables])
+    decisions = np.concatenate([prepared.decisions_of(*table) for table in tables])
+    return replace(prepared, model=learn_threshold(prepared.model, outputs, decisions))
 
 
 def _assemble(kind: type[Prepared], match: Match) -> Prepared:

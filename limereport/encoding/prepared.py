@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -12,6 +12,11 @@ from limereport.sources import Source
 
 if TYPE_CHECKING:
     import pandas as pd
+
+# pandas and scikit-learn spend time on each column of a call, so wide tables need large calls.
+CELLS_PER_CALL = 2_000_000
+# Texts may be long, and pictures may differ in size.
+_MEDIA_PER_CALL = {"text": 32, "image": 1}
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,21 @@ class Doubt:
     values: tuple[str, ...] = ()  # a few cells of the first column
 
 
+class _Answers:
+    """Keeps what the model said of some rows of a table, so that it is asked once for each."""
+
+    def __init__(self, rows: int) -> None:
+        self._place = np.full(rows, -1)
+        self._answers: Any = None
+
+    def recall(self, rows: Ints, ask: Callable[[Ints], Any]) -> Any:
+        if len(new := np.unique(rows[self._place[rows] < 0])):
+            more = ask(new)
+            self._answers = more if self._answers is None else np.concatenate([self._answers, more])
+            self._place[new] = np.arange(len(self._answers) - len(new), len(self._answers))
+        return self._answers[self._place[rows]]
+
+
 @dataclass(frozen=True)
 class Prepared:
     """Holds a model with its data, read and checked against each other."""
@@ -76,6 +96,7 @@ class Prepared:
     ignored: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     shortcut: Callable[[Floats], Floats] | None = None  # a quicker way to the same outputs
+    _answers: dict[tuple[str, bool], _Answers] = field(default_factory=dict)
 
     def predict(self, values: Floats) -> Floats:
         """Return the model's outputs for coded inputs."""
@@ -84,4 +105,34 @@ class Prepared:
     def decisions(self, values: Floats, outputs: Floats) -> Ints:
         """Return the class that the model chooses for each row, as a position in its outputs."""
         decide = self.model.decide
-        return decide(self.decode(values)) if decide else outputs.argmax(axis=1)
+        return decide(self.decode(values), outputs) if decide else outputs.argmax(axis=1)
+
+    def outputs_of(self, rows: Ints, train: bool = False) -> Floats:
+        """Return the model's outputs for untouched rows of the data, or of the training data."""
+        table = self.train if train else self.data
+        answers = self._answers_for("outputs", table)
+        return np.asarray(answers.recall(rows, lambda new: self._score_untouched(table[new])))
+
+    def decisions_of(self, rows: Ints, train: bool = False) -> Ints:
+        table = self.train if train else self.data
+
+        def ask(new: Ints) -> Ints:
+            return self.decisions(table[new], self.outputs_of(new, train))
+
+        return np.asarray(self._answers_for("decisions", table).recall(rows, ask))
+
+    def _answers_for(self, question: str, table: Floats) -> _Answers:
+        return self._answers.setdefault((question, table is self.data), _Answers(len(table)))
+
+    def _score_untouched(self, values: Floats) -> Floats:
+        if not (size := _MEDIA_PER_CALL.get(self.features[-1].kind)):
+            return in_calls(self.predict, values, values.shape[1])
+        return np.concatenate(
+            [self.predict(values[at:][:size]) for at in range(0, len(values), size)]
+        )
+
+
+def in_calls(predict: Callable[[Floats], Floats], values: Floats, columns: int) -> Floats:
+    """`predict` of any number of inputs to a model of `columns`, in calls of a sensible size."""
+    calls = np.array_split(values, max(1, -(-len(values) * columns // CELLS_PER_CALL)))
+    return np.concatenate([predict(call) for call in calls])

@@ -224,7 +224,8 @@ def _walk(job: _Job, rows: Ints, doubling: int, count: int) -> _Tally:
 
 def _along_lines(values: Floats, positions: Ints) -> Floats:
     """`take_along_axis` on the last of two, in a third of its time."""
-    return values.take(positions + values.shape[1] * np.arange(len(values))[:, None])
+    starts = values.shape[1] * np.arange(len(values))
+    return np.asarray(values.take(positions + starts[:, None]))
 
 
 def _tally(weight: Floats, credit: Floats, control: Floats) -> _Tally:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from limereport.arrays import Ints
+from limereport.arrays import Floats, Ints
 from limereport.models.calling import Caller, ModelFailure
 from limereport.models.model import Model, Scale, usual_threshold
 from limereport.models.scoring import Scoring
@@ -16,11 +16,10 @@ from limereport.models.scoring import Scoring
 
 @dataclass(frozen=True)
 class _ByThreshold:
-    call: Caller
     threshold: float
 
-    def __call__(self, inputs: Any) -> Ints:
-        return (self.call(inputs)[:, 1] > self.threshold).astype(np.intp)
+    def __call__(self, inputs: Any, outputs: Floats) -> Ints:
+        return (outputs[:, 1] > self.threshold).astype(np.intp)
 
 
 @dataclass(frozen=True)
@@ -31,13 +30,11 @@ class _ByLabels:
     choose: Callable[[Any], Any]
     classes: Sequence[Any]
 
-    def __call__(self, inputs: Any) -> Ints:
+    def __call__(self, inputs: Any, outputs: Floats) -> Ints:
         if len(inputs) == 0:
             return np.empty(0, np.intp)
         positions = self.positions(inputs)
-        if (positions < 0).any():
-            return np.where(positions < 0, self.call(inputs).argmax(axis=1), positions)
-        return positions
+        return np.where(positions < 0, outputs.argmax(axis=1), positions)
 
     def positions(self, inputs: Any) -> Ints:
         """Return the position of each label among the classes, or −1."""
@@ -57,13 +54,13 @@ class _ByLabels:
 
 def find_decision(
     call: Caller, scoring: Scoring, scale: Scale, classes: Sequence[Any], sample: Any
-) -> tuple[float | None, Callable[[Any], Ints] | None]:
+) -> tuple[float | None, Callable[[Any, Floats], Ints] | None]:
     """Return a classifier's `Model.threshold` and `Model.decide`."""
     usual = usual_threshold(scale)
     threshold = usual if scoring.threshold is None else scoring.threshold
-    decide: Callable[[Any], Ints] | None = None
+    decide: Callable[[Any, Floats], Ints] | None = None
     if len(classes) == 2 and threshold != usual:
-        decide = _ByThreshold(call, threshold)
+        decide = _ByThreshold(threshold)
     if scoring.choose:
         by_labels = _ByLabels(call, scoring.choose, classes)
         # A `predict` that fails, or that returns scores, has no decision to offer.
@@ -73,14 +70,15 @@ def find_decision(
     return threshold if len(classes) == 2 else None, decide
 
 
-def learn_threshold(model: Model, inputs: Any) -> Model:
-    """Hold a binary model's threshold to its decisions on real rows, and move it if they differ.
+def may_hide_threshold(model: Model) -> bool:
+    """An SVC decides by its margin, and a wrapper may have a cut-off that it does not state."""
+    return model.threshold is not None and isinstance(model.decide, _ByLabels)
 
-    An SVC decides by its margin, and a user's wrapper may have a cut-off that it does not state.
-    """
-    if model.threshold is None or not isinstance(model.decide, _ByLabels):
-        return model
-    scores, is_second = model.call(inputs)[:, 1], model.decide(inputs) == 1
+
+def learn_threshold(model: Model, outputs: Floats, decisions: Ints) -> Model:
+    """Hold a binary model's threshold to its decisions on real rows, and move it if they differ."""
+    assert model.threshold is not None
+    scores, is_second = outputs[:, 1], decisions == 1
     low, high = scores[~is_second].max(initial=-np.inf), scores[is_second].min(initial=np.inf)
     rounding = 1e-6 * max(1, abs(model.threshold))
     if low - rounding <= model.threshold <= high + rounding:

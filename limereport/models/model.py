@@ -35,8 +35,9 @@ class Model:
     thread_safe: bool
     # Of a binary model: it chooses its second class above this output for that class.
     threshold: float | None = None
-    # The position in `outputs` of the model's own choice. None where that is the largest output.
-    decide: Callable[[Any], Ints] | None = None
+    # Of inputs and their outputs: the position in `outputs` of the model's own choice. None where
+    # that is the largest output.
+    decide: Callable[[Any, Floats], Ints] | None = None
     # An anomaly score is lower for stranger rows, and below 0 for those that the model flags.
     # A label is one of several that a row can have at once; --output says which.
     meaning: Meaning | None = None

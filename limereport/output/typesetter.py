@@ -4,12 +4,14 @@ It only saves time. If it fails in any way, the caller renders the PDF itself, a
 the real error.
 """
 
+import gc
 import pickle
-import subprocess
 import sys
+import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
+from subprocess import DEVNULL, PIPE, Popen
 from typing import IO, TYPE_CHECKING
 
 from limereport.errors import LimeReportWarning
@@ -46,24 +48,32 @@ class Typesetter:
 
 @contextmanager
 def standing_by() -> Iterator[Typesetter]:
-    # -P keeps modules in the user's folder from shadowing ours.
-    command = [sys.executable, "-P", "-m", __name__]
-    pipe = subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as process:
-        assert process.stdin and process.stdout
-        try:
-            yield Typesetter(process.stdin, process.stdout)
-        finally:
-            process.kill()
+    # A process that is killed removes no files, so WeasyPrint's go in a folder of ours.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        # -P keeps modules in the user's folder from shadowing ours.
+        command = [sys.executable, "-P", "-m", __name__, scratch]
+        with Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL) as process:
+            assert process.stdin and process.stdout
+            try:
+                yield Typesetter(process.stdin, process.stdout)
+            finally:
+                process.kill()
 
 
-def _serve(requests: IO[bytes], replies: IO[bytes]) -> None:
-    from limereport.render.documents import render_documents, warm_up
+def _serve(requests: IO[bytes], replies: IO[bytes], scratch: str) -> None:
+    # It sets one document and ends, so looking for garbage would only cost a tenth of its time.
+    gc.disable()
+    from limereport.render.documents import render_documents
+    from limereport.render.environment import compile_templates
+    from limereport.render.pdf import load_fonts, render_pdf
 
-    warm_up()
+    compile_templates()
+    tempfile.tempdir = scratch
+    fonts = load_fonts(None)
+    render_pdf("<p>.", Document(), fonts=fonts)  # WeasyPrint loads more on its first use
     with warnings.catch_warnings(record=True, action="always") as caught:
         results, document = pickle.load(requests)
-        files = render_documents(results, document, only=["pdf"])
+        files = render_documents(results, document, ["pdf"], None if document.templates else fonts)
     messages = [str(own.message) for own in caught if own.category is LimeReportWarning]
     pickle.dump((files, messages), replies)
     replies.flush()
@@ -72,4 +82,4 @@ def _serve(requests: IO[bytes], replies: IO[bytes]) -> None:
 if __name__ == "__main__":
     pipes = sys.stdin.buffer, sys.stdout.buffer
     with redirect_stdout(sys.stderr):
-        _serve(*pipes)
+        _serve(*pipes, sys.argv[1])

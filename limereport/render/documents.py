@@ -3,9 +3,9 @@
 import re
 from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
-from limereport.render.environment import compile_templates, render_template
 from limereport.render.pdf import can_write_pdf, render_pdf
 from limereport.render.plot import Plot
 from limereport.render.view import View
@@ -23,7 +23,7 @@ DOCUMENTS = {
 
 
 def render_documents(
-    results: Results, document: Document, only: Collection[str] | None = None
+    results: Results, document: Document, only: Collection[str] | None = None, fonts: Any = None
 ) -> dict[str, bytes]:
     """By file name. With `only`, just those formats, as they would be beside the others."""
     forms = set(document.format).intersection(document.format if only is None else only)
@@ -33,7 +33,7 @@ def render_documents(
     if "pdf" in forms and can_write_pdf(document):
         attached = to_json(results) if document.attach_results else None
         files[DOCUMENTS["pdf"]] = render_pdf(
-            view.render("report.html.j2", medium="print"), document, attached
+            view.render("report.html.j2", medium="print"), document, attached, fonts
         )
     if "rows" in forms:
         files[DOCUMENTS["rows"]] = view.render("rows.html.j2", medium="rows").encode()
@@ -67,10 +67,3 @@ def charts_beside(path: Path) -> list[Path]:
     """Files that are named as the charts of the document at `path` would be."""
     name = re.compile(rf"{re.escape(path.stem)}\.\w+\.png")
     return [chart for chart in path.parent.glob("*.png") if name.fullmatch(chart.name)]
-
-
-def warm_up() -> None:
-    """Load and compile what every report needs, while there are no results yet."""
-    compile_templates()
-    fonts = render_template("styles/fonts.css.j2", None)
-    render_pdf(f"<style>{fonts}</style><p>.", Document())

@@ -3,18 +3,21 @@
 import base64
 import re
 import traceback
+import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+import jinja2
 from jinja2 import (
     BaseLoader,
     BytecodeCache,
     ChoiceLoader,
     Environment,
+    FileSystemBytecodeCache,
     FileSystemLoader,
     PackageLoader,
     StrictUndefined,
@@ -124,6 +127,19 @@ class _Compiled(BytecodeCache):
         self._code[bucket.key] = bucket.bytecode_to_string()
 
 
+class _CompiledOnDisk(FileSystemBytecodeCache):
+    """Keeps our own templates from one command to the next, in Jinja's folder for this user."""
+
+    def __init__(self) -> None:
+        # Jinja notices a changed template, but not changed options, filters or its own version.
+        makers = [Path(own).read_bytes() for own in (__file__, text.__file__, jinja2.__file__)]
+        super().__init__(pattern=f"limereport-{zlib.crc32(b''.join(makers))}-%s")
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):
+            super().dump_bytecode(bucket)
+
+
 class _Sandbox(ImmutableSandboxedEnvironment):
     """Jinja's own sandbox would let paths, arrays, frames and `Report.write` reach the disk."""
 
@@ -133,7 +149,12 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         return harmless and super().is_safe_callable(obj)
 
 
-_COMPILED = {Environment: _Compiled(), _Sandbox: _Compiled()}
+@cache
+def _compiled(sandboxed: bool) -> BytecodeCache:
+    # Jinja refuses a folder that another user could write to.
+    with suppress(OSError, RuntimeError):
+        return _Compiled() if sandboxed else _CompiledOnDisk()
+    return _Compiled()
 
 
 def _environment(overrides: Path | None) -> Environment:
@@ -144,7 +165,7 @@ def _environment(overrides: Path | None) -> Environment:
         loader=ChoiceLoader([*loaders, PackageLoader("limereport.templates", ".")]),
         autoescape=select_autoescape(["html.j2", "html"]),
         auto_reload=False,
-        bytecode_cache=_COMPILED[kind],
+        bytecode_cache=_compiled(kind is _Sandbox),
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

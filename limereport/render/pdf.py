@@ -11,9 +11,11 @@ from datetime import datetime
 from functools import lru_cache
 from importlib import import_module
 from logging.handlers import BufferingHandler
+from pathlib import Path
 from typing import Any
 
 from limereport.errors import LimeReportError, LimeReportWarning
+from limereport.render.environment import render_template
 from limereport.render.text import clip, series
 from limereport.results.store import FILE_NAME
 from limereport.settings import Document
@@ -42,15 +44,28 @@ def can_write_pdf(document: Document) -> bool:
     return True
 
 
-def render_pdf(html: str, document: Document, results_json: bytes | None = None) -> bytes:
-    """`results_json`, if given, is attached."""
+def load_fonts(overrides: Path | None) -> Any:
+    """The fonts for one PDF. WeasyPrint's parser would be slow to read them from its HTML."""
     weasyprint = _weasyprint()
+    fonts = weasyprint.text.fonts.FontConfiguration()
+    faces = render_template("styles/fonts.css.j2", overrides)
+    with _telling_losses():
+        weasyprint.CSS(string=faces, font_config=fonts, url_fetcher=_fetcher(weasyprint))
+    return fonts
+
+
+def render_pdf(
+    html: str, document: Document, results_json: bytes | None = None, fonts: Any = None
+) -> bytes:
+    """`results_json`, if given, is attached. `fonts` are loaded here unless they are given."""
+    weasyprint, fonts = _weasyprint(), fonts or load_fonts(document.templates)
     options: dict[str, Any] = {
         "pdf_variant": document.pdf_standard,
         "pdf_identifier": b"limereport-" + hashlib.sha256(html.encode()).hexdigest()[:16].encode(),
     }
     with _telling_losses():
-        pages = weasyprint.HTML(string=html, url_fetcher=_fetcher(weasyprint)).render(**options)
+        source = weasyprint.HTML(string=html, url_fetcher=_fetcher(weasyprint))
+        pages = source.render(fonts, **options)
         if results_json is not None:
             date = _date(pages.metadata.created)
             attachment = weasyprint.Attachment(

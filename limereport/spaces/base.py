@@ -13,10 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from limereport.arrays import Bools, Floats, Ints, Texts, blocks
+from limereport.encoding.prepared import CELLS_PER_CALL
 from limereport.results.pictures import Picture
 from limereport.settings import Settings
 from limereport.spaces.rows import Rows
-from limereport.spaces.scorer import CELLS_PER_CALL, Scorer
+from limereport.spaces.scorer import Scorer
 from limereport.workers import Resident
 
 

@@ -51,24 +51,19 @@ def score_originals(
     prepared: PreparedMedia, numbers: Ints, settings: Settings, scorer: Resident[Scorer]
 ) -> Originals:
     rng = seeded(settings.seed, "reference")
-    sample = prepared.train[sample_positions(len(prepared.train), _REFERENCE_ROWS, rng)]
-    values = prepared.data[numbers]
-    both = np.concatenate([values, sample])
-    _, first, place = np.unique(both[:, -1], return_index=True, return_inverse=True)
-    # One at a time, since pictures may differ in size.
-    scored = [scorer.value((row, [prepared.original(row)]))[0] for row in both[first]]
-    outputs = np.array(scored)[place]
-
-    reference = outputs[len(values) :]
+    sample = sample_positions(len(prepared.train), _REFERENCE_ROWS, rng)
+    outputs, reference = prepared.outputs_of(numbers), prepared.outputs_of(sample, train=True)
     if not np.ptp(reference, axis=0).any():
-        reference = outputs
+        reference = np.concatenate([outputs, reference])
     if not np.ptp(reference, axis=0).any():
+        tried = len({*prepared.data[numbers, -1], *prepared.train[sample, -1]})
         raise LimeReportError(
-            f"{prepared.model.source.name} gives the same output for all {len(first):,} row(s) "
+            f"{prepared.model.source.name} gives the same output for all {tried:,} row(s) "
             "that were tried, so the local gap has no scale. Give more varied rows, in the data "
             "or with --train."
         )
-    rows = describe_rows(prepared, settings, numbers, outputs[: len(values)], reference)
+    rows = describe_rows(prepared, settings, numbers, reference)
+    values = prepared.data[numbers]
     return Originals(prepared.features[-1].name, rows, values, outputs.shape[1], scorer)
 
 

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from limereport.arrays import Bools, Floats, Ints, Texts, sample_positions, seeded
-from limereport.encoding.prepared import Feature, Prepared
+from limereport.encoding.prepared import Feature, Prepared, in_calls
 from limereport.errors import LimeReportError
 from limereport.settings import Settings
 from limereport.spaces.bins import Bins, fit_bins, mean_and_spread
-from limereport.spaces.scorer import Scorer, in_calls
+from limereport.spaces.scorer import Scorer
 from limereport.workers import Resident
 
 # Beyond this many training rows, a seeded sample is within a third of a percent of them all.
@@ -30,6 +30,7 @@ class Population:
     mean: Floats
     spread: Floats  # 0 for a feature that has no slope
     train: Floats
+    train_rows: Ints  # their positions in the training data
     sample_rows: Ints  # among `train`: enough for a diagnosis
     scorer: Resident[Scorer]
 
@@ -46,8 +47,13 @@ class Population:
         return inputs
 
     def predict(self, values: Floats) -> Floats:
+        """The model sees equal inputs once. With few levels to a feature, most are repeats."""
+
         def call(part: Floats) -> Floats:
-            return self.scorer.value(self.whole_inputs(part))
+            first, position = _distinct(part)
+            if len(first) == len(part):
+                return self.scorer.value(self.whole_inputs(part))
+            return self.scorer.value(self.whole_inputs(part[first]))[position]
 
         return in_calls(call, values, len(self.template))
 
@@ -120,6 +126,7 @@ def fit_population(prepared: Prepared, settings: Settings, scorer: Resident[Scor
         mean=np.array(moments)[:, 0],
         spread=np.array(moments)[:, 1],
         train=train[kept][:, columns],
+        train_rows=kept,
         sample_rows=sample_positions(len(kept), _SAMPLED_ROWS, rng),
         scorer=scorer,
     )
@@ -129,6 +136,23 @@ def differs(first: Floats, second: Floats | float) -> Bools:
     """Exact inequality, under which a missing value equals another."""
     unequal: Bools = (first != second) & ~(np.isnan(first) & np.isnan(second))
     return unequal
+
+
+def _distinct(values: Floats) -> tuple[Ints, Ints]:
+    """The first of each set of equal inputs, and every input's place among those.
+
+    Sorting whole inputs would take as long as a quick model does, so a number stands for each.
+    """
+    mixture = seeded(0, "distinct").random(values.shape[1])
+    keys = np.einsum("if,f->i", np.where(np.isfinite(values), values, np.pi), mixture)
+    _, first, position = np.unique(keys, return_index=True, return_inverse=True)
+    each = np.arange(len(values))
+    twin = first[position]
+    repeats = each[twin != each]
+    unequal = repeats[differs(values[repeats], values[twin[repeats]]).any(axis=1)]
+    twin[unequal] = unequal
+    is_first = twin == each
+    return each[is_first], (np.cumsum(is_first) - 1)[twin]
 
 
 def _varies(values: Floats, first: Floats) -> Bools:

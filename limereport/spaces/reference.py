@@ -33,13 +33,10 @@ class Reference:
     centre: Floats  # (features,): their mean, in the training rows' standard deviations
 
 
-def build_reference(
-    prepared: Prepared, population: Population, outputs: Floats, settings: Settings
-) -> Reference:
-    """`outputs` are those of the population's training rows."""
-    values = population.train
+def build_reference(prepared: Prepared, population: Population, settings: Settings) -> Reference:
+    values, outputs = population.train, prepared.outputs_of(population.train_rows, train=True)
     if settings.reference == "near-threshold":
-        near = _just_favourable(prepared, population.whole_inputs(values), outputs, settings)
+        near = _just_favourable(prepared, population.train_rows, outputs, settings)
         values, outputs = values[near], outputs[near]
     grids, points = [], np.empty(values.shape, np.int32)
     start = 0
@@ -62,12 +59,10 @@ def real_values(bins: Bins, column: Floats) -> Floats:
     return _grid_of(0, bins, np.ascontiguousarray(column))[0].value
 
 
-def _just_favourable(
-    prepared: Prepared, values: Floats, outputs: Floats, settings: Settings
-) -> Ints:
+def _just_favourable(prepared: Prepared, rows: Ints, outputs: Floats, settings: Settings) -> Ints:
     cutoff = find_cutoff(prepared.model, settings)
     assert cutoff is not None
-    above = cutoff.above(prepared, values, outputs)
+    above = cutoff.above(outputs, lambda: prepared.decisions_of(rows, train=True))
     favourable = np.flatnonzero(above != (settings.adverse == "above"))
     if not len(favourable):
         raise LimeReportError(

@@ -1,5 +1,6 @@
 """Which rows are analysed, which output each one explains, and its side of the cut-off."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,7 +13,6 @@ from limereport.errors import LimeReportError
 from limereport.models.model import Model, usual_threshold
 from limereport.names import fold, listed
 from limereport.settings import Settings
-from limereport.spaces.scorer import in_calls
 
 # Texts and pictures are costly to score, so the rarer side is sought among this many.
 _SEARCHED_MEDIA = 2000
@@ -27,17 +27,11 @@ class Cutoff:
     output: int
     by_class: bool  # whether a row's side is the model's own choice of class
 
-    def above(
-        self, prepared: Prepared, values: Floats, outputs: Floats, predicted: Ints | None = None
-    ) -> Bools:
-        """Of coded rows with their outputs and, if they are known, the model's choices of class.
-
-        A row that is exactly at the threshold is above it.
-        """
-        if not self.by_class:
-            return outputs[:, self.output] >= self.threshold
-        chosen = prepared.decisions(values, outputs) if predicted is None else predicted
-        return np.asarray(chosen == self.output)
+    def above(self, outputs: Floats, decisions: Callable[[], Ints]) -> Bools:
+        """The `decisions` are asked for only if they count. A row at the threshold is above it."""
+        if self.by_class:
+            return np.asarray(decisions() == self.output)
+        return outputs[:, self.output] >= self.threshold
 
 
 @dataclass(frozen=True)
@@ -158,8 +152,7 @@ def choose_rows(prepared: Prepared, settings: Settings, among: Ints | None = Non
     if cutoff and cutoff.source == "given" and 0 < size < count:
         if isinstance(prepared, PreparedMedia):
             order = order[: size + _SEARCHED_MEDIA]
-        values = prepared.data[order]
-        above = cutoff.above(prepared, values, score_rows(prepared, values))
+        above = cutoff.above(prepared.outputs_of(order), lambda: prepared.decisions_of(order))
         added = order[size:][above[size:] == (above.mean() < 0.5)][:size]
         searched = int(above.sum()), len(above)
     numbers = np.unique([*sample, *added, *settings.row]).astype(int)
@@ -167,22 +160,14 @@ def choose_rows(prepared: Prepared, settings: Settings, among: Ints | None = Non
     return RowChoice(numbers, sampled, sampled | np.isin(numbers, added), searched, count)
 
 
-def score_rows(prepared: Prepared, values: Floats) -> Floats:
-    """The outputs of whole, untouched rows."""
-    if isinstance(prepared, PreparedMedia) and prepared.features[-1].kind == "image":
-        # One at a time, since pictures may differ in size.
-        return np.concatenate([prepared.predict(row[None]) for row in values])
-    return in_calls(prepared.predict, values, values.shape[1])
-
-
 def describe_rows(
-    prepared: Prepared, settings: Settings, numbers: Ints, outputs: Floats, training_outputs: Floats
+    prepared: Prepared, settings: Settings, numbers: Ints, training_outputs: Floats
 ) -> Rows:
-    model, values = prepared.model, prepared.data[numbers]
-    predicted, fixed = prepared.decisions(values, outputs), fixed_output(model, settings)
+    model, outputs = prepared.model, prepared.outputs_of(numbers)
+    predicted, fixed = prepared.decisions_of(numbers), fixed_output(model, settings)
     explained = predicted if fixed is None else np.full(len(numbers), fixed)
     cutoff = find_cutoff(model, settings)
-    above = cutoff.above(prepared, values, outputs, predicted) if cutoff else None
+    above = cutoff.above(outputs, lambda: predicted) if cutoff else None
     adverse = np.zeros(len(numbers), int)
     if above is not None and settings.adverse:
         adverse = above * 1 if settings.adverse == "above" else ~above * -1

@@ -8,13 +8,10 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any
 
-import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from limereport.arrays import Floats
 
-# pandas and scikit-learn spend time on each column of a call, so wide tables need large calls.
-CELLS_PER_CALL = 2_000_000
 _ONE_CALL_AT_A_TIME = threading.Lock()
 _TALLY = threading.Lock()
 
@@ -49,12 +46,6 @@ class Scorer:
 
         configured: AbstractContextManager[None] = config_context(**self._config)
         return configured
-
-
-def in_calls(predict: Callable[[Floats], Floats], values: Floats, columns: int) -> Floats:
-    """`predict` of any number of inputs to a model of `columns`, in calls of a sensible size."""
-    calls = np.array_split(values, max(1, -(-len(values) * columns // CELLS_PER_CALL)))
-    return np.concatenate([predict(call) for call in calls])
 
 
 @cache

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from limereport.arrays import Bools, Floats, Ints, blocks, ratio, take
-from limereport.encoding.prepared import Feature, Prepared
+from limereport.encoding.prepared import CELLS_PER_CALL, Feature, Prepared
 from limereport.settings import Settings
 from limereport.spaces.base import Components, Design, Space, StockRun, Walks
 from limereport.spaces.bins import rule_labels
@@ -17,7 +17,7 @@ from limereport.spaces.population import Population, differs, fit_population
 from limereport.spaces.reference import Reference, build_reference
 from limereport.spaces.replica import Replica, recognise, replicate
 from limereport.spaces.rows import Rows, describe_rows
-from limereport.spaces.scorer import CELLS_PER_CALL, Scorer
+from limereport.spaces.scorer import Scorer
 from limereport.workers import Resident, Workers
 
 # In standard deviations. No perturbation has weight from here, and squares do not yet overflow.
@@ -227,11 +227,9 @@ def tabular_space(
     population = fit_population(prepared, settings, scorer)
     values = prepared.data[numbers][:, population.columns]
     # Real rows always go to the model itself.
-    train_outputs = population.predict(population.train)
-    is_train = prepared.train is prepared.data and len(population.train) == len(prepared.data)
-    outputs = train_outputs[numbers] if is_train else population.predict(values)
-    rows = describe_rows(prepared, settings, numbers, outputs, train_outputs)
-    reference = build_reference(prepared, population, train_outputs, settings)
+    train_outputs = prepared.outputs_of(population.train_rows, train=True)
+    rows = describe_rows(prepared, settings, numbers, train_outputs)
+    reference = build_reference(prepared, population, settings)
     recognised, replica = recognise(prepared), None
     # A row gets the same walks however many are analysed, and so whether or not a replica pays.
     orders = _ORDERS_WITH_A_REPLICA if recognised else _ORDERS

@@ -12,10 +12,10 @@ import numpy as np
 
 from limereport.arrays import Bools, Floats, Ints, blocks, global_seed, seeded
 from limereport.checks.rates import Noise
+from limereport.encoding.prepared import CELLS_PER_CALL
 from limereport.render.text import clip, series
 from limereport.results.results import Results
 from limereport.spaces.base import Space
-from limereport.spaces.scorer import CELLS_PER_CALL
 from limereport.spaces.tabular import TabularSpace
 from limereport.verify.outcome import Outcome
 

@@ -97,12 +97,12 @@ def _score(analysis: Analysis, rows: Ints) -> tuple[Ints, Floats]:
     """Return the rows that could be scored, and their outputs."""
     prepared = analysis.prepared
     if analysis.space.kind != "image" and len(rows):
-        return rows, prepared.predict(prepared.data[rows])
+        return rows, prepared.outputs_of(rows)
     # Pictures differ in size, and one that is not analysed need not be readable.
     scored = {}
     for row in rows:
         with suppress(LimeReportError):
-            scored[row] = prepared.predict(prepared.data[[row]])[0]
+            scored[row] = prepared.outputs_of(np.array([row]))[0]
     return np.array(list(scored), int), np.array(list(scored.values()))
 
 
