@@ -26,7 +26,7 @@ from sklearn.svm import LinearSVC
 from limereport.encoding.matching import prepare
 from limereport.models.replica import descent, trees
 from limereport.models.replica.descent import Descent
-from limereport.models.replica.elimination import Elimination
+from limereport.models.replica.sieve import Sieve
 from limereport.settings import Settings
 from limereport.spaces import tabular
 from limereport.spaces.choose import open_space
@@ -251,21 +251,32 @@ def test_it_gives_what_the_model_gives(name):
     prepared = prepared_for(*fitted(*SUPPORTED[name]))
     replica = replica_for(prepared)
     assert_same_as_model(prepared, replica)
-    if isinstance(getattr(replica.summer, "method", None), Elimination):
-        summer = replace(replica.summer, method=Descent.of(replica.summer.layout))
+    if isinstance(getattr(replica.summer, "method", None), Sieve):
+        summer = replace(replica.summer, method=replica.summer.descent)
         assert_same_as_model(prepared, replace(replica, summer=summer))
 
 
 @pytest.mark.parametrize(
-    ("leaves", "method"), [(32, Elimination), (33, Elimination), (64, Elimination), (65, Descent)]
+    ("trees", "leaves", "method"),
+    [(1, 2, Sieve), (8, 32, Sieve), (9, 33, Sieve), (17, 1025, Sieve), (3, 1600, Descent)],
 )
-def test_many_features_and_many_trees_of_each_size(leaves, method):
-    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(130, 70))).add_prefix("x")
-    model = ensemble.ExtraTreesRegressor(130, max_leaf_nodes=leaves, max_features=1, random_state=0)
-    prepared = prepared_for(model.fit(frame, frame.sum(axis=1)), frame)
+def test_many_features_and_trees_of_each_size(trees, leaves, method):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(1600, 70))).add_prefix("x")
+    model = ensemble.ExtraTreesRegressor(trees, max_leaf_nodes=leaves, random_state=0)
+    model.set_params(max_features=1).fit(frame, frame.sum(axis=1))
+    prepared = prepared_for(model, frame)
     replica = replica_for(prepared)
     assert isinstance(replica.summer.method, method)
-    assert_same_as_model(prepared, replica, walks=12)
+    assert_same_as_model(prepared, replica, walks=40)
+
+
+@pytest.mark.parametrize("inputs", [1, 1023, 1024, 1025, 3000])
+def test_an_inputs_output_is_the_same_wherever_it_stands(inputs):
+    prepared = prepared_for(*fitted(lgbm(), "classes", "native gaps"))
+    replica, values = replica_for(prepared), mixed_rows(prepared, np.random.default_rng(0), inputs)
+    outputs = replica.predict(values)
+    np.testing.assert_allclose(outputs, prepared.predict(values), atol=1e-6)
+    assert np.array_equal(outputs, replica.predict(values[::-1])[::-1])
 
 
 @pytest.mark.parametrize("make", [xgb, lgbm])
@@ -427,7 +438,10 @@ def test_inputs_and_walks_go_through_in_blocks(monkeypatch):
     monkeypatch.setattr(descent, "_WALKS_AT_ONCE", 7)
     monkeypatch.setattr("limereport.spaces.replica._SUMS_AT_ONCE", 500)
     prepared = prepared_for(*fitted(forest(), "classes", "numbers"))
-    assert_same_as_model(prepared, replica_for(prepared))
+    replica = replica_for(prepared)
+    assert_same_as_model(prepared, replica)
+    summer = replace(replica.summer, method=replica.summer.descent)
+    assert_same_as_model(prepared, replace(replica, summer=summer))
 
 
 def test_a_model_whose_replica_is_dropped_gets_the_walks_of_any_other():

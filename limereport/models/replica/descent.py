@@ -65,17 +65,18 @@ class Descent:
             stretches.append(changes[:, min(first, 1) : 64])
         return np.hstack(stretches)[:, : 2 * steps].cumsum(axis=1).reshape(-1, 2, steps, scores)
 
+    def changes(self, codes: Ints, points: Ints, feature: Ints) -> Floats:
+        """(inputs, points, scores): what each point alone adds to an input's sums.
 
-def variations(layout: Layout, codes: Ints, points: Ints, first_point: Ints) -> Floats:
-    """(inputs, points, scores): what each point alone adds to an input's sums.
-
-    A point holds other codes for one feature, and a feature's points start at `first_point`.
-    """
-    changes = np.zeros((len(codes), len(points), layout.scores))
-    grid = [np.array(own, np.uint32, order="C") for own in (layout.owner, points.T, first_point)]
-    work = np.zeros((5, max(len(first_point), len(points))), np.uint32)
-    _sum_variations(*layout.trees, codes, *grid, *work, changes)
-    return changes
+        A point holds other codes for its `feature`, and the points are in the order of those.
+        """
+        layout = self.layout
+        first_point = np.searchsorted(feature, np.arange(layout.owner.max() + 2))
+        changes = np.zeros((len(codes), len(points), layout.scores))
+        grid = [np.array(own, "u4", order="C") for own in (layout.owner, points.T, first_point)]
+        work = np.zeros((5, max(len(first_point), len(points))), np.uint32)
+        _sum_variations(*layout.trees, codes, *grid, *work, changes)
+        return changes
 
 
 def _slices(count: int, size: int) -> list[slice]:

@@ -43,6 +43,10 @@ class Layout:
             reached = np.concatenate([left[splits], left[splits] + 1])
         return depths
 
+    def last_going_left(self, turns: Ints) -> Ints:
+        """The code that does so, for splits on a number. `lay_out` says how their lines lie."""
+        return np.asarray(self.gap // 2 - 1 - turns % self.gap)
+
     def codes(self, numbers: Floats, values: Floats) -> Ints:
         codes = np.empty((len(numbers), len(self.owner)), np.uint32)
         codes[:, numbers.shape[1] :] = values.take(self.owner[numbers.shape[1] :], axis=1)

@@ -3,28 +3,29 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from limereport.arrays import Floats, Ints
 from limereport.models.replica.blueprint import Channels, Tree
-from limereport.models.replica.descent import Descent, variations
-from limereport.models.replica.elimination import Elimination, eliminate
+from limereport.models.replica.descent import Descent
 from limereport.models.replica.layout import Layout, lay_out
+from limereport.models.replica.sieve import Sieve, build_sieve
 
 
 @dataclass(frozen=True)
 class TreeSums:
     layout: Layout
-    method: Descent | Elimination
+    descent: Descent
+    method: Descent | Sieve
 
     @classmethod
     def of(cls, trees: Sequence[Tree], channels: Channels) -> "TreeSums":
         layout = lay_out(trees, channels)
-        return cls(layout, eliminate(layout, channels.levels) or Descent.of(layout))
+        descent = Descent.of(layout)
+        return cls(layout, descent, build_sieve(layout, channels.levels) or descent)
 
     def part(self, index: int, count: int) -> "TreeSums":
-        whole = self.method if isinstance(self.method, Descent) else Descent.of(self.layout)
-        return TreeSums(self.layout, replace(whole, trees=whole.trees[index::count].copy()))
+        """A walk meets few of a deep tree's splits, so a sieve would be no quicker."""
+        trees = self.descent.trees[index::count].copy()
+        return replace(self, method=replace(self.descent, trees=trees))
 
     def codes(self, numbers: Floats, values: Floats) -> Ints:
         return self.layout.codes(numbers, values)
@@ -37,5 +38,4 @@ class TreeSums:
         return self.method.walks(starts, ends, cut, step.shape[1] + 1)
 
     def changes(self, codes: Ints, points: Ints, feature: Ints) -> Floats:
-        first_point = np.searchsorted(feature, np.arange(self.layout.owner.max() + 2))
-        return variations(self.layout, codes, points, first_point)
+        return self.method.changes(codes, points, feature)
