@@ -67,8 +67,16 @@ def ranks(magnitudes: Floats) -> Ints:
 
 
 def top_set(magnitudes: Floats, size: int) -> Bools:
-    """The `size` largest along the last axis, less those that are zero."""
-    return (ranks(magnitudes) < size) & (magnitudes > 0)
+    """The `size` largest along the last axis, less those that are zero. Ties go as in `ranks`."""
+    positive = magnitudes > 0
+    if not 0 < size < magnitudes.shape[-1]:
+        return positive & (size > 0)
+    # Sorting the values is several times quicker than ranking them.
+    least = np.sort(np.where(positive, magnitudes, 0))[..., -size, None]
+    top = positive & (magnitudes >= least)
+    tied = top.sum(axis=-1) > size
+    top[tied] = ranks(magnitudes[tied]) < size
+    return top
 
 
 def first_true(conditions: Sequence[Bools], names: Sequence[str], otherwise: str) -> Texts:

@@ -65,15 +65,11 @@ class _ScoredRows:
 
     space: TabularSpace
     judgement: Judgement
-    runs: Sequence[TabularNeighbourhood]
+    paired: Sequence[TabularNeighbourhood]
 
     @property
     def all_rows(self) -> Ints:
         return np.arange(len(self.space.rows))
-
-    @cached_property
-    def paired(self) -> list[TabularNeighbourhood]:
-        return [_shortened(run) for run in self.runs[:_PAIRED_RUNS]]
 
     def with_all_features(self, rows: Ints, **changes: object) -> TabularSpace:
         """These rows with no selection, so that the cut hides no weight."""
@@ -92,6 +88,7 @@ class _ScoredRows:
 class _Evidence:
     space: TabularSpace
     judgement: Judgement
+    unselected: Floats  # as in `Runs`
     runs: Sequence[TabularNeighbourhood] | None
     interactions: tuple[MainEffects, TabularNeighbourhood] | None
 
@@ -101,7 +98,8 @@ def find_causes(analysis: Analysis, workers: Workers) -> tuple[RowCauses, Floats
     space = analysis.table
     runs = cast(Sequence[TabularNeighbourhood] | None, analysis.explainer.neighbourhoods)
     interactions = _interactions(analysis.perturbations.main_effects, runs[0]) if runs else None
-    evidence = _Evidence(space, analysis.judgement, runs, interactions)
+    assert analysis.runs.unselected is not None
+    evidence = _Evidence(space, analysis.judgement, analysis.runs.unselected, runs, interactions)
     parts = workers.map(_diagnose_rows, evidence, row_blocks(space, _PAIRED_RUNS), "Finding causes")
     return concatenate([causes for causes, _ in parts]), np.vstack([own for _, own in parts])
 
@@ -121,8 +119,9 @@ def _diagnose_rows(evidence: _Evidence, rows: Ints) -> tuple[RowCauses, Floats]:
     main_effects, interactions = evidence.interactions or _interactions(
         fit_main_effects(space, *pool(runs[1:])), runs[0]
     )
-    scored = _ScoredRows(space, take(evidence.judgement, rows), runs)
-    cause, needed = _noise_or_cut(scored)
+    paired = [_shortened(run) for run in runs[:_PAIRED_RUNS]]
+    scored = _ScoredRows(space, take(evidence.judgement, rows), paired)
+    cause, needed = _noise_or_cut(scored.judgement, evidence.unselected[rows], space.settings)
     dropped, shape, interacting = _split_unexplained(scored, main_effects, interactions)
     causes = RowCauses(
         instability_cause=cause,
@@ -136,25 +135,26 @@ def _diagnose_rows(evidence: _Evidence, rows: Ints) -> tuple[RowCauses, Floats]:
     return causes, scored.unselected.weights.mean(axis=1)
 
 
-def _noise_or_cut(scored: _ScoredRows) -> tuple[Texts, Floats]:
+def _noise_or_cut(
+    judgement: Judgement, unselected: Floats, settings: Settings
+) -> tuple[Texts, Floats]:
     """Why each unstable row is so, and the samples that would settle it."""
-    cause = np.full(len(scored.all_rows), "", object)
+    cause = np.full(len(unselected), "", object)
     needed = np.full(len(cause), np.nan)
-    unstable = np.flatnonzero(scored.judgement.stable == 0)
+    unstable = np.flatnonzero(judgement.stable == 0)
     if len(unstable):
-        weights = refit(scored.with_all_features(unstable), scored.runs).weights
-        mean, noise = weights.mean(axis=1), weights.std(axis=1, ddof=1)
-        main = scored.judgement.stability.main[unstable]
+        mean, noise = unselected[unstable].swapaxes(0, 1)
+        main = judgement.stability.main[unstable]
         noisy = ((noise > _NOISY_CV * np.abs(mean)) & main).any(axis=1)
         cause[unstable] = np.where(noisy, "sampling_noise", "selection_cut")
-        needed[unstable] = _samples_needed(mean, noise, weights.shape[1], scored.space.settings)
+        needed[unstable] = _samples_needed(mean, noise, settings)
     return cause, needed
 
 
-def _samples_needed(mean: Floats, noise: Floats, runs: int, settings: Settings) -> Floats:
+def _samples_needed(mean: Floats, noise: Floats, settings: Settings) -> Floats:
     """Simulates runs whose noise shrinks with the root of the samples."""
     # A mean within its own error of zero would pass for a weight that more samples could find.
-    sizes = np.where(np.abs(mean) > 2 * noise / np.sqrt(runs), np.abs(mean), 0)
+    sizes = np.where(np.abs(mean) > 2 * noise / np.sqrt(settings.runs), np.abs(mean), 0)
     draws = seeded(settings.seed, "enough").standard_normal((_SIMULATED_RUNS, mean.shape[1]))
     needed = np.full(len(mean), np.nan)
     for factor in reversed(_SAMPLE_FACTORS):

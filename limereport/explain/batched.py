@@ -93,8 +93,12 @@ def fit_runs(measured: BlockMoments, settings: Settings) -> Runs:
     weights = np.zeros((len(rows), runs, measured.slots))
     supported = np.zeros((len(rows), measured.slots), bool)
     own = slice(fits.weights.shape[1])
-    weights[..., own] = by_run(fits.weights) * (unit * measured.signal)[:, None, None]
+    scale = (unit * measured.signal)[:, None, None]
+    weights[..., own] = by_run(fits.weights) * scale
     supported[:, own] = by_run(fits.supported).mean(axis=1) >= 0.5
+    of_all = by_run(fits.unselected)
+    unselected = np.zeros((len(rows), 2, measured.slots), np.float32)
+    unselected[:, 0, own], unselected[:, 1, own] = of_all.mean(1), of_all.std(1, ddof=runs > 1)
     return Runs(
         weights=weights,
         score=by_run(fits.score),
@@ -108,6 +112,7 @@ def fit_runs(measured: BlockMoments, settings: Settings) -> Runs:
         supported=supported,
         effective_samples=by_run(moments.effective_samples).mean(axis=1),
         variance=by_run(moments.scatter[:, -1, -1] / moments.total).mean(axis=1) * unit**2,
+        unselected=unselected,
     )
 
 
@@ -126,4 +131,5 @@ def _nothing_to_explain(row: Rows, runs: int, slots: int) -> Runs:
         supported=np.zeros((1, slots), bool),
         effective_samples=np.zeros(1),
         variance=np.zeros(1),
+        unselected=np.zeros((1, 2, slots), np.float32),
     )

@@ -12,10 +12,11 @@ from numba import uint8, uint64
 
 from limereport.arrays import Floats, Ints
 from limereport.compiling import compiled, count_ones
+from limereport.explain.scatter import MANY_SLOTS
 
 # Weights are whole numbers up to this, so that their sums are exact in any order.
 _HEAVIEST = 2**32 - 1
-_EVERY_BYTE = uint64(0x0101010101010101)
+_EVERY_BYTE, _THREE = uint64(0x0101010101010101), uint64(3)
 
 
 def count_moments(
@@ -34,7 +35,8 @@ def count_moments(
     decay = np.exp(np.arange(slots + 1) / (-2 * width**2))
 
     totals, squares, least = np.empty((3, rows))
-    means, scatters = np.empty((rows, slots + 1)), np.empty((rows, slots + 1, slots + 1))
+    means = np.empty((rows, slots + 1))
+    scatters = np.empty((rows, slots + 1, slots + 1), "f4" if slots >= MANY_SLOTS else "f8")
     _count_rows(
         *(np.ascontiguousarray(codes), np.ascontiguousarray(own, codes.dtype)),
         *(targets, target_of_row, np.rint(decay * _HEAVIEST).astype(np.uint32)),
@@ -128,23 +130,36 @@ def _count_rows(
                 for byte in range(half):
                     with_target += by_byte[uint64(half + byte)]
                     by_byte[byte] += by_byte[uint64(half + byte)]
-                if slot < slots:
-                    scatter[slots, slot] = with_target
                 for word in range(words):
                     gathered = uint64(0)
                     for lane in range(8):
                         ones = shuffled[lane, word] >> uint64(shift) & _EVERY_BYTE
                         gathered |= ones << uint64(lane)
                     bits[slot, word] = gathered
+                if slot < slots:
+                    own_four = _shared(bits, slot, slot & ~_THREE, word_weight, words)
+                    mean[slot] = own_four[slot & _THREE] * (1 / _HEAVIEST) / total
+                    centred = with_target - total * mean[slot] * mean[slots]
+                    scatter[slot, slots] = scatter[slots, slot] = centred
 
         for slot in range(slots):
-            for other in range(slot, slots):
-                shared = uint64(0)
-                for word in range(words):
-                    shared += count_ones(bits[slot, word] & bits[other, word]) * word_weight[word]
-                scatter[slot, other] = shared * (1 / _HEAVIEST)
-            mean[slot], scatter[slot, slots] = scatter[slot, slot] / total, scatter[slots, slot]
-        for slot in range(slots):
-            for other in range(slot, slots + uint64(1)):
-                centred = scatter[slot, other] - total * mean[slot] * mean[other]
-                scatter[slot, other] = scatter[other, slot] = centred
+            for start in range(slot & ~_THREE, slots, uint64(4)):
+                other = start
+                for together in _shared(bits, slot, start, word_weight, words):
+                    if other < slots:
+                        centred = together * (1 / _HEAVIEST) - total * (mean[slot] * mean[other])
+                        scatter[slot, other] = scatter[other, slot] = centred
+                    other += uint64(1)
+
+
+@compiled
+def _shared(bits: Any, slot: int, start: int, word_weight: Any, words: int) -> Any:
+    """The weight of the samples that keep a rule and another, for four others from `start`."""
+    a = b = c = d = uint64(0)
+    for word in range(words):
+        own, weight = bits[slot, word], word_weight[word]
+        a += count_ones(own & bits[start, word]) * weight
+        b += count_ones(own & bits[start + uint64(1), word]) * weight
+        c += count_ones(own & bits[start + uint64(2), word]) * weight
+        d += count_ones(own & bits[start + _THREE, word]) * weight
+    return a, b, c, d

@@ -100,8 +100,10 @@ class StockLime(BatchedLime):
 
     def _explain_rows(self, rows: Ints) -> Runs:
         space, settings, row = self.space, self.space.settings, int(rows[0])
-        first = self.neighbourhoods or [draw_run(space, 0, row)] if space.slots_of(row) else None
-        ours = explain_block(space, first and first[:1], rows)
+        # Only a table's causes are sought, which takes every run. Other data is costly to score.
+        is_costly = space.kind != "table" and space.slots_of(row)
+        drawn = [draw_run(space, 0, row)] if is_costly else self.neighbourhoods
+        ours = explain_block(space, drawn, rows)
         weights = np.zeros((1, settings.runs, space.slots))
         score, local = np.full((2, 1, settings.runs), np.nan)
         for run in range(settings.runs if ours.signal is not None and ours.signal[0] else 0):

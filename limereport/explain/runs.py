@@ -23,3 +23,6 @@ class Runs:
     supported: Bools | None = None  # (rows, slots): whether perturbations decide the weight
     effective_samples: Floats | None = None  # (rows,)
     variance: Floats | None = None  # (rows,): of the outputs, under the row's kernel
+    # (rows, 2, slots): the mean and the deviation over runs of the weights, with none left out,
+    # in a unit of the row's own
+    unselected: Floats | None = None

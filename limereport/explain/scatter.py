@@ -6,9 +6,10 @@ import numpy as np
 
 from limereport.arrays import Floats, Ints, blocks, ratio, take
 
-# From this many slots, iterating is quicker than solving.
-_MANY_SLOTS = 64
-_MOST_ITERATIONS, _TOLERANCE = 25, 1e-8
+# From this many slots, iterating is quicker than solving, and the time goes to moving the products
+# about. They are then kept in single precision.
+MANY_SLOTS = 64
+_MOST_ITERATIONS, _TOLERANCE = 25, 1e-7
 _CELLS_IN_CACHE = 500_000
 
 
@@ -50,7 +51,8 @@ class Scatter:
         return whole
 
     def times(self, vector: Floats) -> Floats:
-        own = self.scale[:, None] * (self.products @ vector[:, :, None])[:, :, 0]
+        column = vector[:, :, None].astype(self.products.dtype, copy=False)
+        own = self.scale[:, None] * (self.products @ column)[:, :, 0]
         return np.asarray(own + self.shift * np.vecdot(self.shift, vector)[:, None])
 
     def residual(self, weights: Floats) -> Floats:
@@ -59,7 +61,7 @@ class Scatter:
         return np.asarray(np.maximum(np.vecdot(vector, self.times(vector)), 0))
 
     def ridge_weights(self, ridge: float) -> Floats:
-        if self.slots < _MANY_SLOTS:
+        if self.slots < MANY_SLOTS:
             return solve_ridge(self.whole(), ridge)
         parts = blocks(np.arange(len(self.scale)), _CELLS_IN_CACHE // self.slots**2)
         return np.vstack([take(self, slice(p[0], p[-1] + 1))._iterate(ridge) for p in parts])

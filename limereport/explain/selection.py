@@ -8,24 +8,26 @@ from limereport.arrays import Bools, Floats, ranks, ratio
 from limereport.explain.scatter import Scatter
 
 # lime's constants: the ridge that ranks weights, and where "auto" changes method.
-_RANKING_RIDGE = 0.01
+RANKING_RIDGE = 0.01
 _MOST_FOR_FORWARD_SELECTION = 6
 # What is left of a slot's variance below this share is rounding: the chosen slots explain it.
 _COLLINEAR = 1e-5
 
 
-def select(scatter: Scatter, method: str, top: int, ridge: float) -> Bools:
-    """(rows, slots): the slots that each surrogate keeps."""
+def keeps_all(method: str, top: int, slots: int) -> bool:
+    return method == "none" or (top >= slots and method != "lasso_path")
+
+
+def select(scatter: Scatter, method: str, top: int, ranking: Floats) -> Bools:
+    """(rows, slots): those that each surrogate keeps. `ranking` has weights for them all."""
     if method == "auto":
         method = "forward_selection" if top <= _MOST_FOR_FORWARD_SELECTION else "highest_weights"
     if method == "lasso_path":
         return np.array([_last_lasso_step(matrix, top) for matrix in scatter.whole()])
-    if method == "none" or top >= scatter.slots:
-        return np.ones((len(scatter.scale), scatter.slots), bool)
     if method == "forward_selection":
         return _forward(scatter, top)
     # lime ranks by weight × the row's value, which drops a strong slope when the value is average.
-    return ranks(np.abs(scatter.ridge_weights(_RANKING_RIDGE * ridge))) < top
+    return ranks(np.abs(ranking)) < top
 
 
 def _forward(scatter: Scatter, top: int) -> Bools:

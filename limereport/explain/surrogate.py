@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats, ratio
+from limereport.arrays import Bools, Floats, ratio, take
 from limereport.explain.moments import Moments
 from limereport.explain.scatter import Scatter, solve_ridge
-from limereport.explain.selection import select
+from limereport.explain.selection import RANKING_RIDGE, keeps_all, select
 
 # A slot's weighted variance must outweigh the ridge, and the row's own sample, this many times.
 # Below that, its weight is mostly the surrogate's error at the row.
@@ -19,6 +19,7 @@ class Surrogates:
     """One run's surrogates, for a block of rows."""
 
     weights: Floats  # (rows, slots)
+    unselected: Floats  # about what they would be if every slot were kept
     local_prediction: Floats
     score: Floats
     supported: Bools  # (rows, slots)
@@ -30,15 +31,27 @@ def fit_surrogates(moments: Moments, prediction: Floats, selection: str, top: in
     total = moments.scale * moments.total
     pull = total / (total + 1)
     scatter = Scatter(moments.scatter, moments.scale, np.sqrt(pull)[:, None] * offset)
-    variance = scatter.diagonal()
+    diagonal = scatter.diagonal()
+    variance, of_output = diagonal[:, :-1], diagonal[:, -1]
 
-    weights = _fit_chosen(scatter, select(scatter, selection, top, moments.ridge), moments.ridge)
+    ridge = moments.ridge
+    supported = variance >= SUPPORT * ridge
+    if keeps_all(selection, top, scatter.slots):
+        weights = unselected = scatter.ridge_weights(ridge)
+    else:
+        ranking = scatter.ridge_weights(RANKING_RIDGE * ridge)
+        weights = _fit_chosen(scatter, select(scatter, selection, top, ranking), ridge)
+        # Slots are drawn independently, so a slight ridge shrinks each one's weight by itself.
+        unselected = ranking * (variance + RANKING_RIDGE * ridge) / (variance + ridge)
+        if (is_weak := ~supported.all(axis=1)).any():
+            unselected[is_weak] = take(scatter, is_weak).ridge_weights(ridge)
     miss = pull * (offset[:, -1] - np.vecdot(weights, offset[:, :-1]))
     return Surrogates(
         weights=weights,
+        unselected=unselected,
         local_prediction=prediction - miss,
-        score=1 - ratio(scatter.residual(weights), variance[:, -1], 1.0),
-        supported=variance[:, :-1] >= SUPPORT * moments.ridge,
+        score=1 - ratio(scatter.residual(weights), of_output, 1.0),
+        supported=supported,
     )
 
 
@@ -56,8 +69,6 @@ def heldout_score(fitted: Surrogates, other: Moments) -> Floats:
 
 def _fit_chosen(scatter: Scatter, chosen: Bools, ridge: float) -> Floats:
     """(rows, slots), with 0 for a slot that is not chosen."""
-    if chosen.all():
-        return scatter.ridge_weights(ridge)
     # A row that has fewer slots than others is padded.
     row = np.arange(len(chosen))[:, None]
     slot = np.argsort(~chosen, axis=1, kind="stable")[:, : chosen.sum(axis=1).max()]

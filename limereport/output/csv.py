@@ -1,12 +1,11 @@
 """The results' tables as CSV files that a spreadsheet opens as data."""
 
 import codecs
-import csv
-import io
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from limereport.results.results import TABLES, Results
@@ -16,6 +15,7 @@ from limereport.results.tables import Table
 TABLE_FILES = {field: f"{field.removesuffix('_table')}s.csv" for field in TABLES}
 # A spreadsheet runs a cell that starts like this, unless it is a plain number.
 _FORMULA = re.compile(r"(?![-+]?\d+\.?\d*(e[-+]?\d+)?\Z)\s*[=+\-@\t\r]")
+_NEEDS_QUOTES = re.compile('[,"\r\n]')
 # These hold whole numbers, and are floats only because some lines have none.
 _WHOLE = ("pick_rank", "similar_row", "rank")
 _CHUNK_LINES = 10_000
@@ -31,29 +31,30 @@ def render_csv(table: Table) -> Iterator[bytes]:
     """Yield it in chunks, so that a big table is never held as text."""
     columns = {name: column for name, column in table if column is not None}
     # Without the byte order mark, Excel reads UTF-8 in the system's code page.
-    yield codecs.BOM_UTF8 + _lines([columns])
+    yield codecs.BOM_UTF8 + _lines([map(_as_cell, columns)])
     for start in range(0, len(table.row), _CHUNK_LINES):
         cells = (_cells(name, own[start:][:_CHUNK_LINES]) for name, own in columns.items())
         yield _lines(zip(*cells, strict=True))
 
 
-def _lines(rows: Iterable[Iterable[Any]]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue().encode()
+def _lines(rows: Iterable[Iterable[str]]) -> bytes:
+    return ("\n".join(map(",".join, rows)) + "\n").encode()
 
 
-def _cells(name: str, column: Any) -> Iterable[Any]:
+def _cells(name: str, column: Any) -> Iterable[str]:
     if column.dtype.kind == "f":
         known = np.isfinite(column)
         numbers = np.where(known, column, 0).astype(int if name in _WHOLE else float)
-        return list(np.where(known, numbers, np.array(None)))
+        # msgspec spells numbers several times as fast as Python does.
+        listed = msgspec.json.encode(np.where(known, numbers, np.array(None)).tolist())
+        return listed[1:-1].replace(b"null", b"").decode().split(",")
     values = column.tolist()
-    if column.dtype.kind in "ib":
-        return list(values)
-    return map({text: _guarded(text) for text in set(values)}.__getitem__, values)
+    spell = str if column.dtype.kind in "ib" else _as_cell
+    return map({value: spell(value) for value in set(values)}.__getitem__, values)
 
 
-def _guarded(text: str) -> str:
-    # Some Python versions leave a lone carriage return unquoted, which would split the line.
-    return re.sub("\r\n?", "\n", f"'{text}" if _FORMULA.match(text) else text)
+def _as_cell(text: str) -> str:
+    text = f"'{text}" if _FORMULA.match(text) else text
+    if not _NEEDS_QUOTES.search(text):
+        return text
+    return '"' + re.sub("\r\n?", "\n", text).replace('"', '""') + '"'

@@ -111,7 +111,7 @@ def _sentence(place: str, stored: Any, fresh: Any) -> str:
 
 
 def csv_mismatch(path: Path, table: Table) -> str | None:
-    """The first cell that is not as in `table`. Line ends and quoting may have been changed."""
+    """The first cell unlike `table`'s. Line ends, quoting and a number's spelling may differ."""
     written, wanted = path.read_bytes(), b"".join(render_csv(table))
     if written == wanted:
         return None
@@ -120,10 +120,11 @@ def csv_mismatch(path: Path, table: Table) -> str | None:
         for content in (written, wanted)
     )
     names = [name for name, column in table if column is not None]
+    numbers = {name for name in names if getattr(table, name).dtype.kind == "f"}
     try:
         for theirs, ours in zip_longest(found, expected):
             for name, cell, right in zip_longest(names, theirs or (), ours or ()):
-                if cell != right:
+                if cell != right and not (name in numbers and _same_number(cell, right)):
                     return (
                         f"line {max(found.line_num, expected.line_num):,}, {name or 'last cell'}, "
                         f"is {clip(repr(cell))}, but results.json has {clip(repr(right))}"
@@ -131,3 +132,10 @@ def csv_mismatch(path: Path, table: Table) -> str | None:
     except csv.Error as error:
         return f"line {found.line_num:,} is damaged: {error}"
     return None
+
+
+def _same_number(first: str, second: str) -> bool:
+    try:
+        return float(first) == float(second)
+    except (TypeError, ValueError):
+        return False

@@ -2,11 +2,13 @@
 
 from itertools import product
 from math import factorial
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 
 import limereport
+from limereport.spaces import population
 
 SMALL = {"quick": True, "jobs": 1, "runs": 3, "samples": 600, "rows": 4, "shap_rows": 0}
 
@@ -28,7 +30,9 @@ def analyze_and_record(model, frame, **options):
         calls.append(inputs.copy())
         return model(inputs)
 
-    results = analyze(recording, frame, **options)
+    # With their repeats, a run's perturbations can be told from other calls by their number.
+    with mock.patch.object(population, "_distinct", lambda values: [np.arange(len(values))] * 2):
+        results = analyze(recording, frame, **options)
     settings = results.settings
     perturbations = [call for call in calls if len(call) == settings.samples - 1]
     assert len(perturbations) >= settings.runs

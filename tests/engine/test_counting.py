@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from engine.test_parity import as_rules, assert_parity, compare_with_lime, curved, three_classes
 
-from limereport.explain import moments, scatter
+from limereport.explain import counting, moments, scatter
 from limereport.explain.counting import count_moments
 from limereport.spaces import tabular
 
@@ -38,7 +38,8 @@ def test_counting_gives_the_weighted_products(seed):
 )
 def test_counted_and_iterated_fits_equal_lime(model, options, monkeypatch):
     monkeypatch.setattr(tabular, "_LARGE", 0)
-    monkeypatch.setattr(scatter, "_MANY_SLOTS", 0)
+    monkeypatch.setattr(scatter, "MANY_SLOTS", 0)
+    monkeypatch.setattr(counting, "MANY_SLOTS", 0)
     monkeypatch.delattr(moments, "weighted_products")
     assert_parity(compare_with_lime(model, as_rules(), **options))
 
