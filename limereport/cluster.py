@@ -1,15 +1,16 @@
 """The same tasks, on a Dask cluster."""
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
 import cloudpickle
+import joblib
 from distributed import Client, WorkerPlugin
 
 from limereport.errors import LimeReportError, cause
-from limereport.workers import Observer, Resident, Shared, Workers, one_blas_thread
+from limereport.workers import Observer, Resident, Result, Shared, Workers, one_blas_thread
 
 _CONNECT_SECONDS, _WORKER_SECONDS = 10, 60
 _DELIVERIES = 5
@@ -18,8 +19,6 @@ _HELD: dict[str, Any] = {}
 
 
 class Cluster(Workers):
-    backend = "dask"
-
     def __init__(self, address: str, observer: Observer | None) -> None:
         super().__init__(-1, observer)
         self._address = address
@@ -58,6 +57,12 @@ class Cluster(Workers):
             # A worker that is dying or starting cannot answer, and has nothing to let go of.
             with suppress(OSError, KeyError, ValueError):
                 self._client.unregister_worker_plugin(token)
+
+    def _in_order(self, calls: Sequence[Callable[[], Result]]) -> Iterator[Result]:
+        with joblib.parallel_config("dask"):
+            parallel = joblib.Parallel(self.jobs, return_as="generator")
+        # With no arguments, joblib finds nothing to scatter over the cluster.
+        yield from parallel(joblib.delayed(call)() for call in calls)
 
     def _deliver(self, parcel: "_Parcel", token: str) -> None:
         """Dask fails a whole delivery if one worker dies during it, so it is sent again."""

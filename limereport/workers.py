@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
+from multiprocessing.pool import ThreadPool
 from typing import Any, Generic, TypeVar
 
 import joblib
@@ -47,8 +48,6 @@ class Workers:
     libraries get one thread each. So the numbers never depend on `jobs`.
     """
 
-    backend = "threading"
-
     def __init__(self, jobs: int | None = None, observer: Observer | None = None) -> None:
         self.jobs = jobs or joblib.cpu_count()
         self.observer = observer or Observer()
@@ -74,16 +73,32 @@ class Workers:
             self.observer.start(stage, len(items))
         results = []
         with self.share(shared) as resident:
-            with joblib.parallel_config(self.backend):
-                parallel = joblib.Parallel(self.jobs, return_as="generator")
-            # With no arguments, joblib finds nothing to scatter over a cluster.
-            calls = (joblib.delayed(partial(_run, task, resident, item))() for item in items)
-            for result in parallel(calls):
+            for result in self._in_order([partial(_run, task, resident, item) for item in items]):
                 results.append(result)
                 if stage:
                     self.observer.advance()
         return results
 
+    def _in_order(self, calls: Sequence[Callable[[], Result]]) -> Iterator[Result]:
+        """joblib would poll for the results, which costs each stage a hundredth of a second."""
+        if min(self.jobs, len(calls)) <= 1:
+            yield from (call() for call in calls)
+            return
+        with ThreadPool(min(self.jobs, len(calls))) as pool:
+            for result, failure in pool.imap(_in_a_thread, calls):
+                if failure:
+                    raise failure
+                yield result
+
 
 def _run(task: Callable[[Any, Any], Result], resident: Resident[Any], item: Any) -> Result:
     return task(resident.value, item)
+
+
+def _in_a_thread(call: Callable[[], Any]) -> tuple[Any, BaseException | None]:
+    try:
+        # A model that uses joblib is not to start processes from each of our threads.
+        with joblib.parallel_config("threading"):
+            return call(), None
+    except BaseException as failure:  # The pool would wait for ever after an exit or an interrupt.
+        return None, failure

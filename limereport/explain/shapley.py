@@ -23,7 +23,7 @@ from limereport.settings import Settings
 from limereport.spaces.base import Space, Walks
 from limereport.workers import Workers
 
-_ROWS_PER_TASK, _STEPS_PER_TASK = 64, 100_000
+_ROWS_PER_TASK, _STEPS_PER_TASK = 128, 120_000
 _STRATA, _PLACES = 256, 8
 # A row's walks are doubled this many times at most and, where they are cheap, this many.
 _DOUBLINGS, _CHEAP_DOUBLINGS = 2, 4
@@ -138,7 +138,7 @@ def shapley_values(
 
     Another `purpose` gives other random draws.
     """
-    size = min(_ROWS_PER_TASK, _STEPS_PER_TASK // (space.orders * space.slots))
+    size = min(_ROWS_PER_TASK, _STEPS_PER_TASK // (space.orders * space.slots), len(rows) // 2)
     size = size if space.kind == "table" else 1
     job = _Job(space, effects, wanted, Samplers(space), purpose)
     return concatenate(workers.map(_estimate_rows, job, blocks(rows, size), stage))

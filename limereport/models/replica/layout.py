@@ -50,24 +50,27 @@ class Layout:
     def codes(self, numbers: Floats, values: Floats) -> Ints:
         codes = np.empty((len(numbers), len(self.owner)), np.uint32)
         codes[:, numbers.shape[1] :] = values.take(self.owner[numbers.shape[1] :], axis=1)
-        numbers = np.ascontiguousarray(numbers, np.float64)
-        _count_thresholds(self.thresholds, self.first_threshold, self.gap, numbers, codes)
+        counts = np.zeros(numbers.shape[::-1], np.uint32)
+        by_channel = np.ascontiguousarray(numbers.T, np.float64)
+        _count_thresholds(self.thresholds, self.first_threshold, self.gap, by_channel, counts)
+        codes[:, : len(counts)] = counts.T
         return codes
 
 
 @compiled
-def _count_thresholds(thresholds: Any, first: Any, gap: int, numbers: Any, codes: Any) -> None:
-    """A binary search with no branch to guess, which is several times quicker than NumPy's."""
-    for row in range(len(numbers)):
-        for channel in range(numbers.shape[1]):
-            value, at = numbers[row, channel], uint64(first[channel])
-            left = uint64(first[channel + 1]) - at
-            while left > uint64(1):
-                half = left >> uint64(1)
-                at += half * uint64(thresholds[at + half] < value)
-                left -= half
-            below = at + uint64(thresholds[at] < value) - uint64(first[channel])
-            codes[row, channel] = below if value == value else uint64(gap)
+def _count_thresholds(thresholds: Any, first: Any, gap: int, numbers: Any, counts: Any) -> None:
+    """Binary searches in step, with no branch to guess, are many times quicker than NumPy's."""
+    for channel in range(len(numbers)):
+        own, values, below = thresholds[first[channel] :], numbers[channel], counts[channel]
+        left = uint64(first[channel + 1] - first[channel])
+        while left > uint64(1):
+            half = left >> uint64(1)
+            for row in range(len(values)):
+                below[row] += half * uint64(own[below[row] + half] < values[row])
+            left -= half
+        for row in range(len(values)):
+            is_number = values[row] == values[row]
+            below[row] = below[row] + (own[below[row]] < values[row]) if is_number else gap
 
 
 def lay_out(trees: Sequence[Tree], channels: Channels) -> Layout:
