@@ -93,7 +93,7 @@ class Measurements:
         settings = self.settings.model_copy(update=changes | dict(Redaction()))
         return shlex.join(words + settings.as_flags())
 
-    def direct_test(self, *witnesses: Shapley | None) -> DirectTest:
+    def direct_test(self, served: Audit | None, *witnesses: Shapley | None) -> DirectTest:
         """What the weights are held to. Any of the `witnesses` may contradict one."""
         expected, error = self.explainer.expected_weights(self.effects)
         opposed = np.zeros((2, *expected.shape), bool)
@@ -101,7 +101,6 @@ class Measurements:
             signs = shapley.signs(len(expected))
             opposed |= np.array([signs < 0, signs > 0])
         leverage = self.explainer.components.leverage
-        served = self.audit_with(witnesses[0] if witnesses else None)
         upheld = served.upheld_by_slot if served else None
         return DirectTest(
             expected, error, self.effects.effect, leverage, opposed[0], opposed[1], upheld
@@ -140,7 +139,7 @@ class Analysis(Measurements):
 
     @cached_property
     def judgement(self) -> Judgement:
-        test = self.direct_test(self.shapley, self.users_shapley)
+        test = self.direct_test(self.audit, self.shapley, self.users_shapley)
         return judge(self.runs, self.settings, test, self.discredited)
 
     @cached_property

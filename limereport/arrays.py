@@ -18,6 +18,7 @@ Texts = NDArray[np.object_]
 Arrays = TypeVar("Arrays")
 
 _FEW_EDGES = 16
+_ROUNDING = 1e-12
 
 
 def seeded(seed: int, purpose: str, *keys: int) -> np.random.Generator:
@@ -77,6 +78,18 @@ def top_set(magnitudes: Floats, size: int) -> Bools:
     tied = top.sum(axis=-1) > size
     top[tied] = ranks(magnitudes[tied]) < size
     return top
+
+
+def at_least(value: Floats | float, threshold: Floats | float) -> Bools:
+    """A mean or a product can land one rounding error short of the threshold that it equals."""
+    return np.asarray(value >= threshold - _ROUNDING * np.abs(threshold))
+
+
+def not_negligible(magnitude: Floats, share: float) -> Bools:
+    """Those that are at least this share of the largest along the last axis."""
+    largest = magnitude.max(axis=-1, keepdims=True)
+    matters: Bools = at_least(magnitude, share * largest) & (magnitude > 0)
+    return matters
 
 
 def first_true(conditions: Sequence[Bools], names: Sequence[str], otherwise: str) -> Texts:

@@ -92,7 +92,7 @@ def _shapley(measured: Measurements, workers: Workers) -> Shapley | None:
     needed = ~choice.sampled | measured.sampled_for_shap
     if not needed.all():
         # SHAP could contradict a weight, so no weight is quoted from a row that lacks it.
-        unopposed = judge(measured.runs, settings, measured.direct_test())
+        unopposed = judge(measured.runs, settings, measured.direct_test(measured.audit_with(None)))
         needed |= unopposed.quotable_rows
         needed[choose_shown(measured.explainer, unopposed, choice.sampled).rows] = True
     wanted = worth_settling(measured.effects, space.rows.adverse, settings)

@@ -10,11 +10,11 @@ from limereport.arrays import (
     Texts,
     attribution_moved,
     first_true,
+    not_negligible,
     ranks,
     ratio,
     top_set,
 )
-from limereport.checks.stability import not_negligible
 from limereport.results.tables import STANDARD_ERRORS
 from limereport.settings import Thresholds
 
@@ -66,8 +66,8 @@ def agreement_of(
     lime: Floats, settled: Bools, shap: Floats, error: Floats, limits: Thresholds
 ) -> Texts:
     """`lime` holds mean contributions, and `settled` says where their signs are."""
-    lime_say = not_negligible(np.abs(lime), limits) & settled
-    shap_say = not_negligible(np.abs(shap), limits)
+    lime_say = not_negligible(np.abs(lime), limits.negligible) & settled
+    shap_say = not_negligible(np.abs(shap), limits.negligible)
     shap_say &= np.abs(shap) > STANDARD_ERRORS * np.nan_to_num(error)
     listed = top_set(np.abs(lime), limits.top_k) | top_set(np.abs(shap), limits.top_k)
     both = lime_say & shap_say

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtrc, stdtr, stdtrit
 
-from limereport.arrays import Bools, Floats, Ints, ratio, take
+from limereport.arrays import Bools, Floats, Ints, blocks, ratio, take
 from limereport.checks.verdicts import Judgement, judge
 from limereport.explain.runs import Runs
 from limereport.results.summaries import Rate, Rates
@@ -17,6 +17,7 @@ Z_95 = 1.96
 _CLEAR_GAP, _FALSE_ALARMS = 0.10, 0.01
 # The variation between runs is a property of the runs, so a sample of rows measures it.
 _JACKKNIFE_ROWS, JACKKNIFE_GROUPS = 2000, 10
+_CELLS_AT_ONCE = 200_000
 
 
 def rate(outcomes: Floats, run_variance: float = 0.0) -> Rate | None:
@@ -114,12 +115,25 @@ def population_stability(counts: Floats) -> tuple[float, float]:
 def _replicate(runs: Runs, judgement: Judgement, limits: Thresholds) -> Iterator[Replicate]:
     count = runs.weights.shape[1]
     groups = min(count, JACKKNIFE_GROUPS) if count > 2 else 0
-    for group in range(groups):
-        kept = np.arange(count) % groups != group
-        by_run = ("weights", "score", "heldout_score", "local_prediction")
-        fewer = {k: v[:, kept] for k, v in vars(runs).items() if k in by_run and v is not None}
-        again = judge(replace(runs, **fewer), limits, judgement.direct, judgement.discredited)
-        yield Replicate(again.outcomes, again.stability.mean, again.stability.settled)
+    # A few rows take little but NumPy's overhead, so groups of one size are judged together.
+    together = _CELLS_AT_ONCE // runs.weights.size if count % max(groups, 1) == 0 else 1
+    rows, by_run = (
+        np.arange(len(runs.weights)),
+        ("weights", "score", "heldout_score", "local_prediction"),
+    )
+    for block in blocks(np.arange(groups), together):
+        each, kept = np.tile(rows, len(block)), np.arange(count) % groups != block[:, None]
+        fewer: dict[str, Any] = {
+            name: np.concatenate([own[:, k] for k in kept])
+            for name, own in vars(runs).items()
+            if name in by_run and own is not None
+        }
+        direct = judgement.direct and take(judgement.direct, each)
+        again = judge(replace(take(runs, each), **fewer), limits, direct, judgement.discredited)
+        outcomes, stability = again.outcomes, again.stability
+        for own in np.arange(len(each)).reshape(len(block), -1):
+            passes = {name: values[own] for name, values in outcomes.items()}
+            yield Replicate(passes, stability.mean[own], stability.settled[own])
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats, Ints, Texts, first_true, top_set
-from limereport.checks.stability import not_negligible
+from limereport.arrays import Bools, Floats, Ints, Texts, first_true, not_negligible, top_set
 from limereport.explain.effects import Effects
 from limereport.explain.shapley import Shapley
 from limereport.settings import Settings
@@ -32,7 +31,9 @@ def counted(values: Floats, direction: Ints) -> Floats:
 def candidates(effects: Effects, direction: Ints, settings: Settings) -> Floats:
     """(rows, slots): the size of each effect that SHAP could make a reason, and 0 for the rest."""
     sizes = counted(effects.effect, direction)
-    return sizes * (not_negligible(sizes, settings) & (sizes > _EFFECT_ERRORS * effects.error))
+    return sizes * (
+        not_negligible(sizes, settings.negligible) & (sizes > _EFFECT_ERRORS * effects.error)
+    )
 
 
 def worth_settling(effects: Effects, direction: Ints, settings: Settings) -> Bools:
@@ -56,7 +57,7 @@ def find_reasons(
     tested = top_set(sizes * upheld, settings.reasons)
 
     moves = counted(effects.effect, direction) >= settings.negligible * largest
-    joint = top_set(attributed, settings.reasons) & not_negligible(attributed, settings)
+    joint = top_set(attributed, settings.reasons) & not_negligible(attributed, settings.negligible)
     joint &= ~moves.any(axis=1, keepdims=True)
     basis = first_true(
         [~has_shap, tested.sum(axis=1) > 0, joint.sum(axis=1) > 0],

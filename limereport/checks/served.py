@@ -5,9 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats, Ints, Texts, first_true, ratio
+from limereport.arrays import Bools, Floats, Ints, Texts, at_least, first_true, ratio
 from limereport.checks.reasons import counted, find_reasons, worth_settling
-from limereport.checks.stability import at_least
 from limereport.checks.verdicts import NEAR_EFFECT, NEAR_EXPECTED, within
 from limereport.explain.claims import Claims
 from limereport.explain.effects import Effects

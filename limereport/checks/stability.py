@@ -4,11 +4,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats, Ints, blocks, concatenate, ratio, top_set
+from limereport.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    at_least,
+    blocks,
+    concatenate,
+    not_negligible,
+    ratio,
+    top_set,
+)
 from limereport.settings import Thresholds
 
 _CELLS_AT_ONCE = 1_000_000
-_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
@@ -38,23 +47,12 @@ def measure_stability(weights: Floats, limits: Thresholds) -> Stability:
     return concatenate([_measure(weights[rows], limits) for rows in parts])
 
 
-def at_least(value: Floats | float, threshold: Floats | float) -> Bools:
-    """A mean or a product can land one rounding error short of the threshold that it equals."""
-    return np.asarray(value >= threshold - _ROUNDING * np.abs(threshold))
-
-
-def not_negligible(magnitude: Floats, limits: Thresholds) -> Bools:
-    largest = magnitude.max(axis=-1, keepdims=True)
-    matters: Bools = at_least(magnitude, limits.negligible * largest) & (magnitude > 0)
-    return matters
-
-
 def _measure(weights: Floats, limits: Thresholds) -> Stability:
     # NumPy reduces over the first axis several times as fast as over a short one in the middle.
     by_run = np.ascontiguousarray(weights.swapaxes(0, 1))
     runs, sizes = len(by_run), np.abs(by_run)
     mean, std, magnitude = by_run.mean(axis=0), by_run.std(axis=0, ddof=1), sizes.mean(axis=0)
-    matters = not_negligible(magnitude, limits)
+    matters = not_negligible(magnitude, limits.negligible)
     main = top_set(magnitude, limits.top_k) & matters
 
     positive, negative = (by_run > 0).sum(axis=0), (by_run < 0).sum(axis=0)

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats, Ints, Texts, first_true, ratio
-from limereport.checks.stability import Stability, at_least, measure_stability
+from limereport.arrays import Bools, Floats, Ints, Texts, at_least, first_true, ratio
+from limereport.checks.stability import Stability, measure_stability
 from limereport.explain.runs import Runs
 from limereport.results.tables import STANDARD_ERRORS, STATUSES
 from limereport.settings import Thresholds

@@ -40,10 +40,13 @@ def diagnose(analysis: Analysis, workers: Workers) -> Diagnosed:
         # Rates over a few rows that were chosen by hand cannot carry a recommendation.
         return Diagnosed((causes,), (disagreements,), methods=methods)
     neighbours, pairs = compare_similar_rows(analysis, workers)
-    tried, best = remedies.try_remedies(analysis, workers)
-    command = best and analysis.command(**best.changes)
+    tried, best, held = remedies.try_remedies(analysis, workers)
     summary = Diagnosis(
-        remedies=tried, recommended=best, recommended_command=command, similar_pairs=pairs
+        remedies=tried,
+        recommended=best if held else None,
+        recommended_command=analysis.command(**best.changes) if best and held else None,
+        similar_pairs=pairs,
+        unconfirmed=None if held else best,
     )
     return Diagnosed((causes, neighbours), (disagreements,), summary, methods)
 

@@ -9,9 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from limereport.analysis import Analysis
-from limereport.arrays import Floats, Ints, Texts, first_true, ratio
+from limereport.arrays import Floats, Ints, Texts, first_true, not_negligible, ratio
 from limereport.checks.disagreement import alike
-from limereport.checks.stability import not_negligible
 from limereport.results.tables import DISPUTED, STANDARD_ERRORS
 
 
@@ -55,7 +54,7 @@ def explain_disagreements(analysis: Analysis, unselected: Floats) -> Disagreemen
         "coarse_rule",
     )
     effect, sizes = analysis.effects.effect, np.abs(analysis.effects.effect)
-    decided = not_negligible(sizes, analysis.settings) & (
+    decided = not_negligible(sizes, analysis.settings.negligible) & (
         sizes > STANDARD_ERRORS * analysis.effects.error
     )
     direct = (effect * decided)[row, slot]

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from limereport.analysis import Analysis
-from limereport.arrays import Ints, concatenate, known_median, seeded, take, top_set
+from limereport.arrays import Ints, concatenate, known_median, not_negligible, seeded, take, top_set
 from limereport.checks.rates import PassRates
-from limereport.checks.stability import not_negligible
 from limereport.checks.verdicts import Judgement, judge
 from limereport.diagnose.findings.narrow_kernel import INFLATION
 from limereport.diagnose.refitting import remeasure, row_blocks
@@ -73,8 +72,8 @@ class Batch:
         return replace(drawn, values=np.empty((samples, 0)))
 
 
-def try_remedies(analysis: Analysis, workers: Workers) -> tuple[list[Remedy], Remedy | None]:
-    """The user's own settings and every trial; and the one to recommend, as it did again."""
+def try_remedies(analysis: Analysis, workers: Workers) -> tuple[list[Remedy], Remedy | None, bool]:
+    """The user's own settings and every trial, the best as it did again, and whether it held."""
     space, sampled = analysis.table, analysis.choice.sampled
     order = _shuffled(space, np.flatnonzero(sampled))
     batches = _screening(space, order)
@@ -84,10 +83,9 @@ def try_remedies(analysis: Analysis, workers: Workers) -> tuple[list[Remedy], Re
     tried = [own, *(remedy for _, _, remedy in outcomes)]
     gains = [_gain(analysis, remedy, rows) for _, rows, remedy in outcomes]
     if leader := _leader([trial for trial, _, _ in outcomes], gains):
-        for _, rows, confirmed in _run(analysis, [_confirming(space, order, leader)], workers):
-            if _gain(analysis, confirmed, rows) >= _WORTH_A_RERUN:
-                return tried, confirmed
-    return tried, None
+        for _, rows, again in _run(analysis, [_confirming(space, order, leader)], workers):
+            return tried, again, _gain(analysis, again, rows) >= _WORTH_A_RERUN
+    return tried, None, False
 
 
 def model_calls(space: TabularSpace) -> int:
@@ -255,7 +253,9 @@ def _upheld(judgement: Judgement, settings: Settings) -> tuple[float, float]:
     """Of the rows' largest effects, the shares for which a direction and a size may be quoted."""
     assert judgement.direct is not None
     sizes = np.abs(judgement.direct.effect)
-    status = judgement.status[top_set(sizes, settings.reasons) & not_negligible(sizes, settings)]
+    status = judgement.status[
+        top_set(sizes, settings.reasons) & not_negligible(sizes, settings.negligible)
+    ]
     count = max(1, len(status))
     return (status != "none").sum() / count, (status == "size").sum() / count
 

@@ -16,7 +16,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats, Ints, blocks, concatenate, ratio, seeded, take, top_set
+from limereport.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    blocks,
+    concatenate,
+    not_negligible,
+    ratio,
+    seeded,
+    take,
+    top_set,
+)
 from limereport.explain.effects import Effects
 from limereport.results.tables import STANDARD_ERRORS
 from limereport.settings import Settings
@@ -192,9 +203,7 @@ def _estimate_rows(job: _Job, rows: Ints) -> Shapley:
 
 def _imprecise(values: Floats, error: Floats, settings: Settings) -> Bools:
     sizes = np.abs(values)
-    main = top_set(sizes, settings.top_k) & (
-        sizes >= settings.negligible * sizes.max(axis=1)[:, None]
-    )
+    main = top_set(sizes, settings.top_k) & not_negligible(sizes, settings.negligible)
     return np.asarray(2 * (main & (error > _PRECISION * sizes)).sum(axis=1) > main.sum(axis=1))
 
 

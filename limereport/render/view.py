@@ -251,11 +251,11 @@ class View:
 
     @cached_property
     def remedies(self) -> list[Remedy]:
-        """The user's own settings, then the recommended ones, then the others that uphold most."""
+        """The user's own settings, then those tried again, then the others that uphold most."""
         diagnosis = self.results.diagnosis
         assert diagnosis is not None
         own, *others = diagnosis.remedies
-        chosen = diagnosis.recommended.changes if diagnosis.recommended else None
+        chosen = diagnosis.tried_again.changes if diagnosis.tried_again else None
         others.sort(
             key=lambda r: (r.changes != chosen, -(r.directions_upheld or 0) - (r.sizes_upheld or 0))
         )

@@ -232,3 +232,8 @@ class Diagnosis(Record):
     recommended: Remedy | None  # the best of them, tried again on a larger sample
     recommended_command: str | None
     similar_pairs: list[SimilarPair]
+    unconfirmed: Remedy | None = None  # the best, tried again, where it did not hold up
+
+    @property
+    def tried_again(self) -> Remedy | None:
+        return self.recommended or self.unconfirmed

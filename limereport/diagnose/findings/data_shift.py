@@ -3,8 +3,8 @@
 import numpy as np
 
 from limereport.analysis import Analysis
+from limereport.arrays import not_negligible
 from limereport.checks.rates import population_stability
-from limereport.checks.stability import not_negligible
 from limereport.diagnose.findings.check import Check, Observation
 from limereport.results.summaries import Fact
 
@@ -18,7 +18,9 @@ def _look(analysis: Analysis) -> Observation | None:
     if prepared.train is prepared.data:
         return None
     shifted: dict[int, float] = {}
-    for feature in np.flatnonzero(not_negligible(analysis.importance, analysis.settings)):
+    for feature in np.flatnonzero(
+        not_negligible(analysis.importance, analysis.settings.negligible)
+    ):
         bins = population.bins[feature]
         located = bins.locate(prepared.data[:, population.columns[feature]])
         now = np.bincount(located, minlength=len(bins.frequency))
