@@ -12,7 +12,8 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pandas as pd
-from sklearn import ensemble, linear_model, neural_network
+from sklearn import ensemble, linear_model, neural_network, svm
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
@@ -52,6 +53,8 @@ churn = partial(public_table, "modeldata", "mlc_churn", "churn")
 credit = partial(public_table, "modeldata", "credit_data", "Status")
 attrition = partial(public_table, "modeldata", "attrition", "Attrition")
 concrete = partial(public_table, "modeldata", "concrete", "compressive_strength")
+cells = partial(public_table, "modeldata", "cells", "class", ["case"])
+hotels = partial(public_table, "modeldata", "hotel_rates", "avg_price_per_room", ["arrival_date"])
 computing = partial(public_table, "modeldata", "hpc_data", "class")
 
 
@@ -124,6 +127,14 @@ def network(table):
     return encoded(model, table, scaled=True)
 
 
+def support_vectors(table):
+    return encoded(CalibratedClassifierCV(svm.SVC(), ensemble=False), table, scaled=True)
+
+
+def regression_forest(table):
+    return encoded(ensemble.RandomForestRegressor(200, max_features=0.3, random_state=0), table)
+
+
 def regression_network(table):
     model = make_pipeline(StandardScaler(), neural_network.MLPRegressor(random_state=0))
     return TransformedTargetRegressor(model, transformer=StandardScaler())
@@ -153,6 +164,12 @@ GENERATED = {
         for rows in (10_000, 100_000)
     },
 }
+# These were first timed after the code was tuned.
+UNTUNED = {
+    "svm": Case("Attrition, support vectors", attrition, support_vectors),
+    "hotels": Case("Hotel rates, forest of 200 large trees", hotels, regression_forest),
+    "cells": Case("Cells, LightGBM of 500 trees", cells, lightgbm),
+}
 # Bare models of numbers, which other SHAP tools can explain too.
 PLAIN = {
     "plain-ames": Case(
@@ -163,7 +180,7 @@ PLAIN = {
         "Churn, forest of 300 trees", partial(numbers_of, churn), lambda table: forest(table)[-1]
     ),
 }
-CASES = REAL | GENERATED | PLAIN
+CASES = REAL | GENERATED | UNTUNED | PLAIN
 
 
 def case_files(name):

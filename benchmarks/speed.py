@@ -16,11 +16,11 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from cases import CASES, FOLDER, case_files, load_case
+from cases import CASES, FOLDER, UNTUNED, case_files, load_case
 from stock import Stock
 
 OURS = (sys.executable, "-m", "limereport.cli")
-COMMANDS = ("loans", "ames", "forest", "classes", "mlp", "pipeline", "wide")
+COMMANDS = ("loans", "ames", "forest", "classes", "mlp", "pipeline", "wide", *UNTUNED)
 SCALE, REPEATS = ("10k", "100k"), 3
 # The default command's explanations, and the sample of them that stock lime and shap are timed on.
 ROWS, RUNS, STOCK_EXPLANATIONS, STOCK_SHAP_ROWS = 1000, 10, 20, 8

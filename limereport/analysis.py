@@ -162,8 +162,10 @@ class Analysis(Measurements):
         if (shapley := self.compared) is None or not (self.explainer.sized and is_repeated):
             return None
         rows, components = shapley.rows, self.explainer.components
+        contributions = self.runs.weights[rows]
+        contributions *= components.leverage[rows, None]
         return compare_with_shap(
-            self.runs.weights[rows] * components.leverage[rows, None],
+            contributions,
             self.judgement.stability.settled[rows],
             shapley.values,
             shapley.error,

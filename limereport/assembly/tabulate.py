@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from limereport.analysis import Analysis
-from limereport.arrays import Bools, Floats, Ints, Texts, first_true
+from limereport.arrays import Bools, Floats, Ints, Texts, blocks, first_true
 from limereport.diagnose.diagnosis import Diagnosed
 from limereport.explain.shapley import Shapley, joint_effects
 from limereport.results.tables import (
@@ -18,6 +18,7 @@ from limereport.results.tables import (
 
 # The moments are summed in single precision, so further digits would be noise.
 _DIGITS = 7
+_ROUNDED_AT_ONCE = 50_000
 
 
 def row_table(analysis: Analysis, picked: Ints, diagnosed: Diagnosed) -> RowTable:
@@ -197,6 +198,8 @@ def rounded(values: Any) -> Any:
     """Floats to the digits that are stored. Any other column is left as it is."""
     if values is None or values.dtype.kind != "f":
         return values
+    if len(values) > _ROUNDED_AT_ONCE:
+        return np.concatenate([rounded(own) for own in blocks(values, _ROUNDED_AT_ONCE)])
     size = np.where(np.isfinite(values) & (np.abs(values) > 1e-290), np.abs(values), 1)
     scale = 10.0 ** np.maximum(_DIGITS - 1 - np.floor(np.log10(size)), 0)
     return np.round(values * scale) / scale + 0.0

@@ -38,17 +38,14 @@ def compare_with_shap(
     present: Bools,
 ) -> Disagreement:
     """`contributions` is (rows, runs, slots). Slots that are not `present` are not compared."""
-    contributions = contributions * present[:, None]
-    lime, shap = contributions.mean(axis=1), np.where(present, shap, 0)
+    lime, shap = contributions.mean(axis=1) * present, np.where(present, shap, 0)
     agreement = agreement_of(lime, settled, shap, error, limits)
 
-    pairs = contributions.shape[1] // 2
+    by_run, pairs = contributions.swapaxes(0, 1), contributions.shape[1] // 2
     # A pair of runs at a time, since all at once would take most of a large analysis's memory.
     noise = [
-        compare_rankings(
-            contributions[:, run], contributions[:, pairs + run], present, limits.top_k
-        )
-        for run in range(pairs)
+        compare_rankings(first * present, second * present, present, limits.top_k)
+        for first, second in zip(by_run[:pairs], by_run[pairs:], strict=False)
     ]
     versus_shap = compare_rankings(lime, shap, present, limits.top_k)
     return Disagreement(
