@@ -22,7 +22,7 @@ from limereport.spaces.base import Walks
 from limereport.spaces.choose import open_space
 from limereport.workers import Workers
 
-ROWS, CHECKED_ROWS, SHAP_ROWS = 1000, 100, 30
+ROWS, CHECKED_ROWS = 1000, 100
 MOST_VALUES, PAIRS = 400, 6000
 
 
@@ -80,7 +80,7 @@ def accurate_values(name, model, table, results):
         effects = accurate_effects(
             model, table, both.index.to_numpy(), both["explained"].to_numpy()
         )
-        shap = accurate_shap(model, table, np.sort(chosen.index[:SHAP_ROWS]))
+        shap = accurate_shap(model, table, np.sort(chosen.index))
         path.write_bytes(pickle.dumps((effects.stack(), shap.stack())))
     return pickle.loads(path.read_bytes())
 

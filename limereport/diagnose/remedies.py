@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -50,12 +50,15 @@ class Batch:
     space: TabularSpace  # those rows, under that sampler
     trials: Sequence[Trial]
     purpose: str
-    drawn: TabularNeighbourhood | None = None  # None where each row needs its own
+    # The draw or, until it is made, what LIME has scored of it. Empty if each row has its own.
+    drawn: Sequence[TabularNeighbourhood] = ()
 
     @property
     def samples(self) -> int:
+        """How many are still to be drawn."""
         own = self.space.settings.samples
-        return max(t.runs * (int(t.changes.get("samples", own)) - 1) for t in self.trials)
+        needed = max(t.runs * (int(t.changes.get("samples", own)) - 1) for t in self.trials)
+        return max(0, needed - sum(len(part.outputs) for part in self.drawn))
 
     @property
     def model_calls(self) -> int:
@@ -68,8 +71,7 @@ class Batch:
             drawn = self.space.neighbourhood(rng, samples, row)
         except ModelFailure:
             return None
-        # No fit reads the raw values, and they are most of a draw's memory.
-        return replace(drawn, values=np.empty((samples, 0)))
+        return TabularNeighbourhood.join([drawn])
 
 
 def try_remedies(analysis: Analysis, workers: Workers) -> tuple[list[Remedy], Remedy | None, bool]:
@@ -77,6 +79,8 @@ def try_remedies(analysis: Analysis, workers: Workers) -> tuple[list[Remedy], Re
     space, sampled = analysis.table, analysis.choice.sampled
     order = _shuffled(space, np.flatnonzero(sampled))
     batches = _screening(space, order)
+    scored = cast(Sequence[TabularNeighbourhood], analysis.explainer.neighbourhoods or ())
+    batches[0] = replace(batches[0], drawn=scored[:_RUNS])
     outcomes = _run(analysis, batches, workers)
     own = _describe(space, {}, take(analysis.judgement, sampled), analysis.rates(sampled))
 
@@ -114,6 +118,7 @@ def _shuffled(space: TabularSpace, rows: Ints) -> Ints:
 
 
 def _screening(space: TabularSpace, order: Ints) -> list[Batch]:
+    """The first has the user's own sampler."""
     settings, few = space.settings, order[:_COSTLY_ROWS]
     rows = order[: _ROWS // 2 if space.slots > _WIDE else _ROWS]
     widths = [float(f"{factor * space.kernel_width:.3g}") for factor in _WIDTHS]
@@ -172,17 +177,15 @@ def _run(
 
 
 def _with_draws(batches: Sequence[Batch], workers: Workers) -> list[Batch]:
-    tasks = [(n, half) for n, batch in enumerate(batches) if batch.space.shared for half in (0, 1)]
-    halves = workers.map(_draw_half, batches, tasks, _STAGE)
+    lacking = [n for n, batch in enumerate(batches) if batch.space.shared and batch.samples]
+    halves = workers.map(_draw_half, batches, [(n, h) for n in lacking for h in (0, 1)], _STAGE)
     drawn = []
-    for batch in batches:
-        if not batch.space.shared:
-            drawn.append(batch)
-            continue
+    for number, batch in enumerate(batches):
         # Popped, so that each pair is freed once it is joined.
-        first, second = halves.pop(0), halves.pop(0)
-        if first and second:
-            drawn.append(replace(batch, drawn=TabularNeighbourhood.join([first, second])))
+        parts = [*batch.drawn, *(halves.pop(0) for _ in range(2 * (number in lacking)))]
+        if all(parts):
+            whole = [TabularNeighbourhood.join(list(filter(None, parts)))] if parts else []
+            drawn.append(replace(batch, drawn=whole))
     return drawn
 
 
@@ -194,7 +197,8 @@ def _draw_half(batches: Sequence[Batch], task: tuple[int, int]) -> TabularNeighb
 def _run_trials(batches: Sequence[Batch], task: tuple[int, Ints]) -> list[Runs]:
     number, rows = task
     batch, row = batches[number], int(rows[0])
-    drawn = batch.drawn or batch.draw(int(batch.space.rows.numbers[row]), batch.samples, row)
+    key = int(batch.space.rows.numbers[row])
+    drawn = batch.drawn[0] if batch.drawn else batch.draw(key, batch.samples, row)
     if drawn is None:
         return []
     results = {}
@@ -204,9 +208,9 @@ def _run_trials(batches: Sequence[Batch], task: tuple[int, Ints]) -> list[Runs]:
         (trial.runs, variant.settings.samples - 1, variant.kernel_width)
         for trial, variant in zip(batch.trials, variants, strict=True)
     ]
-    for key in set(keys):
-        measured = remeasure(variants[keys.index(key)], drawn.split(*key[:2]))
-        for index in (index for index, own in enumerate(keys) if own == key):
+    for shared in set(keys):
+        measured = remeasure(variants[keys.index(shared)], drawn.split(*shared[:2]))
+        for index in (index for index, own in enumerate(keys) if own == shared):
             results[index] = fit_runs(measured, variants[index].settings)
     return [results[index] for index in range(len(keys))]
 

@@ -37,7 +37,7 @@ from limereport.workers import Workers
 _ROWS_PER_TASK, _STEPS_PER_TASK = 128, 120_000
 _STRATA, _PLACES = 256, 8
 # A row's walks are doubled this many times at most and, where they are cheap, this many.
-_DOUBLINGS, _CHEAP_DOUBLINGS = 2, 4
+_DOUBLINGS, _CHEAP_DOUBLINGS = 3, 4
 # Cheap walks go on until most of a row's main values have this relative standard error.
 _PRECISION = 0.09
 # A slot's own correction is pulled towards the row's as if by this many walks.

@@ -199,7 +199,7 @@ class Finding(Record):
 
 
 class Remedy(Record):
-    """Other settings, tried on a sample of rows with fresh seeds."""
+    """Other settings, tried on a sample of rows."""
 
     changes: Safe[dict[str, bool | int | float]]  # to the settings
     rates: Rates

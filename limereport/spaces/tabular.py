@@ -24,7 +24,7 @@ from limereport.workers import Resident, Workers
 # In standard deviations. No perturbation has weight from here, and squares do not yet overflow.
 _FARTHEST = 1e12
 # SHAP's first walks for a row. A replica's cost a fraction of the calls that they stand for.
-_ORDERS, _ORDERS_WITH_A_REPLICA = 24, 48
+_ORDERS, _ORDERS_WITH_A_REPLICA = 16, 48
 _LARGE = 100_000_000  # rows × slots × runs × samples
 _RUNS_OF_THE_DIAGNOSES = 60  # about as many as their model calls would make
 # In standard deviations. Under a narrower kernel, a slope would rest on one cell of the grid.
@@ -270,10 +270,12 @@ class TabularNeighbourhood:
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
+        """One large draw to fit on. No fit reads the raw values, which are most of its memory."""
+        outputs = np.concatenate([part.outputs for part in parts])
         return replace(
             parts[0],
-            values=np.concatenate([part.values for part in parts]),
-            outputs=np.concatenate([part.outputs for part in parts]),
+            values=np.empty((len(outputs), 0)),
+            outputs=outputs,
             codes=np.hstack([part.codes for part in parts]),
             offsets=np.hstack([part.offsets for part in parts]),
         )
