@@ -24,7 +24,7 @@ _ROUGH = 1.1
 class Effects:
     """The row's output, less its mean with one slot taken from the reference rows."""
 
-    curves: Floats  # (rows, points), in single precision
+    curves: Floats  # (rows, points), in the space's precision
     effect: Floats  # (rows, slots)
     error: Floats  # (rows, slots): from the grid's coarseness and the curve's jitter
 
@@ -50,7 +50,8 @@ def _blocks(space: Space) -> list[Ints]:
 def _measure(space: Space, rows: Ints) -> Effects:
     curves = space.curves(rows)
     effect, error = _along(space.grid, curves, -space.grid.share)
-    return Effects(curves.astype(np.float32), effect, np.hypot(error, _jitter(space.grid, curves)))
+    error = np.hypot(error, _jitter(space.grid, curves))
+    return Effects(curves.astype(space.precision), effect, error)
 
 
 def _along(grid: Grid, curves: Floats, coefficients: Floats) -> Floats:

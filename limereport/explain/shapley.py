@@ -198,6 +198,7 @@ def _estimate_rows(job: _Job, rows: Ints) -> Shapley:
         if space.cheap_walks:
             again |= _imprecise(*found, space.settings)
         open_rows, tally = open_rows[again], take(tally, again)
+    error[:, space.slots_of(int(rows[0])) :] = 0  # padding
     return Shapley(rows, values, error, baseline)
 
 
@@ -290,6 +291,6 @@ def _estimate(tally: _Tally, count: int, effect: Floats, total: Floats) -> tuple
     doubt = variance + (1e-9 * values) ** 2
     missing = total - values.sum(axis=1)
     values += missing[:, None] * ratio(doubt, doubt.sum(axis=1, keepdims=True), 0.0)
-    # A credit that is large once in `count` walks may not have shown yet.
-    variance += (variance > 0) * variance.max(axis=1, keepdims=True) / count
+    # A credit that is large once in `count` walks may not have shown yet, even as a trace.
+    variance += variance.max(axis=1, keepdims=True) / count
     return values, np.sqrt(variance)

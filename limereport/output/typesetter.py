@@ -69,11 +69,11 @@ def _serve(requests: IO[bytes], replies: IO[bytes], scratch: str) -> None:
 
     compile_templates()
     tempfile.tempdir = scratch
-    fonts = load_fonts(None)
+    fonts = load_fonts()
     render_pdf("<p>.", Document(), fonts=fonts)  # WeasyPrint loads more on its first use
     with warnings.catch_warnings(record=True, action="always") as caught:
         results, document = pickle.load(requests)
-        files = render_documents(results, document, ["pdf"], None if document.templates else fonts)
+        files = render_documents(results, document, ["pdf"], fonts)
     messages = [str(own.message) for own in caught if own.category is LimeReportWarning]
     pickle.dump((files, messages), replies)
     replies.flush()

@@ -135,6 +135,10 @@ class _CompiledOnDisk(FileSystemBytecodeCache):
         makers = [Path(own).read_bytes() for own in (__file__, text.__file__, jinja2.__file__)]
         super().__init__(pattern=f"limereport-{zlib.crc32(b''.join(makers))}-%s")
 
+    def load_bytecode(self, bucket: Bucket) -> None:
+        with suppress(Exception):  # A damaged file is compiled and written again.
+            super().load_bytecode(bucket)
+
     def dump_bytecode(self, bucket: Bucket) -> None:
         with suppress(OSError):
             super().dump_bytecode(bucket)

@@ -11,7 +11,6 @@ from datetime import datetime
 from functools import lru_cache
 from importlib import import_module
 from logging.handlers import BufferingHandler
-from pathlib import Path
 from typing import Any
 
 from limereport.errors import LimeReportError, LimeReportWarning
@@ -44,11 +43,11 @@ def can_write_pdf(document: Document) -> bool:
     return True
 
 
-def load_fonts(overrides: Path | None) -> Any:
-    """The fonts for one PDF. WeasyPrint's parser would be slow to read them from its HTML."""
+def load_fonts() -> Any:
+    """Our fonts, for one PDF. WeasyPrint's parser would be slow to read them from its HTML."""
     weasyprint = _weasyprint()
     fonts = weasyprint.text.fonts.FontConfiguration()
-    faces = render_template("styles/fonts.css.j2", overrides)
+    faces = render_template("styles/fonts.css.j2", None)
     with _telling_losses():
         weasyprint.CSS(string=faces, font_config=fonts, url_fetcher=_fetcher(weasyprint))
     return fonts
@@ -58,7 +57,9 @@ def render_pdf(
     html: str, document: Document, results_json: bytes | None = None, fonts: Any = None
 ) -> bytes:
     """`results_json`, if given, is attached. `fonts` are loaded here unless they are given."""
-    weasyprint, fonts = _weasyprint(), fonts or load_fonts(document.templates)
+    weasyprint = _weasyprint()
+    # With a user's templates the fonts are in the HTML, since they may be other ones.
+    fonts = None if document.templates else fonts or load_fonts()
     options: dict[str, Any] = {
         "pdf_variant": document.pdf_standard,
         "pdf_identifier": b"limereport-" + hashlib.sha256(html.encode()).hexdigest()[:16].encode(),

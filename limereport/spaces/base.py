@@ -7,6 +7,7 @@ Rows are counted among those analysed, not among those in the data.
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Literal, Protocol
 
 import numpy as np
@@ -122,6 +123,12 @@ class Space(ABC):
     def components(self) -> Components:
         """What each slot of each row stands for."""
 
+    @cached_property
+    def precision(self) -> type[np.floating[Any]]:
+        """What changes in the output are kept in. Single precision saves memory, if they fit it."""
+        spread = self.rows.spread
+        return np.float32 if ((spread > 1e-20) & (spread < 1e20)).all() else np.float64
+
     def slots_of(self, row: int) -> int:
         return self.slots
 
@@ -172,7 +179,7 @@ class Space(ABC):
 
         # By the number of slots that have moved. It is held as the curves are, so that equal
         # outputs stay equal wherever they come from.
-        change = np.zeros((cases, 2, slots + 1), np.float32)
+        change = np.zeros((cases, 2, slots + 1), self.precision)
         for row in np.unique(rows):
             (own,) = np.nonzero((rows == row) & (total > 0))
             start = self.reference_outputs(row)[references[own]] - self.rows.prediction[row]

@@ -25,6 +25,8 @@ from limereport.workers import Resident, Workers
 _FARTHEST = 1e12
 # SHAP's first walks for a row. A replica's cost a fraction of the calls that they stand for.
 _ORDERS, _ORDERS_WITH_A_REPLICA = 16, 48
+# Short walks are a small share of all the calls.
+_FEW_FEATURES, _ORDERS_OF_FEW_FEATURES = 6, 24
 _LARGE = 100_000_000  # rows × slots × runs × samples
 _RUNS_OF_THE_DIAGNOSES = 60  # about as many as their model calls would make
 # In standard deviations. Under a narrower kernel, a slope would rest on one cell of the grid.
@@ -233,13 +235,14 @@ def tabular_space(
     reference = build_reference(prepared, population, settings)
     recognised, replica = recognise(prepared), None
     # A row gets the same walks however many are analysed, and so whether or not a replica pays.
-    orders = _ORDERS_WITH_A_REPLICA if recognised else _ORDERS
+    if_called = _ORDERS if len(population.features) > _FEW_FEATURES else _ORDERS_OF_FEW_FEATURES
+    orders = _ORDERS_WITH_A_REPLICA if recognised else if_called
     runs = settings.runs * (len(values) if settings.around_row else 1)
     runs += 0 if settings.quick or not settings.rows else _RUNS_OF_THE_DIAGNOSES
     inputs = runs * settings.samples + 2 * orders * values.size
     if recognised and inputs >= recognised.blueprint.least_inputs:
         replica = replicate(prepared, recognised, population.columns)
-        orders = orders if replica else _ORDERS
+        orders = orders if replica else if_called
     del recognised  # It holds a second copy of every tree.
     with workers.share(replica) if replica else nullcontext() as shared:
         is_large = values.size * settings.runs * settings.samples >= _LARGE

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from engine.engine_kit import analyze, line, normal_table
 
+from limereport.arrays import top_set
 from limereport.checks.stability import measure_stability, share_explained_by_rule
 from limereport.checks.verdicts import judge
 from limereport.explain.runs import Runs
@@ -202,3 +203,12 @@ def test_a_weight_that_rests_on_the_row_alone_is_not_quoted():
     results = analyze(lambda x: x["a"] + 5.0 * (x["job"] == "pilot"), data, train=train)
     job = line(results, results.rows["row"][0], "job")
     assert (job["supported"], job["status"]) == (False, "none")
+
+
+@pytest.mark.parametrize("shape", [(7,), (40, 7), (5, 8, 7)])
+@pytest.mark.parametrize("size", [0, 1, 3, 7, 9])
+def test_the_top_set_is_that_of_a_stable_sort(shape, size):
+    sizes = np.random.default_rng(size).choice([0, 0, 1, 1, 2, 3, np.nan], shape)
+    for own, top in zip(sizes.reshape(-1, 7), top_set(sizes, size).reshape(-1, 7), strict=True):
+        largest = sorted((-value, at) for at, value in enumerate(own) if value > 0)[:size]
+        assert np.flatnonzero(top).tolist() == sorted(at for _, at in largest)

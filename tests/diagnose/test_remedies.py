@@ -88,3 +88,14 @@ def test_a_cheap_remedy_is_preferred_to_a_costly_one_that_does_little_better():
     assert _leader([cheap, costly], [0.3, 0.55]) is costly
     assert _leader([cheap, costly], [0.08, 0.12]) is costly
     assert _leader([cheap, costly], [0.08, 0.09]) is None
+
+
+def test_a_second_trial_that_does_not_hold_is_shown(monkeypatch, tmp_path):
+    # Under slopes a line is found in full, so no trial can gain on it.
+    monkeypatch.setattr("limereport.diagnose.remedies._leader", lambda trials, gains: trials[0])
+    results = analyse(linear(3, 2.5, 2, 1.5), normal_table(4), discretize=False)
+    assert results.diagnosis.recommended is results.diagnosis.recommended_command is None
+    assert results.diagnosis.unconfirmed.changes == results.diagnosis.remedies[1].changes
+    results.write(tmp_path, format="html")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "… tried again" in page and "gained too little" in page and 'class="chosen"' not in page

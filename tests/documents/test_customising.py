@@ -8,6 +8,7 @@ from PIL import ExifTags, Image, PngImagePlugin
 
 from limereport.errors import LimeReportError
 from limereport.output.writing import check_outputs
+from limereport.render import environment
 from limereport.render.logo import read_logo
 from limereport.settings import Document
 
@@ -110,3 +111,14 @@ def test_a_syntax_error_is_found_before_the_long_work(tmp_path):
     options = override(tmp_path, "sections/shap.html.j2", "{{ 1 | nonsense }}")
     with pytest.raises(LimeReportError, match=r"shap\.html\.j2, line 1: No filter named"):
         check_outputs(tmp_path / "out", Document.parse(options))
+
+
+def test_a_damaged_cache_of_compiled_templates_is_written_again(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setattr(environment, "_compiled", lambda sandboxed: environment._CompiledOnDisk())
+    first = environment.render_template("styles/fonts.css.j2", None)
+    [kept] = tmp_path.rglob("limereport-*")
+    size = kept.stat().st_size
+    kept.write_bytes(kept.read_bytes()[:17])
+    assert environment.render_template("styles/fonts.css.j2", None) == first
+    assert kept.stat().st_size > size / 2

@@ -36,6 +36,15 @@ def test_verapdf_passes_both_standards(report, written, accessible, tmp_path):
     assert output.splitlines() == [f"PASS {path} {name}" for path, name in standards.items()]
 
 
+def test_a_users_own_fonts_file_reaches_the_pdf(report, tmp_path):
+    (tmp_path / "own" / "styles").mkdir(parents=True)
+    rule = 'h1::after { content: " for {{ medium }}" }'
+    (tmp_path / "own" / "styles" / "fonts.css.j2").write_text(rule)
+    report.write(tmp_path / "out", format="pdf", sections="summary", templates=tmp_path / "own")
+    text = PdfReader(tmp_path / "out" / "report.pdf").pages[0].extract_text()
+    assert "for print" in " ".join(text.split())
+
+
 def test_paper_sizes(written, accessible):
     for path, size in ((written / "report.pdf", (595, 842)), (accessible, (612, 792))):
         boxes = [page.mediabox for page in PdfReader(path).pages]

@@ -1,4 +1,5 @@
 import io
+import tempfile
 
 import pytest
 from diagnose.planted import analyse, linear, normal_table
@@ -34,3 +35,12 @@ def test_the_documents_are_written_though_the_second_process_died(results, tmp_p
     write_outputs(results, tmp_path / "b", document)
     for path in (tmp_path / "b").iterdir():
         assert (tmp_path / "a" / path.name).read_bytes() == path.read_bytes()
+
+
+def test_the_second_process_leaves_no_files(results, tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    with standing_by() as typesetter:
+        typesetter.begin(results, Document.parse({"sections": "summary"}))
+        typesetter.collect()
+    assert [path.name for path in tmp_path.iterdir() if "jinja2" not in path.name] == []

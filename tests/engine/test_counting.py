@@ -2,11 +2,17 @@
 
 import numpy as np
 import pytest
+from engine.engine_kit import normal_table
 from engine.test_parity import as_rules, assert_parity, compare_with_lime, curved, three_classes
 
+from limereport.encoding.matching import prepare
 from limereport.explain import counting, moments, scatter
 from limereport.explain.counting import count_moments
+from limereport.explain.explainers import BatchedLime
+from limereport.settings import Settings
 from limereport.spaces import tabular
+from limereport.spaces.choose import open_space
+from limereport.workers import Workers
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -53,3 +59,19 @@ def test_iterating_solves_the_ridge_however_ill_conditioned(samples):
     np.testing.assert_allclose(
         own.ridge_weights(0.01), scatter.solve_ridge(own.whole(), 0.01), atol=1e-5
     )
+
+
+@pytest.mark.parametrize("width", [None, 0.4])
+def test_a_fit_knows_the_weights_that_keeping_every_feature_would_give(width):
+    frame = normal_table(300, 8)
+
+    def runs(**options):
+        settings = Settings.parse({"runs": 4, "samples": 2000, "kernel_width": width, **options})
+        prepared = prepare(lambda x: np.tanh(np.asarray(x) @ np.arange(8) / 9), frame, settings)
+        with open_space(prepared, np.arange(6), settings, Workers(1)) as space:
+            return BatchedLime(space).explain(Workers(1))
+
+    known, every = runs(top=5, top_k=3).unselected, runs(selection="none").weights
+    truth = np.stack([every.mean(axis=1), every.std(axis=1, ddof=1)], axis=1)
+    unit = np.abs(truth).max(axis=(1, 2)) / np.abs(known).max(axis=(1, 2))
+    np.testing.assert_allclose(known * unit[:, None, None], truth, atol=0.002 * np.abs(truth).max())

@@ -239,3 +239,26 @@ def test_a_rare_level_that_no_walk_meets_is_still_credited():
     results = with_shap(lambda x: x["a"] + x["b"] * 3 + 0.5 * x["flag"], frame, rows=20)
     expected = 0.5 * (frame["flag"] - 0.002)[results.rows["row"]]
     assert grid(results, "shap", ["flag"])[:, 0] == pytest.approx(expected.to_numpy(), rel=0.5)
+
+
+@pytest.mark.parametrize("scale", [2.0**-170, 2.0**150])
+def test_values_follow_the_outputs_scale_beyond_single_precision(scale):
+    frame = normal_table(60).round()
+
+    def model(x):
+        return np.tanh(x["a"] * x["b"] + x["c"])
+
+    plain, scaled = (with_shap(own, frame) for own in (model, lambda x: scale * model(x)))
+    for column in ("shap", "shap_error"):
+        theirs, ours = (grid(results, column, list("abc")) for results in (plain, scaled))
+        np.testing.assert_allclose(ours / scale, theirs, atol=1e-5)
+
+
+def test_a_credit_that_no_walk_met_is_not_called_exact():
+    frame = normal_table(200, 3).assign(c=np.arange(200) > 0, d=np.arange(200) > 0).astype(float)
+
+    def model(x):
+        return np.tanh(x["a"] * x["b"]) + (1 - x["c"]) * (1 - x["d"]) * 1e-3 + 1e-9 * x["c"]
+
+    results = with_shap(model, frame, rows=0, row=[5])
+    assert (results.weights["shap_error"] > 1e-6).all()

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from external import served_kit
 from PIL import Image
@@ -12,7 +13,7 @@ from PIL import Image
 import limereport
 from limereport import pipeline
 from limereport.explain.explainers import ENGINES
-from limereport.verify.mismatches import mismatches
+from limereport.verify.mismatches import csv_mismatch, mismatches
 
 VERIFY = ("verify", "out", "model.joblib", "loans.csv")
 
@@ -110,6 +111,17 @@ def test_a_changed_csv_is_named(project, run):
     Path("out/weights.csv").write_text(Path("out/weights.csv").read_text() + "1,debt\n")
     first, second = failures(run(*VERIFY)).splitlines()
     assert "rows.csv: line 4, verdict, is 'stable_only'" in first and "weights.csv" in second
+
+
+def test_a_number_may_be_spelled_otherwise_but_not_changed(project):
+    table, path = limereport.load("out").weight_table, Path("out/weights.csv")
+    cells = pd.read_csv(path, dtype=str, keep_default_na=False)
+    cells["mean"] = [f"{float(cell):.8e}" for cell in cells["mean"]]
+    cells.to_csv(path, index=False)
+    assert csv_mismatch(path, table) is None
+    cells.loc[2, "mean"] = "1" + cells.loc[2, "mean"].lstrip("-")
+    cells.to_csv(path, index=False)
+    assert "line 4, mean" in csv_mismatch(path, table)
 
 
 def test_every_stored_value_is_compared(project):
