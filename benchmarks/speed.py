@@ -22,6 +22,7 @@ from stock import Stock
 OURS = (sys.executable, "-m", "limereport.cli")
 COMMANDS = ("loans", "ames", "forest", "classes", "mlp", "pipeline", "wide", *UNTUNED)
 SCALE, REPEATS = ("10k", "100k"), 3
+ONCE_FROM_SECONDS = 22
 # The default command's explanations, and the sample of them that stock lime and shap are timed on.
 ROWS, RUNS, STOCK_EXPLANATIONS, STOCK_SHAP_ROWS = 1000, 10, 20, 8
 # A small parent keeps this process's memory out of the child's peak.
@@ -50,6 +51,10 @@ def timed(*command):
     return seconds, peak / (2**20 if sys.platform == "darwin" else 2**10)
 
 
+def with_ours(earlier):
+    return (OURS, earlier) if earlier else (OURS,)
+
+
 def report(program, name, out, *options):
     return timed(
         *program, "report", *case_files(name), "--out", out, *CASES[name].options, *options
@@ -57,9 +62,15 @@ def report(program, name, out, *options):
 
 
 @cache
-def default_command(program, name):
-    with TemporaryDirectory() as folder:
-        return report(program, name, Path(folder, "out"))
+def default_command(programs, name):
+    """Each program's median seconds and peak. They take turns, so that a busy minute hits both."""
+    rounds = []
+    while len(rounds) < REPEATS and (not rounds or rounds[0][-1][0] < ONCE_FROM_SECONDS):
+        with TemporaryDirectory() as folder:
+            rounds.append(
+                [report(own, name, Path(folder, str(n))) for n, own in enumerate(programs)]
+            )
+    return [tuple(map(median, zip(*own, strict=True))) for own in zip(*rounds, strict=True)]
 
 
 def warm_up(programs):
@@ -70,6 +81,8 @@ def warm_up(programs):
     commands = [(own, "pipeline", small) for own in programs]
     commands += [(own, name, small + brief) for own in programs for name in ("loans", "ames")]
     commands += [(OURS, name, ("--rows", 50, *brief)) for name in ("loans", "ames", "forest")]
+    commands += [(OURS, name, ("--rows", 20, "--format", "html")) for name in ("wide", "hotels")]
+    commands += [(OURS, "wide", ("--rows", 50, *brief))]
     for program, name, options in commands:
         with TemporaryDirectory() as folder:
             report(program, name, Path(folder, "out"), *options)
@@ -86,14 +99,13 @@ def print_table(title, lines):
 
 def commands(earlier):
     for name in COMMANDS:
-        seconds, peak = default_command(OURS, name)
+        (seconds, peak), *others = default_command(with_ours(earlier), name)
         line = {
             "Case": CASES[name].title,
             "Command": f"{seconds:.1f} s",
             "Memory": f"{peak:,.0f} MB",
         }
-        if earlier:
-            before, _ = default_command(earlier, name)
+        for before, _ in others:
             line |= {"Earlier": f"{before:.1f} s", "Faster": f"{before / seconds:.1f}×"}
         yield line
 
@@ -104,7 +116,7 @@ def stock(earlier):
     each_row = RUNS * tools.lime_seconds(STOCK_EXPLANATIONS) + tools.shap_seconds(STOCK_SHAP_ROWS)
     with TemporaryDirectory() as folder:
         ways = {
-            "The command": default_command(OURS, "pipeline"),
+            "The command": default_command(with_ours(earlier), "pipeline")[0],
             "With `--format html`": report(
                 OURS, "pipeline", Path(folder, "out"), "--format", "html"
             ),
@@ -169,7 +181,7 @@ if __name__ == "__main__":
     parser.add_argument("--earlier", type=Path, metavar="PATH")
     asked = parser.parse_args()
     started, earlier = time.perf_counter(), asked.earlier and (asked.earlier.absolute(),)
-    warm_up([OURS, earlier] if earlier else [OURS])
+    warm_up(with_ours(earlier))
     for title, measure in map(PARTS.__getitem__, asked.parts):
         print_table(title, measure(earlier))
     print(f"\n{os.cpu_count()} cores, {(time.perf_counter() - started) / 60:.0f} minutes.")

@@ -212,15 +212,15 @@ def _walk(job: _Job, rows: Ints, doubling: int, count: int) -> _Tally:
     space, slots, seed = job.space, job.space.slots_of(int(rows[0])), job.space.settings.seed
     # Each row deals the slots anew into these orders, which is far quicker than drawing its own.
     keys = _spread_keys(seeded(seed, f"{job.purpose} orders", doubling), count, slots)
-    orders = keys.argsort(axis=1).argsort(axis=1)
+    orders = keys.argsort(axis=1).argsort(axis=1).astype(np.int16)
     weight = np.empty((len(rows), count))
     reference, part = np.empty((2, len(rows), count), int)
-    step = np.empty((len(rows), count, slots), np.intp)
+    step = np.empty((len(rows), count, slots), np.int16)
     for at, row in enumerate(rows):
         rng = seeded(seed, job.purpose, space.rows.numbers[row], doubling)
         places = (np.arange(count) + rng.random(count)) / count
         reference[at], weight[at] = job.samplers[row].draw(space.rows.prediction[row], places)
-        step[at] = orders[:, rng.permutation(slots)]
+        step[at] = orders.take(rng.permutation(slots), axis=1)
         part[at] = rng.integers(2**30) + np.arange(count)
 
     walks = Walks(rows.repeat(count), reference.ravel(), step.reshape(-1, slots), part.ravel())

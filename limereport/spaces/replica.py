@@ -138,10 +138,12 @@ class Replica:
                 sums = self.summer.walks(starts[block], ends[block], step[block])
                 paths[block] = self._chosen(sums, output[block])
             return paths
+        part = part % self.parts
         for index in range(self.parts):
-            own = np.flatnonzero(part % self.parts == index)
+            own = np.flatnonzero(part == index)
             alone = replace(self, summer=self.summer.part(index, self.parts))
-            paths[own] = self.parts * alone.walk(starts[own], ends[own], step[own], output[own])
+            paths[own] = alone.walk(*(each.take(own, 0) for each in (starts, ends, step, output)))
+        paths *= self.parts
         return paths
 
     def curves(self, values: Floats, feature: Ints, value: Floats, output: Ints) -> Floats:

@@ -176,8 +176,8 @@ class TabularSpace(Space):
         if not (replica := self.background.replica):
             return super().walk(walks, curves)
         rows, position = np.unique(walks.rows, return_inverse=True)
-        starts = self.background.reference_codes[walks.references]
-        ends = replica.value.codes(self.values[rows])[position]
+        starts = self.background.reference_codes.take(walks.references, axis=0)
+        ends = replica.value.codes(self.values[rows]).take(position, axis=0)
         output = self.rows.explained[walks.rows]
         return replica.value.walk(starts, ends, walks.step, output, walks.part)
 

@@ -62,8 +62,8 @@ class Descent:
             for block in _slices(pairs, _WALKS_AT_ONCE):
                 own = np.ascontiguousarray(cells[:, block])
                 _sum_walks(*self.layout.trees, self.trees, own, *work, changes[block])
-            stretches.append(changes[:, min(first, 1) : 64])
-        return np.hstack(stretches)[:, : 2 * steps].cumsum(axis=1).reshape(-1, 2, steps, scores)
+            stretches.append(changes[:, min(first, 1) : min(64, 2 * steps - first)])
+        return np.hstack(stretches).cumsum(axis=1).reshape(-1, 2, steps, scores)
 
     def changes(self, codes: Ints, points: Ints, feature: Ints) -> Floats:
         """(inputs, points, scores): what each point alone adds to an input's sums.

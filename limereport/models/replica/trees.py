@@ -26,7 +26,8 @@ _SKLEARN_FORESTS = ("DecisionTree", "ExtraTree", "RandomForest", "ExtraTrees")
 # Trees × inputs that a library scores in about the time that numba takes to load.
 _WORTH_COMPILING = 20_000_000
 # A part of small trees, or a smaller part, would cost less than it takes to set up a walk.
-_PARTS, _FEWEST_TREES_IN_A_PART, _NODES_OF_A_SMALL_TREE = 12, 5, 127
+_FEWEST_TREES_IN_A_PART, _NODES_OF_A_SMALL_TREE = 12, 127
+_PARTS = (16, 12, 8, 4)  # SHAP's walks divide evenly among so many
 
 
 def find_tree_reader(model: Any) -> Callable[[Any], Blueprint] | None:
@@ -45,8 +46,8 @@ def find_tree_reader(model: Any) -> Callable[[Any], Blueprint] | None:
 def _blueprint(trees: Sequence[Tree], link: Link, intake: Intake, **more: Any) -> Blueprint:
     columns = np.unique(np.concatenate([tree.column[tree.left >= 0] for tree in trees]))
     is_deep = max(len(tree.left) for tree in trees) > _NODES_OF_A_SMALL_TREE
-    are_many = len(trees) >= _PARTS * _FEWEST_TREES_IN_A_PART
-    parts = _PARTS if link is unchanged and is_deep and are_many else 1
+    most = len(trees) // _FEWEST_TREES_IN_A_PART if link is unchanged and is_deep else 1
+    parts = next((count for count in _PARTS if count <= most), 1)
     # Only a replica can walk parts, and a row's numbers must not depend on how many are analysed.
     more |= {"parts": parts, "least_inputs": 0 if parts > 1 else _WORTH_COMPILING // len(trees)}
     return Blueprint(columns, partial(_summer, trees), link, intake, **more)
