@@ -66,8 +66,9 @@ def _options(
 def run_and_exit() -> None:
     """The process is ours here, so we tune its collector and say where its descriptors lead."""
     # Loading the libraries makes a million lasting objects. Searching them for cycles, again and
-    # again and once more on the way out, would be over a tenth of `explain`.
-    gc.set_threshold(1_000_000)
+    # again and once more on the way out, would be over a tenth of `explain`. A higher threshold
+    # would let a model's own garbage pile up.
+    gc.set_threshold(50_000, 20)
     atexit.register(gc.freeze)
     if sys.stdout and not sys.stdout.isatty():
         # A model's native code may print to descriptor 1, in the middle of our JSON.

@@ -84,21 +84,22 @@ def fit_main_effects(space: TabularSpace, values: Floats, outputs: Floats) -> Ma
     intercept = outputs[:, explained].mean(axis=0)
     residuals = np.array((outputs[:, explained] - intercept).T, order="C")
     count = int(np.clip(len(values) / (_SAMPLES_PER_PIECE * space.slots), 2, _MOST_PIECES))
-    standard = np.ascontiguousarray(population.standardise(values).T)
+    standard = population.standardise(values)
 
-    curves, pieces = [], []
-    for bins, column in zip(population.bins, values.T, strict=True):
+    curves, lines = [], []
+    for bins, strided, x in zip(population.bins, values.T, standard.T, strict=True):
+        column = np.ascontiguousarray(strided)
         knots, size = None, len(bins.frequency)
         if bins.edges is not None:
             finite = np.sort(column[np.isfinite(column)])
             knots = np.union1d(bins.edges, finite[:: max(1, len(finite) // count)][1:])
             size = len(knots) + 2
         curves.append(_Pieces(knots, *np.zeros((2, len(explained), size))))
-        pieces.append(_pieces(knots, column))
+        lines.append(_Lines(_pieces(knots, column), np.ascontiguousarray(x), size))
 
     for _ in range(_SWEEPS):
-        for curve, piece, x in zip(curves, pieces, standard, strict=True):
-            _update(curve, piece, x, residuals)
+        for curve, own in zip(curves, lines, strict=True):
+            own.move(residuals, curve)
     return MainEffects(space, explained, intercept, curves)
 
 
@@ -108,22 +109,25 @@ def _pieces(knots: Floats | None, column: Floats) -> Ints:
     return np.where(np.isfinite(column), np.searchsorted(knots, column), len(knots) + 1)
 
 
-def _update(curve: _Pieces, piece: Ints, x: Floats, residuals: Floats) -> None:
-    """Move what this feature explains of the residuals into its curve."""
+class _Lines:
+    """Fits a line on each piece of one feature."""
 
-    def sums(weights: Floats | None) -> Floats:
-        return np.bincount(piece, weights, curve.level.shape[1]).astype(float)
+    def __init__(self, piece: Ints, x: Floats, pieces: int) -> None:
+        self._piece, self._pieces = piece, pieces
+        self._members = self._sums(None)
+        self._middle = ratio(self._sums(x), self._members, 0.0)
+        self._offset = x - self._middle[piece]
+        self._variation = variation = self._sums(self._offset**2)
+        variation[(variation < 1e-12) | (self._members < _SAMPLES_PER_PIECE / 4)] = 0
 
-    members = sums(None)
-    middle = ratio(sums(x), members, 0.0)
-    offset = x - middle[piece]
-    variation = sums(offset**2)
-    variation[(variation < 1e-12) | (members < _SAMPLES_PER_PIECE / 4)] = 0
-    for output, residual in enumerate(residuals):
-        mean, slope = (
-            ratio(sums(residual), members, 0.0),
-            ratio(sums(offset * residual), variation, 0.0),
-        )
-        residual -= mean[piece] + slope[piece] * offset
-        curve.level[output] += mean - slope * middle
-        curve.slope[output] += slope
+    def _sums(self, weights: Floats | None) -> Floats:
+        return np.bincount(self._piece, weights, self._pieces).astype(float)
+
+    def move(self, residuals: Floats, curve: _Pieces) -> None:
+        """Move what this feature explains of the residuals into its curve."""
+        for output, residual in enumerate(residuals):
+            mean = ratio(self._sums(residual), self._members, 0.0)
+            slope = ratio(self._sums(self._offset * residual), self._variation, 0.0)
+            residual -= mean[self._piece] + slope[self._piece] * self._offset
+            curve.level[output] += mean - slope * self._middle
+            curve.slope[output] += slope

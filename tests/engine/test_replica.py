@@ -363,7 +363,7 @@ def test_a_model_that_differs_only_on_mixed_rows_is_declined():
 def test_an_analysis_is_the_same_with_and_without_a_replica(model, monkeypatch):
     model, frame = fitted(model, "classes", "")
     monkeypatch.setattr(trees, "_WORTH_COMPILING", 0)
-    monkeypatch.setattr(tabular, "_ORDERS", tabular._ORDERS_WITH_A_REPLICA)
+    monkeypatch.setattr(tabular, "_ORDERS_OF_FEW_FEATURES", tabular._ORDERS_WITH_A_REPLICA)
     built = []
     monkeypatch.setattr(tabular, "replicate", lambda *given: built.append(replicate(*given)))
     without = analyze(model, frame, shap_rows="all").weights
