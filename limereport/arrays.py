@@ -2,7 +2,7 @@
 
 import random
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import is_dataclass
 from typing import Any, TypeVar
@@ -117,6 +117,20 @@ def concatenate(records: Sequence[Arrays]) -> Arrays:
     names = [name for name, value in first.items() if isinstance(value, np.ndarray)]
     arrays = {name: np.concatenate([vars(r)[name] for r in records]) for name in names}
     return type(records[0])(**first | arrays)
+
+
+def fill(records: Iterable[Arrays], lengths: Sequence[int]) -> Arrays:
+    """`concatenate` for records of known lengths, which lets each go once it is copied."""
+    arrays: dict[str, NDArray[Any]] = {}
+    ends = np.cumsum(lengths)
+    for record, length, end in zip(records, lengths, ends, strict=True):
+        for name, part in vars(record).items():
+            if isinstance(part, np.ndarray):
+                if end == length:
+                    arrays[name] = np.empty((ends[-1], *part.shape[1:]), part.dtype)
+                arrays[name] = arrays[name].astype(np.result_type(arrays[name], part), copy=False)
+                arrays[name][end - length : end] = part
+    return type(record)(**vars(record) | arrays)
 
 
 def count_below(edges: Floats, values: Floats, inclusive: bool = False) -> Ints:

@@ -1,13 +1,15 @@
 """Runs tasks side by side, and tells whoever is watching how far they are."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from functools import partial
 from multiprocessing.pool import ThreadPool
 from typing import Any, Generic, TypeVar
 
 import joblib
 from threadpoolctl import ThreadpoolController
+
+from limereport.arrays import Ints, fill
 
 Shared = TypeVar("Shared")
 Item = TypeVar("Item")
@@ -69,15 +71,33 @@ class Workers:
         stage: str | None = None,
     ) -> list[Result]:
         """`task(shared, item)` for each item, in order. A named stage reports its progress."""
+        return list(self._results(task, shared, items, stage))
+
+    def gather(
+        self,
+        task: Callable[[Shared, Ints], Result],
+        shared: Shared,
+        blocks: Sequence[Ints],
+        stage: str | None = None,
+    ) -> Result:
+        """`map` over blocks of rows, with the results joined as they come, and so held once."""
+        with closing(self._results(task, shared, blocks, stage)) as results:
+            return fill(results, [len(rows) for rows in blocks])
+
+    def _results(
+        self,
+        task: Callable[[Shared, Item], Result],
+        shared: Shared,
+        items: Sequence[Item],
+        stage: str | None,
+    ) -> Generator[Result, None, None]:
         if stage:
             self.observer.start(stage, len(items))
-        results = []
         with self.share(shared) as resident:
             for result in self._in_order([partial(_run, task, resident, item) for item in items]):
-                results.append(result)
+                yield result
                 if stage:
                     self.observer.advance()
-        return results
 
     def _in_order(self, calls: Sequence[Callable[[], Result]]) -> Iterator[Result]:
         """joblib would poll for the results, which costs each stage a hundredth of a second."""

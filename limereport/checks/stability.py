@@ -10,7 +10,7 @@ from limereport.arrays import (
     Ints,
     at_least,
     blocks,
-    concatenate,
+    fill,
     not_negligible,
     ratio,
     top_set,
@@ -44,7 +44,7 @@ def measure_stability(weights: Floats, limits: Thresholds) -> Stability:
     """The weights are (rows, runs, slots), and 0 where a run did not select the slot."""
     _, runs, slots = weights.shape
     parts = blocks(np.arange(len(weights)), _CELLS_AT_ONCE // (runs * max(slots, runs)))
-    return concatenate([_measure(weights[rows], limits) for rows in parts])
+    return fill((_measure(weights[rows], limits) for rows in parts), [len(rows) for rows in parts])
 
 
 def _measure(weights: Floats, limits: Thresholds) -> Stability:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from limereport.arrays import Floats, Ints, blocks, concatenate
+from limereport.arrays import Floats, Ints, blocks
 from limereport.spaces.base import Grid, Space
 from limereport.workers import Workers
 
@@ -30,7 +30,7 @@ class Effects:
 
 
 def measure_effects(space: Space, workers: Workers) -> Effects:
-    return concatenate(workers.map(_measure, space, _blocks(space), "Testing each feature"))
+    return workers.gather(_measure, space, _blocks(space), "Testing each feature")
 
 
 def expected_weights(space: Space, curves: Floats) -> tuple[Floats, Floats]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from limereport.arrays import Floats, Ints, blocks, concatenate, seeded
+from limereport.arrays import Floats, Ints, blocks, seeded
 from limereport.explain.batched import draw_run, explain_block, rows_per_task
 from limereport.explain.claims import Claims
 from limereport.explain.effects import Effects, expected_weights
@@ -75,7 +75,7 @@ class BatchedLime(Explainer):
             runs = range(space.settings.runs)
             self.neighbourhoods = workers.map(draw_run, space, runs, "Scoring perturbations")
         tasks = blocks(np.arange(len(space.rows)), self._rows_per_task)
-        return concatenate(workers.map(type(self)._explain_rows, self, tasks, "Repeating LIME"))
+        return workers.gather(type(self)._explain_rows, self, tasks, "Repeating LIME")
 
     @property
     def _rows_per_task(self) -> int:

@@ -21,7 +21,6 @@ from limereport.arrays import (
     Floats,
     Ints,
     blocks,
-    concatenate,
     not_negligible,
     ratio,
     seeded,
@@ -152,7 +151,7 @@ def shapley_values(
     size = min(_ROWS_PER_TASK, _STEPS_PER_TASK // (space.orders * space.slots), len(rows) // 2)
     size = size if space.kind == "table" else 1
     job = _Job(space, effects, wanted, Samplers(space), purpose)
-    return concatenate(workers.map(_estimate_rows, job, blocks(rows, size), stage))
+    return workers.gather(_estimate_rows, job, blocks(rows, size), stage)
 
 
 def joint_effects(

@@ -1,7 +1,10 @@
 import threading
+from dataclasses import dataclass
 
+import numpy as np
 import pytest
 
+from limereport.arrays import blocks
 from limereport.workers import Workers
 
 
@@ -25,3 +28,20 @@ def test_whatever_a_task_raises_reaches_the_caller(failure):
 
     with pytest.raises(failure):
         Workers(2).map(task, None, range(5))
+
+
+@dataclass
+class Halves:
+    values: np.ndarray
+    name: str = "halves"
+
+
+@pytest.mark.parametrize("size", [1, 3, 7, 10])
+def test_blocks_are_gathered_in_order_and_lose_nothing_to_the_first_ones_type(size):
+    def task(_, rows):
+        values = np.column_stack([rows, rows / 2])
+        return Halves(values.astype(int) if rows.max() == 0 else values)
+
+    gathered = Workers(2).gather(task, None, blocks(np.arange(7), size))
+    assert gathered.values.tolist() == [[row, row / 2] for row in range(7)]
+    assert gathered.name == "halves"
