@@ -164,7 +164,7 @@ GENERATED = {
         for rows in (10_000, 100_000)
     },
 }
-# These were first timed after the code was tuned.
+# These were first timed after most of the tuning.
 UNTUNED = {
     "svm": Case("Attrition, support vectors", attrition, support_vectors),
     "hotels": Case("Hotel rates, forest of 200 large trees", hotels, regression_forest),
