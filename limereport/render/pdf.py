@@ -3,6 +3,7 @@
 import hashlib
 import io
 import logging
+import re
 import sys
 import warnings
 from collections.abc import Iterator
@@ -27,6 +28,8 @@ _INSTALL_PANGO = {
     "`apt install libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0` or `dnf install pango`",
 )
 _GLYPHS_NAMED = 5
+# If only this space makes a last line too long, WeasyPrint breaks the line after its first word.
+_SPACE_ENDING_A_BLOCK = re.compile(r"(?<![ \n])[ \n]++(?=</(?:p|li|t[dh]|h\d|div|figcaption)>)")
 
 
 def can_write_pdf(document: Document) -> bool:
@@ -65,7 +68,8 @@ def render_pdf(
         "pdf_identifier": b"limereport-" + hashlib.sha256(html.encode()).hexdigest()[:16].encode(),
     }
     with _telling_losses():
-        source = weasyprint.HTML(string=html, url_fetcher=_fetcher(weasyprint))
+        trimmed = _SPACE_ENDING_A_BLOCK.sub("", html)
+        source = weasyprint.HTML(string=trimmed, url_fetcher=_fetcher(weasyprint))
         pages = source.render(fonts, **options)
         if results_json is not None:
             date = _date(pages.metadata.created)

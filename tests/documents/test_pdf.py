@@ -140,3 +140,15 @@ def test_links_work_and_the_command_is_safe_to_paste(written, report):
     text = subprocess.check_output([program("pdftotext"), written / "report.pdf", "-"], text=True)
     pasted = re.findall(r"(?m)^limereport report (?:.*\\\n)+.*", text)[-1]
     assert shlex.split(pasted.replace("\\\n", "")) == shlex.split(report.provenance.command)
+
+
+def test_a_line_that_just_fits_is_not_broken_after_its_first_word():
+    lines = "".join(
+        f'<p style="margin: 0; width: {width}px">With a typical value of this\n</p>'
+        for width in range(100, 220)
+    )
+    html = f'<html lang="en"><title>Lines</title><body style="font-size: 12px">{lines}'
+    pages = PdfReader(io.BytesIO(render_pdf(html, Document()))).pages
+    printed = [line.strip() for page in pages for line in page.extract_text().splitlines()]
+    assert "With a typical value of this" in printed and "With a typical value of" in printed
+    assert "With" not in printed
