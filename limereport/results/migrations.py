@@ -50,4 +50,8 @@ def _from_format_1(stored: Stored) -> None:
     rows["output_spread"] = msgspec.Raw(msgspec.json.encode(spreads))
 
 
-_STEPS: dict[int, Callable[[Stored], None]] = {1: _from_format_1}
+def _from_format_2(stored: Stored) -> None:
+    stored["provenance"].setdefault("first_format", 2)
+
+
+_STEPS: dict[int, Callable[[Stored], None]] = {1: _from_format_1, 2: _from_format_2}

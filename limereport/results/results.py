@@ -40,7 +40,7 @@ from limereport.results.tables import (
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 TABLES: dict[str, type[Table]] = {
     "row_table": RowTable,
     "weight_table": WeightTable,
@@ -51,7 +51,7 @@ TABLES: dict[str, type[Table]] = {
 
 
 class Results(Record):
-    format_version: Safe[Literal[2]] = 2
+    format_version: Safe[Literal[3]] = 3
     findings: list[Finding]
     findings_checked: Safe[list[str]]  # the codes that were looked for
     subject: Subject

@@ -115,4 +115,4 @@ class Provenance(Record):
     in_memory: Safe[list[str]] = Field(default=[])  # the roles that were objects, and not files
     versions: Safe[dict[str, str]]
     parity: Parity | None
-    first_format: Safe[int] = 2  # lower where the results were migrated as they were opened
+    first_format: Safe[int] = 3  # lower where the results were migrated as they were opened
