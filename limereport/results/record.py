@@ -12,6 +12,9 @@ SAFE = object()
 Safe = Annotated[Value, SAFE]
 
 HIDDEN = "(hidden)"
+# A shared document names a level, a group or an extreme value only if this many rows have it.
+# Fewer could point to a person. Ten is the usual smallest cell in published statistical tables.
+FEWEST_ROWS_SHOWN = 10
 
 
 class Record(BaseModel):
