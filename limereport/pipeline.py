@@ -27,6 +27,7 @@ from limereport.external.shap_file import read_shapley
 from limereport.results.results import Results
 from limereport.settings import Settings
 from limereport.spaces.choose import open_space
+from limereport.spaces.predictions import predict_every_row
 from limereport.spaces.rows import choose_rows
 from limereport.workers import Workers
 
@@ -45,6 +46,7 @@ def run_analysis(
         labels = read_dictionary(files["dictionary"], [*used, *cited])
     if files.get("explanations") is not None:
         served = open_explanations(files["explanations"], prepared, settings, labels)
+    predictions = predict_every_row(prepared, settings)
     choice = choose_rows(prepared, settings, served.rows if served else None)
     preflight.check_size(prepared, len(choice.numbers), settings)
 
@@ -75,7 +77,7 @@ def run_analysis(
         )
         found |= findings.look_for(findings.OTHERS, analysis)
         labels = [label for label in labels if label.column in used]
-        return assemble(analysis, found, diagnose(analysis, workers), labels, date)
+        return assemble(analysis, predictions, found, diagnose(analysis, workers), labels, date)
 
 
 def _sampled(measured: Measurements, rows: Ints) -> Ints:

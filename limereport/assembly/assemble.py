@@ -7,6 +7,7 @@ from limereport.assembly import breakdowns, provenance, tabulate
 from limereport.assembly.comparison import summarise_comparison
 from limereport.assembly.drivers import rank_drivers
 from limereport.assembly.pick import rule_share, summarise_pick
+from limereport.assembly.predictions import prediction_table
 from limereport.assembly.profile import profile_data
 from limereport.assembly.served import served_reason_table, summarise_served
 from limereport.checks.pick import choose_shown
@@ -14,18 +15,19 @@ from limereport.diagnose.diagnosis import Diagnosed
 from limereport.render.findings import with_messages
 from limereport.results.pictures import Picture
 from limereport.results.redaction import redact
-from limereport.results.results import Results, digest_range, id_digest
+from limereport.results.results import Results
 from limereport.results.subject import Label, StoredSettings
 from limereport.results.summaries import Finding
 from limereport.settings import Redaction
+from limereport.spaces.predictions import Predictions
 
 # Rows that keep their passage or thumbnails, beside those that the report shows.
 _MOST_PICTURES = {"table": 0, "text": 200, "image": 40}
-_MOST_OTHER_IDS = 50_000
 
 
 def assemble(
     analysis: Analysis,
+    predictions: Predictions | None,
     findings: dict[str, Finding | None],
     diagnosed: Diagnosed,
     labels: list[Label],
@@ -33,7 +35,7 @@ def assemble(
 ) -> Results:
     space, settings, sampled = analysis.space, analysis.settings, analysis.choice.sampled
     shown = choose_shown(analysis.explainer, analysis.judgement, sampled)
-    comparison, decision = summarise_comparison(analysis), breakdowns.by_side(analysis)
+    comparison, decision = summarise_comparison(analysis), breakdowns.by_side(analysis, predictions)
     served_reasons = served_reason_table(analysis)
     served = summarise_served(analysis, served_reasons)
     named = [
@@ -49,7 +51,7 @@ def assemble(
         settings=StoredSettings(**settings.model_dump(mode="json") | dict(Redaction())),
         provenance=provenance.trace(analysis, date),
         dictionary=labels,
-        profile=profile_data(analysis),
+        profile=predictions and profile_data(analysis.prepared, predictions),
         rates=analysis.rates(sampled),
         rule_share=rule_share(analysis),
         served=served,
@@ -64,13 +66,13 @@ def assemble(
         group_effects=breakdowns.group_effects(analysis),
         featured_rows=space.rows.numbers[shown.featured].tolist(),
         least_reliable_rows=space.rows.numbers[shown.least_reliable].tolist(),
-        other_ids=_other_ids(analysis),
         pictures=_pictures(analysis, with_cards),
         row_table=tabulate.row_table(analysis, shown.picked, diagnosed),
         weight_table=tabulate.weight_table(analysis, diagnosed),
         reason_table=tabulate.reason_table(analysis),
         served_reason_table=served_reasons,
         group_table=tabulate.group_table(analysis),
+        prediction_table=predictions and prediction_table(analysis.prepared, predictions),
     )
     return with_messages(redact(results, settings.redact, settings.redact_values))
 
@@ -85,11 +87,3 @@ def _pictures(analysis: Analysis, with_cards: list[int]) -> dict[int, Picture]:
         for row in sorted(rows)
         if (picture := space.picture(row, effect[row], upheld[row], judgement.stability.main[row]))
     }
-
-
-def _other_ids(analysis: Analysis) -> list[int] | None:
-    ids, analysed = analysis.prepared.ids, analysis.space.rows.numbers
-    if ids is None or len(ids) - len(analysed) > _MOST_OTHER_IDS:
-        return None
-    texts = tabulate.as_texts(np.delete(ids, analysed))
-    return sorted({id_digest(text) % digest_range(len(texts)) for text in texts})

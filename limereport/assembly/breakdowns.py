@@ -19,6 +19,7 @@ from limereport.results.summaries import (
     Rate,
     Side,
 )
+from limereport.spaces.predictions import Predictions
 from limereport.spaces.reference import real_values
 from limereport.spaces.rows import find_cutoff
 
@@ -28,22 +29,25 @@ _BANDED_RATES = ("reliable", "quotable", "reasoned", "upheld")
 _CHANGED_ROWS_PER_CALL = 2000
 
 
-def by_side(analysis: Analysis) -> Decision | None:
+def by_side(analysis: Analysis, predictions: Predictions | None) -> Decision | None:
     rows, choice, settings = analysis.space.rows, analysis.choice, analysis.settings
     cutoff = find_cutoff(analysis.prepared.model, settings)
     if cutoff is None or rows.above is None:
         return None
-    above, scored = choice.searched or (
-        int(rows.above[choice.sampled].sum()),
-        int(choice.sampled.sum()),
-    )
+    in_data = len(analysis.prepared.data)
+    if predictions and predictions.above is not None:
+        above, scored = int(predictions.above.sum()), in_data
+    else:
+        sample = rows.above[choice.sampled]
+        above, scored = choice.searched or (int(sample.sum()), len(sample))
+        in_data = choice.available
     first: Side = settings.adverse or ("above" if 2 * above < scored else "below")
     members = {"above": rows.above & choice.drawn, "below": ~rows.above & choice.drawn}
     order: list[Side] = ["above", "below"] if first == "above" else ["below", "above"]
     sides = [
         DecisionSide(
             side=side,
-            share=_share(above if side == "above" else scored - above, scored, choice.available),
+            share=_share(above if side == "above" else scored - above, scored, in_data),
             rates=analysis.rates(members[side]),
         )
         for side in order

@@ -2,39 +2,27 @@
 
 import numpy as np
 
-from limereport.analysis import Analysis
-from limereport.arrays import Floats, sample_positions, seeded
-from limereport.encoding.prepared import Feature
+from limereport.arrays import Floats
+from limereport.encoding.prepared import Feature, Prepared
 from limereport.results.profile import RAREST_LEVEL, Distribution, Profile
-from limereport.spaces.rows import find_cutoff, fixed_output
+from limereport.spaces.predictions import Predictions
 
-_MOST_SCORED = 20_000
 # A number with so few values may be read as a category in another file.
 _FEW_VALUES = 2
 _MIDDLES = (np.arange(100) + 0.5) / 100
 
 
-def profile_data(analysis: Analysis) -> Profile | None:
-    """Texts and pictures have no profile, since they have no columns and are costly to score."""
-    if analysis.space.kind != "table":
-        return None
-    prepared, settings = analysis.prepared, analysis.settings
-    model, data = prepared.model, prepared.data
-    scored = sample_positions(len(data), _MOST_SCORED, seeded(0, "profile"))
-    outputs, predicted = prepared.outputs_of(scored), prepared.decisions_of(scored)
-    fixed = fixed_output(model, settings)
-    output = outputs[np.arange(len(scored)), predicted if fixed is None else fixed].astype(float)
-    cutoff = find_cutoff(model, settings)
-    shares = np.bincount(predicted, minlength=len(model.outputs)) / len(scored)
+def profile_data(prepared: Prepared, predictions: Predictions) -> Profile:
+    model, output = prepared.model, predictions.output
+    shares = np.bincount(predictions.predicted, minlength=len(model.outputs)) / len(output)
+    columns = zip(prepared.features, prepared.data.T, strict=True)
     return Profile(
-        inputs={
-            f.name: _describe(f, own) for f, own in zip(prepared.features, data.T, strict=True)
-        },
-        scored=len(scored),
+        inputs={feature.name: _describe(feature, column) for feature, column in columns},
+        scored=len(output),
         output=_describe(Feature("output", "number"), output),
         mean=output.mean(),
         spread=output.std(),
-        above=cutoff.above(outputs, lambda: predicted).mean() if cutoff else None,
+        above=None if predictions.above is None else predictions.above.mean(),
         classes={} if model.task == "regression" else dict(zip(model.outputs, shares, strict=True)),
     )
 

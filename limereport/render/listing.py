@@ -1,5 +1,6 @@
 """What rows.html lists, filters by, and knows of the rows that it does not hold."""
 
+import zlib
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import cached_property
@@ -7,13 +8,17 @@ from functools import cached_property
 import numpy as np
 
 from limereport.render.cards import Card
-from limereport.results.results import Results, digest_range, id_digest
+from limereport.results.results import Results
 from limereport.results.tables import VERDICTS
 
 # The file keeps this many rows. Pictures are far larger.
 MOST_ROWS = {"table": 2000, "text": 2000, "image": 60}
 # The best first, of LIME's verdicts and of the outcomes of an audit.
 _GRADES = (*VERDICTS, "holds", "undecided", "fails")
+
+
+def id_digest(text: str) -> int:
+    return zlib.crc32(text.strip().lower().encode(errors="replace"))
 
 
 class Listing:
@@ -74,13 +79,14 @@ class Listing:
         results, rows = self._results, self._results.row_table
         ids = np.array([], object) if rows.id is None else rows.id
         left_out = ids[self._left_out] if len(ids) else ids
-        is_whole = len(rows.row) == results.subject.data_rows
+        scored = results.prediction_table
+        every_id = None if scored is None else scored.id
         return {
             "dataRows": results.subject.data_rows,
             "hasIds": rows.id is not None,
             "idsAreNumbers": any(own.strip().isdecimal() for own in ids),
             "leftOutRows": rows.row[self._left_out].tolist(),
             "leftOutIds": sorted(map(id_digest, left_out)),
-            "otherIds": [] if is_whole else results.other_ids,
-            "digestRange": digest_range(results.subject.data_rows - len(rows.row)),
+            "otherIds": None if every_id is None else sorted(map(id_digest, every_id[:50_000])),
+            "digestRange": 2**32,
         }

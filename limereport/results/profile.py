@@ -22,7 +22,7 @@ class Profile(Record):
     """A table's inputs over all its rows, and what the model says of them."""
 
     inputs: dict[str, Distribution]
-    scored: Safe[int]  # the rows behind the fields below: all, or a sample that no seed changes
+    scored: Safe[int]  # the rows behind the fields below: all, or a sample in format 2
     output: Distribution
     mean: Safe[float]  # of the output
     spread: Safe[float]  # its standard deviation

@@ -24,6 +24,7 @@ from limereport.results.subject import Provenance, StoredSettings
 from limereport.results.summaries import Cohort, Component, Diagnosis, Driver, Fact, Finding
 from limereport.results.tables import (
     GroupTable,
+    PredictionTable,
     ReasonTable,
     RowTable,
     ServedReasonTable,
@@ -162,7 +163,6 @@ def _each(rule: Callable[..., str], *columns: Texts) -> Texts:
 _RULES: dict[tuple[type[Record], str], Callable[[Any, _Policy], Any]] = {
     (Results, "settings"): lambda r, p: p.settings,
     (Results, "dictionary"): lambda r, p: [own for own in r.dictionary if p.settings.shows(own)],
-    (Results, "other_ids"): lambda r, p: None if p.hides(r.settings.id) else r.other_ids,
     (Results, "pictures"): lambda r, p: {} if p.hides_media else r.pictures,
     (Profile, "inputs"): lambda r, p: {k: own for k, own in r.inputs.items() if not p.hides(k)},
     (Provenance, "command"): lambda r, p: p.command(r.command),
@@ -178,6 +178,10 @@ _RULES: dict[tuple[type[Record], str], Callable[[Any, _Policy], Any]] = {
     (RowTable, "actual"): lambda r, p: None if p.hides(p.results.settings.target) else r.actual,
     (RowTable, "group"): lambda r, p: (
         None if any(map(p.hides, p.results.settings.group[:1])) else r.group
+    ),
+    (PredictionTable, "id"): lambda r, p: None if p.hides(p.results.settings.id) else r.id,
+    (PredictionTable, "actual"): lambda r, p: (
+        None if p.hides(p.results.settings.target) else r.actual
     ),
     (WeightTable, "feature"): lambda r, p: _each(p.feature, r.feature),
     (WeightTable, "rule"): lambda r, p: _each(p.rule, r.feature, r.rule),

@@ -1,6 +1,5 @@
 """Everything that an analysis found: enough to render any report, with no model at hand."""
 
-import zlib
 from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, TypeVar
@@ -30,6 +29,7 @@ from limereport.results.summaries import (
 from limereport.results.tables import (
     CHECKS,
     GroupTable,
+    PredictionTable,
     ReasonTable,
     RowTable,
     ServedReasonTable,
@@ -47,6 +47,7 @@ TABLES: dict[str, type[Table]] = {
     "reason_table": ReasonTable,
     "served_reason_table": ServedReasonTable,
     "group_table": GroupTable,
+    "prediction_table": PredictionTable,
 }
 
 
@@ -73,14 +74,13 @@ class Results(Record):
     group_effects: list[GroupEffect] = Field(default_factory=list)
     featured_rows: Safe[list[int]]  # the picks, or a spread of rows where there is no pick
     least_reliable_rows: Safe[list[int]]
-    # Short digests of the ids that were not analysed, by which a page tells them from unknown ones.
-    other_ids: list[int] | None = None
     pictures: dict[int, Picture]
     row_table: RowTable
     weight_table: WeightTable
     reason_table: ReasonTable | None = None  # None in results that tested no reasons
     served_reason_table: ServedReasonTable | None = None
     group_table: GroupTable | None = None
+    prediction_table: PredictionTable | None = None  # None for texts, pictures and formats 1 and 2
 
     @property
     def discredited(self) -> bool:
@@ -107,6 +107,11 @@ class Results(Record):
         """The lines of `served_reasons.csv`. Only an audit of --explanations has any."""
         return _frame(self.served_reason_table, ServedReasonTable)
 
+    @cached_property
+    def predictions(self) -> "pd.DataFrame":
+        """The lines of `predictions.csv`. Texts, pictures and formats 1 and 2 have none."""
+        return _frame(self.prediction_table, PredictionTable)
+
     def contradictions(self) -> Iterator[str]:
         """Ways in which these results cannot be what any analysis wrote."""
         rows = self.row_table
@@ -115,6 +120,11 @@ class Results(Record):
             return
         if rows.row[-1] >= self.subject.data_rows:
             yield f"row {rows.row[-1]:,} is analysed, of {self.subject.data_rows:,} in the data"
+        scored = self.prediction_table
+        if scored and not np.array_equal(scored.row, np.arange(len(scored.row))):
+            yield "prediction_table must list the rows in order, from 0"
+        if scored and len(scored.row) != self.subject.data_rows:
+            yield f"{len(scored.row):,} rows are scored, of {self.subject.data_rows:,} in the data"
         for rate in _rates_within(self):
             is_share = 0 <= rate.passed <= rate.checked > 0
             if not (is_share and 0 <= rate.low <= rate.share <= rate.high <= 1):
@@ -146,7 +156,7 @@ class Results(Record):
         named += self.comparison.worst_rows if self.comparison else []
         named += self.decision.example_rows if self.decision else []
         named += self.served.example_rows if self.served else []
-        tables = (getattr(self, name) for name in TABLES)
+        tables = (getattr(self, name) for name in TABLES if name != "prediction_table")
         for listed in (named, *(table.row for table in tables if table)):
             if not np.isin(listed, rows.row).all():
                 yield "a row is described that row_table does not list"
@@ -157,16 +167,6 @@ class Results(Record):
 
 
 AnyResults = TypeVar("AnyResults", bound=Results)
-
-
-def id_digest(text: str) -> int:
-    """The checksum by which rows.html knows an id that it does not hold."""
-    return zlib.crc32(text.strip().lower().encode(errors="replace"))
-
-
-def digest_range(ids: int) -> int:
-    """Digests of so many ids are cut to this range, so about one unknown id in 1,000 shares one."""
-    return 1 << (ids.bit_length() + 10)
 
 
 def _frame(table: Table | None, kind: type[Table]) -> "pd.DataFrame":

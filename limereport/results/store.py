@@ -16,7 +16,7 @@ from limereport.results.packing import Packer, unpack
 from limereport.results.results import FORMAT_VERSION, TABLES, AnyResults, Results
 
 FILE_NAME, COLUMNS_FILE_NAME = "results.json", "results.columns"
-# Beyond this many lines of weights, nobody reads the text, and the columns are packed.
+# Beyond this many lines in a table, nobody reads the text, and the columns are packed.
 MOST_PLAIN_LINES = 250_000
 _READERS = 4
 
@@ -28,7 +28,8 @@ def to_json(results: Results) -> bytes:
 
 def stored_files(results: Results) -> dict[str, list[bytes]]:
     """The chunks of `results.json` and, for large results, of the file of their columns."""
-    packer = Packer() if len(results.weight_table.row) > MOST_PLAIN_LINES else None
+    longest = max(len(table.row) for name in TABLES if (table := getattr(results, name)))
+    packer = Packer() if longest > MOST_PLAIN_LINES else None
     text = list(_json_chunks(results, packer))
     return ({COLUMNS_FILE_NAME: packer.chunks} if packer else {}) | {FILE_NAME: text}
 

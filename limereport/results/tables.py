@@ -159,6 +159,16 @@ class RowTable(Table):
         return np.ones(len(self.row), bool) if self.sampled is None else self.sampled
 
 
+class PredictionTable(Table):
+    """A line for every row of a table, analysed or not, in the data's order."""
+
+    id: Strings | None = None
+    prediction: Safe[Numbers]
+    side: Safe[Annotated[Texts, _one_of("above", "below")] | None] = None
+    predicted: Safe[Strings | None] = None  # the model's choice, where it has over two classes
+    actual: Strings | None = None
+
+
 class WeightTable(Table):
     """A line for each row and feature with a weight, an effect or a SHAP value, by weight."""
 

@@ -1,7 +1,5 @@
 """Redaction is one step over stored results, and hides whatever is not declared safe."""
 
-import zlib
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +7,6 @@ from engine.engine_kit import analyze, normal_table
 
 from limereport.results.record import HIDDEN, Safe
 from limereport.results.redaction import redact
-from limereport.results.results import digest_range
 from limereport.results.store import to_json
 from limereport.results.summaries import Rate
 
@@ -77,12 +74,3 @@ def test_a_group_that_is_one_of_a_hidden_features_one_hot_columns_is_hidden_too(
     hidden = results.redacted(redact="faith")
     assert "group" in results.rows and "group" not in hidden.rows
     assert set(hidden.group_table.cohort) == {"cohort 1", "cohort 2"}
-
-
-def test_the_ids_that_were_not_analysed_cannot_be_recovered_by_counting():
-    ids = np.random.default_rng(0).choice(400_000, 40, replace=False)
-    results = analyze(lambda x: x["a"], normal_table(40).assign(account=ids), id="account")
-    stored, size = set(results.other_ids), digest_range(36)
-    matches = {n for n in range(400_000) if zlib.crc32(b"%d" % n) % size in stored}
-    assert set(np.delete(ids, results.rows["row"])) <= matches
-    assert 5 * 36 < len(matches) < 400_000 / 1000

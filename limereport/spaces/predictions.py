@@ -1,0 +1,37 @@
+"""The model's output and decision for every row of a table."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from limereport.arrays import Bools, Floats, Ints, blocks
+from limereport.encoding.media import PreparedMedia
+from limereport.encoding.prepared import CELLS_PER_CALL, Prepared
+from limereport.settings import Settings
+from limereport.spaces.rows import find_cutoff, fixed_output
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """What the model says of each row of the data. Arrays are (rows,)."""
+
+    output: Floats  # the explained output: that of --class, or else of the row's predicted class
+    predicted: Ints  # the model's choice of class
+    above: Bools | None  # whether the row is above the cut-off, if there is one
+
+
+def predict_every_row(prepared: Prepared, settings: Settings) -> Predictions | None:
+    """Score the whole table. Return None for texts and pictures, which are costly to score."""
+    if isinstance(prepared, PreparedMedia):
+        return None
+    fixed, cutoff = fixed_output(prepared.model, settings), find_cutoff(prepared.model, settings)
+    rows = np.arange(len(prepared.data))
+    # A block at a time, so that the model's own form of the whole table is never in memory.
+    size = CELLS_PER_CALL // len(prepared.features)
+    predicted = np.concatenate([prepared.decisions_of(block) for block in blocks(rows, size)])
+    outputs = prepared.outputs_of(rows)
+    return Predictions(
+        output=outputs[rows, predicted if fixed is None else fixed].astype(float),
+        predicted=predicted,
+        above=cutoff.above(outputs, lambda: predicted) if cutoff else None,
+    )
