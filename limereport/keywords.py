@@ -91,8 +91,12 @@ class AnalysisOptions(TypedDict, total=False):
     """The side of the cut-off that goes against the person."""
     reasons: int
     """The most tested reasons for a row."""
-    reference: Literal["all", "near-threshold"]
-    """Whom a row is compared with: the training rows, or those only just favoured."""
+    together: str | int | Sequence[str | int]
+    """Test these columns as one reason. One column alone stays out of any group. Repeatable."""
+    reference: Literal["all", "near-threshold", "best"]
+    """What a row is compared with: the training rows, those only just favoured, or each feature's most favourable value."""
+    scale: Literal["probability", "log-odds"]
+    """The scale of a classifier's weights, effects and SHAP values."""
     rows: int | Literal["all"]
     """Rows to analyse: a seeded sample when the data has more."""
     row: int | Sequence[int]
@@ -120,7 +124,7 @@ class AnalysisOptions(TypedDict, total=False):
     picks: int
     """Rows that the submodular pick may choose."""
     shap_rows: int | Literal["all"]
-    """Rows to compute SHAP for, which tested reasons need. 0 turns it off."""
+    """Rows to compute SHAP for. 0 turns it off."""
     quick: bool
     """Leave out the causes, the tested remedies and most findings."""
     seed: int

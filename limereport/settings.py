@@ -177,8 +177,18 @@ class Settings(Redaction, Thresholds, Reading):
         None, "The side of the cut-off that goes against the person."
     )
     reasons: int = option(4, "The most tested reasons for a row.", ge=1, le=20)
-    reference: Literal["all", "near-threshold"] = option(
-        "all", "Whom a row is compared with: the training rows, or those only just favoured."
+    together: Names = option(
+        (),
+        "Test these columns as one reason. One column alone stays out of any group. Repeatable.",
+        "A,B",
+    )
+    reference: Literal["all", "near-threshold", "best"] = option(
+        "all",
+        "What a row is compared with: the training rows, those only just favoured, or each "
+        "feature's most favourable value.",
+    )
+    scale: Literal["probability", "log-odds"] = option(
+        "probability", "The scale of a classifier's weights, effects and SHAP values."
     )
 
     rows: Annotated[int, Field(ge=0)] | Literal["all"] = option(
@@ -205,7 +215,7 @@ class Settings(Redaction, Thresholds, Reading):
     )
     picks: int = option(5, "Rows that the submodular pick may choose.", ge=1, le=50)
     shap_rows: Annotated[int, Field(ge=0)] | Literal["all"] = option(
-        "all", "Rows to compute SHAP for, which tested reasons need. 0 turns it off.", "N|all"
+        "all", "Rows to compute SHAP for. 0 turns it off.", "N|all"
     )
     quick: bool = option(False, "Leave out the causes, the tested remedies and most findings.")
     seed: int = option(0, "Seed of all sampling.", ge=0)
@@ -241,7 +251,7 @@ class Settings(Redaction, Thresholds, Reading):
             )
         if self.text is not None and self.image is not None:
             raise ValueError("--text and --image cannot be combined. Give one of them.")
-        for name in ("around_row", "discretize", "bins", "reference"):
+        for name in ("around_row", "discretize", "bins", "reference", "together"):
             value = getattr(self, name)
             if value != Settings.model_fields[name].default and (self.text or self.image):
                 words = " ".join(self.words_for(name, value))

@@ -70,6 +70,8 @@ class StoredSettings(Record):
     seed: int
     reasons: int = 4
     reference: str = "all"
+    together: tuple[str, ...] = ()
+    scale: str = "probability"
     min_jaccard: float
     min_sign_consistency: float
     min_fidelity: float
