@@ -21,7 +21,7 @@ _HEADINGS: dict[str, tuple[str, ...]] = {
         *settings.Reading.model_fields,
     ),
     "Reasons": ("reasons", "together", "reference", "scale"),
-    "What to analyse": ("rows", "quick", *settings.Files.model_fields),
+    "What to analyse": ("rows", "quick", *settings.Files.model_fields, "partial_log"),
     "Hiding values": (*settings.Redaction.model_fields,),
     "Documents": (*settings.Document.model_fields,),
     _OTHERS: (),

@@ -13,6 +13,8 @@ def warn_of_idle_settings(settings: Settings, execution: Execution, is_audit: bo
         # A text's or a picture's defaults are others, which `as_flags` knows.
         changed = [name for name in of_lime if flag(name) in settings.as_flags()]
         _warn(settings, changed, "with --explanations, which takes the place of our own LIME")
+    if not (is_audit and settings.adverse):
+        _warn(settings, ["partial_log"], "without --explanations and --adverse")
     if execution.scheduler:
         _warn(execution, ["jobs"], "with --scheduler")
     if settings.slopes and not is_audit:

@@ -97,6 +97,8 @@ class AnalysisOptions(TypedDict, total=False):
     """What a row is compared with: the training rows, those only just favoured, or each feature's most favourable value."""
     scale: Literal["probability", "log-odds"]
     """The scale of a classifier's weights, effects and SHAP values."""
+    partial_log: bool
+    """The --explanations log is a sample or one period, so absent rows do not count."""
     rows: int | Literal["all"]
     """Rows to analyse: a seeded sample when the data has more."""
     row: int | Sequence[int]

@@ -7,6 +7,10 @@ from collections.abc import Iterable, Sequence
 from numbers import Integral, Real
 from typing import Any
 
+# A spreadsheet runs a cell that starts like this, unless it is a plain number.
+_FORMULA = re.compile(r"(?![-+]?\d+\.?\d*(e[-+]?\d+)?\Z)\s*[=+\-@\t\r]")
+_WHOLE_NUMBER = re.compile(r"0*(\d+)(?:[.,]0+)?")
+
 
 def fold(text: str) -> str:
     """Strip a text of its case, padding, enclosing quotes and Unicode variation."""
@@ -41,6 +45,22 @@ def find_name(name: str, names: Sequence[str]) -> int | None:
         position for position, other in enumerate(names) if fold(other) in stored
     ]
     return found[0] if len(found) == 1 else None
+
+
+def loose_id(text: str) -> str:
+    """Strip an id or a code of what saving it may change: 007, 7 and 7.0 all give 7."""
+    folded = fold(text)
+    return number[1] if (number := _WHOLE_NUMBER.fullmatch(folded)) else folded
+
+
+def escape_formula(text: str) -> str:
+    """Put an apostrophe before a cell that a spreadsheet would run."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def unescape_formula(text: str) -> str:
+    """Remove the apostrophe that `escape_formula` adds."""
+    return text[1:] if text.startswith("'") and _FORMULA.match(text[1:]) else text
 
 
 def listed(values: Iterable[object], most: int = 6) -> str:

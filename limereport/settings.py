@@ -191,6 +191,10 @@ class Settings(Redaction, Thresholds, Reading):
         "probability", "The scale of a classifier's weights, effects and SHAP values."
     )
 
+    partial_log: bool = option(
+        False, "The --explanations log is a sample or one period, so absent rows do not count."
+    )
+
     rows: Annotated[int, Field(ge=0)] | Literal["all"] = option(
         1000, "Rows to analyse: a seeded sample when the data has more.", "N|all"
     )

@@ -8,13 +8,12 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from limereport.names import escape_formula
 from limereport.results.results import TABLES, Results
 from limereport.results.tables import Table
 
 # The file for each field that may hold a table: `row_table` is written to rows.csv.
 TABLE_FILES = {field: f"{field.removesuffix('_table')}s.csv" for field in TABLES}
-# A spreadsheet runs a cell that starts like this, unless it is a plain number.
-_FORMULA = re.compile(r"(?![-+]?\d+\.?\d*(e[-+]?\d+)?\Z)\s*[=+\-@\t\r]")
 _NEEDS_QUOTES = re.compile('[,"\r\n]')
 # These hold whole numbers, and are floats only because some lines have none.
 _WHOLE = ("pick_rank", "similar_row", "rank")
@@ -54,7 +53,7 @@ def _cells(name: str, column: Any) -> Iterable[str]:
 
 
 def _as_cell(text: str) -> str:
-    text = f"'{text}" if _FORMULA.match(text) else text
+    text = escape_formula(text)
     if not _NEEDS_QUOTES.search(text):
         return text
     return '"' + re.sub("\r\n?", "\n", text).replace('"', '""') + '"'

@@ -11,7 +11,7 @@ from limereport.encoding.media import PreparedMedia
 from limereport.encoding.prepared import Prepared
 from limereport.errors import LimeReportError
 from limereport.models.model import Model, usual_threshold
-from limereport.names import fold, listed
+from limereport.names import listed, loose_id
 from limereport.settings import Settings
 
 # Texts and pictures are costly to score, so the rarer side is sought among this many.
@@ -115,7 +115,7 @@ def rows_with_ids(ids: Texts | None, settings: Settings) -> tuple[int, ...]:
         assert ids is not None
         rows = np.flatnonzero(ids == wanted)
         if not len(rows):
-            rows = np.flatnonzero([fold(str(own)) == fold(wanted) for own in ids])
+            rows = np.flatnonzero([loose_id(text) == loose_id(wanted) for text in ids])
         named = "A --row-id" if settings.hides(settings.id) else f"--row-id {wanted!r}"
         if not len(rows):
             raise LimeReportError(f"{named} is not in the column {settings.id!r}. Check it.")
