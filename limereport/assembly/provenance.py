@@ -13,6 +13,7 @@ from typing import Any
 from limereport.analysis import Analysis
 from limereport.encoding.prepared import Prepared
 from limereport.errors import LimeReportError
+from limereport.models.scoring import ESTIMATOR_LIBRARIES
 from limereport.models.structure import fitted_parts, library_of, owner_of
 from limereport.results.subject import FeatureInfo, Provenance, Subject
 from limereport.sources import Source, identify
@@ -85,6 +86,15 @@ def _libraries_of(estimator: object) -> set[str]:
     return {module.partition(".")[0] for module in modules}
 
 
+def _is_self_contained(estimator: object) -> bool:
+    """Tell whether a model holds no user's class or function, which could load other files."""
+    return library_of(estimator) == "onnx" or all(
+        type(part).__module__.partition(".")[0] in ESTIMATOR_LIBRARIES
+        and getattr(part, "func", None) is None
+        for part in fitted_parts(estimator)
+    )
+
+
 def trace(analysis: Analysis, date: str) -> Provenance:
     versions = {"python": platform.python_version()} | {name: version(name) for name in _ALWAYS}
     used = _libraries_of(analysis.prepared.model.estimator)
@@ -94,6 +104,7 @@ def trace(analysis: Analysis, date: str) -> Provenance:
         command=analysis.command(),
         sha256={role: source.sha256 for role, source in analysis.sources.items() if source.sha256},
         in_memory=list(analysis.in_memory),
+        self_contained=_is_self_contained(analysis.prepared.model.estimator),
         versions=versions,
         parity=analysis.explainer.parity(analysis.runs),
     )

@@ -115,6 +115,8 @@ class Provenance(Record):
     command: str
     sha256: Safe[dict[str, str]]  # by role: model, data, or the option that named the file
     in_memory: Safe[list[str]] = Field(default=[])  # the roles that were objects, and not files
+    # Whether the model runs no code but its library's, so that saving it saves all of it.
+    self_contained: Safe[bool] = False
     versions: Safe[dict[str, str]]
     parity: Parity | None
     first_format: Safe[int] = 3  # lower where the results were migrated as they were opened

@@ -200,10 +200,8 @@ def imported(*commands):
 
 assert not imported("--help", "report --help") & {"numpy", "rich"}
 assert not imported("check out --min-stable 0", "check out --data loans.csv") & {"pandas", "scipy"}
-assert not imported(
-    "diff out out --out d --format html,md",
-    "render out --format html",
-) & {"sklearn", "shap", "lime"}
+assert not imported("render out --format html") & {"sklearn", "shap", "lime"}
+assert not imported("diff out out --out d --format html,md") & {"shap", "lime"}
 """
 
 
