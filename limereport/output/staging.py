@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryFile
+from uuid import uuid4
 
 from limereport.errors import LimeReportError
 
@@ -75,10 +75,13 @@ def apply_changes(changes: Mapping[Path, Content | None]) -> None:
 
 
 def check_writable(folder: Path) -> None:
-    """Refuse a folder that cannot be written to. Nothing is created."""
+    """Refuse a folder that cannot be written to. Nothing is left in it."""
     with explaining_failure(folder):
         nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
-        TemporaryFile(dir=nearest).close()
+        # On Windows, `tempfile` takes a denial for a name that is in use, and retries 2³¹ times.
+        probe = _working(nearest / uuid4().hex, "probe")
+        probe.touch(exist_ok=False)
+        probe.unlink(missing_ok=True)
 
 
 @contextmanager

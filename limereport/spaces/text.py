@@ -25,7 +25,8 @@ _SHOWN_CHARACTERS, _LONGEST_PIECE = 1200, 80
 _MOST_TEXTS, _MOST_CHARACTERS = 512, 128_000
 _CODE_POINTS = "utf-32-le", "surrogatepass"
 
-# lime's \w+, but a combining mark stays with its letter, and scripts without spaces are cut up.
+# A word is lime's \w+, with three changes. A combining mark stays with its letter, an apostrophe
+# inside a word ("didn't") stays in it, and scripts without spaces are cut up.
 _WORD = regex.compile(
     r"""(
         \p{Han} \p{M}*
@@ -33,7 +34,7 @@ _WORD = regex.compile(
       | \p{Katakana} [\p{Katakana}\p{M}ー]*
       | (?=\p{Line_Break=Complex_Context}) \X  # Thai, Lao, Khmer and Burmese
       | (?: [[\p{L}\p{N}_]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=Complex_Context}]]
-            \p{M}* )+
+            \p{M}* (?: ['’] (?=[\p{Latin}\p{Greek}\p{Cyrillic}\p{Hebrew}]) )? )+
     )""",
     regex.VERBOSE | regex.VERSION1,
 )

@@ -100,7 +100,7 @@ class Page(HTMLParser):
         self.elements.append((tag, dict(attributes)))
 
     def handle_data(self, data):
-        if self.cdata_elem is None:
+        if self.cdata_elem not in ("script", "style"):
             self.text += data
 
     @property

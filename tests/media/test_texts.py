@@ -92,6 +92,9 @@ def test_only_empty_texts_can_be_analysed(tmp_path):
         ("我喜欢iPhone。", "我 喜 欢 iPhone"),
         ("コーヒーがとても好き", "コーヒー がとても 好 き"),
         ("ดีมาก", "ดี ม า ก"),
+        ("I didn't, she wouldn’t've", "I didn't she wouldn’t've"),
+        ("'Great' dogs' toys, 5'10, 1990's м'яч", "Great dogs toys 5 10 1990's м'яч"),
+        ("said'好'", "said 好"),
         ("बहुत अच्छा", "बहुत अच्छा"),
         ("cafe\u0301 ❤\ufe0f 좋아요", "cafe\u0301 좋아요"),
     ],
@@ -102,8 +105,20 @@ def test_scripts_are_split_sensibly(text, words):
     assert passage.text == text
 
 
+@pytest.mark.parametrize("engine", ["batched", "lime"])
+def test_a_contraction_is_weighed_as_one_word(engine):
+    def liking(texts):
+        return [0.1 if "didn't" in text or "won’t" in text else 0.9 for text in texts]
+
+    texts = ["it didn't work", "I won’t return", "fine"]
+    weights = analyze_texts(liking, texts, engine=engine, runs=3, samples=200).weights
+    first = weights.groupby("row").first()[:2]
+    assert list(first["feature"]) == ["didn't", "won’t"]
+    assert first["mean"].to_numpy() == pytest.approx(-0.8, abs=1e-3)
+
+
 def test_words_are_removed_as_lime_removes_them():
-    text = " It's good, GOOD & good_ish:\n3½ naïve good! "
+    text = " It is 'good', GOOD & good_ish:\n3½ naïve good! "
     ours, theirs = Passage.of(text), IndexedString(text)
     assert list(ours.names) == sorted(theirs.inverse_vocab)
     for kept in np.random.default_rng(0).random((30, len(ours.names))) < 0.5:
