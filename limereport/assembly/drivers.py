@@ -4,13 +4,18 @@ import numpy as np
 
 from limereport.analysis import Analysis
 from limereport.arrays import Bools, Floats, ratio
+from limereport.results.curves import publishable
+from limereport.results.record import FEWEST_ROWS_SHOWN
 from limereport.results.summaries import CurvePoint, Driver, Drivers
 
-_WITH_CURVES, _MOST_WORDS = 12, 200
+# The leading features of a table that get a curve: a few more than any document ranks.
+_WITH_CURVES = 12
+# The words of a text model that are ranked. Its whole vocabulary would swell the results.
+_MOST_WORDS = 200
 
 
 def rank_drivers(analysis: Analysis) -> Drivers | None:
-    """Pictures have no ranking, since their regions differ from row to row."""
+    """Rank the features by mean |effect|. Pictures get None, since no two share their regions."""
     space, importance = analysis.space, analysis.importance
     if not space.components.comparable:
         return None
@@ -36,6 +41,7 @@ def rank_drivers(analysis: Analysis) -> Drivers | None:
 
 
 def _curve(analysis: Analysis, rows: Bools, slot: int) -> list[CurvePoint]:
+    """Return a feature's effect on `rows` at each value of its grid, with rare values pooled."""
     space, grid = analysis.table, analysis.table.grid
     points, feature = np.flatnonzero(grid.slot == slot), space.population.features[slot]
     # The effect that the feature would have, if a row had the point's value.
@@ -44,7 +50,9 @@ def _curve(analysis: Analysis, rows: Bools, slot: int) -> list[CurvePoint]:
     )
     low, high = np.percentile(effects, [10, 90], axis=0)
     lime = _lime_along(analysis, rows, slot)[points]
-    return [
+    reference_rows = len(space.reference.values)
+    is_common = grid.exact & (np.round(grid.share * reference_rows) >= FEWEST_ROWS_SHOWN)
+    curve = [
         CurvePoint(
             label=feature.show(grid.value[point]),
             value=grid.value[point] if grid.ordered[point] else None,
@@ -53,13 +61,15 @@ def _curve(analysis: Analysis, rows: Bools, slot: int) -> list[CurvePoint]:
             low=low[at],
             high=high[at],
             lime=None if np.isnan(lime[at]) else lime[at],
+            kind="common" if is_common[point] else "raw",
         )
         for at, point in enumerate(points)
     ]
+    return publishable(curve, reference_rows)
 
 
 def _lime_along(analysis: Analysis, rows: Bools, slot: int) -> Floats:
-    """(points,): the mean contribution of the rows in each point's bin, or the slope's line."""
+    """Return LIME's contribution at each grid point: its bin's mean, or the mean slope's line."""
     space, grid = analysis.table, analysis.table.grid
     if not analysis.explainer.sized:
         return np.full(len(grid.slot), np.nan)

@@ -13,10 +13,12 @@ from limereport.checks.pick import (
 from limereport.checks.stability import share_explained_by_rule
 from limereport.results.summaries import Component, Pick, PickedRow
 
+# The report names three rules that no pick covers. More are stored, as some are too rare to name.
 _LISTED_COMPONENTS = 8
 
 
 def rule_share(analysis: Analysis) -> float | None:
+    """Return the share of the variation in weights that is explained by their rules alone."""
     if analysis.audit or not analysis.explainer.components.comparable:
         return None
     rows = analysis.choice.sampled
@@ -26,6 +28,7 @@ def rule_share(analysis: Analysis) -> float | None:
 
 
 def summarise_pick(analysis: Analysis, shown: ShownRows) -> Pick | None:
+    """Describe what each picked row covers, beside the paper's pick and random picks."""
     coverage, picked = shown.coverage, shown.picked
     if not len(picked):
         return None

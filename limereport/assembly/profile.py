@@ -5,6 +5,7 @@ import numpy as np
 from limereport.arrays import Floats
 from limereport.encoding.prepared import Feature, Prepared
 from limereport.results.profile import RAREST_LEVEL, Distribution, Profile
+from limereport.results.record import FEWEST_ROWS_SHOWN, HIDDEN
 from limereport.spaces.predictions import Predictions
 
 # A number with so few values may be read as a category in another file.
@@ -29,14 +30,18 @@ def profile_data(prepared: Prepared, predictions: Predictions) -> Profile:
 
 def _describe(feature: Feature, column: Floats) -> Distribution:
     distinct, counts = np.unique(column, return_counts=True)
-    commonest = np.flatnonzero(counts >= RAREST_LEVEL * len(column))
+    commonest = np.flatnonzero(counts >= max(RAREST_LEVEL * len(column), FEWEST_ROWS_SHOWN))
     levels, finite = {}, np.isfinite(distinct)
     if feature.kind == "category" or finite.sum() <= _FEW_VALUES:
         levels = {feature.show(distinct[at]): counts[at] / len(column) for at in commonest}
     if feature.kind == "category" or not finite.any():
-        return Distribution(typical=feature.show(distinct[counts.argmax()]), levels=levels)
+        typical = feature.show(distinct[counts.argmax()])
+        return Distribution(typical=typical if typical in levels else HIDDEN, levels=levels)
     reached = np.cumsum(counts[finite])
-    percentiles = distinct[finite][np.searchsorted(reached, _MIDDLES * reached[-1])]
+    # The outer percentiles of a small table would be the values of its most extreme rows.
+    margin = min(FEWEST_ROWS_SHOWN - 0.5, reached[-1] / 2)
+    ranks = np.clip(_MIDDLES * reached[-1], margin, reached[-1] - margin)
+    percentiles = distinct[finite][np.searchsorted(reached, ranks)]
     return Distribution(
         typical=feature.show(distinct[finite][np.searchsorted(reached, reached[-1] / 2)]),
         percentiles=(percentiles * feature.seconds_per_unit).tolist(),

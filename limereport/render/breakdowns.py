@@ -7,13 +7,21 @@ import numpy as np
 
 from limereport.arrays import known_median
 from limereport.render.cards import Values, records
+from limereport.results.record import FEWEST_ROWS_SHOWN
 from limereport.results.results import Results
+from limereport.results.summaries import Component
 from limereport.results.tables import DISPUTED, KERNEL_CHANGE
 
 
 def median_of(results: Results, column: str) -> float | None:
     values = getattr(results.row_table, column)
     return None if values is None else known_median(values[results.row_table.in_sample])
+
+
+def common_uncovered(results: Results) -> list[Component]:
+    """Return the rules that no pick covers, less those so rare that they describe a few people."""
+    rules, uncovered = results.weight_table.rule, results.pick.uncovered if results.pick else []
+    return [item for item in uncovered if (rules == item.label).sum() >= FEWEST_ROWS_SHOWN]
 
 
 def worst_disagreements(results: Results) -> list[Values]:

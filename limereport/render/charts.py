@@ -13,13 +13,16 @@ from limereport.render.text import Amounts, abridged, clip
 from limereport.results.results import Results
 from limereport.results.summaries import Diagnosis, Pick
 
+# Bars of a histogram: each stays about 6 points wide in a chart a third of a page wide.
 _BINS = 20
-_HALF_PAGE = 236
+_HALF_PAGE = 236  # in points
 _SHARES = {0: "0", 0.25: "25%", 0.5: "50%", 0.75: "75%", 1: "100%"}
+# More names than this do not fit under a chart, so only the two ends are then named.
 _MOST_NAMED_LEVELS = 6
 
 
 def check_histograms(results: Results, words: Words) -> list[Plot]:
+    """Draw how the sampled rows score on each check that was made."""
     rows, limits = results.row_table, results.settings
     checks = {
         "stable": (rows.jaccard, limits.min_jaccard, 1),
@@ -44,7 +47,7 @@ def _check_histogram(words: Words, name: str, values: Floats, limit: float, end:
     passes = (np.arange(_BINS) < below) == low_passes
     description = words.say("histogram", name, float(np.median(values)), limit)
     plot = Plot(name, words.titles[name], description, (0, end), (0, 1))
-    _bars(plot, values, edges, ["blue" if own else "orange" for own in passes])
+    _bars(plot, values, edges, ["blue" if passed else "orange" for passed in passes])
 
     plot.lines([[(limit, 0), (limit, 1.18 * plot.y_range[1])]], "ink", 0.7)
     x, _ = plot.at(limit, 0)
@@ -61,6 +64,7 @@ def _check_histogram(words: Words, name: str, values: Floats, limit: float, end:
 
 
 def _bars(plot: Plot, values: Floats, edges: Floats, colours: list[str]) -> None:
+    """Draw a histogram and its axis of counts. Values beyond the edges join the end bars."""
     counts, _ = np.histogram(np.clip(values, edges[0], edges[-1]), edges)
     ticks = round_ticks(0, max(3, counts.max()), 3)
     plot.y_range = 0, ticks[-1]
@@ -68,8 +72,8 @@ def _bars(plot: Plot, values: Floats, edges: Floats, colours: list[str]) -> None
     gap = 0.06 * np.diff(edges)
     bars = list(zip(edges[:-1] + gap, edges[1:] - gap, counts, colours, strict=True))
     for colour in dict.fromkeys(colours):
-        own = [(left, right, top) for left, right, top, its in bars if top and its == colour]
-        plot.areas((_box(left, right, 0, top) for left, right, top in own), colour)
+        boxes = [_box(left, right, 0, n) for left, right, n, fill in bars if n and fill == colour]
+        plot.areas(boxes, colour)
 
 
 def _box(left: float, right: float, low: float, high: float) -> list[Point]:
@@ -77,6 +81,8 @@ def _box(left: float, right: float, low: float, high: float) -> list[Point]:
 
 
 def coverage_curve(pick: Pick, words: Words) -> Plot:
+    """Draw the importance that the picks cover as each is added, beside random picks."""
+
     def curve(name: str) -> list[Point]:
         return list(enumerate([0.0] + [getattr(row, name) for row in pick.rows]))
 
@@ -100,6 +106,7 @@ def coverage_curve(pick: Pick, words: Words) -> Plot:
 
 
 def difference_histogram(results: Results, words: Words) -> Plot:
+    """Draw the rows by the share of attribution that LIME and SHAP place differently."""
     rows = results.row_table
     assert rows.shap_difference is not None
     values = rows.shap_difference[rows.shap_sampled]
@@ -111,6 +118,7 @@ def difference_histogram(results: Results, words: Words) -> Plot:
 
 
 def kernel_trade_off(diagnosis: Diagnosis, words: Words) -> Plot | None:
+    """Draw stability and fidelity against the kernel's width, if several were tried."""
     trials = sorted(
         (r.kernel_width, r.jaccard, r.fidelity, r.heldout_fidelity)
         for r in diagnosis.remedies
@@ -138,7 +146,10 @@ def kernel_trade_off(diagnosis: Diagnosis, words: Words) -> Plot | None:
 
 
 def effect_curve(feature: RankedFeature, amount: Amounts, words: Words) -> Plot:
-    """Numbers are spaced by how many rows have them, so that an outlier cannot squeeze the rest."""
+    """Draw a feature's effect across its values.
+
+    Numbers are spaced by how many rows have them, so that an outlier cannot squeeze the rest.
+    """
     numbers, levels = feature.numbers, feature.levels
     points = numbers + levels
     heights = [0, *(y for point in points for y in (point.low, point.high, point.mean))]
@@ -157,7 +168,7 @@ def effect_curve(feature: RankedFeature, amount: Amounts, words: Words) -> Plot:
         {tick: amount.tick(tick) for tick in round_ticks(*span, 6) if span[0] <= tick <= span[1]}
     )
 
-    # A gap in a column of numbers is a level of its own, at the right.
+    # In a column of numbers, missing values are a level at the right.
     start = 0 if not numbers else 0.7 if levels else 1
     step = (1 - start) / max(1, len(levels))
     level_places = [start + step * (index + 0.5) for index in range(len(levels))]
@@ -194,18 +205,18 @@ def effect_curve(feature: RankedFeature, amount: Amounts, words: Words) -> Plot:
 
 
 def _fitting(ticks: dict[float, str], plot: Plot, room: float) -> dict[float, str]:
-    """Those labels that find room, the first ones first."""
+    """Return the labels that fit without overlapping, cut to `room`. Earlier ones win."""
     kept: dict[float, str] = {}
     spans: list[Point] = []
     for place, whole in ticks.items():
         shorter = (clip(whole, length) for length in range(max(len(whole), 3), 2, -1))
         # A number is never shortened, since it would then be another number.
         is_name = not any(map(str.isdigit, whole[:3]))
-        text = next((own for own in shorter if text_width(own) <= room), "…") if is_name else whole
+        text = next((cut for cut in shorter if text_width(cut) <= room), "…") if is_name else whole
         half = text_width(text) / 2 + 1
         centre = min(max(plot.at(place, 0)[0], half), plot.width - half)
         if half < plot.width / 2 and all(
-            abs(centre - other) >= half + its_half for other, its_half in spans
+            abs(centre - other) >= half + other_half for other, other_half in spans
         ):
             kept[place] = text
             spans.append((centre, half))

@@ -7,17 +7,24 @@ from typing import Literal
 import numpy as np
 
 from limereport.render.labels import Labels
+from limereport.results.curves import OTHER_VALUES, publishable
 from limereport.results.results import Results
 from limereport.results.summaries import CurvePoint, Driver
 
+# The ranking's lines and two rows of three charts fill one printed page.
 MOST_RANKED, MOST_CHARTED = 9, 6
 # A curve rises or falls when this share of its movement goes one way. It mostly does when it
 # correlates this well with the rank of the value.
 _ONE_WAY = 0.8
+# Effects within this share of a curve's range look level on its chart.
+_LEVEL_WITH_PEAK = 0.05
+_TAIL_SIGNS = {"below": "<\xa0", "above": ">\xa0"}
 
 
 @dataclass(frozen=True)
 class RankedFeature:
+    """A line of the ranking, with what its chart and its sentences need."""
+
     rank: int
     driver: Driver
     labels: Labels
@@ -31,12 +38,12 @@ class RankedFeature:
 
     @property
     def numbers(self) -> list[CurvePoint]:
-        points = [point for point in self.driver.curve if point.value is not None]
-        return sorted(points, key=lambda point: point.value or 0)
+        """The points that are numbers or dates, in rising order."""
+        return [point for point in self.driver.curve if point.value is not None]
 
     @property
     def levels(self) -> list[CurvePoint]:
-        """The lowest effect first."""
+        """The points that are categories or missing values, the lowest effect first."""
         points = [point for point in self.driver.curve if point.value is None]
         return sorted(points, key=lambda point: point.mean)
 
@@ -47,7 +54,7 @@ class RankedFeature:
     @property
     def summit(self) -> CurvePoint:
         """The commonest of the values whose effects a chart shows as the highest."""
-        near = self.peak.mean - 0.05 * (self.peak.mean - self.trough.mean)
+        near = self.peak.mean - _LEVEL_WITH_PEAK * (self.peak.mean - self.trough.mean)
         return max((p for p in self.driver.curve if p.mean >= near), key=lambda point: point.share)
 
     @property
@@ -56,10 +63,11 @@ class RankedFeature:
 
     @property
     def shape(self) -> Literal["rises", "falls", "mostly_rises", "mostly_falls", "peaks"] | None:
+        """How the output moves as the value rises, or None where there is no curve."""
         if len(self.driver.curve) < 2:
             return None
         steps = np.diff([point.mean for point in self.numbers])
-        # A gap may matter more than any number does.
+        # A missing value may matter more than any number does.
         if np.abs(steps).sum() > (self.peak.mean - self.trough.mean) / 2:
             rising = steps.clip(0).sum() / np.abs(steps).sum()
             if max(rising, 1 - rising) >= _ONE_WAY:
@@ -72,15 +80,21 @@ class RankedFeature:
         return "peaks"
 
     def quoted(self, point: CurvePoint) -> str:
+        """Spell a point's value for a sentence."""
+        if point.kind == "other":
+            return OTHER_VALUES.strip("()")
         return self.labels.quoted_value(self.driver.feature, _briefly(point))
 
     def value_of(self, point: CurvePoint) -> str:
-        return self.labels.value(self.driver.feature, _briefly(point))
+        """Spell a point's value for an axis."""
+        value = self.labels.value(self.driver.feature, _briefly(point))
+        return _TAIL_SIGNS.get(point.kind, "") + value
 
 
 def _briefly(point: CurvePoint) -> str:
-    """A point of a curve stands for the values around it, so a few digits do."""
-    is_long = point.value is not None and re.fullmatch(r"-?\d+\.\d{4,}", point.label)
+    """Shorten a common value that has many decimals."""
+    is_number = point.kind == "common" and point.value is not None
+    is_long = is_number and re.fullmatch(r"-?\d+\.\d{4,}", point.label)
     if not is_long:
         return point.label
     value = float(point.label)
@@ -88,6 +102,7 @@ def _briefly(point: CurvePoint) -> str:
 
 
 def ranked_features(results: Results, labels: Labels) -> list[RankedFeature]:
+    """Return the leading features that have any effect, the most important first."""
     rows, weights = results.row_table, results.weight_table
     counted = np.isin(weights.row, rows.row[rows.in_sample])
     quotable, compared = weights.status != "none", weights.agreement != ""
@@ -97,12 +112,14 @@ def ranked_features(results: Results, labels: Labels) -> list[RankedFeature]:
         return float(values.mean()) if len(values) else None
 
     ranking = []
-    for rank, driver in enumerate((own for own in drivers if own.importance > 0), 1):
-        own = counted & (weights.feature == driver.feature)
-        effects = np.zeros(1) if weights.effect is None else weights.effect[own]
+    for rank, driver in enumerate((driver for driver in drivers if driver.importance > 0), 1):
+        lines = counted & (weights.feature == driver.feature)
+        effects = np.zeros(1) if weights.effect is None else weights.effect[lines]
         shares = (
-            mean(quotable[own & weights.main]),
-            mean(weights.agreement[own & compared] == "agrees"),
+            mean(quotable[lines & weights.main]),
+            mean(weights.agreement[lines & compared] == "agrees"),
         )
-        ranking.append(RankedFeature(rank, driver, labels, mean(effects) or 0, *shares))
+        curve = publishable(driver.curve, results.subject.reference_rows or 0)
+        shown = driver.model_copy(update={"curve": curve})
+        ranking.append(RankedFeature(rank, shown, labels, mean(effects) or 0, *shares))
     return ranking

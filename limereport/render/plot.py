@@ -27,12 +27,15 @@ COLOURS = {
 }
 # All lengths are in points.
 FONT_SIZE = 7
-_RIGHT = 9
+_RIGHT = 9  # the margin, which holds half of the last label of the x axis
+# Every marker is a regular polygon. At this size, twelve corners look round.
 _CORNERS = {"dot": 12, "diamond": 4, "triangle": 3}
 
 
 @dataclass(frozen=True)
 class Shape:
+    """Lines or filled areas of one colour, in points from the top left corner."""
+
     outlines: list[list[Point]]
     colour: str
     stroke: float = 0  # its width; a shape without one is filled
@@ -47,6 +50,8 @@ class Shape:
 
 @dataclass(frozen=True)
 class Caption:
+    """A text at a place on a chart."""
+
     x: float
     y: float  # of the baseline
     text: str
@@ -55,7 +60,7 @@ class Caption:
 
 @dataclass
 class Plot:
-    """Takes values within `x_range` and `y_range`, and keeps points from the top left corner."""
+    """A chart being drawn. Its methods take data values within `x_range` and `y_range`."""
 
     name: str
     title: str
@@ -75,6 +80,7 @@ class Plot:
         return self.width - self.left - _RIGHT
 
     def at(self, x: float, y: float) -> Point:
+        """Convert data values to points from the top left corner."""
         (x0, x1), (y0, y1) = self.x_range, self.y_range
         across, up = (x - x0) / (x1 - x0), (y - y0) / (y1 - y0)
         inner = self.inner_width, self.height - self.bottom - self.top
@@ -98,7 +104,7 @@ class Plot:
         self.captions.append(Caption(round(x, 1), round(y, 1), printable(text), anchor))
 
     def y_axis(self, ticks: Mapping[float, str]) -> None:
-        """Call it first, so that its rules lie behind the data."""
+        """Draw the y axis. Call this first, so that its grid lines lie behind the data."""
         self.left = 4 + max(16, *map(text_width, ticks.values()))
         self.lines(([(x, y) for x in self.x_range] for y in ticks), "rule", 0.5)
         for value, text in ticks.items():
@@ -106,7 +112,7 @@ class Plot:
             self.write(x - 3, y + 2.4, text, "end")
 
     def x_axis(self, ticks: Mapping[float, str], label: str = "", lines: int = 1) -> None:
-        """Crowded labels take turns on several `lines`, with longer marks to the lower ones."""
+        """Draw the x axis. Crowded labels can take turns on several `lines`."""
         (left, y), (right, _) = (self.at(end, self.y_range[0]) for end in self.x_range)
         places = [self.at(value, self.y_range[0])[0] for value in ticks]
         drops = [(FONT_SIZE + 1) * (turn % lines) for turn in range(len(places))]
@@ -119,7 +125,7 @@ class Plot:
             self.write((left + right) / 2, y + 21, label)
 
     def legend(self, entries: Iterable[tuple[str, str, str]]) -> None:
-        """Each entry is a text, a colour, and a kind of marker or "dashed"."""
+        """Draw a legend. Each entry is a text, a colour, and a kind of marker or "dashed"."""
         x = self.left
         for text, colour, kind in entries:
             if kind in _CORNERS:
@@ -146,10 +152,10 @@ class Plot:
                 style: Any = {"color": COLOURS[shape.colour], "lw": shape.stroke, "zorder": layer}
                 for outline in shape.outlines:
                     draw(*zip(*outline, strict=True), ls="--" if shape.dashed else "-", **style)
-            for own in self.captions:
-                side = {"start": "left", "middle": "center", "end": "right"}[own.anchor]
+            for caption in self.captions:
+                side = {"start": "left", "middle": "center", "end": "right"}[caption.anchor]
                 font = {"size": FONT_SIZE - 0.5, "color": COLOURS["muted"], "parse_math": False}
-                axes.text(own.x, own.y, own.text, font, ha=side)
+                axes.text(caption.x, caption.y, caption.text, font, ha=side)
             buffer = io.BytesIO()
             figure.savefig(buffer, format="png", dpi=140, metadata={"Software": "limereport"})
         return buffer.getvalue()
@@ -160,7 +166,7 @@ def text_width(text: str) -> float:
 
 
 def round_ticks(low: float, high: float, most: int = 4) -> list[float]:
-    """Multiples of 1, 2 or 5 times a power of ten that enclose the range in `most` steps."""
+    """Return ticks that enclose the range in at most `most` steps of 1, 2 or 5 × 10ⁿ."""
     span = (high - low) or 1
     power = 10.0 ** math.floor(math.log10(span / most))
     for step in (power * factor for factor in (1, 2, 5, 10, 20)):

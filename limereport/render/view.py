@@ -19,7 +19,7 @@ from limereport.render.plot import Plot
 from limereport.render.summary import Summary
 from limereport.render.text import Amounts, shares
 from limereport.results.results import Results
-from limereport.results.summaries import Band, Finding, Remedy
+from limereport.results.summaries import Band, Component, Finding, Remedy
 from limereport.results.tables import AGREEMENTS, VERDICTS
 from limereport.settings import Document, Settings
 
@@ -229,6 +229,10 @@ class View:
         turns = sorted((turn, new) for pick in picks for turn, new in enumerate(pick.adds))
         shown = {new for _, new in turns[:_GRID_LINES]}
         return [new for pick in picks for new in pick.adds if new in shown]
+
+    @property
+    def uncovered(self) -> list[Component]:
+        return breakdowns.common_uncovered(self.results)
 
     @cached_property
     def ranking(self) -> list[RankedFeature]:

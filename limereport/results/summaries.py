@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from limereport.results.record import Record, Safe
+from limereport.results.record import FEWEST_ROWS_SHOWN, Record, Safe
 from limereport.results.tables import DISPUTED
 from limereport.settings import Settings
 
@@ -96,6 +96,9 @@ class CurvePoint(Record):
     low: Safe[float]  # the 10th percentile over the rows
     high: Safe[float]  # the 90th
     lime: Safe[float | None]  # LIME's mean contribution for this value; None if it has none
+    # What it stands for: one value that many rows have, the values around its label, those below
+    # or above its label, or the rare levels. A raw point must go through `curves.publishable`.
+    kind: Safe[Literal["common", "rounded", "below", "above", "other", "raw"]] = "raw"
 
 
 class Driver(Record):
@@ -186,6 +189,12 @@ class Fact(Record):
     columns: Safe[list[str]] = Field(default_factory=list)
     values: list[str] = Field(default_factory=list)  # cells of the first column
     figures: Safe[dict[str, float]] = Field(default_factory=dict)  # never a cell
+
+    @property
+    def common_values(self) -> list[str]:
+        """Its `values`, if they are one cell that enough rows share for a document to quote it."""
+        is_common = len(self.values) == 1 and self.figures.get("rows", 0) >= FEWEST_ROWS_SHOWN
+        return self.values if is_common else []
 
 
 class Finding(Record):

@@ -7,6 +7,7 @@ from scipy.special import ndtr, ndtri
 
 from limereport.arrays import Floats, Ints, Texts, count_below
 from limereport.encoding.prepared import Feature
+from limereport.results.record import FEWEST_ROWS_SHOWN
 
 # Each has a bin of its own, after the finite ones.
 SPECIAL_VALUES = (np.nan, -np.inf, np.inf)
@@ -120,7 +121,10 @@ def _quantile_edges(values: Floats, percentiles: tuple[int, ...], dominant: floa
         return np.unique(np.percentile(values, percentiles))
     rest = values[values != dominant]
     quantiles = np.percentile(rest, percentiles, method="lower") if len(rest) else rest
-    return np.unique([np.nextafter(dominant, -np.inf), dominant, *quantiles])
+    # Rules print their edges, so an edge among the few most extreme rows would show one of them.
+    beyond = [(rest >= edge if edge > dominant else rest <= edge).sum() for edge in quantiles]
+    edges = quantiles[np.array(beyond) >= FEWEST_ROWS_SHOWN]
+    return np.unique([np.nextafter(dominant, -np.inf), dominant, *edges])
 
 
 def _entropy_edges(values: Floats, labels: Texts) -> Floats:

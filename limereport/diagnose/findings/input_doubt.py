@@ -25,6 +25,7 @@ def _look(analysis: Analysis) -> Observation:
         )
         for doubt in doubts
     ]
+    facts = [fact.model_copy(update={"values": fact.common_values}) for fact in facts]
     return Observation(facts, dict.fromkeys(name for doubt in doubts for name in doubt.columns))
 
 
