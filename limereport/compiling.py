@@ -3,56 +3,51 @@
 Those loops use unsigned indices, which spares numba's test for a negative one.
 """
 
+import pickle
 from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import numba
-from llvmlite import ir
-from numba.core.cgutils import unpack_tuple
-from numba.extending import intrinsic
+from numba import uint64
+
+# For functions that only compiled code calls. They are kept in the cache with their callers.
+compiled_helper: Any = numba.njit
+
+
+def can_compile() -> bool:
+    """Tell whether numba is on. With NUMBA_DISABLE_JIT, the loops would be too slow to use."""
+    return not numba.config.DISABLE_JIT  # type: ignore[attr-defined]
 
 
 def compiled(function: Callable[..., Any]) -> Any:
-    """It runs beside other threads, and is compiled only once wherever the result can be kept."""
+    """Compile a function to run beside other threads, and keep the result on disk if possible."""
     try:
-        return numba.njit(function, nogil=True, cache=True)
+        dispatcher: Any = numba.njit(function, nogil=True, cache=True)
     except RuntimeError:  # numba found no folder that it may write to
         return numba.njit(function, nogil=True)
 
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        try:
+            return dispatcher(*arguments)
+        except (EOFError, pickle.UnpicklingError):  # A file in the cache is empty or cut short.
+            dispatcher.recompile()
+            return dispatcher(*arguments)
 
-def _count_ones(typing: Any, word: Any) -> Any:
-    return word(word), lambda context, builder, signature, given: builder.ctpop(*given)
-
-
-def _lowest_one(typing: Any, word: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        return builder.cttz(*given, context.get_constant(numba.boolean, False))
-
-    return word(word), generate
-
-
-# Single instructions, for compiled code. The lowest one of 0 is the width of the word.
-count_ones, lowest_one = intrinsic(_count_ones), intrinsic(_lowest_one)
+    return call
 
 
-def on_lines(words: int, operation: Callable[..., Any]) -> Any:
-    """For compiled code: `f(memory, (result, *operands))`, on so many words at those places.
+@compiled_helper
+def count_ones(word: Any) -> Any:
+    """Count the set bits of a 64-bit word. The compiler turns this idiom into one instruction."""
+    word -= word >> uint64(1) & uint64(0x5555555555555555)
+    word = (word & uint64(0x3333333333333333)) + (word >> uint64(2) & uint64(0x3333333333333333))
+    word = (word + (word >> uint64(4))) & uint64(0x0F0F0F0F0F0F0F0F)
+    return word * uint64(0x0101010101010101) >> uint64(56)
 
-    `operation` takes LLVM's builder and the operands. numba would go through so short a loop one
-    word at a time, while this uses the widest registers that the processor has.
-    """
 
-    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        memory = context.make_array(signature.args[0])(context, builder, given[0]).data
-        line = ir.VectorType(ir.IntType(64), words)
-        result, *operands = (
-            builder.bitcast(
-                builder.gep(memory, [builder.zext(at, line.element)]), line.as_pointer()
-            )
-            for at in unpack_tuple(builder, given[1])
-        )
-        loaded = [builder.load(operand, align=8) for operand in operands]
-        builder.store(operation(builder, *loaded), result, align=8)
-        return context.get_dummy_value()
-
-    return intrinsic(lambda typing, memory, places: (numba.void(memory, places), generate))
+@compiled_helper
+def lowest_one(word: Any) -> Any:
+    """Return the position of the lowest set bit of a 64-bit word, or 64 if it has none."""
+    return count_ones(~word & (word - uint64(1)))

@@ -11,7 +11,7 @@ import numpy as np
 from numba import uint8, uint64
 
 from limereport.arrays import Floats, Ints
-from limereport.compiling import compiled, count_ones
+from limereport.compiling import compiled, compiled_helper, count_ones
 from limereport.explain.scatter import MANY_SLOTS
 
 # Weights are whole numbers up to this, so that their sums are exact in any order.
@@ -86,7 +86,7 @@ def _count_rows(
                 for sample in range(samples):
                     kept[plane, sample] |= bit if codes[slot, sample] == code else uint8(0)
             for sample in range(samples):
-                broken[sample] -= count_ones(kept[plane, sample])
+                broken[sample] -= count_ones(uint64(kept[plane, sample]))
 
         # Samples at the same distance get places side by side, from the start of a word.
         for distance in range(len(next_place)):
@@ -152,7 +152,7 @@ def _count_rows(
                     other += uint64(1)
 
 
-@compiled
+@compiled_helper
 def _shared(bits: Any, slot: int, start: int, word_weight: Any, words: int) -> Any:
     """The weight of the samples that keep a rule and another, for four others from `start`."""
     a = b = c = d = uint64(0)

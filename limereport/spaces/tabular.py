@@ -10,12 +10,13 @@ import numpy as np
 
 from limereport.arrays import Bools, Floats, Ints, blocks, ratio, take
 from limereport.encoding.prepared import CELLS_PER_CALL, Feature, Prepared
+from limereport.models.replica.blueprint import NoReplica
 from limereport.settings import Settings
 from limereport.spaces.base import Components, Design, Space, StockRun, Walks
 from limereport.spaces.bins import rule_labels
 from limereport.spaces.population import Population, differs, fit_population
 from limereport.spaces.reference import Reference, build_reference
-from limereport.spaces.replica import Replica, recognise, replicate
+from limereport.spaces.replica import Replacing, Replica, replicate
 from limereport.spaces.rows import Rows, describe_rows
 from limereport.spaces.scorer import Scorer
 from limereport.spaces.stock_table import run_stock_lime
@@ -41,6 +42,8 @@ class Background:
     reference: Reference
     sample_outputs: Floats  # of `population.sample`
     replica: Resident[Replica] | None  # gives the model's outputs more quickly than it does
+    why_no_replica: NoReplica | None
+    replacing: Resident[Replacing] | None  # the replica's changes at the points of the grid
     reference_codes: Any  # the reference rows, as the replica takes them
     orders: int
     is_large: bool  # whether LIME's compiled loops repay the time that numba takes to load
@@ -119,8 +122,8 @@ class TabularSpace(Space):
 
     def curves(self, rows: Ints) -> Floats:
         grid, values, output = self.grid, self.values[rows], self.rows.explained[rows]
-        if replica := self.background.replica:
-            return replica.value.curves(values, grid.slot, grid.value, output)
+        if replacing := self.background.replacing:
+            return replacing.value(values, output)
         changes = np.zeros((len(rows), len(grid.slot)))
         row, point = np.nonzero(differs(values[:, grid.slot], grid.value))
         for call in blocks(np.arange(len(row)), CELLS_PER_CALL // self.slots):
@@ -233,23 +236,45 @@ def tabular_space(
     train_outputs = prepared.outputs_of(population.train_rows, train=True)
     rows = describe_rows(prepared, settings, numbers, train_outputs)
     reference = build_reference(prepared, population, settings)
-    recognised, replica = recognise(prepared), None
-    # A row gets the same walks however many are analysed, and so whether or not a replica pays.
-    if_called = _ORDERS if len(population.features) > _FEW_FEATURES else _ORDERS_OF_FEW_FEATURES
-    orders = _ORDERS_WITH_A_REPLICA if recognised else if_called
+    slots = np.arange(len(population.features))
+    columns = list(slots[:, None])
+    points = [reference.grid.value[reference.grid.slot == slot, None] for slot in slots]
     runs = settings.runs * (len(values) if settings.around_row else 1)
     runs += 0 if settings.quick or not settings.rows else _RUNS_OF_THE_DIAGNOSES
-    inputs = runs * settings.samples + 2 * orders * values.size
-    if recognised and inputs >= recognised.blueprint.least_inputs:
-        replica = replicate(prepared, recognised, population.columns)
-        orders = orders if replica else if_called
-    del recognised  # It holds a second copy of every tree.
-    with workers.share(replica) if replica else nullcontext() as shared:
+    found = replicate(
+        prepared,
+        settings,
+        population.columns,
+        rows=numbers,
+        train_rows=population.train_rows,
+        columns=columns,
+        points=points,
+        inputs=runs * settings.samples + 2 * _ORDERS_WITH_A_REPLICA * values.size,
+    )
+    replica = found if isinstance(found, Replica) else None
+    orders = _ORDERS if len(slots) > _FEW_FEATURES else _ORDERS_OF_FEW_FEATURES
+    # A row gets the same walks however many are analysed, and whether or not numba is on.
+    if replica or found in ("few_inputs", "no_compiler"):
+        orders = _ORDERS_WITH_A_REPLICA
+    with (
+        workers.share(replica) if replica else nullcontext() as shared,
+        workers.share(replica.replacing(columns, points))
+        if replica
+        else nullcontext() as replacing,
+    ):
         is_large = values.size * settings.runs * settings.samples >= _LARGE
         sample_outputs = train_outputs[population.sample_rows]
         codes = replica.codes(reference.values) if replica else None
         background = Background(
-            population, reference, sample_outputs, shared, codes, orders, is_large
+            population,
+            reference,
+            sample_outputs,
+            shared,
+            found if isinstance(found, str) else None,
+            replacing,
+            codes,
+            orders,
+            is_large,
         )
         yield TabularSpace(background, settings, rows, values)
 

@@ -1,9 +1,6 @@
 """Replicas of tree ensembles and linear models, against the models' own predictions."""
 
-import os
 import pickle
-import subprocess
-import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -12,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from engine.engine_kit import analyze
+from scipy.special import logit
 from sklearn import config_context, ensemble, linear_model, preprocessing, tree
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
@@ -30,7 +28,7 @@ from limereport.models.replica.sieve import Sieve
 from limereport.settings import Settings
 from limereport.spaces import tabular
 from limereport.spaces.choose import open_space
-from limereport.spaces.replica import build_replica, recognise, replicate
+from limereport.spaces.replica import Replica, replicate
 from limereport.workers import Workers
 
 lightgbm, xgboost = map(pytest.importorskip, ["lightgbm", "xgboost"])
@@ -229,21 +227,38 @@ def assert_same_as_model(prepared, replica, walks=100):
     assert_close(paths[:, 0], truth(np.where(taken, ends[:, None], starts[:, None])))
     assert_close(paths[:, 1], truth(np.where(taken, starts[:, None], ends[:, None])))
 
-    grids = [np.unique(column) for column in starts[:6].T]
-    feature, value = np.repeat(np.arange(features), list(map(len, grids))), np.concatenate(grids)
-    varied = np.where(feature[:, None] == np.arange(features), value[:, None], ends[:, None])
-    assert_close(replica.curves(ends, feature, value, output) + truth(ends[:, None]), truth(varied))
+    # Single features, overlapping groups, and a set with more points than a word has bits.
+    columns = [*np.arange(features)[:, None], np.array([2, 0]), np.arange(features)]
+    points = [starts[:6, replaced] for replaced in columns[:-1]] + [mixed_rows(prepared, rng, 70)]
+    varied = []
+    for replaced, lines in zip(columns, points, strict=True):
+        varied.append(np.repeat(ends[:, None], len(lines), axis=1))
+        varied[-1][:, :, replaced] = lines
+    replacing = pickle.loads(pickle.dumps(replica.replacing(columns, points)))
+    changes = replacing(ends, output)
+    assert_close(changes + truth(ends[:, None]), truth(np.hstack(varied)))
+    assert not changes[(np.hstack(varied) == ends[:, None]).all(axis=2)].any()
+    np.testing.assert_allclose(replacing(ends[:1], output[:1]), changes[:1], atol=1e-12)
 
 
-def try_replica(prepared, players=None):
-    players = np.arange(len(prepared.features)) if players is None else players
-    recognised = recognise(prepared)
-    return recognised and replicate(prepared, recognised, players)
+def try_replica(prepared, features=None, rows=None, **options):
+    """Return the replica, or why there is none. Each feature's points are three real values."""
+    features = np.arange(len(prepared.features)) if features is None else features
+    return replicate(
+        prepared,
+        Settings.parse(options),
+        features,
+        rows=np.arange(len(prepared.data)) if rows is None else rows,
+        train_rows=np.arange(0),
+        columns=list(np.arange(len(features))[:, None]),
+        points=list(prepared.data[:3, features].T[:, :, None]),
+    )
 
 
-def replica_for(prepared):
-    with warnings.catch_warnings(action="ignore"):
-        return build_replica(prepared, recognise(prepared), np.arange(len(prepared.features)))
+def replica_for(prepared, **options):
+    replica = try_replica(prepared, **options)
+    assert isinstance(replica, Replica), replica
+    return replica
 
 
 @pytest.mark.parametrize("name", SUPPORTED)
@@ -311,8 +326,7 @@ def test_constants_are_held_and_an_unread_feature_changes_nothing():
     codes = replica.codes(rows)
     paths = replica.walk(codes, codes[::-1], np.tile([1, 0, 2, 3], (ROWS, 1)), output)
     assert np.array_equal(paths[..., 1], paths[..., 2])
-    curves = replica.curves(rows, np.array([0, 0]), np.array([-1.0, 1.0]), output)
-    assert not curves.any()
+    assert not replica.replacing([np.array([0])], [np.array([[-1.0], [1.0]])])(rows, output).any()
 
 
 class Doubled(ensemble.RandomForestRegressor):
@@ -342,7 +356,7 @@ DECLINED = {
 
 @pytest.mark.parametrize("name", DECLINED)
 def test_other_models_are_left_to_their_own_library(name):
-    assert try_replica(prepared_for(*fitted(*DECLINED[name]))) is None
+    assert isinstance(try_replica(prepared_for(*fitted(*DECLINED[name]))), str)
 
 
 def test_a_model_that_differs_only_on_mixed_rows_is_declined():
@@ -350,13 +364,13 @@ def test_a_model_that_differs_only_on_mixed_rows_is_declined():
     frame["single"] = frame["x"]
     model = forest(ensemble.RandomForestRegressor).fit(frame, signal)
     prepared = prepared_for(model, frame)
-    assert try_replica(prepared) is not None
+    assert replica_for(prepared)
 
     def score(inputs):
         return model.predict(inputs) + 1e-6 * (inputs["x"] != inputs["single"])
 
     other = replace(prepared.model, call=replace(prepared.model.call, score=score))
-    assert try_replica(replace(prepared, model=other)) is None
+    assert try_replica(replace(prepared, model=other)) == "differs"
 
 
 @pytest.mark.parametrize("model", [behind(lgbm()), behind(linear_model.LogisticRegression())])
@@ -365,9 +379,9 @@ def test_an_analysis_is_the_same_with_and_without_a_replica(model, monkeypatch):
     monkeypatch.setattr(trees, "_WORTH_COMPILING", 0)
     monkeypatch.setattr(tabular, "_ORDERS_OF_FEW_FEATURES", tabular._ORDERS_WITH_A_REPLICA)
     built = []
-    monkeypatch.setattr(tabular, "replicate", lambda *given: built.append(replicate(*given)))
+    monkeypatch.setattr(tabular, "replicate", lambda *a, **k: built.append(replicate(*a, **k)))
     without = analyze(model, frame, shap_rows="all").weights
-    monkeypatch.setattr(tabular, "replicate", lambda *given: built[0])
+    monkeypatch.setattr(tabular, "replicate", lambda *a, **k: built[0])
     assert built[0] is not None
     pd.testing.assert_frame_equal(analyze(model, frame, shap_rows="all").weights, without)
 
@@ -393,7 +407,7 @@ def test_a_remedy_that_the_model_cannot_score_is_left_out(replicated):
     frame = pd.DataFrame(np.random.default_rng(0).exponential(9, (200, 2)), columns=["a", "b"])
     logarithm = preprocessing.FunctionTransformer(np.log1p if replicated else lambda x: np.log1p(x))
     model = make_pipeline(logarithm, linear_model.Ridge()).fit(frame, frame["a"])
-    assert (try_replica(prepared_for(model, frame)) is not None) == replicated
+    assert isinstance(try_replica(prepared_for(model, frame)), Replica) == replicated
     remedies = analyze(model, frame, quick=False, samples=100).diagnosis.remedies
     assert len(remedies) > 1
     assert not any("discretize" in remedy.changes for remedy in remedies)
@@ -436,7 +450,7 @@ def test_scaled_numbers_need_no_call_of_the_steps(model, scaler, monkeypatch):
 def test_inputs_and_walks_go_through_in_blocks(monkeypatch):
     monkeypatch.setattr(descent, "_INPUTS_AT_ONCE", 30)
     monkeypatch.setattr(descent, "_WALKS_AT_ONCE", 7)
-    monkeypatch.setattr("limereport.spaces.replica._SUMS_AT_ONCE", 500)
+    monkeypatch.setattr("limereport.spaces.replica._SCORES_AT_ONCE", 500)
     prepared = prepared_for(*fitted(forest(), "classes", "numbers"))
     replica = replica_for(prepared)
     assert_same_as_model(prepared, replica)
@@ -447,17 +461,24 @@ def test_inputs_and_walks_go_through_in_blocks(monkeypatch):
 def test_a_model_whose_replica_is_dropped_gets_the_walks_of_any_other():
     model = linear_model.SGDClassifier(loss="modified_huber", random_state=0)
     prepared, settings = prepared_for(*fitted(model, "binary", "numbers")), Settings.parse({})
-    assert recognise(prepared)
     with open_space(prepared, np.arange(5), settings, Workers(1)) as space:
-        assert not space.background.replica
+        assert space.background.why_no_replica == "differs"
         assert not space.cheap_walks
 
 
-def test_it_works_where_no_cache_can_be_written():
-    # With this locator alone, numba finds no folder for a file on disk.
-    environment = os.environ | {"NUMBA_CACHE_LOCATOR_CLASSES": "IPythonCacheLocator"}
-    script = (
-        "from limereport.models.replica.descent import _sum_walks as f\nprint(f.stats.cache_path)"
-    )
-    run = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True)
-    assert run.stdout.strip() == b"None", run.stderr
+def test_a_boosters_marker_of_missing_values_is_read():
+    frame, signal = table("numbers")
+    frame.loc[:3, "x"], signal = -999, signal + 9 * (np.arange(ROWS) < 4)
+    booster = xgboost.train({"nthread": 1}, xgboost.DMatrix(frame, signal, missing=-999), 8)
+    prepared = prepare(booster, frame, Settings.parse({"missing": -999}))
+    replica = replica_for(prepared, rows=np.arange(4, ROWS), missing=-999)
+    truth = booster.predict(xgboost.DMatrix(frame, missing=-999))
+    np.testing.assert_allclose(replica.predict(prepared.data)[:, 0], truth, atol=1e-5)
+
+
+def test_outputs_can_be_followed_by_a_function():
+    prepared = prepared_for(*fitted(lgbm(), "binary", "native gaps"))
+    replica = pickle.loads(pickle.dumps(replica_for(prepared).followed_by(logit)))
+    call = prepared.model.call
+    in_log_odds = replace(prepared.model, call=lambda inputs: logit(call(inputs)))
+    assert_same_as_model(replace(prepared, model=in_log_odds), replica)

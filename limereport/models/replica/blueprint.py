@@ -1,8 +1,8 @@
 """What a replica needs to know of a model, whatever its library."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 import pandas as pd
@@ -10,10 +10,28 @@ import pandas as pd
 from limereport.arrays import Bools, Floats, Ints
 
 Link = Callable[[Floats], Floats]
+# From rows' codes to their (rows, scores) sums, and the (rows, points, scores) changes in those.
+Replacement = Callable[[Any], tuple[Floats, Floats]]
+
+
+NoReplica = Literal[
+    "unknown_model",
+    "unknown_step",
+    "unknown_option",
+    "unreadable",
+    "too_large",
+    "few_inputs",
+    "no_compiler",
+    "differs",
+]
 
 
 class Unsupported(Exception):
-    """The model has a part that only its own library can evaluate."""
+    """The model cannot be replicated, for this reason."""
+
+    def __init__(self, reason: NoReplica) -> None:
+        super().__init__(reason)
+        self.reason = reason
 
 
 @dataclass(frozen=True)
@@ -22,9 +40,9 @@ class Intake:
 
     precision: type[np.floating[Any]]
     as_numbers: Callable[[Any], Any] | None = None  # its own coding of categories
-    absent_is_gap: bool = False  # what a sparse matrix leaves out
-    gap_marker: float = np.nan  # a number that it also takes for a gap
-    takes_gaps: bool = True
+    absent_is_missing: bool = False  # what a sparse matrix leaves out
+    missing_marker: float = np.nan  # a number that it also takes for a gap
+    takes_missing: bool = True
 
     def read(self, inputs: Any, columns: Ints) -> Floats:
         """(inputs, columns), with NaN for a gap."""
@@ -33,13 +51,13 @@ class Intake:
             values = matrix.iloc[:, columns].to_numpy(np.float64, na_value=np.nan)
         elif hasattr(matrix, "tocsr"):
             cells = matrix.tocsr()[:, columns].tocoo()
-            values = np.full(cells.shape, np.nan if self.absent_is_gap else 0.0)
+            values = np.full(cells.shape, np.nan if self.absent_is_missing else 0.0)
             values[cells.row, cells.col] = cells.data
         else:
             values = np.asarray(matrix)[:, columns]
         values = values.astype(self.precision).astype(np.float64, copy=False)
-        values[values == self.precision(self.gap_marker)] = np.nan
-        if not (self.takes_gaps or np.isfinite(values).all()):
+        values[values == self.precision(self.missing_marker)] = np.nan
+        if not (self.takes_missing or np.isfinite(values).all()):
             raise ValueError("its steps gave a value that is not a number")
         return values
 
@@ -52,7 +70,7 @@ class Channels:
     share a channel. The numbers come first.
     """
 
-    owner: Ints  # (channels,): the feature that each depends on
+    feature: Ints  # (channels,): the feature that each depends on
     numbers: Ints  # the column that each of the first channels holds
     levels: Ints  # how many each of the others has
     of_column: Ints  # (columns,)
@@ -68,7 +86,7 @@ class Tree:
     right: Ints
     column: Ints
     threshold: Floats
-    gap_goes_right: Bools
+    missing_goes_right: Bools
     leaf: Floats  # (nodes, scores that this tree adds to)
     first_score: int = 0
     # By node, for a split on categories: the codes that go left, in place of a threshold.
@@ -89,8 +107,8 @@ class Summer(Protocol):
     def walks(self, starts: Any, ends: Any, step: Ints) -> Floats:
         """(walks, 2, features + 1, scores), from start to end, and back in the same order."""
 
-    def changes(self, codes: Any, points: Any, feature: Ints) -> Floats:
-        """(inputs, points, scores): what a point adds, with its codes for its feature alone."""
+    def replacing(self, channels: Sequence[Ints], points: Sequence[Any]) -> Replacement:
+        """Prepare to put each line of `points[i]` in place of a row's codes at `channels[i]`."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +124,13 @@ class Blueprint:
     rounding: float = 1e-10  # of its own outputs, as a share of the largest
     least_inputs: int = 0  # for fewer, the model itself is quicker than building a replica
     parts: int = 1  # that are much alike, and add up to its output
+
+
+def in_turn(functions: Sequence[Callable[[Any], Any]], values: Any) -> Any:
+    """Apply each function to the result of the one before."""
+    for function in functions:
+        values = function(values)
+    return values
 
 
 def unchanged(values: Any) -> Any:

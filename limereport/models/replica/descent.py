@@ -65,19 +65,6 @@ class Descent:
             stretches.append(changes[:, min(first, 1) : min(64, 2 * steps - first)])
         return np.hstack(stretches).cumsum(axis=1).reshape(-1, 2, steps, scores)
 
-    def changes(self, codes: Ints, points: Ints, feature: Ints) -> Floats:
-        """(inputs, points, scores): what each point alone adds to an input's sums.
-
-        A point holds other codes for its `feature`, and the points are in the order of those.
-        """
-        layout = self.layout
-        first_point = np.searchsorted(feature, np.arange(layout.owner.max() + 2))
-        changes = np.zeros((len(codes), len(points), layout.scores))
-        grid = [np.array(own, "u4", order="C") for own in (layout.owner, points.T, first_point)]
-        work = np.zeros((5, max(len(first_point), len(points))), np.uint32)
-        _sum_variations(*layout.trees, codes, *grid, *work, changes)
-        return changes
-
 
 def _slices(count: int, size: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, count, size)]
@@ -177,62 +164,3 @@ def _sum_walks(
                 if begin < until:
                     pending[size, 0], pending[size, 1], pending[size, 2] = child, begin, until
                     size += 1
-
-
-@compiled
-def _sum_variations(
-    nodes: Any,
-    turns: Any,
-    leaves: Any,
-    first_score: Any,
-    codes: Any,
-    owner: Any,
-    points: Any,
-    first_point: Any,
-    seen: Any,
-    first_uses: Any,
-    pending: Any,
-    lows: Any,
-    highs: Any,
-    changes: Any,
-) -> None:
-    """Only a feature on an input's own path can change its leaf.
-
-    That feature's points go down the tree as one range, which is cut wherever they part.
-    """
-    visit = 0
-    for tree in range(uint64(len(first_score))):
-        for own in range(uint64(len(codes))):
-            visit += 1
-            reached, used = uint64(tree), _ZERO
-            while nodes[reached].left != reached:
-                node = nodes[reached]
-                first_uses[used] = reached
-                used += uint64(seen[owner[node.channel]] != visit)
-                seen[owner[node.channel]] = visit
-                reached = node.left + turns[node.turn + codes[own, node.channel]]
-            for use in range(used):
-                feature = owner[nodes[first_uses[use]].channel]
-                pending[0] = first_uses[use]
-                lows[0], highs[0] = first_point[feature], first_point[feature + _ONE]
-                size = uint64(lows[0] < highs[0])
-                while size:
-                    size -= _ONE
-                    at, low, high = uint64(pending[size]), uint64(lows[size]), uint64(highs[size])
-                    while nodes[at].left != at:
-                        node = nodes[at]
-                        if owner[node.channel] != feature:
-                            at = node.left + turns[node.turn + codes[own, node.channel]]
-                            continue
-                        for point in range(low, high):
-                            child = node.left + turns[node.turn + points[node.channel, point]]
-                            if point > low and child != at:
-                                pending[size], lows[size], highs[size] = at, low, point
-                                size += _ONE
-                                low = point
-                            at = child
-                    if at != reached:
-                        for score in range(uint64(leaves.shape[1])):
-                            change = leaves[at, score] - leaves[reached, score]
-                            for point in range(low, high):
-                                changes[own, point, uint64(first_score[tree]) + score] += change

@@ -15,7 +15,7 @@ from limereport.compiling import compiled
 from limereport.models.replica.blueprint import Channels, Tree, Unsupported
 
 # A node's right child follows its left one. The roots come first, and a leaf leads to itself.
-_NODE = np.dtype([("left", "u4"), ("turn", "u4"), ("channel", "u4")])
+_NODE = np.dtype([("left", "u4"), ("turn", "u4"), ("channel", "u4"), ("test", "u4")])
 _MOST_TURNS = 200_000_000
 
 
@@ -26,7 +26,9 @@ class Layout:
     leaves: Floats  # (nodes, scores that a tree adds to)
     first_score: Ints  # (trees,)
     scores: int
-    owner: Ints
+    feature: Ints
+    tests: Ints
+    first_test: Ints
     thresholds: Floats  # of each number in turn, rising
     first_threshold: Ints  # (numbers + 1,)
     gap: int  # the code of a missing number
@@ -34,6 +36,9 @@ class Layout:
     @property
     def trees(self) -> tuple[Any, ...]:
         return self.nodes, self.turns, self.leaves, self.first_score
+
+    def tests_of(self, channel: int) -> Ints:
+        return self.tests[self.first_test[channel] : self.first_test[channel + 1]]
 
     def splits_by_depth(self) -> list[Ints]:
         left = self.nodes["left"].astype(np.intp)
@@ -48,8 +53,8 @@ class Layout:
         return np.asarray(self.gap // 2 - 1 - turns % self.gap)
 
     def codes(self, numbers: Floats, values: Floats) -> Ints:
-        codes = np.empty((len(numbers), len(self.owner)), np.uint32)
-        codes[:, numbers.shape[1] :] = values.take(self.owner[numbers.shape[1] :], axis=1)
+        codes = np.empty((len(numbers), len(self.feature)), np.uint32)
+        codes[:, numbers.shape[1] :] = values.take(self.feature[numbers.shape[1] :], axis=1)
         counts = np.zeros(numbers.shape[::-1], np.uint32)
         by_channel = np.ascontiguousarray(numbers.T, np.float64)
         _count_thresholds(self.thresholds, self.first_threshold, self.gap, by_channel, counts)
@@ -76,9 +81,9 @@ def _count_thresholds(thresholds: Any, first: Any, gap: int, numbers: Any, count
 def lay_out(trees: Sequence[Tree], channels: Channels) -> Layout:
     sizes = [len(tree.left) for tree in trees]
     roots = np.cumsum([0, *sizes[:-1]])
-    left, right, column, threshold, gap_goes_right, leaf = (
+    left, right, column, threshold, missing_goes_right, leaf = (
         np.concatenate([getattr(tree, name) for tree in trees])
-        for name in ("left", "right", "column", "threshold", "gap_goes_right", "leaf")
+        for name in ("left", "right", "column", "threshold", "missing_goes_right", "leaf")
     )
     splits = np.flatnonzero(left >= 0)
     nodes = np.zeros(len(left), _NODE)
@@ -94,7 +99,9 @@ def lay_out(trees: Sequence[Tree], channels: Channels) -> Layout:
     span = 1 + max([0, *(len(own) for own, _ in ranked), *map(len, channels.by_level.values())])
     turns = [np.repeat([False, True, False, True, True, True, False, False, False], span)]
     for at, (_, rank) in zip(channels.numbers, ranked, strict=True):
-        nodes["turn"][splits_on[at]] = 2 * span * gap_goes_right[splits_on[at]] + span - 1 - rank
+        nodes["turn"][splits_on[at]] = (
+            2 * span * missing_goes_right[splits_on[at]] + span - 1 - rank
+        )
 
     left_codes = {
         root + node: codes
@@ -102,7 +109,7 @@ def lay_out(trees: Sequence[Tree], channels: Channels) -> Layout:
         for node, codes in tree.left_codes.items()
     }
     if not {int(column[node]) for node in left_codes} <= channels.by_level.keys():
-        raise Unsupported
+        raise Unsupported("unknown_option")
     length = len(turns[0])
     for at, values in channels.by_level.items():
         own = splits_on[at]
@@ -111,20 +118,25 @@ def lay_out(trees: Sequence[Tree], channels: Channels) -> Layout:
         else:
             # Splits that divide the levels alike share a line.
             rank = np.searchsorted(np.unique(values), threshold[own], "right")
-            _, distinct, line = np.unique(2 * rank + gap_goes_right[own], True, True)
+            _, distinct, line = np.unique(2 * rank + missing_goes_right[own], True, True)
         if length + len(distinct) * len(values) > _MOST_TURNS:
-            raise Unsupported
+            raise Unsupported("too_large")
         if own[0] in left_codes:
             lines = np.array([(values[:, None] != left_codes[n]).all(axis=1) for n in own.tolist()])
         else:
             lines = values > threshold[own[distinct], None]
-        lines = np.where(np.isnan(values), gap_goes_right[own[distinct], None], lines)
+        lines = np.where(np.isnan(values), missing_goes_right[own[distinct], None], lines)
         if len(values) == 1:  # a constant goes one way, whatever code it reads
             nodes["turn"][own] = np.where(lines[line, 0], 3 * span, 6 * span)
         else:
             nodes["turn"][own] = length + line * len(values)
             turns.append(lines.ravel())
             length += lines.size
+
+    channel = nodes["channel"][splits].astype(np.int64)
+    tests, test = np.unique(channel << 32 | nodes["turn"][splits], return_inverse=True)
+    first_test = np.searchsorted(tests >> 32, np.arange(len(channels.feature) + 1))
+    nodes["test"][splits] = test - first_test[channel]
 
     children = np.column_stack([left[splits], right[splits]])
     order = np.concatenate([roots, (children + np.repeat(roots, sizes)[splits, None]).ravel()])
@@ -136,7 +148,9 @@ def lay_out(trees: Sequence[Tree], channels: Channels) -> Layout:
         leaves=leaf[order],
         first_score=np.array([tree.first_score for tree in trees]),
         scores=max(tree.first_score for tree in trees) + leaf.shape[1],
-        owner=channels.owner,
+        feature=channels.feature,
+        tests=tests & 0xFFFFFFFF,
+        first_test=first_test,
         thresholds=np.concatenate([[], *(own for own, _ in ranked)]),
         first_threshold=np.cumsum([0, *(len(own) for own, _ in ranked)]),
         gap=2 * span,

@@ -13,7 +13,7 @@ import numpy as np
 from numba import uint64
 
 from limereport.arrays import Floats, Ints
-from limereport.compiling import compiled, on_lines
+from limereport.compiling import compiled, compiled_helper
 from limereport.models.replica.layout import Layout
 
 _WORDS = 16  # of a line
@@ -29,15 +29,12 @@ _EVERY, _NONE, _UNUSED, _FIRST_TEST = range(4)  # lines
 # Lines of the inputs that end beyond the split, and beyond the nearest ones above it on each side.
 _SPLIT = np.dtype([(name, "u4") for name in ("beyond", "before", "after", "test", "digit")])
 
-_add = on_lines(_WORDS, lambda do, first, second: do.xor(first, second))
-_split = on_lines(_WORDS, lambda do, before, after, test: do.or_(after, do.and_(before, test)))
-
 
 @dataclass(frozen=True)
 class Sieve:
     """It has the methods of `Descent`. A line is named by the place of its first word."""
 
-    owner: Ints
+    feature: Ints
     first_code: Ints  # (channels,): where each one's codes start in `marked`
     last_code: Ints  # (channels,): a gap's code is lowered to this
     marked: Ints  # (codes, 2): the lines on which an input with that code is marked
@@ -65,13 +62,6 @@ class Sieve:
         sums = self._sift(starts, stops, channels, ends, since, since + half * differs)
         moved += (np.cumsum(stops) - stops)[:, None]
         return sums.take(np.stack([moved, moved + (stops // 2)[:, None]], axis=1), axis=0)
-
-    def changes(self, codes: Ints, points: Ints, feature: Ints) -> Floats:
-        point, channel = np.nonzero(feature[:, None] == self.owner)
-        counts = np.full(len(codes), len(points) + 1)
-        sums = self._sift(codes, counts, channel, points[point, channel], point + 1, point + 2)
-        sums = sums.reshape(len(codes), -1, self.scores)
-        return np.asarray(sums[:, 1:] - sums[:, :1])
 
     def _sift(self, codes: Ints, counts: Ints, *exceptions: Ints) -> Floats:
         """(inputs, scores). Each case of `codes` stands for `counts` inputs.
@@ -132,7 +122,7 @@ def build_sieve(layout: Layout, levels: Ints) -> Sieve | None:
     leaves[group, :, member, first[ends] ^ first[ends] >> 1] = layout.leaves[ends]
     members = np.arange(_GROUP) << digits >> np.arange(_DIGITS)[:, None] & 1
     return Sieve(
-        owner=layout.owner,
+        feature=layout.feature,
         first_code=(np.cumsum(sizes) - sizes).astype(np.uint32),
         last_code=(sizes - 1).astype(np.uint32),
         marked=(marked * _WORDS).astype(np.uint32),
@@ -218,21 +208,31 @@ def _sift(coding: Any, inputs: Any, model: Any, lines: Any, sums: Any) -> None:
             memory[_EVERY * _WORDS + word] = ~uint64(0)
         case = _mark(memory, coding, inputs, batch * _INPUTS, case)
         for at in range(uint64(len(additions))):
-            _add(memory, (additions[at, 0], additions[at, 0], additions[at, 1]))
+            target, term = additions[at, 0], additions[at, 1]
+            for word in range(uint64(_WORDS)):
+                memory[target + word] ^= memory[term + word]
         for group in range(len(leaves)):
             for word in range(uint64(len(digits))):
                 digits[word] = blank_digits[word]
             for at in range(uint64(first_split[group]), uint64(first_split[group + 1])):
                 split = splits[at]
-                beyond, digit = split.beyond, split.digit
-                _split(memory, (beyond, split.before, split.after, split.test))
-                _add(memory, (digit, digit, beyond))
+                beyond, digit, before, after, test = (
+                    split.beyond,
+                    split.digit,
+                    split.before,
+                    split.after,
+                    split.test,
+                )
+                for word in range(uint64(_WORDS)):
+                    line = memory[after + word] | memory[before + word] & memory[test + word]
+                    memory[beyond + word] = line
+                    memory[digit + word] ^= line
             _transpose(digits)
             for score in range(leaves.shape[1]):
                 _look_up(leaves[group, score], numbers, sums[batch, first_score[group] + score])
 
 
-@compiled
+@compiled_helper
 def _mark(memory: Any, coding: Any, inputs: Any, start: int, case: int) -> int:
     """Mark the inputs from `start`, which lies in this case or a later one, and return the last."""
     first_code, last_code, marked = coding
@@ -260,7 +260,7 @@ def _mark(memory: Any, coding: Any, inputs: Any, start: int, case: int) -> int:
     return case - 1
 
 
-@compiled
+@compiled_helper
 def _transpose(digits: Any) -> None:
     """Turn the lines of each digit into whole numbers: the nth gets every 16th input's, from n."""
     words, half, lower = uint64(_GROUP * _WORDS), uint64(_DIGITS // 2), uint64(0x00FF00FF00FF00FF)
@@ -276,7 +276,7 @@ def _transpose(digits: Any) -> None:
         lower ^= lower << half
 
 
-@compiled
+@compiled_helper
 def _look_up(leaves: Any, numbers: Any, sums: Any) -> None:
     count = uint64(_INPUTS // _DIGITS)
     for lane in range(uint64(_DIGITS)):

@@ -7,6 +7,7 @@ from limereport.arrays import Floats, Ints
 from limereport.models.replica.blueprint import Channels, Tree
 from limereport.models.replica.descent import Descent
 from limereport.models.replica.layout import Layout, lay_out
+from limereport.models.replica.replacement import TreeReplacement
 from limereport.models.replica.sieve import Sieve, build_sieve
 
 
@@ -34,8 +35,8 @@ class TreeSums:
         return self.method.sums(codes)
 
     def walks(self, starts: Ints, ends: Ints, step: Ints) -> Floats:
-        cut = step.take(self.layout.owner, axis=1) + 1
+        cut = step.take(self.layout.feature, axis=1) + 1
         return self.method.walks(starts, ends, cut, step.shape[1] + 1)
 
-    def changes(self, codes: Ints, points: Ints, feature: Ints) -> Floats:
-        return self.method.changes(codes, points, feature)
+    def replacing(self, channels: Sequence[Ints], points: Sequence[Ints]) -> TreeReplacement:
+        return TreeReplacement.of(self.layout, channels, points)

@@ -1,6 +1,6 @@
 """Reads the trees of XGBoost, LightGBM and scikit-learn into one form."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -21,6 +21,7 @@ from limereport.models.replica.blueprint import (
     softmax,
     unchanged,
 )
+from limereport.models.replica.known import has_known_options
 
 _SKLEARN_FORESTS = ("DecisionTree", "ExtraTree", "RandomForest", "ExtraTrees")
 # Trees × inputs that a library scores in about the time that numba takes to load.
@@ -29,18 +30,45 @@ _WORTH_COMPILING = 20_000_000
 _FEWEST_TREES_IN_A_PART, _NODES_OF_A_SMALL_TREE = 12, 127
 _PARTS = (16, 12, 8, 4)  # SHAP's walks divide evenly among so many
 
+# What each library stores of a tree, as far as it is known. A new field may be a new kind of split.
+_SKLEARN_FIELDS = """left_child right_child feature threshold impurity n_node_samples
+    weighted_n_node_samples missing_go_to_left left_cat_bitset split_kind"""
+_HISTOGRAM_FIELDS = """value count feature_idx num_threshold missing_go_to_left left right gain
+    depth is_leaf bin_threshold is_categorical bitset_idx"""
+_XGBOOST_FIELDS = """cats gbtree_model_param iteration_indptr tree_info trees base_weights
+    categories categories_nodes categories_segments categories_sizes default_left id left_children
+    loss_changes parents right_children split_conditions split_indices split_type sum_hessian
+    tree_param"""
+_LIGHTGBM_FIELDS = """num_leaves num_cat split_feature split_gain threshold decision_type left_child
+    right_child leaf_value leaf_weight leaf_count internal_value internal_weight internal_count
+    cat_boundaries cat_threshold is_linear shrinkage"""
 
-def find_tree_reader(model: Any) -> Callable[[Any], Blueprint] | None:
-    """A subclass may predict in any way, so only the libraries' own classes count."""
+
+def find_tree_reader(model: Any, missing: float | None) -> Callable[[Any], Blueprint] | None:
+    """Return the function that reads this kind of model. `missing` is the value of --missing.
+
+    A subclass may predict in any way, so only the libraries' own classes count.
+    """
     library, kind = type(model).__module__.partition(".")[0], type(model).__name__
+    if library == "xgboost":
+        return partial(_read_xgboost, missing=missing)
     if library != "sklearn":
-        return {"xgboost": _read_xgboost, "lightgbm": _read_lightgbm}.get(library)
+        return _read_lightgbm if library == "lightgbm" else None
     family = kind.removesuffix("Classifier").removesuffix("Regressor")
     readers = dict.fromkeys(_SKLEARN_FORESTS, _read_forest) | {
         "GradientBoosting": _read_gradient_boosting,
         "HistGradientBoosting": _read_histogram_boosting,
     }
     return readers.get(family)
+
+
+def _require(is_known: bool) -> None:
+    if not is_known:
+        raise Unsupported("unknown_option")
+
+
+def _require_fields(found: Iterable[str], known: str) -> None:
+    _require(set(found) <= set(known.split()))
 
 
 def _blueprint(trees: Sequence[Tree], link: Link, intake: Intake, **more: Any) -> Blueprint:
@@ -54,40 +82,47 @@ def _blueprint(trees: Sequence[Tree], link: Link, intake: Intake, **more: Any) -
 
 
 def _summer(trees: Sequence[Tree], channels: Channels) -> Summer:
-    from limereport.models.replica.tree_sums import TreeSums  # It loads numba.
+    # These load numba.
+    from limereport.compiling import can_compile
+    from limereport.models.replica.tree_sums import TreeSums
 
+    if not can_compile():
+        raise Unsupported("no_compiler")
     return TreeSums.of(trees, channels)
 
 
-def _sklearn_tree(tree: Any, leaf: Floats, first_score: int = 0) -> Tree:
-    gap_goes_right = tree.missing_go_to_left == 0
+def _sklearn_tree(member: Any, leaf: Floats, first_score: int = 0) -> Tree:
+    tree = member.tree_
+    _require_fields(tree.__getstate__()["nodes"].dtype.names, _SKLEARN_FIELDS)
+    _require(not np.any(getattr(member, "is_categorical_", None)))
+    missing_goes_right = tree.missing_go_to_left == 0
     children = tree.children_left, tree.children_right
-    return Tree(*children, tree.feature, tree.threshold, gap_goes_right, leaf, first_score)
+    return Tree(*children, tree.feature, tree.threshold, missing_goes_right, leaf, first_score)
 
 
 def _read_forest(model: Any) -> Blueprint:
-    if model.n_outputs_ > 1:
-        raise Unsupported
-    members = [member.tree_ for member in getattr(model, "estimators_", [model])]
+    _require(model.n_outputs_ == 1 and has_known_options(model))
+    members = getattr(model, "estimators_", [model])
     scores = slice(1 if len(getattr(model, "classes_", ())) == 2 else 0, None)
-    trees = [_sklearn_tree(tree, tree.value[:, 0, scores] / len(members)) for tree in members]
+    trees = [_sklearn_tree(m, m.tree_.value[:, 0, scores] / len(members)) for m in members]
     return _blueprint(trees, unchanged, Intake(np.float32))
 
 
 def _read_gradient_boosting(model: Any) -> Blueprint:
-    if model.init not in (None, "zero"):
-        raise Unsupported
+    _require(model.init in (None, "zero") and has_known_options(model))
     trees = [
-        _sklearn_tree(member.tree_, member.tree_.value[:, 0] * model.learning_rate, score)
+        _sklearn_tree(member, member.tree_.value[:, 0] * model.learning_rate, score)
         for (_, score), member in np.ndenumerate(model.estimators_)
     ]
     margin = getattr(model, "decision_function", model.predict)
     return _blueprint(
-        trees, model._loss.link.inverse, Intake(np.float32, takes_gaps=False), margin=margin
+        trees, model._loss.link.inverse, Intake(np.float32, takes_missing=False), margin=margin
     )
 
 
 def _read_histogram_boosting(model: Any) -> Blueprint:
+    _require(has_known_options(model, "categorical_features"))
+    _require_fields(model._predictors[0][0].nodes.dtype.names, _HISTOGRAM_FIELDS)
     trees = []
     for iteration in model._predictors:
         for score, predictor in enumerate(iteration):
@@ -98,7 +133,7 @@ def _read_histogram_boosting(model: Any) -> Blueprint:
                     right=nodes["right"].astype(np.intp),
                     column=nodes["feature_idx"],
                     threshold=nodes["num_threshold"],
-                    gap_goes_right=nodes["missing_go_to_left"] == 0,
+                    missing_goes_right=nodes["missing_go_to_left"] == 0,
                     leaf=nodes["value"][:, None],
                     first_score=score,
                     left_codes={
@@ -115,18 +150,18 @@ def _set_bits(words: Any) -> Ints:
     return np.flatnonzero(np.unpackbits(np.array(words, "<u4").view(np.uint8), bitorder="little"))
 
 
-def _read_xgboost(model: Any) -> Blueprint:
+def _read_xgboost(model: Any, missing: float | None) -> Blueprint:
     import xgboost
 
     is_bare = isinstance(model, xgboost.Booster)
     booster = model if is_bare else model.get_booster()
-    if not is_bare and hasattr(booster, "best_iteration"):
+    # An estimator stops at the best round, and so does a file that an estimator saved.
+    if hasattr(booster, "best_iteration") and (not is_bare or booster.attr("scikit_learn")):
         booster = booster[: booster.best_iteration + 1]
     learner = msgspec.json.decode(booster.save_raw("json"))["learner"]
     boosting = learner["gradient_booster"]
     stored = boosting.get("gbtree", boosting)["model"]
-    if "trees" not in stored:
-        raise Unsupported
+    _require_fields(stored, _XGBOOST_FIELDS)
     weights = boosting.get("weight_drop", [1.0] * len(stored["trees"]))
     trees = list(map(_xgboost_tree, stored["trees"], stored["tree_info"], weights))
     objective = learner["objective"]["name"]
@@ -138,22 +173,23 @@ def _read_xgboost(model: Any) -> Blueprint:
     elif objective.startswith(("count:", "survival:", "reg:gamma", "reg:tweedie")):
         link = np.exp
     margin = partial(booster.inplace_predict, predict_type="margin", validate_features=False)
-    marker = np.nan if is_bare else model.missing
-    intake = Intake(np.float32, _with_codes, absent_is_gap=True, gap_marker=marker)
+    marker = missing if is_bare else model.missing
+    marker = np.nan if marker is None else marker
+    intake = Intake(np.float32, _with_codes, absent_is_missing=True, missing_marker=marker)
     # It adds its leaves in single precision.
     return _blueprint(trees, link, intake, margin=partial(margin, missing=marker), rounding=2e-5)
 
 
 def _xgboost_tree(tree: dict[str, Any], score: int, weight: float) -> Tree:
-    if int(tree["tree_param"]["size_leaf_vector"]) > 1:
-        raise Unsupported
+    _require_fields(tree, _XGBOOST_FIELDS)
+    _require(int(tree["tree_param"]["size_leaf_vector"]) <= 1)
     left, right = np.array(tree["left_children"]), np.array(tree["right_children"])
     condition = np.array(tree["split_conditions"], np.float32)
-    gap_goes_right = np.array(tree["default_left"]) == 0
+    missing_goes_right = np.array(tree["default_left"]) == 0
     # The categories that it lists go right, so those nodes are mirrored.
     nodes = tree["categories_nodes"]
     left[nodes], right[nodes] = right[nodes], left[nodes]
-    gap_goes_right[nodes] ^= True
+    missing_goes_right[nodes] ^= True
     spans = zip(nodes, tree["categories_segments"], tree["categories_sizes"], strict=True)
     return Tree(
         left=left,
@@ -161,7 +197,7 @@ def _xgboost_tree(tree: dict[str, Any], score: int, weight: float) -> Tree:
         column=np.array(tree["split_indices"]),
         # A value that equals the condition goes right.
         threshold=np.nextafter(condition, np.float32(-np.inf)),
-        gap_goes_right=gap_goes_right,
+        missing_goes_right=missing_goes_right,
         leaf=condition.astype(np.float64)[:, None] * weight,
         first_score=score,
         left_codes={node: np.array(tree["categories"][at : at + size]) for node, at, size in spans},
@@ -170,6 +206,9 @@ def _xgboost_tree(tree: dict[str, Any], score: int, weight: float) -> Tree:
 
 def _read_lightgbm(model: Any) -> Blueprint:
     booster = getattr(model, "booster_", model)
+    # Its options act only through the trees, but for those of prediction, such as an early stop.
+    options_given = {} if booster is model else model.get_params()
+    _require(not any(name.startswith("pred") for name in options_given))
     text = booster.model_to_string().partition("end of trees")[0]
     header, *stored = (
         dict(line.partition("=")[::2] for line in part.splitlines())
@@ -190,13 +229,14 @@ def _read_lightgbm(model: Any) -> Blueprint:
     kinds = np.array(" ".join(tree["decision_type"] for tree in stored).split(), np.intp)
     as_numbers = partial(_with_codes, levels=booster.pandas_categorical)
     marker = 0.0 if np.any(kinds >> 2 == 1) else np.nan  # its option zero_as_missing
-    return _blueprint(trees, link, Intake(np.float64, as_numbers, gap_marker=marker))
+    return _blueprint(trees, link, Intake(np.float64, as_numbers, missing_marker=marker))
 
 
 def _lightgbm_tree(tree: dict[str, str], score: int, weight: float) -> Tree:
     """Its splits come first, and then its leaves."""
-    if tree.get("is_linear") == "1":
-        raise Unsupported
+    # The first line is the tree's number.
+    _require_fields((name for name in tree if name and not name.isdigit()), _LIGHTGBM_FIELDS)
+    _require(tree.get("is_linear") != "1")
     leaves = np.array(tree["leaf_value"].split(), np.float64) * weight
 
     def read(name: str, dtype: type = np.intp) -> Any:
@@ -209,7 +249,7 @@ def _lightgbm_tree(tree: dict[str, str], score: int, weight: float) -> Tree:
     )
     left[splits:] = -1
     kind, threshold = read("decision_type"), read("threshold", np.float64)
-    on_categories, default_left, knows_gaps = kind & 1 > 0, kind & 2 > 0, kind >> 2 > 0
+    on_categories, default_left, knows_missing = kind & 1 > 0, kind & 2 > 0, kind >> 2 > 0
     left_codes = {}
     if on_categories.any():
         bounds, words = read("cat_boundaries"), read("cat_threshold", np.uint32)
@@ -222,7 +262,7 @@ def _lightgbm_tree(tree: dict[str, str], score: int, weight: float) -> Tree:
         column=read("split_feature"),
         threshold=threshold,
         # In a column that had no gaps in training, a gap counts as 0.
-        gap_goes_right=on_categories | np.where(knows_gaps, ~default_left, threshold < 0),
+        missing_goes_right=on_categories | np.where(knows_missing, ~default_left, threshold < 0),
         leaf=np.concatenate([np.zeros(splits), leaves])[:, None],
         first_score=score,
         left_codes=left_codes,
