@@ -43,12 +43,8 @@ def stability(
 ) -> None:
     """Check LIME runs made elsewhere. Exits 1 when a row is unstable."""
     from limereport.external.runs_alone import check_runs
-    from limereport.external.runs_file import read_runs
-    from limereport.external.shap_file import read_shap_table
 
-    rows = read_runs(runs, reading)
-    shap = read_shap_table(compare, reading=reading) if compare else None
-    checked = check_runs(rows, shap, limits, facts)
+    checked = check_runs(runs, compare, reading, limits, facts)
     shown, paths = checked.worst_first[:_SHOWN_ROWS], []
     if out is not None:
         from limereport.assembly.provenance import report_date

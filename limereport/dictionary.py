@@ -2,34 +2,53 @@
 
 import csv
 import io
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from limereport.errors import LimeReportError
-from limereport.names import as_text, find_name, fold, listed
+from limereport.encoding.prepared import Prepared
+from limereport.errors import LimeReportError, LimeReportWarning
+from limereport.names import escape_formula, find_name, fold, listed
 from limereport.results.results import AnyResults
 from limereport.results.subject import Label
-from limereport.settings import DETECT
-from limereport.tables.formats import open_table, read_table
+from limereport.settings import Settings
+from limereport.tables.cells import Quoter
+from limereport.tables.literals import MISSING_WORDS, is_number
+from limereport.tables.user_table import UserTable
+from limereport.tables.values import UNKNOWN, LevelIndex
 
 HEADINGS = ("column", "value", "label", "unit", "reason")
 # A column with more levels than this is likelier to name people than categories.
 _MOST_LEVELS = 12
+# A warning names this many of the lines that match nothing.
+_MOST_NAMED = 20
 
 
-def read_dictionary(source: Any, columns: Iterable[str | None]) -> list[Label]:
-    """The lines for `columns`, spelt as they are. No other line may reach a report."""
+def read_dictionary(
+    source: Any, columns: Iterable[str | None], unused: Sequence[str] = ()
+) -> list[Label]:
+    """Return the lines for `columns`, spelt as they are. No other line may reach a report.
+
+    A line for any other column gets a warning, unless it is one of the data's `unused` columns.
+    """
     used = list(dict.fromkeys(filter(None, columns)))
     lines = _read_lines(source)
+    positions = {name: find_name(name, used) for name in {line["column"] for line in lines}}
+    if set(positions.values()) == {None}:
+        raise LimeReportError(
+            f"--dictionary names none of the columns in use, which are {listed(used)}. "
+            "Put the data's own column names under `column`."
+        )
     labels: dict[tuple[str, str | None], Label] = {}
-    matched = False
+    others = []
     for line in lines:
-        if (position := find_name(line["column"], used)) is None:
-            continue
-        matched = True
         if not (line["label"] or line["unit"] or line["reason"]):
+            continue
+        if (position := positions[line["column"]]) is None:
+            others.append(line["column"])
             continue
         label = Label.model_validate(
             line | {"column": used[position], "value": line["value"] or None}
@@ -37,16 +56,45 @@ def read_dictionary(source: Any, columns: Iterable[str | None]) -> list[Label]:
         if labels.setdefault((label.column, label.value), label) != label:
             what = "a value of " * (label.value is not None) + repr(label.column)
             raise LimeReportError(f"--dictionary describes {what} in two ways. Keep one line.")
-    if not matched:
-        raise LimeReportError(
-            f"--dictionary names none of the columns in use, which are {listed(used)}. "
-            "Put the data's own column names under `column`."
-        )
+    if unknown := [name for name in dict.fromkeys(others) if find_name(name, unused) is None]:
+        _warn(f"names the column {listed(unknown, _MOST_NAMED)}, which is not in use")
     return list(labels.values())
 
 
+def warn_of_unknown_values(labels: Sequence[Label], prepared: Prepared, settings: Settings) -> None:
+    """Name the dictionary's values that their columns do not have."""
+    for column in dict.fromkeys(line.column for line in labels if line.value is not None):
+        if (known := _known_values(column, prepared, settings)) is None:
+            continue
+        index = LevelIndex(known)
+        values = [line.value for line in labels if line.column == column and line.value]
+        if unknown := [value for value in values if index.find(value) is UNKNOWN]:
+            quoted = Quoter(settings).quote(column, unknown, _MOST_NAMED)
+            _warn(f"names the value {quoted}, which the column {column!r} does not have")
+
+
+def _known_values(column: str, prepared: Prepared, settings: Settings) -> list[Any] | None:
+    """Return the values that a line may name for a column, or None if they are not known."""
+    names = [feature.name for feature in prepared.features]
+    if column in names and prepared.features[names.index(column)].kind != "category":
+        at = names.index(column)
+        numbers = np.union1d(prepared.data[:, at], prepared.train[:, at])
+        known = [*map(prepared.features[at].show, numbers), "high", "low"]
+    elif column in names:
+        levels = prepared.features[names.index(column)].levels
+        is_numeric = all(is_number(level) for level in levels if level != "missing")
+        known = [*levels, *(["high", "low"] if is_numeric else [])]
+    elif column == settings.target and prepared.model.task != "regression":
+        known = list(prepared.model.outputs)
+    elif column in prepared.groups:
+        known = list(pd.unique(prepared.groups[column]))
+    else:
+        return None
+    return list(dict.fromkeys([*known, "missing"]))
+
+
 def relabel(results: AnyResults, source: Any) -> AnyResults:
-    """The results with another dictionary, less the levels of the columns that they hide."""
+    """Return the results with another dictionary, less the levels of the columns that they hide."""
     settings = results.settings
     features = [feature.name for feature in results.subject.features]
     labels = read_dictionary(
@@ -58,33 +106,38 @@ def relabel(results: AnyResults, source: Any) -> AnyResults:
 
 
 def blank_dictionary(data: Any) -> str:
-    """A CSV file to fill in, with a line for each column of `data` and each of its few levels."""
-    text = io.StringIO()
+    """Return a CSV file to fill in, with a line for each column and each of its few levels."""
+    table, text = UserTable.read(data), io.StringIO()
     writer = csv.DictWriter(text, HEADINGS, lineterminator="\n")
     writer.writeheader()
-    for name, cells in read_table(data).items():
-        levels = sorted({as_text(cell) for cell in cells.dropna().unique()})
-        most = 2 if pd.api.types.is_numeric_dtype(cells) else _MOST_LEVELS
-        repeats = len(levels) <= min(most, len(cells) / 2)
-        writer.writerows({"column": name, "value": value} for value in ["", *levels * repeats])
+    for name in table.headings:
+        distinct = set(table.texts(name)) - {""}
+        is_numeric = all(map(is_number, distinct - MISSING_WORDS))
+        levels = sorted(distinct - MISSING_WORDS if is_numeric else distinct)
+        repeats = len(levels) <= min(2 if is_numeric else _MOST_LEVELS, len(table.cells) / 2)
+        writer.writerows(
+            {"column": escape_formula(name), "value": escape_formula(value)}
+            for value in ["", *levels * repeats]
+        )
     return text.getvalue()
 
 
 def _read_lines(source: Any) -> list[dict[str, str]]:
-    """The cells as they were written, since a level such as 02116 is not a number."""
-    table = open_table(source, HEADINGS, DETECT)
-    names = [fold(str(label)) for label in table.labels]
-    if missing := [name for name in ("column", "label") if name not in names]:
+    """Return the cells as they were written, since a level such as 02116 is not a number."""
+    table = UserTable.read(source, HEADINGS)
+    found = {fold(heading): heading for heading in table.headings}
+    if missing := [name for name in ("column", "label") if name not in found]:
         raise LimeReportError(
-            f"--dictionary has no heading {listed(missing)}, only {listed(table.labels)}. Give "
+            f"--dictionary has no heading {listed(missing)}, only {listed(table.headings)}. Give "
             "it the headings column and label, and any of value, unit and reason."
         )
-    positions = {name: names.index(name) for name in HEADINGS if name in names}
-    frame = table.read(positions.values(), positions.values()).frame
-    cells = [
-        frame[positions[name]] if name in positions else [""] * len(frame) for name in HEADINGS
-    ]
-    return [
-        {name: as_text(cell).strip() for name, cell in zip(HEADINGS, line, strict=True)}
-        for line in zip(*cells, strict=True)
-    ]
+    if unread := [found[name] for name in found if name not in (*HEADINGS, "unnamed: 0")]:
+        _warn(f"has the heading {listed(unread)}, which is none of {listed(HEADINGS)}")
+    blank = [""] * len(table.cells)
+    columns = [table.texts(found[name]) if name in found else blank for name in HEADINGS]
+    return [dict(zip(HEADINGS, line, strict=True)) for line in zip(*columns, strict=True)]
+
+
+def _warn(fault: str) -> None:
+    message = f"--dictionary {fault}. Check its spelling."
+    warnings.warn(message, LimeReportWarning, stacklevel=3)

@@ -8,7 +8,13 @@ from limereport.arrays import Ints, first_true
 from limereport.assembly.tabulate import as_texts, rounded
 from limereport.checks.served import Audit
 from limereport.results.served import Citation, Served
-from limereport.results.tables import FAULTS, SERVED_RESULTS, STATUSES, ServedReasonTable
+from limereport.results.tables import (
+    FAULTS,
+    SERVED_RESULTS,
+    STATUSES,
+    MissingNoticeTable,
+    ServedReasonTable,
+)
 
 _MOST_CITATIONS = 100
 
@@ -38,6 +44,18 @@ def served_reason_table(analysis: Analysis) -> ServedReasonTable | None:
     )
 
 
+def missing_notice_table(analysis: Analysis) -> MissingNoticeTable | None:
+    """List the adverse rows that got no reason, whether or not they were analysed."""
+    notices, ids = analysis.audit and analysis.audit.claims.notices, analysis.prepared.ids
+    if not (notices and len(notices.missing)):
+        return None
+    return MissingNoticeTable(
+        row=notices.missing,
+        id=None if ids is None else as_texts(ids[notices.missing]),
+        notice=first_true([notices.is_blank], ["blank"], "absent"),
+    )
+
+
 def _left_out(analysis: Analysis, audit: Audit) -> pd.DataFrame:
     row, unit = np.nonzero(audit.left_out)
     order = np.lexsort((-np.abs(audit.moves.effect[row, unit]), row))
@@ -63,10 +81,10 @@ def summarise_served(analysis: Analysis, table: ServedReasonTable | None) -> Ser
     lines = np.isin(table.row, rows.numbers[sampled])
     counts = pd.crosstab(table.reason[lines], table.result[lines])
     counts = counts.reindex(columns=SERVED_RESULTS, fill_value=0)
-    citations = [Citation(reason=name, results=dict(own)) for name, own in counts.iterrows()]
+    citations = [Citation(reason=name, results=dict(tally)) for name, tally in counts.iterrows()]
     # Ties keep the order of the lines, since that of the names would betray hidden words.
     place = {name: at for at, name in enumerate(pd.unique(table.reason[lines]))}
-    citations.sort(key=lambda own: (-own.faults, -own.cited, place[own.reason]))
+    citations.sort(key=lambda one: (-one.faults, -one.cited, place[one.reason]))
     return Served(
         source=claims.origin,
         name=claims.name,
@@ -76,16 +94,19 @@ def summarise_served(analysis: Analysis, table: ServedReasonTable | None) -> Ser
         available_rows=analysis.choice.available,
         rows=sampled.sum(),
         undirected_rows=(sampled & (rows.adverse == 0)).sum() * (claims.form == "ranks"),
-        rows_with={own: audit.rows_with(own)[sampled].sum() for own in SERVED_RESULTS},
+        rows_with={name: audit.rows_with(name)[sampled].sum() for name in SERVED_RESULTS}
+        | {"missing": audit.lacks_notice[sampled].sum()},
         citations=citations[:_MOST_CITATIONS],
         example_rows=rows.numbers[_examples(audit, rows.adverse)].tolist(),
+        notices_due=claims.notices and claims.notices.due,
+        partial_log=claims.notices and claims.notices.partial,
     )
 
 
 def _examples(audit: Audit, adverse: Ints) -> list[int]:
     """The commonest fault first. Adverse rows are preferred, and then those with large effects."""
     order = np.lexsort((-np.abs(audit.moves.effect).max(axis=1), adverse == 0))
-    kinds = sorted(map(audit.rows_with, FAULTS), key=np.sum, reverse=True)
+    kinds = sorted([*map(audit.rows_with, FAULTS), audit.lacks_notice], key=np.sum, reverse=True)
     chosen: list[int] = []
     for among in (*kinds, audit.outcome == "undecided", audit.outcome == "holds"):
         chosen += [int(row) for row in order[among[order]] if row not in chosen][:1]

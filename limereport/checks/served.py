@@ -30,6 +30,7 @@ class Audit:
     result: Texts  # (lines,): one of `results.tables.SERVED_RESULTS`
     upheld: Ints  # (lines,): the position of its status in ("none", "direction", "size")
     left_out: Bools  # (rows, units)
+    lacks_notice: Bools  # (rows,): the adverse rows that were given no reason
 
     def rows_with(self, *results: str) -> Bools:
         found = np.array(self.left_out.any(axis=1) & ("left_out" in results))
@@ -40,7 +41,8 @@ class Audit:
     def outcome(self) -> Texts:
         """(rows,). A row that was given no reason at all has none that holds."""
         doubtful = self.rows_with("undecided") | ~self.rows_with("holds")
-        return first_true([self.rows_with(*FAULTS), doubtful], ["fails", "undecided"], "holds")
+        faults = [self.lacks_notice, self.rows_with(*FAULTS), doubtful]
+        return first_true(faults, ["missing", "fails", "undecided"], "holds")
 
     @property
     def upheld_by_slot(self) -> Ints:
@@ -136,8 +138,13 @@ def audit(
     for values in (moves.effect, shap):
         bar = _weakest(np.abs(values[line]), row, rivals & holds, rivals, count)
         missing &= counted(values, direction) >= _CLEARLY_LARGER * bar[:, None]
+    if claims.form == "ranks" and not settings.adverse:
+        # A ranked reason states no direction, so it may be one that helped the person.
+        result[holds], holds = "undecided", np.zeros_like(holds)
     upheld = holds.astype(np.int8) + (holds & near)
-    return Audit(claims, moves, result, upheld, missing & (not discredited))
+    lacks_notice = (adverse != 0) & ~np.isin(np.arange(count), row)
+    missing &= ~lacks_notice[:, None] & (not discredited)
+    return Audit(claims, moves, result, upheld, missing, lacks_notice)
 
 
 def _slots(claims: Claims) -> int:

@@ -7,7 +7,7 @@ several. The last unit, -1, stands for whatever the model does not read.
 from dataclasses import dataclass
 
 from limereport.arrays import Bools, Floats, Ints, Texts
-from limereport.results.served import Origin, ServedForm
+from limereport.results.served import Origin, PartialLog, ServedForm
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,16 @@ class ServedReasons:
 
 
 @dataclass(frozen=True)
+class Notices:
+    """The adverse rows that got no reason: of all that a log should cover, or of those analysed."""
+
+    due: int  # how many adverse rows should have a notice
+    missing: Ints  # the positions in the data of those that have none
+    is_blank: Bools  # for each of those, whether it has a blank line, and is not absent
+    partial: PartialLog | None = None
+
+
+@dataclass(frozen=True)
 class Claims:
     """The first run of each row, which is what one customer would have been told."""
 
@@ -40,6 +50,7 @@ class Claims:
     members: Bools  # (codes, slots)
     code_of: dict[str, str]  # by feature, the code that covers it alone; none, likewise
     logged_output: Floats  # (rows,): the model's, as the explanations record it, or NaN
+    notices: Notices | None  # None without --adverse
 
     @property
     def sized(self) -> bool:

@@ -2,8 +2,10 @@
 
 import operator
 import re
-from collections.abc import Sequence
-from decimal import Decimal, InvalidOperation
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -11,15 +13,18 @@ import pandas as pd
 from limereport.arrays import Bools, Floats
 from limereport.encoding.prepared import Feature
 from limereport.names import NameIndex, find_name, fold
+from limereport.tables.literals import proven_marks, to_number
 
-# An operator, and what stands to its right.
-Comparison = tuple[str, str]
+Operator = Literal["<", "<=", ">", ">=", "=", "!="]
 
 _INTERVAL = re.compile(r"([-+−]?[\d.]\S*) *(<=?|≤) *(.+?) *(<=?|≤) *([-+−]?[\d.]\S*)")
 _OPERATOR = re.compile(r"[<>=!]=|[<>=≤≥≠]| is (?:not )?(?=missing$)")
-_SPELLINGS = {"≤": "<=", "≥": ">=", "≠": "!=", "==": "=", " is ": "=", " is not ": "!="}
+_SPELLINGS: dict[str, Operator] = {
+    **{"<": "<", "<=": "<=", "≤": "<=", ">": ">", ">=": ">=", "≥": ">="},
+    **{"=": "=", "==": "=", " is ": "=", "!=": "!=", "≠": "!=", " is not ": "!="},
+}
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-_GAPS = ("missing", "nan", "none", "<na>", "")
+_MISSING = ("missing", "nan", "none", "<na>", "")
 _NUMBER_WORDS = {"true": "1", "false": "0", "∞": "inf", "-∞": "-inf"}
 
 
@@ -27,69 +32,108 @@ class UnreadableRuleError(ValueError):
     """The rule speaks of other values than the column holds, such as codes for its levels."""
 
 
-def readings(rule: str) -> list[tuple[str, list[Comparison]]]:
-    """Each name that a rule may be about, the longest first, with what it then says of it.
+@dataclass(frozen=True)
+class Condition:
+    """One thing that a rule says of a value, such as `<= 5.00`."""
 
-    Names and levels may hold operators, as in `savings=100<=X<500`.
+    operator: Operator
+    operand: str
+
+    @property
+    def is_bound(self) -> bool:
+        """Whether it gives an end of a range, and not one value."""
+        return self.operator in _ORDERS
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A feature's name, and the conditions on its value. A bare name has none."""
+
+    name: str
+    conditions: tuple[Condition, ...] = ()
+
+
+def parse_rule(text: str) -> list[Rule]:
+    """Return each way to read a printed rule, from the longest name to the shortest.
+
+    There can be several, since names and levels may hold operators, as in `savings=100<=X<500`.
     """
-    if interval := _INTERVAL.fullmatch(rule):
-        low, first, name, second, high = (_SPELLINGS.get(own, own) for own in interval.groups())
-        return [(rule, []), (name, [(first.replace("<", ">"), low), (second, high)])]
-    found = [
-        (name, [(_SPELLINGS.get(sign[0], sign[0]), rule[sign.end() :].strip())])
-        for sign in _OPERATOR.finditer(rule)
-        if (name := rule[: sign.start()].strip())
+    if interval := _INTERVAL.fullmatch(text):
+        low, first, name, second, high = interval.groups()
+        above = Condition(">" if first == "<" else ">=", low)
+        return [Rule(text), Rule(name, (above, Condition(_SPELLINGS[second], high)))]
+    rules = [
+        Rule(name, (Condition(_SPELLINGS[sign[0]], text[sign.end() :].strip()),))
+        for sign in _OPERATOR.finditer(text)
+        if (name := text[: sign.start()].strip())
     ]
-    return [(rule, []), *reversed(found)]
+    return [Rule(text), *reversed(rules)]
 
 
-def match_rule(rule: str, names: Sequence[str]) -> tuple[int | None, list[Comparison]]:
-    """The position of the longest whole name in a rule, and what the rule says of it."""
-    for name, comparisons in readings(rule):
-        position = names.index(name) if name in names else find_name(name, names)
+def match_rule(text: str, names: Sequence[str]) -> Rule | None:
+    """Return the reading of a rule that is about the longest of these names, spelt as it is."""
+    for rule in parse_rule(text):
+        position = names.index(rule.name) if rule.name in names else find_name(rule.name, names)
         if position is not None:
-            return position, comparisons
-    return None, []
+            return Rule(names[position], rule.conditions)
+    return None
 
 
-def satisfies(feature: Feature, values: Floats, comparisons: Sequence[Comparison]) -> Bools:
-    """Which coded values meet all the comparisons, allowing for the rounding of printed numbers."""
+def decimal_mark(texts: Iterable[str]) -> str | None:
+    """Return the decimal mark of some printed rules, if their numbers prove one."""
+    conditions = (condition for text in texts for condition in parse_rule(text)[-1].conditions)
+    marks = proven_marks(condition.operand for condition in conditions)
+    return next(iter(marks)) if len(marks) == 1 else None
+
+
+def satisfies(
+    feature: Feature, values: Floats, conditions: Iterable[Condition], mark: str | None = None
+) -> Bools:
+    """Tell which coded values meet all the conditions, allowing for rounded digits.
+
+    The decimal `mark` is needed only for a number that can be read in two ways, such as 1,500.
+    """
     met = np.ones(len(values), bool)
-    for sign, operand in comparisons:
+    for condition in conditions:
         if feature.kind == "category":
-            met &= _of_levels(feature, sign, operand)[values.astype(int)]
+            met &= _levels_meeting(feature, condition, mark)[values.astype(int)]
         else:
-            met &= _of_numbers(feature, values, sign, operand)
+            met &= _numbers_meeting(feature, values, condition, mark)
     return met
 
 
-def _of_levels(feature: Feature, sign: str, operand: str) -> Bools:
-    named = NameIndex(feature.levels).positions(operand)
-    if not named and fold(operand) in _GAPS and feature.missing_level is not None:
+def _levels_meeting(feature: Feature, condition: Condition, mark: str | None) -> Bools:
+    named = NameIndex(feature.levels).positions(condition.operand)
+    if not named and fold(condition.operand) in _MISSING and feature.missing_level is not None:
         named = [feature.missing_level]
-    if sign not in _ORDERS and (named or _number(operand) is None):
-        return np.asarray(np.isin(np.arange(len(feature.levels)), named) == (sign == "="))
-    numbers = [_number(level) for level in feature.levels]
+    if not condition.is_bound and (named or _parse_number(condition.operand, mark) is None):
+        is_named = np.isin(np.arange(len(feature.levels)), named)
+        return np.asarray(is_named == (condition.operator == "="))
+    numbers = [_parse_number(level, ".") for level in feature.levels]
     if all(number is None for number in numbers):
         raise UnreadableRuleError
     levels = np.array([np.nan if number is None else float(number) for number in numbers])
-    return _of_numbers(Feature(feature.name, "whole"), levels, sign, operand)
+    return _numbers_meeting(Feature(feature.name, "whole"), levels, condition, mark)
 
 
-def _of_numbers(feature: Feature, values: Floats, sign: str, operand: str) -> Bools:
-    if sign not in _ORDERS and fold(operand) in _GAPS:
-        return np.asarray(np.isnan(values) == (sign == "="))
-    bound, rounding = _bound(feature, operand)
+def _numbers_meeting(
+    feature: Feature, values: Floats, condition: Condition, mark: str | None
+) -> Bools:
+    is_equality = condition.operator == "="
+    if not condition.is_bound and fold(condition.operand) in _MISSING:
+        return np.asarray(np.isnan(values) == is_equality)
+    number, rounding = _number_and_rounding(feature, condition.operand, mark)
     with np.errstate(invalid="ignore"):
-        nearly = np.abs(values - bound) <= rounding
-    if sign in _ORDERS:
-        return np.asarray(_ORDERS[sign](values, bound) | (nearly & (values != bound)))
-    return np.asarray((nearly | (values == bound)) == (sign == "="))
+        nearly = np.abs(values - number) <= rounding
+    if condition.is_bound:
+        compare = _ORDERS[condition.operator]
+        return np.asarray(compare(values, number) | (nearly & (values != number)))
+    return np.asarray((nearly | (values == number)) == is_equality)
 
 
-def _bound(feature: Feature, operand: str) -> tuple[float, float]:
-    """A printed number, and how far it may be from the one that it was rounded from."""
-    number = _number(operand)
+def _number_and_rounding(feature: Feature, operand: str, mark: str | None) -> tuple[float, float]:
+    """Return a printed number, and how far it may be from the one that it was rounded from."""
+    number = _parse_number(operand, mark)
     if feature.kind == "date" and number is None:
         moment = pd.to_datetime(operand, format="ISO8601", errors="coerce", utc=True)
         if not pd.isna(moment):
@@ -101,10 +145,14 @@ def _bound(feature: Feature, operand: str) -> tuple[float, float]:
     return float(number), 0.5 * 10.0 ** min(int(digit), 300) if is_rounded else 0.0
 
 
-def _number(text: str) -> Decimal | None:
+def _parse_number(text: str, mark: str | None) -> Decimal | None:
+    """Return the number that a text spells, with its printed digits, or None if it spells none."""
     spelt = fold(text).replace("−", "-")
-    try:
-        number = Decimal(_NUMBER_WORDS.get(spelt, spelt))
-    except InvalidOperation:
+    spelt = _NUMBER_WORDS.get(spelt, spelt)
+    fitting = [option for option in ".," if to_number(spelt, option) is not None]
+    if not fitting:
         return None
-    return None if number.is_nan() else number
+    if len(fitting) > 1 and "," in spelt and mark is None:
+        raise UnreadableRuleError
+    mark = mark if mark is not None and mark in fitting else fitting[0]
+    return Decimal(re.sub(rf"[^\w{mark}+-]", "", spelt).replace(",", "."))

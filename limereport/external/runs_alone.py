@@ -4,33 +4,46 @@ Without the data, only the signs of a user's SHAP values can be compared with th
 """
 
 from collections import Counter, defaultdict
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from limereport.checks.disagreement import compare_with_shap
 from limereport.checks.stability import Stability
 from limereport.checks.verdicts import Judgement, judge
 from limereport.errors import LimeReportError
-from limereport.external.printed_rules import match_rule, readings
-from limereport.external.runs_file import RowRuns
-from limereport.external.shap_file import ShapTable
-from limereport.names import listed
+from limereport.explain.runs import Runs
+from limereport.external.printed_rules import match_rule, parse_rule
+from limereport.external.reader import RUN_FACTS, ExplanationTable, by_run, read_explanations
+from limereport.external.shap_file import read_shap_table
+from limereport.names import listed, loose_id
 from limereport.render.environment import Templates, Words
 from limereport.render.text import Amounts
 from limereport.results.record import Record
 from limereport.results.tables import VERDICTS, as_outcomes
-from limereport.settings import ModelFacts, Thresholds
+from limereport.settings import ModelFacts, Reading, Thresholds
 
+# From this many rows on, the spread of the file's own outputs stands in for --output-spread.
 _ROWS_FOR_SPREAD = 30
+# No numbers between 0 and 1 have a larger standard deviation.
 _WIDEST_PROBABILITY_SPREAD = 0.5
 _FIGURES = ("mean", "std", "cv", "sign_consistency", "top_k_share", "selected_share")
 
 
+@dataclass(frozen=True)
+class RowRuns:
+    """One row's runs. Without the data, rows share no features, so each has its own `Runs`."""
+
+    label: str | None
+    rules: list[str]
+    runs: Runs
+
+
 class CheckedWeight(Record):
-    """Named as in `weights.csv`."""
+    """The checks of one rule. The fields are named as in `weights.csv`."""
 
     rule: str
     mean: float
@@ -48,7 +61,7 @@ class CheckedWeight(Record):
 
 
 class CheckedRow(Record):
-    """Named as in `rows.csv`."""
+    """The checks of one row. The fields are named as in `rows.csv`."""
 
     row: str | None
     runs: int
@@ -72,14 +85,14 @@ class CheckedRow(Record):
             Amounts(max(abs(weight.shap or 0) for weight in self.weights)),
         )
 
-    def flips(self, least_consistency: float) -> list[str]:
-        """The main rules whose sign changes between runs."""
+    def flips(self, least: float) -> list[str]:
+        """The main rules whose sign is the same in under the `least` share of runs."""
         main = (weight for weight in self.weights if weight.main)
-        return [own.rule for own in main if (own.sign_consistency or 0) < least_consistency]
+        return [weight.rule for weight in main if (weight.sign_consistency or 0) < least]
 
 
 class CheckedRuns(Record):
-    """Throughout, None stands for "not known"."""
+    """The checks of a file of runs. Throughout, None stands for "not known"."""
 
     rows: list[CheckedRow]
     notes: list[str]
@@ -108,8 +121,12 @@ def words() -> Words:
 
 
 def check_runs(
-    rows: list[RowRuns], shap: ShapTable | None, limits: Thresholds, facts: ModelFacts
+    runs: Any, compare: Any, reading: Reading, limits: Thresholds, facts: ModelFacts
 ) -> CheckedRuns:
+    """Check a table of runs, and compare their signs with any table of SHAP values."""
+    rows = _read_runs(runs, reading)
+    names = {parse_rule(rule)[-1].name for row in rows for rule in row.rules}
+    shap = read_shap_table(compare, reading, names) if compare else None
     notes = []
     spread = facts.output_spread
     outputs = np.array([row.runs.prediction[0] for row in rows if row.runs.prediction is not None])
@@ -118,13 +135,46 @@ def check_runs(
         notes.append(words().say("spread_from_file", spread))
     are_probabilities = bool(((outputs >= 0) & (outputs <= 1)).all())
     values = _shap_of_rows(shap, [row.label for row in rows]) if shap else [None] * len(rows)
-    if lacking := [r.label for r, own in zip(rows, values, strict=True) if shap and own is None]:
+    by_row = list(zip(rows, values, strict=True))
+    if lacking := [row.label for row, row_shap in by_row if shap and row_shap is None]:
         notes.append(words().say("rows_without_shap", lacking))
     checked = [
-        _check_row(row, own, spread, are_probabilities, limits, facts)
-        for row, own in zip(rows, values, strict=True)
+        _check_row(row, row_shap, spread, are_probabilities, limits, facts)
+        for row, row_shap in by_row
     ]
     return CheckedRuns(rows=checked, notes=notes)
+
+
+def _read_runs(given: Any, reading: Reading) -> list[RowRuns]:
+    table = read_explanations(given, reading)
+    if missing := [role for role in ("run", "feature", "weight") if role not in table.columns]:
+        raise LimeReportError(
+            f"{table.name} has no column {listed(missing)}, only {listed(table.table.headings)}. "
+            "Give it the columns run, feature and weight, with a line for each run and feature."
+        )
+    by_row = table.lines.groupby("row", sort=False)
+    return [_row_runs(str(label) or None, lines, table.name) for label, lines in by_row]
+
+
+def _row_runs(label: str | None, lines: pd.DataFrame, source: str) -> RowRuns:
+    run, runs = pd.factorize(lines["run"])
+    lines = lines.assign(row=0, run=run)
+    cited = lines[lines["weight"].notna() & (lines["feature"] != "")]
+    subject = source if label is None else f"Row {label!r} of {source}"
+    if cited.empty:
+        raise LimeReportError(f"{subject} has no weights. Add them, or remove its lines.")
+    if len(runs) < 2:
+        raise LimeReportError(
+            f"{subject} has one run, so there is nothing to compare. Repeat LIME about 10 times, "
+            "each with another random_state, or test this one with `report --explanations`."
+        )
+    slot, rules = pd.factorize(cited["feature"])
+    weights = np.zeros((1, len(runs), len(rules)))
+    weights[0, cited["run"], slot] = cited["weight"]
+    score, local, output = (by_run(lines, fact, (1, len(runs))) for fact in RUN_FACTS)
+    prediction = None if output is None else output[:, 0]
+    runs_of_row = Runs(weights, score=score, local_prediction=local, prediction=prediction)
+    return RowRuns(label, list(rules), runs_of_row)
 
 
 def _check_row(
@@ -140,7 +190,7 @@ def _check_row(
         runs = replace(row.runs, output_spread=spreads)
         return judge(replace(runs, boundary=0.5, bounds=(0, 1)) if facts.binary else runs, limits)
 
-    notes = _doubts(row)
+    notes = _shifting_rules(row)
     judgement = judge_against(spread)
     widest_gap = limits.max_gap * _WIDEST_PROBABILITY_SPREAD
     if spread is None and are_probabilities and judgement.local_gap[0] > widest_gap:
@@ -190,39 +240,46 @@ def _are_copies(row: RowRuns) -> bool:
     return bool((row.runs.weights[0] == row.runs.weights[0, 0]).all())
 
 
-def _doubts(row: RowRuns) -> list[str]:
-    """A row has one rule for a feature, unless its runs were binned on different data."""
-    slots = defaultdict(list)
+def _shifting_rules(row: RowRuns) -> list[str]:
+    """Return a note if a feature's rule differs between runs, as when their bins differ."""
+    slots_of = defaultdict(list)
     for slot, rule in enumerate(row.rules):
-        slots[readings(rule)[-1][0]].append(slot)
+        slots_of[parse_rule(rule)[-1].name].append(slot)
     selected = row.runs.weights[0] != 0
     shifting = [
-        name for name, own in slots.items() if len(own) > 1 and selected[:, own].sum(1).max() < 2
+        name
+        for name, slots in slots_of.items()
+        if len(slots) > 1 and selected[:, slots].sum(axis=1).max() < 2
     ]
     return [words().say("shifting_rules", shifting)] if shifting else []
 
 
-def _shap_of_rows(table: ShapTable, labels: list[str | None]) -> list[dict[str, float] | None]:
-    """Each row's values by name, or None for a row that the table lacks."""
-    name = table.source.name
-    lines = [
-        {feature: v for feature, v in zip(table.names, line, strict=True) if not np.isnan(v)}
-        for line in table.values
-    ]
-    if table.rows is None or labels == [None]:
-        if len(lines) > 1 or len(labels) > 1:
+def _shap_of_rows(
+    shap: ExplanationTable, labels: list[str | None]
+) -> list[dict[str, float] | None]:
+    """Return each row's SHAP values by name, or None for a row that the table lacks."""
+    lines = shap.lines.dropna(subset="weight")
+    by_row = {
+        str(label): dict(zip(values["feature"], values["weight"], strict=True))
+        for label, values in lines.groupby("row", sort=False)
+    }
+    if "row" not in shap.columns or labels == [None]:
+        count = len(shap.table.cells) if shap.layout == "wide" else len(by_row)
+        if count > 1 or len(labels) > 1:
             raise LimeReportError(
-                f"{name} has values for {len(lines):,} row(s), and the runs are of "
+                f"{shap.name} has values for {count:,} row(s), and the runs are of "
                 f"{len(labels):,}. Give both files a 'row' column, so that they can be matched."
             )
-        return [lines[0]]
-    by_row: dict[str | None, dict[str, float]] = dict(zip(table.rows, lines, strict=True))
-    if by_row.keys().isdisjoint(labels):
+        return [*by_row.values()]
+    # A label is matched loosely only if that takes no other row's values.
+    loosely = {loose_id(label): values for label, values in by_row.items() if label not in labels}
+    found = [by_row.get(str(label)) or loosely.get(loose_id(str(label))) for label in labels]
+    if not any(found):
         raise LimeReportError(
-            f"{name} has the row {listed(table.rows)}, and the runs have {listed(labels)}. "
+            f"{shap.name} has the row {listed(by_row)}, and the runs have {listed(labels)}. "
             "Name the rows alike in both files."
         )
-    return [by_row.get(label) for label in labels]
+    return found
 
 
 def _compare_signs(
@@ -232,7 +289,7 @@ def _compare_signs(
     names = list(shap)
     matches = [match_rule(rule, names) for rule in row.rules]
     # SHAP's other features count too, since they decide which of its values are negligible.
-    values = np.array([[0 if at is None else shap[names[at]] for at, _ in matches]])
+    values = np.array([[shap[match.name] if match else 0 for match in matches]])
     values = np.append(values, [list(shap.values())], axis=1)
     found = compare_with_shap(
         np.pad(row.runs.weights, ((0, 0), (0, 0), (0, len(names)))),
@@ -245,18 +302,16 @@ def _compare_signs(
 
     signs: list[dict[str, Any]] = []
     slopes, unmatched = {}, []
-    for rule, (at, comparisons), agreement in zip(
-        row.rules, matches, found.agreement[0], strict=False
-    ):
-        if at is None:
+    for rule, match, agreement in zip(row.rules, matches, found.agreement[0], strict=False):
+        if match is None:
             unmatched.append(rule)
             signs.append({"agreement": "not_checked"})
             continue
-        if not (comparisons or are_words):
+        if not (match.conditions or are_words):
             slopes[rule], agreement = agreement, "not_checked"
         elif agreement not in ("agrees", "opposite"):
             agreement = "undecided"
-        signs.append({"feature": names[at], "shap": shap[names[at]], "agreement": agreement})
+        signs.append({"feature": match.name, "shap": shap[match.name], "agreement": agreement})
 
     notes = []
     if unmatched:

@@ -2,8 +2,9 @@
 
 import os
 import time
+import warnings
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -12,32 +13,37 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from limereport.arrays import Floats, Ints, global_seed, ratio
+from limereport.arrays import Bools, Floats, Ints, global_seed, ratio
 from limereport.checks.served import leading_slots
+from limereport.encoding.media import PreparedMedia
 from limereport.encoding.prepared import Prepared
-from limereport.errors import LimeReportError, cause
-from limereport.explain.claims import Claims, ServedReasons
+from limereport.errors import LimeReportError, LimeReportWarning, cause
+from limereport.explain.claims import Claims, Notices, ServedReasons
 from limereport.explain.effects import Effects
 from limereport.explain.explainers import Explainer
 from limereport.explain.runs import Runs
-from limereport.external.printed_rules import UnreadableRuleError
-from limereport.external.runs_file import OF_A_RUN, by_run, read_log
+from limereport.external.answers import OtherClassError, read_answer
+from limereport.external.log import Log, read_log
+from limereport.external.printed_rules import UnreadableRuleError, decimal_mark
+from limereport.external.reader import RUN_FACTS, by_run
 from limereport.external.vocabulary import Cited, TableVocabulary, WordVocabulary
 from limereport.models.calling import MODEL_ERRORS, Quiet
 from limereport.models.loading import REFERENCE, load_reference
-from limereport.names import listed
+from limereport.names import as_text, listed
 from limereport.results.served import Origin, ServedForm
 from limereport.results.subject import Label
 from limereport.settings import Settings
 from limereport.sources import Source
 from limereport.spaces.base import Components, Space
 from limereport.spaces.tabular import TabularSpace
+from limereport.tables.literals import MARKS
 from limereport.workers import Workers
 
 # Under this share of its run's largest, a weight is rounding, and cites nothing.
 _ZERO = 1e-6
-# Its row, run, rank, feature and weight, and then `OF_A_RUN`.
-_Line = tuple[Any, ...]
+# The columns of a frame of lines that hold numbers. `answers.Answer` describes `slope_scale`.
+_NUMBERS = ("rank", "weight", "slope_scale", *RUN_FACTS)
+_Line = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,7 @@ class Explanations:
     """What --explanations names, opened before any row is chosen."""
 
     source: Source
-    rows: Ints | None  # the positions in the data that it explains; None for all
+    rows: Ints | None  # the positions in the data that can be audited; None for all
     explainer: Callable[[Space], Explainer]
 
 
@@ -67,9 +73,8 @@ def open_explanations(
                 given, source = load_reference(reference["holder"], reference["name"])
     if callable(given):
         return Explanations(source, None, partial(ServedFunction, given, source, prepared, labels))
-    source, lines = read_log(given, prepared, settings)
-    explainer = partial(ServedLog, lines, source, prepared, labels)
-    return Explanations(source, np.unique(lines["row"]), explainer)
+    log = read_log(given, prepared, settings, labels)
+    return Explanations(log.source, log.rows, partial(ServedLog, log, log.source, prepared, labels))
 
 
 class _ServedExplainer(Explainer):
@@ -91,7 +96,15 @@ class _ServedExplainer(Explainer):
 
     @abstractmethod
     def _lines(self, workers: Workers) -> pd.DataFrame:
-        """`row` counts the analysed rows, and `run` each row's runs. All rows have as many."""
+        """Return lines as the reader does, but `row` counts the analysed rows and `run` theirs."""
+
+    @abstractmethod
+    def _notices(self, has_reason: Bools) -> Notices | None:
+        """Return the adverse rows that got no reason, given which analysed rows got one."""
+
+    def _all_lines(self, analysed: pd.DataFrame) -> pd.DataFrame:
+        """Return every line that is known, from which the form of the explanations is judged."""
+        return analysed
 
     @property
     def components(self) -> Components:
@@ -108,21 +121,31 @@ class _ServedExplainer(Explainer):
     def explain(self, workers: Workers) -> Runs:
         space, rows, vocabulary = self.space, self.space.rows, self._vocabulary
         lines = self._lines(workers)
-        shape = len(rows), int(lines["run"].max()) + 1
-        score, local, logged = (by_run(lines, role, shape) for role in OF_A_RUN)
-        reasons = self._reasons(lines.dropna(subset="feature").reset_index(drop=True))
+        shape = len(rows), int(lines["run"].to_numpy().max(initial=0)) + 1
+        score, local, logged = (by_run(lines, fact, shape) for fact in RUN_FACTS)
+        everything = self._all_lines(lines)
+        mark = decimal_mark(everything["feature"].unique())
+        mark = mark or MARKS.get(space.settings.decimal or "")
+        reasons = self._reasons(lines[lines["feature"] != ""].reset_index(drop=True), mark)
         first = reasons[reasons["run"] == 0]
+        notices = self._notices(np.isin(np.arange(len(rows)), first["row"]))
+        if reasons.empty and not (notices and len(notices.missing)):
+            raise LimeReportError(
+                f"{self._name} gives no reason, or only weights of 0, for the analysed rows. "
+                "Check what it was made from."
+            )
         is_coded = bool((reasons["kind"] == "code").any())
         codes = len(vocabulary.codes) * is_coded
         self.claims = Claims(
             origin=self.origin,
             name=self._name,
-            form=_form(reasons),
-            reasons=ServedReasons(*(first[own.name].to_numpy() for own in fields(ServedReasons))),
+            form=_form(reasons) if everything["weight"].notna().any() else "ranks",
+            reasons=ServedReasons(*(first[part.name].to_numpy() for part in fields(ServedReasons))),
             codes=vocabulary.codes[:codes],
             members=vocabulary.members[:codes],
             code_of=vocabulary.code_of if is_coded else {},
             logged_output=np.full(len(rows), np.nan) if logged is None else logged[:, 0],
+            notices=notices,
         )
 
         slot = leading_slots(vocabulary.members)[reasons["unit"]]
@@ -145,24 +168,34 @@ class _ServedExplainer(Explainer):
             signal=np.ones(len(rows), bool),
         )
 
-    def _reasons(self, lines: pd.DataFrame) -> pd.DataFrame:
-        """A line for each row, run and unit, in the order of their ranks."""
+    def _reasons(self, lines: pd.DataFrame, mark: str | None) -> pd.DataFrame:
+        """Return a line for each row, run and unit, in the order of their ranks."""
         run = ["row", "run"]
+        lines = lines.sort_values([*run, "rank"], kind="stable")
+        if (repeated := lines.duplicated([*run, "feature"]) & lines["weight"].isna()).any():
+            warnings.warn(
+                f"{self._name} gives a reason twice for {lines['row'][repeated].nunique():,} "
+                "analysed row(s). It counts once, where it first appears.",
+                LimeReportWarning,
+                stacklevel=2,
+            )
+            lines = lines[~repeated]
         size = lines["weight"].abs()
         largest = size.groupby([lines["row"], lines["run"]]).transform("max")
         lists_all = lines.groupby(run)["feature"].transform("size") >= self.space.slots
         lines = lines.assign(lists_all=lists_all & size.notna())
-        lines = self._cite(lines[~(size <= _ZERO * largest)].reset_index(drop=True))
+        lines = self._cite(lines[~(size <= _ZERO * largest)].reset_index(drop=True), mark)
+        lines = self._with_stated_slopes(lines)
         lines["contribution"] = lines["weight"] * lines["leverage"]
 
-        # One-hot columns of one feature, or two rules about it, make one reason.
+        # One-hot columns of one feature, two rules about it, or the pieces of a word make one reason.
         same = [*run, "reason"]
         if (several := lines.duplicated(same, keep=False)).any():
             parts = lines[several].groupby(same)
             total = parts["contribution"].transform("sum", min_count=1)
             merged = lines.loc[several].assign(
                 text=parts["text"].transform(" and ".join),
-                kind="value",
+                kind="value" if isinstance(self.space, TabularSpace) else "name",
                 untrue=parts["untrue"].transform("any"),
                 rank=parts["rank"].transform("min"),
                 weight=total,
@@ -180,28 +213,34 @@ class _ServedExplainer(Explainer):
         in_tail = lines["lists_all"] & (rank > self.space.settings.reasons)
         return lines.assign(rank=rank, in_tail=in_tail, stated=stated)
 
-    def _cite(self, lines: pd.DataFrame) -> pd.DataFrame:
-        """The lines with the fields of `Cited`, in place of their `feature`."""
-        if lines.empty:
-            raise LimeReportError(
-                f"{self._name} gives no reason, or only weights of 0, for the analysed rows. "
-                "Check what it was made from."
-            )
+    @staticmethod
+    def _with_stated_slopes(lines: pd.DataFrame) -> pd.DataFrame:
+        """Let an Explanation of lime or shap say which weights are slopes, whatever the options."""
+        is_stated = lines["states_slopes"] & lines["kind"].isin(["name", "code"])
+        is_slope = lines["slope_scale"].notna()
+        differs = is_stated & (is_slope != lines["is_slope"])
+        return lines.assign(
+            leverage=lines["leverage"].mask(differs, lines["slope_scale"].fillna(1)),
+            is_slope=lines["is_slope"].mask(differs, is_slope),
+        )
+
+    def _cite(self, lines: pd.DataFrame, mark: str | None) -> pd.DataFrame:
+        """Return the lines with the fields of `Cited`, in place of their `feature`."""
         dtypes = {"unit": int, "untrue": bool, "leverage": float, "is_slope": bool}
         found: dict[str, Any] = {
-            own.name: np.empty(len(lines), dtypes.get(own.name, object)) for own in fields(Cited)
+            part.name: np.empty(len(lines), dtypes.get(part.name, object)) for part in fields(Cited)
         }
         rows, unknown, unreadable = lines["row"].to_numpy(), [], []
-        for text, own in lines.groupby("feature", sort=False).indices.items():
+        for text, citing in lines.groupby("feature", sort=False).indices.items():
             try:
-                cited = self._vocabulary.cite(str(text), rows[own])
+                cited = self._vocabulary.cite(str(text), rows[citing], mark)
             except UnreadableRuleError:
                 unreadable.append(text)
                 continue
             if cited is None:
                 unknown.append(text)
             for name, value in vars(cited).items() if cited else ():
-                found[name][own] = value
+                found[name][citing] = value
         if unknown:
             raise LimeReportError(
                 f"{self._name} cites {self._quote(unknown)}, which no column matches. Use the "
@@ -211,7 +250,8 @@ class _ServedExplainer(Explainer):
         if unreadable:
             raise LimeReportError(
                 f"{self._name} has {self._quote(unreadable)}, but the data holds another kind of "
-                "value there. Print the data's own values: give lime its `categorical_names`."
+                "value there. Print the data's own values: give lime its `categorical_names`. "
+                "For a number such as 1,500, give --decimal."
             )
         return lines.assign(**found)
 
@@ -225,22 +265,32 @@ class ServedLog(_ServedExplainer):
 
     origin = "log"
 
-    def __init__(self, lines: pd.DataFrame, *others: Any) -> None:
+    def __init__(self, log: Log, *others: Any) -> None:
         super().__init__(*others)
-        self._logged = lines
+        self._log = log
 
     def _lines(self, workers: Workers) -> pd.DataFrame:
         numbers = self.space.rows.numbers
-        lines = self._logged[self._logged["row"].isin(numbers)]
-        runs = lines.groupby("row")["run"].max() + 1
-        if runs.min() < runs.max():
-            workers.observer.inform(
-                "Inferred",
-                f"{self._name} has {runs.min()} to {runs.max()} runs for a row. "
-                f"Only the first {runs.min()} of each are used.",
+        lines = self._log.lines[self._log.lines["row"].isin(numbers)]
+        has_reason = lines["row"].isin(lines["row"][lines["feature"] != ""])
+        runs = lines[has_reason].groupby("row")["run"].max() + 1
+        fewest = int(runs.min()) if len(runs) else 1
+        if (runs > fewest).any():
+            warnings.warn(
+                f"{self._name} has {fewest} to {runs.max()} runs for a row. "
+                f"Only the first {fewest} of each are used.",
+                LimeReportWarning,
+                stacklevel=2,
             )
-        lines = lines[lines["run"] < int(runs.min())]
-        return lines.assign(row=np.searchsorted(numbers, lines["row"].to_numpy()))
+        lines = lines[lines["run"] < fewest]
+        rows = np.searchsorted(numbers, lines["row"].to_numpy())
+        return lines.assign(row=rows, slope_scale=np.nan, states_slopes=False)
+
+    def _notices(self, has_reason: Bools) -> Notices | None:
+        return self._log.notices
+
+    def _all_lines(self, analysed: pd.DataFrame) -> pd.DataFrame:
+        return self._log.lines
 
 
 class ServedFunction(_ServedExplainer):
@@ -258,7 +308,7 @@ class ServedFunction(_ServedExplainer):
 
     @cached_property
     def _first_row(self) -> tuple[list[_Line], float]:
-        """Its lines, and the seconds of a call. The first may load things, and is not timed."""
+        """The first row's lines, and the seconds of a call. The very first is not timed."""
         runs, lines = self.space.settings.runs, self._call(0, 0)
         started = time.perf_counter()
         lines += [line for run in range(1, runs) for line in self._call(0, run)]
@@ -270,84 +320,83 @@ class ServedFunction(_ServedExplainer):
         for row in range(1, rows):
             lines += [line for run in range(runs) for line in self._call(row, run)]
             workers.observer.advance()
-        frame = pd.DataFrame(lines, columns=["row", "run", "rank", "feature", "weight", *OF_A_RUN])
-        frame = frame.astype(dict.fromkeys(["rank", "weight", *OF_A_RUN], float))
-        if frame.dropna(subset="feature")["weight"].isna().nunique() > 1:
+        columns = ["row", "run", "feature", "states_slopes", *_NUMBERS]
+        frame = pd.DataFrame(lines, columns=columns).astype(dict.fromkeys(_NUMBERS, float))
+        if frame["weight"][frame["feature"] != ""].isna().nunique() > 1:
             raise LimeReportError(
                 f"{self._name} gives weights for some reasons only. Return one for each."
             )
         return frame
 
+    def _notices(self, has_reason: Bools) -> Notices | None:
+        rows = self.space.rows
+        missing = rows.numbers[(rows.adverse != 0) & ~has_reason]
+        notices = Notices(np.count_nonzero(rows.adverse), missing, np.ones(len(missing), bool))
+        return notices if self.space.settings.adverse else None
+
+    def _as_frame(self, number: int) -> pd.DataFrame:
+        """Return a row of the data as the function takes it, with its position as the index."""
+        prepared = self._prepared
+        frame = prepared.decode(prepared.data[[number]])
+        if isinstance(prepared, PreparedMedia) and not isinstance(frame, pd.DataFrame):
+            text = prepared.original(prepared.data[number])
+            frame = pd.DataFrame({prepared.features[-1].name: [text]})
+        return frame.set_axis([number])
+
     def _call(self, row: int, run: int) -> list[_Line]:
-        number, seed = int(self.space.rows.numbers[row]), self.space.settings.seed
-        frame = self._prepared.decode(self._prepared.data[[number]]).set_axis([number])
+        """Call the function once, and return a line for each reason, or one blank line."""
+        number, output = int(self.space.rows.numbers[row]), int(self.space.rows.explained[row])
+        frame, model = self._as_frame(number), self._prepared.model
+        outputs = self._prepared.outputs_of(np.array([number]))[0]
         try:
-            with Quiet.held(), global_seed(seed, number, run):
-                answer = self._function(frame)
+            with Quiet.held(), global_seed(self.space.settings.seed, number, run):
+                returned = self._function(frame)
         except MODEL_ERRORS as error:
             raise LimeReportError(
                 f"{self._name} failed on row {number} ({cause(error)}). It must take one row, as "
                 "a DataFrame of the model's columns."
             ) from error
         try:
-            pairs, facts = _read_answer(answer, int(self.space.rows.explained[row]), frame)
-            weights = [None if own is None else float(np.asarray(own).item()) for _, own in pairs]
+            answer = read_answer(returned, model, output, outputs, list(frame.columns))
+            weights = [w if w is None else float(np.asarray(w).item()) for w in answer.weights]
+        except OtherClassError as error:
+            raise LimeReportError(
+                f"{self._name} explains the class {listed(model.outputs[error.args[0] :][:1])} "
+                f"for row {number}, and the audit is of {model.outputs[output]!r}. Name its class "
+                "with --class, or give lime top_labels=1 and leave --class out."
+            ) from None
         except (TypeError, ValueError, IndexError) as error:
             raise LimeReportError(
-                f"{self._name} returned a {type(answer).__name__} for row {number} that is no "
+                f"{self._name} returned a {type(returned).__name__} for row {number} that is no "
                 "explanation. Return lime's Explanation, or pairs of a feature and one weight."
             ) from error
         if not np.isfinite([weight or 0 for weight in weights]).all():
             raise LimeReportError(
                 f"{self._name} returned a weight for row {number} that is not finite. Mend it."
             )
-        lines: list[_Line] = [
-            (rank if weight is None else None, str(text).strip(), weight)
-            for rank, ((text, _), weight) in enumerate(zip(pairs, weights, strict=True))
+        scales = answer.slope_scales
+        shared = {"row": row, "run": run, "states_slopes": scales is not None, **answer.facts}
+        lines = [
+            {
+                "feature": as_text(feature).strip(),
+                "weight": weight,
+                "rank": position if weight is None else None,
+                "slope_scale": scales[position] if scales else None,
+            }
+            for position, (feature, weight) in enumerate(zip(answer.features, weights, strict=True))
         ]
-        return [(row, run, *line, *facts) for line in lines or [(None, None, None)]]
-
-
-def _read_answer(
-    answer: Any, output: int, frame: pd.DataFrame
-) -> tuple[list[tuple[Any, Any]], tuple[Any, ...]]:
-    """Its features with their weights, and whatever it records of `OF_A_RUN`."""
-    unknown = (None,) * len(OF_A_RUN)
-    if hasattr(answer, "local_exp"):
-        return _read_lime(answer, output)
-    if hasattr(answer, "base_values"):  # the shap package's, for one row and any classes
-        names = frame.columns if answer.feature_names is None else answer.feature_names
-        values = np.reshape(answer.values, (len(names), -1))
-        return list(zip(names, values[:, output * (values.shape[1] > 1)], strict=True)), unknown
-    if isinstance(answer, Mapping | pd.Series):
-        return list(answer.items()), unknown
-    if isinstance(answer, str | pd.DataFrame):
-        raise TypeError
-    pairs = [(item, None) if isinstance(item, str) else item for item in answer]
-    return [(feature, weight) for feature, weight in pairs], unknown
-
-
-def _read_lime(found: Any, output: int) -> tuple[list[tuple[Any, Any]], tuple[Any, ...]]:
-    """An explanation of another class is what was served, so it is read and then found out."""
-    if found.mode == "regression":
-        return found.as_list(), (found.score, found.local_pred[0], found.predicted_value)
-    label = output if output in found.local_exp else next(iter(found.local_exp))
-    # lime keeps only the fit of the class that it explained last.
-    is_last = label == list(found.local_exp)[-1]
-    fit = (found.score, found.local_pred[0]) if is_last else (None, None)
-    return found.as_list(label), (*fit, found.predict_proba[label])
+        return [shared | line for line in lines or [{"feature": ""}]]
 
 
 def _form(reasons: pd.DataFrame) -> ServedForm:
-    if reasons["weight"].isna().all():
-        return "ranks"
+    """Name the kind of weights that most reasons have."""
     if reasons["is_slope"].any():
         return "slopes"
     return "rules" if reasons["kind"].isin(["range", "value"]).mean() > 0.5 else "contributions"
 
 
 def _as_served(components: Components, reasons: pd.DataFrame) -> Components:
-    """Each slot under the rule that was first served for it, or else under its bare name."""
+    """Label each slot with the rule that was first served for it, or else with its bare name."""
     first = reasons.drop_duplicates(["row", "slot"])
     names, where = components.feature_names, (first["row"], first["slot"])
     labels = {(slot, name): slot for slot, name in enumerate(names)}

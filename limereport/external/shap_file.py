@@ -1,100 +1,44 @@
-"""Reads a user's SHAP values in any usual layout, and lines them up with the model's rows."""
+"""Lines a user's SHAP values up with the analysed rows, and checks them against the model."""
 
 import re
 import warnings
 from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from limereport.arrays import Floats, Ints
+from limereport.encoding.prepared import Prepared
 from limereport.errors import LimeReportError, LimeReportWarning
 from limereport.explain.shapley import Shapley
-from limereport.external.user_table import UserTable, row_positions
+from limereport.external.reader import ExplanationTable, read_explanations
 from limereport.names import find_name, listed
-from limereport.settings import DETECT, Reading
-from limereport.sources import Source
+from limereport.settings import Reading
 from limereport.spaces.base import Space
 
-# Beside a SHAP column, "value" is the feature's own value.
-VALUE_COLUMNS = ("shap", "shap_value", "shap_values", "value")
-_PANDAS_INDEX = "Unnamed: 0"
-# Of the output's spread. Allows for values that were rounded to a few decimals.
+Relation = Literal["adds up", "same order", "reversed", "unrelated", "incomplete"]
+
+# As a share of the output's spread. Allows for values that were rounded to a few decimals.
 _TOLERANCE = 0.05
 # Sums on another scale, such as log-odds, still put the rows in the order of their predictions.
 _SAME_ORDER = 0.9
 
 
-@dataclass(frozen=True)
-class ShapTable:
-    source: Source
-    names: list[str]
-    values: Floats  # (lines, names); NaN where none was given
-    rows: list[str] | None  # each line's `row`, if the file has that column
-
-
 def read_shap_table(
-    given: Any, features: Collection[str] = (), reading: Reading = DETECT
-) -> ShapTable:
-    """A column named like one of the model's `features` is never taken for `row` or `feature`."""
-    table = UserTable.read(given, reading)
-    frame, row, feature = table.frame, table.column("row"), table.column("feature")
-    if feature is not None and (feature not in features or _is_text(frame[feature])):
-        return _from_long(table, row, feature, _value_column(table, row, feature))
-    if len(table.names) == 2 and row is None and _is_text(frame.iloc[:, 0]):
-        # A saved Series starts with a line that names no feature.
-        pairs = frame[1:] if frame.iloc[:1, 0].isna().all() else frame
-        return _from_long(UserTable(table.source, pairs), None, *table.names)
-    return read_wide(table, None if row in features else row)
-
-
-def _is_text(cells: "pd.Series[Any]") -> bool:
-    return bool(cells.notna().any() and pd.to_numeric(cells, errors="coerce").isna().all())
-
-
-def _value_column(table: UserTable, row: str | None, feature: str) -> str:
-    others = [name for name in table.names if name not in (row, feature, _PANDAS_INDEX)]
-    value = others[0] if len(others) == 1 else table.column(*VALUE_COLUMNS)
-    if value is None:
+    given: Any, reading: Reading, features: Collection[str], id_column: str | None = None
+) -> ExplanationTable:
+    """Read --compare, which needs one weight for each row and feature."""
+    shap = read_explanations(given, reading, features, id_column)
+    if shap.lines["weight"].isna().all() or shap.lines["run"].nunique() > 1:
         raise LimeReportError(
-            f"{table.source.name} has the columns {listed(table.names)}. "
-            "Name the one that holds the SHAP values 'shap'."
+            f"{shap.name} does not hold one SHAP value for each row and feature. Give it a column "
+            "for each feature, or the columns row, feature and shap."
         )
-    return value
+    return shap
 
 
-def _from_long(table: UserTable, row: str | None, feature: str, value: str) -> ShapTable:
-    slot, names = pd.factorize(table.labels(feature))
-    line, rows = pd.factorize(np.full(len(slot), "") if row is None else table.labels(row))
-    table.refuse(
-        feature,
-        pd.Series(line * len(names) + slot).duplicated(),
-        "It has a value already. Keep one class, and tell rows apart with a 'row' column.",
-    )
-    values = np.full((len(rows), len(names)), np.nan)
-    values[line, slot] = table.numbers(value)
-    return ShapTable(table.source, list(names), values, None if row is None else list(rows))
-
-
-def read_wide(table: UserTable, row: str | None) -> ShapTable:
-    """Read a table that has a column for each feature, beside any that names the `row`."""
-    index = list(table.frame.get(_PANDAS_INDEX, table.index))
-    positions = list(range(len(index)))
-    if row is None and index != positions and set(index) == set(positions):
-        raise LimeReportError(
-            f"The index of {table.source.name} is shuffled, so a line could belong to either of "
-            "two rows. Name the index 'row' if it counts the data's rows, or else drop it."
-        )
-    names = [name for name in table.names if name not in (row, _PANDAS_INDEX)]
-    if not names:
-        raise LimeReportError(f"{table.source.name} has no values. Add a column for each feature.")
-    rows = None if row is None else list(table.row_labels(row))
-    return ShapTable(table.source, names, np.column_stack([table.numbers(n) for n in names]), rows)
-
-
-def read_shapley(source: Any, space: Space, data_rows: int) -> Shapley:
+def read_shapley(given: Any, space: Space, prepared: Prepared) -> Shapley:
     """Read a path or frame, for those analysed rows that it has values for."""
     components = space.components
     if not components.comparable:
@@ -102,65 +46,57 @@ def read_shapley(source: Any, space: Space, data_rows: int) -> Shapley:
             "--compare cannot match values to each row's own regions. "
             "Leave it out, and SHAP is computed."
         )
-    table = read_shap_table(source, components.feature_names)
-    name = table.source.name
-    _, rows, lines = np.intersect1d(
-        space.rows.numbers, _row_numbers(table, space, data_rows), return_indices=True
+    shap = read_shap_table(given, space.settings, components.feature_names, space.settings.id)
+    name, numbers = shap.name, space.rows.numbers
+    is_unnamed = (shap.lines["row"] == "").all() and shap.lines["feature"].is_unique
+    # The values of one row need not name it, if only one row is analysed.
+    of_lines = numbers[0] if is_unnamed and len(numbers) == 1 else shap.data_rows(prepared)
+    lines = shap.lines.assign(row=of_lines).dropna(subset="weight")
+    by_name = lines[lines["row"].isin(numbers)].pivot(
+        index="row", columns="feature", values="weight"
     )
-    by_feature = _by_feature(table, lines, components.feature_names)
+    rows = np.searchsorted(numbers, by_name.index)
+    by_feature = _by_feature(name, by_name, components.feature_names)
     feature = components.feature[rows]
     values = np.where(feature >= 0, np.take_along_axis(by_feature, feature, axis=1), 0)
 
-    given = (~np.isnan(values) & (feature >= 0)).any(axis=1)
-    if not given.any():
+    has_values = (~np.isnan(values) & (feature >= 0)).any(axis=1)
+    if not has_values.any():
         raise LimeReportError(
             f"{name} has values for none of the analysed rows. Add --rows all, or --row N."
         )
-    rows, values = rows[given], values[given]
+    rows, values = rows[has_values], values[has_values]
     _check_against_model(name, space, rows, values)
     unknown = np.full(values.shape, np.nan)
     return Shapley(rows, values, unknown, unknown[:, 0], "file")
 
 
-def _row_numbers(table: ShapTable, space: Space, data_rows: int) -> Ints:
-    name, lines = table.source.name, len(table.values)
-    if table.rows is not None:
-        return row_positions(table.rows, data_rows, name)
-    if lines == data_rows:
-        return np.arange(lines)
-    if lines == len(space.rows) == 1:
-        return space.rows.numbers
-    raise LimeReportError(
-        f"{name} has values for {lines:,} row(s), and the data has {data_rows:,}. "
-        "Add a 'row' column with each one's position in the data, counted from 0."
-    )
-
-
-def _by_feature(table: ShapTable, lines: Ints, features: tuple[str, ...]) -> Floats:
+def _by_feature(source: str, by_name: pd.DataFrame, features: tuple[str, ...]) -> Floats:
+    """(rows, features): the values under the model's own names, with NaN where none is given."""
     exact = {feature: position for position, feature in enumerate(features)}
-    values = np.full((len(lines), len(features)), np.nan)
+    values = np.full((len(by_name), len(features)), np.nan)
     matched: dict[int, str] = {}
-    strangers = []
-    for name, column in zip(table.names, table.values[lines].T, strict=True):
+    unknown = []
+    for name, column in zip(by_name.columns, by_name.to_numpy().T, strict=True):
         position = exact[name] if name in exact else find_name(name, features)
         if position is None:
             # A constant is not among the features, and its values are all zero.
-            strangers += [name] if np.nan_to_num(column).any() else []
+            unknown += [name] if np.nan_to_num(column).any() else []
         elif position in matched:
             raise LimeReportError(
-                f"{listed([matched[position], name])} in {table.source.name} both stand for "
+                f"{listed([matched[position], name])} in {source} both stand for "
                 f"{features[position]!r}. Keep one."
             )
         else:
             matched[position], values[:, position] = name, column
-    if strangers:
-        raise LimeReportError(_why_unmatched(table.source.name, strangers, features))
+    if unknown:
+        raise LimeReportError(_why_unmatched(source, unknown, features))
     return values
 
 
-def _why_unmatched(name: str, strangers: list[str], features: tuple[str, ...]) -> str:
-    cause = f"{name} has values for {listed(strangers)}, which the model's features do not include"
-    if any(re.match(rf"(\w+__)?{re.escape(f)}[_=]", s) for s in strangers for f in features):
+def _why_unmatched(name: str, unknown: list[str], features: tuple[str, ...]) -> str:
+    cause = f"{name} has values for {listed(unknown)}, which the model's features do not include"
+    if any(re.match(rf"(\w+__)?{re.escape(f)}[_=]", s) for s in unknown for f in features):
         return (
             f"{cause}. Values of one-hot columns do not add up to the original column's. "
             "Compute SHAP on the original columns, or leave out --compare."
@@ -169,17 +105,14 @@ def _why_unmatched(name: str, strangers: list[str], features: tuple[str, ...]) -
 
 
 def _check_against_model(name: str, space: Space, rows: Ints, values: Floats) -> None:
-    """A row's values add up to its prediction less a baseline, which is one for each class."""
-    own = space.rows
-    kinds = set()
-    for output in np.unique(own.explained[rows]):
-        alike = own.explained[rows] == output
-        if alike.sum() > 1:
-            members = rows[alike]
-            kinds.add(
-                relation_to_outputs(values[alike], own.prediction[members], own.spread[members[0]])
-            )
-
+    """Refuse values that do not add up to each row's prediction, less a baseline for its class."""
+    explained, prediction = space.rows.explained[rows], space.rows.prediction[rows]
+    classes = [explained == output for output in np.unique(explained)]
+    kinds = {
+        relation_to_outputs(values[alike], prediction[alike], space.rows.spread[rows[alike][0]])
+        for alike in classes
+        if alike.sum() > 1
+    }
     if kinds == {"reversed"}:
         raise LimeReportError(
             f"The values in {name} fall as the explained output rises, as the other class's would. "
@@ -201,8 +134,8 @@ def _check_against_model(name: str, space: Space, rows: Ints, values: Floats) ->
         )
 
 
-def relation_to_outputs(values: Floats, prediction: Floats, spread: float) -> str:
-    """How the sums of (rows, features) values stand to outputs that share a baseline."""
+def relation_to_outputs(values: Floats, prediction: Floats, spread: float) -> Relation:
+    """Say how each row's sum of (rows, features) values relates to its prediction."""
     from scipy.stats import spearmanr
 
     total = np.nansum(values, axis=1)

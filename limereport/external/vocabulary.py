@@ -9,10 +9,10 @@ from itertools import product
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats, Ints
+from limereport.arrays import Bools, Floats, Ints, Texts
 from limereport.encoding.prepared import Feature, Prepared
-from limereport.external.printed_rules import Comparison, match_rule, satisfies
-from limereport.names import NameIndex, find_name
+from limereport.external.printed_rules import Condition, match_rule, satisfies
+from limereport.names import NameIndex, find_name, fold, loose_id
 from limereport.results.subject import Label
 from limereport.spaces.base import Space
 from limereport.spaces.tabular import TabularSpace
@@ -26,8 +26,8 @@ _FLAG = Feature("", "whole")
 class Cited:
     """One text, as it was served for some rows. Arrays have a cell for each of those rows."""
 
-    reason: str
-    feature: str
+    reason: str | Texts
+    feature: str | Texts
     text: str  # that may be stored
     kind: str
     unit: Ints
@@ -38,6 +38,8 @@ class Cited:
 
 @dataclass(frozen=True)
 class _Meaning:
+    """What a name, a label or a reason code stands for."""
+
     columns: tuple[str, ...]
     code: str = ""
     levels: tuple[str, ...] = ()  # of the one column: a row must have one of them
@@ -51,15 +53,27 @@ class WordVocabulary:
 
     def __init__(self, space: Space) -> None:
         self._components = space.components
-        self._words = NameIndex(space.components.feature_names)
+        words = space.components.feature_names
+        self._words = NameIndex(words)
+        # Stock lime splits "didn't" into "didn" and "t".
+        self._words_with_piece = defaultdict(list)
+        for position, word in enumerate(words):
+            for piece in re.findall(r"\w+", word):
+                self._words_with_piece[fold(piece)].append(position)
         self.code_of: dict[str, str] = {}
         self.members = np.zeros((0, space.slots), bool)
 
-    def cite(self, text: str, rows: Ints) -> Cited | None:
-        held = np.isin(self._components.feature[rows], self._words.positions(text))
-        unit, found = np.where(held.any(axis=1), held.argmax(axis=1), -1), held.sum(axis=1) > 0
+    def cite(self, text: str, rows: Ints, mark: str | None) -> Cited | None:
+        """Match the text to a word of each row, or else to the word that it is a piece of."""
+        words = self._components.feature[rows]
+        is_word = np.isin(words, self._words.positions(text))
+        has_piece = np.isin(words, self._words_with_piece.get(fold(text), []))
+        matches = np.where(is_word.any(axis=1, keepdims=True), is_word, has_piece)
+        slot, found = matches.argmax(axis=1), matches.any(axis=1)
+        names = np.array([*self._components.feature_names, text], object)
+        name = names[np.where(found, words[np.arange(len(rows)), slot], -1)]
         ones = np.ones(len(rows))
-        return Cited(text, text, text, "name", unit, ~found, ones, ones == 0)
+        return Cited(name, name, text, "name", np.where(found, slot, -1), ~found, ones, ones == 0)
 
 
 class TableVocabulary:
@@ -84,9 +98,12 @@ class TableVocabulary:
         members = [np.isin(np.arange(space.slots), slots) for slots in shared.values()]
         self.members = np.array(members, bool).reshape(len(shared), space.slots)
 
-    def cite(self, text: str, rows: Ints) -> Cited | None:
-        """What the text cites in these rows, or None if it matches nothing."""
-        meaning, comparisons = self._look_up(text)
+    def cite(self, text: str, rows: Ints, mark: str | None) -> Cited | None:
+        """Return what the text cites in these rows, or None if it matches nothing.
+
+        `mark` is the decimal mark of the log's rules, if it is known.
+        """
+        meaning, conditions = self._look_up(text)
         if meaning is None:
             return None
         space, ones = self._space, np.ones(len(rows))
@@ -104,8 +121,8 @@ class TableVocabulary:
         if column not in self._inputs:
             # No option can hide the cells of a column that the analysis does not use.
             return replace(cited, text=column)
-        if comparisons or (meaning.levels and not meaning.is_flag):
-            return self._as_rule(cited, meaning, comparisons, rows)
+        if conditions or (meaning.levels and not meaning.is_flag):
+            return self._as_rule(cited, meaning, conditions, rows, mark)
         if meaning.is_flag:
             return replace(cited, kind="value")
         if slot < 0:
@@ -115,22 +132,32 @@ class TableVocabulary:
         return replace(cited, is_slope=is_slope, leverage=leverage)
 
     def _as_rule(
-        self, cited: Cited, meaning: _Meaning, comparisons: list[Comparison], rows: Ints
+        self,
+        cited: Cited,
+        meaning: _Meaning,
+        conditions: Sequence[Condition],
+        rows: Ints,
+        mark: str | None,
     ) -> Cited:
-        space, at, slot = self._space, self._inputs[cited.feature], int(cited.unit[0])
+        """Test a rule on each row, and scale its weight by the share of references outside it."""
+        space, at, slot = self._space, self._inputs[str(cited.feature)], int(cited.unit[0])
         feature = self._prepared.features[at]
-        of_label = {own.label: own.value for own in self._labels if own.column == feature.name}
+        level_of = {line.label: line.value for line in self._labels if line.column == feature.name}
+        conditions = [
+            replace(condition, operand=level_of.get(condition.operand) or condition.operand)
+            for condition in conditions
+        ]
 
         def met(values: Floats) -> Bools:
             if not meaning.levels:
-                spelt = [(sign, of_label.get(own) or own) for sign, own in comparisons]
-                return satisfies(feature, values, spelt)
-            has = np.any([satisfies(feature, values, [("=", own)]) for own in meaning.levels], 0)
-            return satisfies(_FLAG, has * 1.0, comparisons) if meaning.is_flag else np.asarray(has)
+                return satisfies(feature, values, conditions, mark)
+            levels = [[Condition("=", level)] for level in meaning.levels]
+            has = np.any([satisfies(feature, values, level, mark) for level in levels], axis=0)
+            return satisfies(_FLAG, has * 1.0, conditions, mark) if meaning.is_flag else has
 
         references = space.reference.values[:: -(-len(space.reference.values) // _REFERENCES), slot]
         unmet = 1 - met(references).mean() if slot >= 0 else 1
-        is_range = feature.kind != "category" and any(s[0] in "<>" for s, _ in comparisons)
+        is_range = feature.kind != "category" and any(part.is_bound for part in conditions)
         return replace(
             cited,
             kind="range" if is_range else "value",
@@ -139,32 +166,40 @@ class TableVocabulary:
             leverage=cited.leverage * (unmet or 1),
         )
 
-    def _look_up(self, text: str) -> tuple[_Meaning | None, list[Comparison]]:
+    def _look_up(self, text: str) -> tuple[_Meaning | None, Sequence[Condition]]:
+        """Return what a text is about, and any conditions that it puts on the value."""
         meanings, (names, columns, flags) = self._meanings, self._spellings
         if text in meanings:
-            return meanings[text], []
+            return meanings[text], ()
         # Loosely, `job=vet` is spelt like the one-hot column `job_vet`, so those come last.
         if (position := find_name(text, names)) is not None:
-            return meanings[names[position]], []
+            return meanings[names[position]], ()
+        # A spreadsheet may have saved the code 02 as 2.
+        codes = [code for code in self._of_codes if loose_id(code) == loose_id(text)]
+        if len(codes) == 1:
+            return meanings[codes[0]], ()
         # A ColumnTransformer puts its step's name before each column's.
         for spelling, subjects in product((text, re.sub(r"\w+?__", "", text)), (columns, flags)):
-            position, comparisons = match_rule(spelling, subjects)
-            if position is not None:
-                return meanings[subjects[position]], comparisons
-        return None, []
+            if rule := match_rule(spelling, subjects):
+                return meanings[rule.name], rule.conditions
+        return None, ()
 
     @cached_property
     def _spellings(self) -> tuple[list[str], list[str], list[str]]:
-        """What may stand alone, what a rule may be about, and the one-hot columns."""
-        meanings = self._meanings.items()
+        """The names that may stand alone, those that a rule may be about, and one-hot columns."""
+        # The column "age" and its label "Age" count once, so that "AGE" is not ambiguous.
+        distinct = {
+            (fold(name), meaning.columns, meaning.levels, meaning.is_flag): (name, meaning)
+            for name, meaning in self._meanings.items()
+        }.values()
         return (
-            [name for name, own in meanings if not own.is_flag],
-            [name for name, own in meanings if not (own.code or own.levels)],
-            [name for name, own in meanings if own.is_flag],
+            [name for name, meaning in distinct if not meaning.is_flag],
+            [name for name, meaning in distinct if not (meaning.code or meaning.levels)],
+            [name for name, meaning in distinct if meaning.is_flag],
         )
 
     def _names(self) -> list[tuple[str, _Meaning]]:
-        """Of two that are spelt alike, the earlier counts."""
+        """Return every name with its meaning. Of two that are spelt alike, the earlier counts."""
         prepared, settings = self._prepared, self._space.settings
         unused = filter(None, [*prepared.ignored, settings.id, settings.target, *settings.group])
         names = [(name, _Meaning((name,))) for name in (*self._inputs, *unused)]
@@ -173,7 +208,10 @@ class TableVocabulary:
         for line in self._labels:
             levels = () if line.value is None else (line.value,)
             by_label[line.label].append(_Meaning((line.column,), levels=levels))
-        names += [(label, own[0]) for label, own in by_label.items() if label and len(own) == 1]
+        for label, meanings in by_label.items():
+            # A column's label comes before a level's. One that is still ambiguous means nothing.
+            meanings = [meaning for meaning in meanings if not meaning.levels] or meanings
+            names += [(label, meanings[0])] if label and len(meanings) == 1 else []
         return names + [
             (f"{feature.name}_{level}", _Meaning((feature.name,), levels=(level,), is_flag=True))
             for feature in prepared.features

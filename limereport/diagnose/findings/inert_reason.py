@@ -18,14 +18,14 @@ def _look(analysis: Analysis) -> Observation | None:
     lines = pd.DataFrame({"reason": served.reason, "row": served.row, "unit": served.unit})
     lines = lines.assign(inert=audit.result == "inert")[audit.result != "minor"]
     facts, rows = [], set[int]()
-    for reason, own in lines.groupby("reason"):
-        unit = own["unit"].iloc[0]
-        is_often = own["inert"].sum() >= _FEWEST_ROWS or audit.moves.inert[:, unit].all()
-        if is_often and own["inert"].mean() >= _SHARE_OF_CITATIONS:
+    for reason, cited in lines.groupby("reason"):
+        unit = cited["unit"].iloc[0]
+        is_often = cited["inert"].sum() >= _FEWEST_ROWS or audit.moves.inert[:, unit].all()
+        if is_often and cited["inert"].mean() >= _SHARE_OF_CITATIONS:
             is_unused = not audit.moves.reach[:, unit].any()
-            figures = {"rows": own["inert"].sum(), "cited": len(own)}
+            figures = {"rows": cited["inert"].sum(), "cited": len(cited)}
             facts.append(Fact(kind="unused" * is_unused, columns=[reason], figures=figures))
-            rows.update(own["row"][own["inert"]])
+            rows.update(cited["row"][cited["inert"]])
     facts.sort(key=lambda fact: -fact.figures["rows"])
     adverse_first = sorted(rows, key=lambda row: (-np.abs(analysis.space.rows.adverse[row]), row))
     return Observation(facts, [fact.columns[0] for fact in facts], adverse_first)

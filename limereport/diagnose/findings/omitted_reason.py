@@ -8,6 +8,7 @@ from limereport.analysis import Analysis
 from limereport.diagnose.findings.check import Check, Observation
 from limereport.results.summaries import Fact
 
+# A reason that is left out for this share of the rows is a habit, and not a near tie.
 _SHARE_OF_ROWS = 0.1
 
 
@@ -19,7 +20,7 @@ def _look(analysis: Analysis) -> Observation | None:
     facts = [
         Fact(columns=[name], figures={"rows": rows})
         for name, rows in Counter(names).most_common()
-        if rows >= _SHARE_OF_ROWS * len(audit.left_out)
+        if rows >= _SHARE_OF_ROWS * (~audit.lacks_notice).sum()
     ]
     named = [fact.columns[0] for fact in facts]
     sizes = np.abs(audit.moves.effect[row, unit])

@@ -58,7 +58,9 @@ def _untrue(_: Analysis, audit: Audit) -> Fact | None:
 def _unrelated(analysis: Analysis, audit: Audit) -> Fact | None:
     """Under any model of the same rows, a feature's weight would still follow its effect."""
     served, effect = audit.claims.reasons, audit.moves.effect
-    count, failing = len(effect), (audit.outcome == "fails").mean()
+    told = ~audit.lacks_notice
+    count = told.sum()
+    failing = (audit.outcome == "fails").sum() / max(count, 1)
     if analysis.space.kind != "table" or count < _FEWEST_ROWS or failing < _MANY:
         return None
     said = np.zeros(effect.shape)
@@ -67,7 +69,7 @@ def _unrelated(analysis: Analysis, audit: Audit) -> Fact | None:
         effect = counted(effect, analysis.space.rows.adverse)
     else:
         said[served.row, served.unit] = served.contribution
-    said, effect = said - said.mean(axis=0), effect - effect.mean(axis=0)
+    said, effect = said[told] - said[told].mean(axis=0), effect[told] - effect[told].mean(axis=0)
     varies = ~audit.moves.inert.all(axis=0) & (effect.std(axis=0) > 0)
     said, effect = said[:, varies], effect[:, varies]
     explained = ((said * effect).sum(axis=0) ** 2 / (effect**2).sum(axis=0)).sum()
@@ -81,14 +83,16 @@ def _sums(analysis: Analysis, audit: Audit) -> Fact | None:
     served, rows = audit.claims.reasons, analysis.space.rows
     said = np.zeros(audit.moves.effect.shape)
     np.add.at(said, (served.row, served.unit), served.contribution)
-    moving = ~audit.moves.inert[:, : analysis.space.slots]
+    told = ~audit.lacks_notice
+    moving = ~audit.moves.inert[:, : analysis.space.slots] & told[:, None]
     is_whole = (said[:, : analysis.space.slots] != 0)[moving].all()
     is_one_output = len(set(rows.explained)) == 1 and analysis.space.kind == "table"
     if audit.claims.form != "contributions" or not (is_whole and is_one_output):
         return None
-    relation = relation_to_outputs(said, rows.prediction, rows.spread[0])
-    is_other = len(rows) >= _FEWEST_ROWS and relation == "unrelated"
-    return Fact(kind="other-model-sums") if is_other else None
+    if told.sum() < _FEWEST_ROWS:
+        return None
+    relation = relation_to_outputs(said[told], rows.prediction[told], rows.spread[0])
+    return Fact(kind="other-model-sums") if relation == "unrelated" else None
 
 
 def _contradicted(_: Analysis, audit: Audit) -> Fact | None:
@@ -99,8 +103,8 @@ def _contradicted(_: Analysis, audit: Audit) -> Fact | None:
 def _among(audit: Audit, results: list[str], others: list[str]) -> float:
     """The share with these results, of the reasons that state a direction and were decided."""
     result = audit.result[audit.claims.reasons.stated != 0]
-    own, rest = (np.isin(result, names).sum() for names in (results, others))
-    return float(own / (own + rest)) if own + rest >= _FEWEST_REASONS else 0.0
+    named, rest = (np.isin(result, names).sum() for names in (results, others))
+    return float(named / (named + rest)) if named + rest >= _FEWEST_REASONS else 0.0
 
 
 CHECK = Check("served-mismatch", "error", _look, always=True)
