@@ -7,7 +7,6 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from limereport.encoding.prepared import Prepared
 from limereport.errors import LimeReportError, LimeReportWarning
@@ -16,11 +15,13 @@ from limereport.results.results import AnyResults
 from limereport.results.subject import Label
 from limereport.settings import Settings
 from limereport.tables.cells import Quoter
-from limereport.tables.literals import MISSING_WORDS, is_number
+from limereport.tables.literals import MISSING_WORDS, is_number, to_number
 from limereport.tables.user_table import UserTable
 from limereport.tables.values import UNKNOWN, LevelIndex
 
 HEADINGS = ("column", "value", "label", "unit", "reason")
+# A line for a numeric column may name one side of it as its value.
+_SIDES = ("high", "low")
 # A column with more levels than this is likelier to name people than categories.
 _MOST_LEVELS = 12
 # A warning names this many of the lines that match nothing.
@@ -64,33 +65,29 @@ def read_dictionary(
 def warn_of_unknown_values(labels: Sequence[Label], prepared: Prepared, settings: Settings) -> None:
     """Name the dictionary's values that their columns do not have."""
     for column in dict.fromkeys(line.column for line in labels if line.value is not None):
-        if (known := _known_values(column, prepared, settings)) is None:
-            continue
-        index = LevelIndex(known)
         values = [line.value for line in labels if line.column == column and line.value]
+        index = LevelIndex(list(dict.fromkeys(_known_values(column, values, prepared, settings))))
         if unknown := [value for value in values if index.find(value) is UNKNOWN]:
             quoted = Quoter(settings).quote(column, unknown, _MOST_NAMED)
             _warn(f"names the value {quoted}, which the column {column!r} does not have")
 
 
-def _known_values(column: str, prepared: Prepared, settings: Settings) -> list[Any] | None:
-    """Return the values that a line may name for a column, or None if they are not known."""
+def _known_values(
+    column: str, named: list[str], prepared: Prepared, settings: Settings
+) -> list[str]:
+    """Return the values that a line may name. Where they are not known, all those `named`."""
     names = [feature.name for feature in prepared.features]
-    if column in names and prepared.features[names.index(column)].kind != "category":
+    if column in names:
         at = names.index(column)
-        numbers = np.union1d(prepared.data[:, at], prepared.train[:, at])
-        known = [*map(prepared.features[at].show, numbers), "high", "low"]
-    elif column in names:
-        levels = prepared.features[names.index(column)].levels
-        is_numeric = all(is_number(level) for level in levels if level != "missing")
-        known = [*levels, *(["high", "low"] if is_numeric else [])]
-    elif column == settings.target and prepared.model.task != "regression":
-        known = list(prepared.model.outputs)
-    elif column in prepared.groups:
-        known = list(pd.unique(prepared.groups[column]))
-    else:
-        return None
-    return list(dict.fromkeys([*known, "missing"]))
+        if levels := prepared.features[at].levels:
+            is_numeric = all(is_number(level) for level in levels if level != "missing")
+            return [*levels, "missing", *(_SIDES if is_numeric else ())]
+        numbers = np.append(prepared.data[:, at], prepared.train[:, at])
+        held = [value for value in named if is_number(value) and to_number(value, ".") in numbers]
+        return [*held, "missing", *_SIDES]
+    if column == settings.target and prepared.model.task != "regression":
+        return [*prepared.model.outputs, "missing"]
+    return [*prepared.groups[column], "missing"] if column in prepared.groups else named
 
 
 def relabel(results: AnyResults, source: Any) -> AnyResults:

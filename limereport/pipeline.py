@@ -16,7 +16,7 @@ from limereport.checks.reasons import worth_settling
 from limereport.checks.verdicts import judge
 from limereport.diagnose import findings
 from limereport.diagnose.diagnosis import diagnose
-from limereport.dictionary import read_dictionary
+from limereport.dictionary import read_dictionary, warn_of_unknown_values
 from limereport.encoding.matching import prepare
 from limereport.explain.effects import measure_effects
 from limereport.explain.explainers import ENGINES
@@ -43,7 +43,8 @@ def run_analysis(
     if files.get("dictionary") is not None:
         # A served reason may cite a column that the model does not read.
         cited = prepared.ignored if files.get("explanations") is not None else ()
-        labels = read_dictionary(files["dictionary"], [*used, *cited])
+        labels = read_dictionary(files["dictionary"], [*used, *cited], prepared.ignored)
+        warn_of_unknown_values(labels, prepared, settings)
     if files.get("explanations") is not None:
         served = open_explanations(files["explanations"], prepared, settings, labels)
     predictions = predict_every_row(prepared, settings)
@@ -53,7 +54,7 @@ def run_analysis(
     with workers.running(), open_space(prepared, choice.numbers, settings, workers) as space:
         users_shapley = None
         if files.get("compare") is not None:
-            users_shapley = read_shapley(files["compare"], space, len(prepared.data))
+            users_shapley = read_shapley(files["compare"], space, prepared)
         explainer = (served.explainer if served else ENGINES[settings.engine])(space)
         preflight.announce(prepared, choice, explainer, workers)
         measured = Measurements(

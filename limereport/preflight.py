@@ -68,7 +68,7 @@ def announce(prepared: Prepared, choice: RowChoice, explainer: Explainer, worker
     output = fixed_output(model, space.settings)
     name = "each row’s predicted class" if output is None else f"“{model.outputs[output]}”"
     inform("Explains", _OUTPUTS[model.meaning or model.scale].format(name))
-    logged = " that have an explanation" * (choice.available < len(prepared.data))
+    logged = " that have or need an explanation" * (choice.available < len(prepared.data))
     added = (choice.drawn & ~choice.sampled).sum()
     rarer = f", {added:,} of them added from the cut-off's rarer side" if added else ""
     inform("Rows", f"{len(space.rows):,} of {choice.available:,}{logged}{rarer}")

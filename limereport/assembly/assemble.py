@@ -9,7 +9,7 @@ from limereport.assembly.drivers import rank_drivers
 from limereport.assembly.pick import rule_share, summarise_pick
 from limereport.assembly.predictions import prediction_table
 from limereport.assembly.profile import profile_data
-from limereport.assembly.served import served_reason_table, summarise_served
+from limereport.assembly.served import missing_notice_table, served_reason_table, summarise_served
 from limereport.checks.pick import choose_shown
 from limereport.diagnose.diagnosis import Diagnosed
 from limereport.render.findings import with_messages
@@ -71,6 +71,7 @@ def assemble(
         weight_table=tabulate.weight_table(analysis, diagnosed),
         reason_table=tabulate.reason_table(analysis),
         served_reason_table=served_reasons,
+        missing_notice_table=missing_notice_table(analysis),
         group_table=tabulate.group_table(analysis),
         prediction_table=predictions and prediction_table(analysis.prepared, predictions),
     )

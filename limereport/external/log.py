@@ -31,6 +31,7 @@ class Log:
     """A log whose lines are matched to rows of the data."""
 
     source: Source
+    notes: list[str]  # what was inferred about the file, such as a title that was skipped
     # As the reader gives them, but `row` is a position in the data, and `run` counts from 0.
     lines: pd.DataFrame
     rows: Ints  # that can be audited: those with a reason, and those whose notice is missing
@@ -50,7 +51,7 @@ def read_log(given: Any, prepared: Prepared, settings: Settings, labels: Sequenc
         lines.loc[is_blank, "feature"] = ""
         _refuse_the_data(table.name, lines, prepared)
 
-    cited = lines[lines["feature"] != ""]
+    opened, cited = table.table.opened, lines[lines["feature"] != ""]
     logged, explained = np.unique(lines["row"]), np.unique(cited["row"])
     if not settings.adverse:
         if not len(explained):
@@ -62,7 +63,7 @@ def read_log(given: Any, prepared: Prepared, settings: Settings, labels: Sequenc
                 LimeReportWarning,
                 stacklevel=2,
             )
-        return Log(table.table.opened.source, lines, explained, None)
+        return Log(opened.source, opened.notes, lines, explained, None)
 
     told = np.unique(cited["row"][(cited["run"] == 0) & (cited["weight"] != 0)])
     notices = _find_missing_notices(logged, told, prepared, settings)
@@ -70,7 +71,7 @@ def read_log(given: Any, prepared: Prepared, settings: Settings, labels: Sequenc
         raise LimeReportError(
             f"{table.name} gives no reason, and no row needs one. Check --adverse and the log."
         )
-    return Log(table.table.opened.source, lines, rows, notices)
+    return Log(opened.source, opened.notes, lines, rows, notices)
 
 
 def _number_runs(lines: pd.DataFrame) -> "pd.Series[int]":

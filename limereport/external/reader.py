@@ -116,18 +116,17 @@ def read_explanations(
         _refuse_repeated_rows(table, columns, lines)
         lines = pd.concat(lines.assign(feature=table.texts(c), rank=n) for c, n in ranks.items())
     else:
-        _refuse_repeated_rows(table, columns, lines)
+        rows, lines, unread = lines, _lines_of_wide(table, lines, unread), []
+        _refuse_repeated_rows(table, columns, rows)
         _refuse_shuffled_index(given, table, columns)
-        lines, unread = _lines_of_wide(table, lines, unread), []
 
-    notes = list(table.opened.notes)
     if unread := [name for name in unread if name not in other_columns]:
-        notes.append(
+        warnings.warn(
             f"{table.name} has the column {listed(unread, 12)}, which was not read. If it holds "
-            "reasons or weights, rename it reason_1, reason_2 and so on, or 'weight'."
+            "reasons or weights, rename it reason_1, reason_2 and so on, or 'weight'.",
+            LimeReportWarning,
+            stacklevel=2,
         )
-    for note in notes:
-        warnings.warn(note, LimeReportWarning, stacklevel=2)
     return ExplanationTable(table, layout, columns, lines)
 
 
@@ -229,10 +228,12 @@ def _refuse_repeated_features(
     keys, weights = ["row", "run", "feature"], lines["weight"]
     repeated = lines.duplicated(keys) & (weights.notna() | ~lines["feature"].isin(MISSING_WORDS))
     if repeated.any():
-        remedy = "That run has it already. Keep one class, and tell rows apart with a 'row' column."
-        if "run" not in columns:
-            remedy = "That row has it already. Keep one class, and tell runs apart with a 'run' "
-            remedy += "column."
+        unit = "run" if "run" in columns else "row"
+        if not columns.keys() & {"row", "id"}:
+            remedy = "tell rows apart with a 'row' column, or name its column of ids with --id"
+        else:
+            remedy = "tell runs apart with a 'run' column"
+        remedy = f"That {unit} has it already. Keep one class, and {remedy}."
         if (lines.groupby(keys)["weight"].sum().abs() <= _ROUNDING * weights.abs().max()).all():
             remedy = (
                 "Each weight comes twice, with opposite signs. Keep one class. For a regression "

@@ -188,7 +188,7 @@ class _ServedExplainer(Explainer):
         lines = self._with_stated_slopes(lines)
         lines["contribution"] = lines["weight"] * lines["leverage"]
 
-        # One-hot columns of one feature, two rules about it, or the pieces of a word make one reason.
+        # A feature's one-hot columns, two rules about it, or the pieces of a word make one reason.
         same = [*run, "reason"]
         if (several := lines.duplicated(same, keep=False)).any():
             parts = lines[several].groupby(same)
@@ -270,6 +270,8 @@ class ServedLog(_ServedExplainer):
         self._log = log
 
     def _lines(self, workers: Workers) -> pd.DataFrame:
+        for note in self._log.notes:
+            workers.observer.inform("Inferred", note)
         numbers = self.space.rows.numbers
         lines = self._log.lines[self._log.lines["row"].isin(numbers)]
         has_reason = lines["row"].isin(lines["row"][lines["feature"] != ""])

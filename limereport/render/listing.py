@@ -14,7 +14,7 @@ from limereport.results.tables import VERDICTS
 # The file keeps this many rows. Pictures are far larger.
 MOST_ROWS = {"table": 2000, "text": 2000, "image": 60}
 # The best first, of LIME's verdicts and of the outcomes of an audit.
-_GRADES = (*VERDICTS, "holds", "undecided", "fails")
+_GRADES = (*VERDICTS, "holds", "undecided", "fails", "missing")
 
 
 def id_digest(text: str) -> int:

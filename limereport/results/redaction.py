@@ -24,6 +24,7 @@ from limereport.results.subject import Provenance, StoredSettings
 from limereport.results.summaries import Cohort, Component, Diagnosis, Driver, Fact, Finding
 from limereport.results.tables import (
     GroupTable,
+    MissingNoticeTable,
     PredictionTable,
     ReasonTable,
     RowTable,
@@ -197,6 +198,7 @@ _RULES: dict[tuple[type[Record], str], Callable[[Any, _Policy], Any]] = {
     (ServedReasonTable, "value"): lambda r, p: np.where(
         r.value == "", "", _each(p.value, r.feature, r.value)
     ),
+    (MissingNoticeTable, "id"): lambda r, p: None if p.hides(p.results.settings.id) else r.id,
     (GroupTable, "cohort"): lambda r, p: _each(p.cohort, r.column, r.cohort),
 }
 

@@ -29,6 +29,7 @@ from limereport.results.summaries import (
 from limereport.results.tables import (
     CHECKS,
     GroupTable,
+    MissingNoticeTable,
     PredictionTable,
     ReasonTable,
     RowTable,
@@ -46,6 +47,7 @@ TABLES: dict[str, type[Table]] = {
     "weight_table": WeightTable,
     "reason_table": ReasonTable,
     "served_reason_table": ServedReasonTable,
+    "missing_notice_table": MissingNoticeTable,
     "group_table": GroupTable,
     "prediction_table": PredictionTable,
 }
@@ -79,6 +81,7 @@ class Results(Record):
     weight_table: WeightTable
     reason_table: ReasonTable | None = None  # None in results that tested no reasons
     served_reason_table: ServedReasonTable | None = None
+    missing_notice_table: MissingNoticeTable | None = None
     group_table: GroupTable | None = None
     prediction_table: PredictionTable | None = None  # None for texts, pictures and formats 1 and 2
 
@@ -156,7 +159,8 @@ class Results(Record):
         named += self.comparison.worst_rows if self.comparison else []
         named += self.decision.example_rows if self.decision else []
         named += self.served.example_rows if self.served else []
-        tables = (getattr(self, name) for name in TABLES if name != "prediction_table")
+        of_any_rows = ("prediction_table", "missing_notice_table")
+        tables = (getattr(self, name) for name in TABLES if name not in of_any_rows)
         for listed in (named, *(table.row for table in tables if table)):
             if not np.isin(listed, rows.row).all():
                 yield "a row is described that row_table does not list"

@@ -122,7 +122,7 @@ class RowTable(Table):
     basis: Safe[Annotated[Texts, _one_of(*BASES)] | None] = None
     reasons: Safe[Counts | None] = None
     joint_effect: Safe[Numbers | None] = None
-    served: Safe[Annotated[Texts, _one_of("holds", "undecided", "fails")] | None] = None
+    served: Safe[Annotated[Texts, _one_of("holds", "undecided", "fails", "missing")] | None] = None
 
     shap_sampled: Safe[Flags | None] = None
     shap_baseline: Safe[Numbers | None] = None
@@ -239,6 +239,13 @@ class ServedReasonTable(Table):
     feature: Strings  # "" for a code of several
     value: Strings
     kind: Safe[Annotated[Texts, _one_of(*SERVED_KINDS)]]
+
+
+class MissingNoticeTable(Table):
+    """A line for each adverse row that was served no reason, whether or not it was analysed."""
+
+    id: Strings | None = None
+    notice: Safe[Annotated[Texts, _one_of("blank", "absent")]]
 
 
 class GroupTable(Table):

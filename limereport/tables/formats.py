@@ -12,15 +12,12 @@ import numpy as np
 import pandas as pd
 
 from limereport.errors import LimeReportError
-from limereport.models.schema import Expectation
-from limereport.names import listed
-from limereport.settings import DETECT, Reading
+from limereport.settings import Reading
 from limereport.sources import EXCEL, JSON_LINES, TYPED_FORMATS, Source, identify, require
 from limereport.tables.cells import Cells, OpenedTable, Quoter, check_size, may_be_rounded, no_rows
 from limereport.tables.delimited import open_delimited
 from limereport.tables.lines import UNPACKERS, json_lines
 from limereport.tables.margins import HEAD_ROWS
-from limereport.tables.values import RawColumn, interpret
 from limereport.tables.workbook import open_workbook
 
 _OTHER_FORMATS = {".xls", ".xlsb", ".ods", ".npy", ".npz", ".pkl", ".joblib", ".zst"}
@@ -33,31 +30,6 @@ def open_table(given: Any, names: Sequence[str], reading: Reading) -> OpenedTabl
     else:
         table = _from_frame(_to_pandas(given), Source(type(given).__name__))
     return _number_repeats(table, names)
-
-
-def read_table(source: Any, reading: Reading = DETECT) -> pd.DataFrame:
-    """Read a path or frame that belongs to no model.
-
-    A column of only numbers and gaps is numeric. Any other keeps its text, without padding, and
-    only its empty cells are missing.
-    """
-    table = open_table(source, (), reading)
-    names = {i: str(label).strip() for i, label in enumerate(table.labels) if i not in table.copies}
-    repeated = [name for name, count in Counter(names.values()).items() if count > 1]
-    if repeated:
-        raise LimeReportError(
-            f"{table.source.name} has several columns named {listed(repeated)}. Rename them."
-        )
-    cells = table.read(names, ())
-    if table.typed:
-        return cells.frame[list(names)].set_axis(list(names.values()), axis=1)
-    columns = {}
-    for position, name in names.items():
-        raw = RawColumn(cells.frame[position], name, table, cells.decimal, reading)
-        values = interpret(raw, Expectation(categorical=True))
-        if not (name == f"Unnamed: {position}" and values.series.isna().all()):
-            columns[name] = values.series.astype(object) if values.is_text else values.series
-    return pd.DataFrame(columns).infer_objects()
 
 
 def _open_file(path: Path, names: Sequence[str], reading: Reading) -> OpenedTable:

@@ -42,8 +42,8 @@ def _figures(results: Results) -> dict[str, float | str]:
         ),
         "min_with_reasons": _share_with_reasons(results, rates),
         "min_adverse_with_reasons": _share_with_reasons(results, adverse),
-        "min_upheld": _share_upheld(results, rates),
-        "min_adverse_upheld": _share_upheld(results, adverse),
+        "min_upheld": _share_upheld(results, rates, served and served.available_rows),
+        "min_adverse_upheld": _share_upheld(results, adverse, served and served.notices_due),
         "min_coverage": pick.coverage if pick else "these results have no pick",
         "max_disagreement": comparison.disagreement
         if comparison
@@ -73,10 +73,17 @@ def _share_with_reasons(results: Results, rates: Rates | str) -> float | str:
     return _share(rates.reasoned, f"no reason was tested. {remedy}")
 
 
-def _share_upheld(results: Results, rates: Rates | str) -> float | str:
+def _share_upheld(results: Results, rates: Rates | str, rows: int | None) -> float | str:
+    """Return the sample's share that holds, or less if more of all these `rows` lack a notice."""
     if results.served is None:
         return "these results audit no served reasons. Run `report` with --explanations"
-    return rates if isinstance(rates, str) else _share(rates.upheld, "no served reason was tested")
+    if results.served.form == "ranks" and not (results.decision and results.decision.adverse):
+        return "ranked reasons state no direction. Run `report` with --adverse"
+    if isinstance(rates, str):
+        return rates
+    if rates.upheld and rows and results.missing_notice_table:
+        return min(rates.upheld.share, 1 - len(results.missing_notice_table.row) / rows)
+    return _share(rates.upheld, "no served reason was tested")
 
 
 def _limit(name: str, figure: float | str, limit: float) -> Outcome:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from documents.document_kit import Page, loan_risk, loan_table, markdown_page
 
@@ -132,7 +133,7 @@ def test_only_files_get_a_command(loans, inputs, written):
     assert "limereport report" in page_of(written).words
     assert "limereport report" not in page_of(loans[1]).words
     assert "limereport report" not in markdown_page((loans[1] / "model_card.md").read_text()).text
-    frame = limereport.tables.formats.read_table(inputs / "data.csv")[:40]
+    frame = pd.read_csv(inputs / "data.csv")[:40]
     options = {"target": "label", "rows": 2, "runs": 3, "samples": 50, "quick": True}
     assert View(limereport.analyze(inputs / "model.joblib", frame, **options)).command is None
 

@@ -50,7 +50,7 @@ def read(values, model=linear, rows=ROWS, data=DATA, **options):
     settings = Settings.parse(options)
     prepared = prepare(model, data, settings)
     with open_space(prepared, np.array(rows), settings, Workers(1)) as space:
-        return read_shapley(values, space, len(data))
+        return read_shapley(values, space, prepared)
 
 
 @pytest.mark.parametrize("saved", [False, True])
@@ -62,7 +62,7 @@ def read(values, model=linear, rows=ROWS, data=DATA, **options):
         SHAP.set_axis(range(500, 560)),
         SHAP.sample(frac=1, random_state=0).rename_axis("row"),
         LONG.sample(frac=1, random_state=0),
-        LONG.assign(shap=LONG["value"], value=99),
+        SHAP.assign(base_value=0.3),
     ],
 )
 def test_every_layout_gives_the_analysed_rows_values(layout, saved, tmp_path):
@@ -72,6 +72,18 @@ def test_every_layout_gives_the_analysed_rows_values(layout, saved, tmp_path):
     assert found.values == pytest.approx(SHAP.loc[ROWS, VARYING].to_numpy())
     assert np.isnan(found.error).all()
     assert np.isnan(found.baseline).all()
+
+
+def test_a_features_own_value_is_named_and_not_read():
+    with pytest.warns(LimeReportWarning, match="'value', which was not read"):
+        found = read(LONG.assign(shap=LONG["value"], value=99))
+    assert found.values == pytest.approx(SHAP.loc[ROWS, VARYING].to_numpy())
+
+
+def test_rows_may_be_named_by_their_ids():
+    data = DATA.assign(case=[f"{row:03}" for row in DATA.index])
+    found = read(SHAP.assign(case=data["case"])[::-1], data=data, id="case")
+    assert found.values == pytest.approx(SHAP.loc[ROWS, VARYING].to_numpy())
 
 
 def test_a_file_of_some_rows_keeps_those_that_are_analysed():
@@ -138,7 +150,7 @@ def test_one_classs_values_do_not_serve_rows_that_explain_others():
         (SHAP.assign(row=[0, *range(59)]), "has a line already"),
         (SHAP[:30], r"for 30 row\(s\), and the data has 60"),
         (SHAP[::2].rename_axis("row"), "none of the analysed rows"),
-        (SHAP.assign(base_value=0.3, agee=1.0), "'base_value', 'agee', which"),
+        (SHAP.assign(agee=1.0), "'agee', which"),
         (SHAP.rename(columns={"job": "job_cook"}), "one-hot"),
         (SHAP.rename(columns={"job": "cat__job_cook"}), "one-hot"),
         (SHAP.assign(AGE=1.0), "both stand for 'age'"),

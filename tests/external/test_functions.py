@@ -2,12 +2,17 @@
 
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from commands.terminal_kit import run_command
-from external.served_kit import DATA, EFFECTS, audit, score
+from external.served_kit import DATA, EFFECTS, audit, risk, score
+from lime.lime_tabular import LimeTabularExplainer
+from lime.lime_text import LimeTextExplainer
+from scipy.special import logit, softmax
 from sklearn.ensemble import GradientBoostingClassifier
 
 import limereport
@@ -16,6 +21,7 @@ from limereport.errors import LimeReportError
 MANUAL = (Path(__file__).parents[2] / "docs/runs-made-elsewhere.md").read_text("utf-8")
 LIME, SHAP = re.findall(r"^```python\n(# explain.py\n.*?)^```", MANUAL, re.DOTALL | re.M)
 FEW = {"rows": 8, "runs": 3}
+NUMBERS = DATA[["debt", "late", "income"]]
 
 
 def effects(row):
@@ -53,7 +59,9 @@ def test_the_manuals_recipe_for_lime(project, capsys):
     # lime gives a weight to the column that no tree splits on, and lists it.
     assert {own.code: own.features for own in results.findings} == {"inert-reason": ["branch"]}
     other = run_recipe(LIME, capsys, "--class", "False")
-    assert other.findings[0].facts[0].kind == "other-class-outputs"
+    assert [finding.code for finding in other.findings] == ["inert-reason"]
+    assert other.weights["mean"].to_numpy() == pytest.approx(-results.weights["mean"])
+    assert other.rows["local_gap"].to_numpy() == pytest.approx(results.rows["local_gap"], abs=1e-5)
 
 
 def test_the_manuals_recipe_for_shap(project, capsys):
@@ -62,6 +70,65 @@ def test_the_manuals_recipe_for_shap(project, capsys):
     assert "fails" not in set(results.rows["served"])
     assert set(results.served_reasons.query("rank == 1")["result"]) == {"holds"}
     assert (results.rates.stable.share, results.rates.faithful) == (1, None)
+    other = run_recipe(SHAP, capsys, "--class", "False", "--no-discretize")
+    assert (other.served.form, other.findings) == ("contributions", [])
+    assert other.served_reasons["weight"].tolist() == (-results.served_reasons["weight"]).tolist()
+
+
+@pytest.mark.parametrize("explained", [0, 1])
+def test_shap_values_of_one_class_are_known_by_their_sum(explained):
+    def explain(row):
+        values = effects(row).to_numpy()[None] / 2 * (1 if explained else -1)
+        base = logit(risk(row)[:, explained]) - values.sum()
+        return SimpleNamespace(values=values, base_values=base, feature_names=list(EFFECTS))
+
+    served = audit(explain, risk, **FEW).served_reasons.query("rank == 1")
+    assert set(served["result"]) == {"holds"}
+
+
+def stock_lime(model, mode="classification", **options):
+    explainer = LimeTabularExplainer(
+        NUMBERS.to_numpy(), mode, feature_names=list(NUMBERS), random_state=0, **options
+    )
+
+    def predict(values):
+        return np.asarray(model(pd.DataFrame(values, columns=NUMBERS.columns)))
+
+    return lambda row: explainer.explain_instance(row.to_numpy()[0], predict, num_samples=200)
+
+
+def test_limes_slopes_need_no_option():
+    def model(frame):
+        return 2 * frame["debt"] - frame["income"]
+
+    lime = stock_lime(model, "regression", discretize_continuous=False)
+    results = audit(lime, model, NUMBERS, id=None, **FEW)
+    assert results.served.form == "slopes"
+    assert set(results.served_reasons["result"]) <= {"holds", "minor"}
+    assert set(results.served_reasons.query("effect.abs() > 0.5")["status"]) == {"size"}
+
+
+def test_lime_for_another_of_three_classes_is_refused():
+    def model(frame):
+        return softmax(frame.to_numpy(), axis=1)
+
+    with pytest.raises(LimeReportError, match="explains the class '1' .* audit is of '2'"):
+        audit(stock_lime(model), model, NUMBERS, id=None, class_=2, **FEW)
+
+
+def test_stock_lime_explains_a_text_by_the_pieces_of_its_words():
+    def model(texts):
+        good = pd.Series(list(texts)).map(lambda text: 0.8 - 0.6 * ("didn't" in text))
+        return np.column_stack([1 - good, good])
+
+    def explain(row):
+        lime = LimeTextExplainer(random_state=0)
+        return lime.explain_instance(row["text"].iloc[0], model, num_features=2, num_samples=100)
+
+    data = pd.DataFrame({"text": ["I didn't like it", "we didn't stay", "a fine day"]})
+    results = limereport.analyze(model, data, text="text", explanations=explain, runs=3)
+    served = results.served_reasons.query("row < 2")
+    assert served[["reason", "result"]].to_numpy().tolist() == [["didn't", "holds"]] * 2
 
 
 @pytest.mark.parametrize(
@@ -75,13 +142,14 @@ def test_any_pairs_of_feature_and_weight_will_do(function):
     assert audit(function, **FEW).served_reasons.equals(audit(effects, **FEW).served_reasons)
 
 
-def test_a_list_of_names_is_ranked_and_an_empty_one_is_not_upheld():
+def test_a_list_of_names_is_ranked_and_an_empty_one_is_a_missing_notice():
     def codes(row):
         return list(effects(row).abs().nlargest(2).index) if row.index[0] % 2 else []
 
-    results = audit(codes, **FEW)
+    results = audit(codes, threshold=-99, adverse="above", **FEW)
     assert results.served.form == "ranks"
-    assert ((results.rows["served"] == "holds") == (results.rows["row"] % 2 == 1)).all()
+    assert ((results.rows["served"] == "missing") == (results.rows["row"] % 2 == 0)).all()
+    assert set(results.missing_notice_table.row) == set(results.rows.query("row % 2 == 0")["row"])
 
 
 def test_an_explainer_without_a_seed_is_unstable_and_yet_repeatable():

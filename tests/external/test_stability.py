@@ -189,8 +189,8 @@ def test_runs_that_share_a_seed_or_not_their_bins_are_pointed_out(stability):
 )
 def test_a_rule_matches_its_longest_whole_name(rule, name):
     names = ["1", "age", "age of car", "job", "job=cook", "skilled", "x", "x<y"]
-    position, _ = match_rule(rule, names)
-    assert (None if position is None else names[position]) == name
+    match = match_rule(rule, names)
+    assert (match and match.name) == name
 
 
 @pytest.mark.parametrize(

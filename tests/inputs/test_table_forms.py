@@ -13,8 +13,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from limereport.errors import LimeReportError
 from limereport.tables import cells
-from limereport.tables.formats import read_table
 from limereport.tables.lines import row_lines
+from limereport.tables.user_table import UserTable
 
 
 def csv(table, **options):
@@ -207,10 +207,12 @@ def test_row_lines(write, read):
         row_lines(path, ["a", "b"], 2)
 
 
-def test_read_table_types_numbers_and_keeps_text(write):
-    table = read_table(write("Runs\nrun;feature;weight\n1;NA;0,5\n2; größe;\n".encode("cp1252")))
-    expected = pd.DataFrame({"run": [1, 2], "feature": ["NA", "größe"], "weight": [0.5, np.nan]})
-    pd.testing.assert_frame_equal(table, expected)
+def test_a_users_table_is_text_until_its_numbers_are_asked_for(write):
+    table = UserTable.read(
+        write("Runs\nrun;feature;weight\n01;NA;0,5\n2; größe;\n".encode("cp1252"))
+    )
+    assert [*table.texts("run"), *table.texts("feature")] == ["01", "2", "NA", "größe"]
+    np.testing.assert_equal(table.numbers(["weight"], "")["weight"], [0.5, np.nan])
 
 
 def test_importing_loads_no_heavy_library():

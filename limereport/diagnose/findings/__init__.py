@@ -10,6 +10,7 @@ from limereport.diagnose.findings import (
     data_shift,
     inert_reason,
     input_doubt,
+    missing_notice,
     model_mismatch,
     narrow_kernel,
     off_manifold,
@@ -26,6 +27,7 @@ DISCREDITING: tuple[Check[Measurements], ...] = (off_manifold.CHECK,)
 OTHERS: tuple[Check[Analysis], ...] = (
     model_mismatch.CHECK,
     served_mismatch.CHECK,
+    missing_notice.CHECK,
     inert_reason.CHECK,
     omitted_reason.CHECK,
     input_doubt.CHECK,
