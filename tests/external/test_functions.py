@@ -104,7 +104,7 @@ def test_limes_slopes_need_no_option():
     lime = stock_lime(model, "regression", discretize_continuous=False)
     results = audit(lime, model, NUMBERS, id=None, **FEW)
     assert results.served.form == "slopes"
-    assert set(results.served_reasons["result"]) <= {"holds", "minor"}
+    assert set(results.served_reasons.query("reason != 'late'")["result"]) == {"holds"}
     assert set(results.served_reasons.query("effect.abs() > 0.5")["status"]) == {"size"}
 
 
@@ -112,7 +112,7 @@ def test_lime_for_another_of_three_classes_is_refused():
     def model(frame):
         return softmax(frame.to_numpy(), axis=1)
 
-    with pytest.raises(LimeReportError, match="explains the class '1' .* audit is of '2'"):
+    with pytest.raises(LimeReportError, match=r"explains the class '1' .* audit is of '2'"):
         audit(stock_lime(model), model, NUMBERS, id=None, class_=2, **FEW)
 
 
