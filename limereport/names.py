@@ -79,6 +79,11 @@ def as_text(value: Any) -> str:
     """Spell a typed cell as a file would. A gap is empty, and 2.0 is 2."""
     if isinstance(value, str):
         return str(value)
+    if isinstance(value, bytes):  # as pandas reads SAS's text by default
+        try:
+            return value.decode()
+        except UnicodeDecodeError:
+            return value.decode("cp1252", "replace")
     # NaN and NaT differ from themselves, and pandas' NA has no truth value.
     if value is None or type(value).__name__ == "NAType" or value != value:
         return ""
@@ -89,7 +94,7 @@ def as_text(value: Any) -> str:
 
 def show_levels(levels: Sequence[Any]) -> tuple[str, ...]:
     """Give each level a name of its own, without quotes wherever that tells them apart."""
-    gaps = [not isinstance(level, str) and not as_text(level) for level in levels]
+    gaps = [not isinstance(level, str | bytes) and not as_text(level) for level in levels]
     bare = [
         "missing" if is_gap else as_text(level).strip() or "blank"
         for level, is_gap in zip(levels, gaps, strict=True)

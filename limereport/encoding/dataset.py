@@ -45,7 +45,10 @@ class LoadedTable:
         frame = self._written if as_written else self.cells.frame
         name = name or self.table.names[position].strip()
         decimal, quoted = self.cells.decimal, self.cells.single_quoted
-        return RawColumn(frame[position], name, self.table, decimal, self.settings, quoted)
+        variants = self.table.variants(position) if self.table.variants else {}
+        return RawColumn(
+            frame[position], name, self.table, decimal, self.settings, quoted, variants
+        )
 
     @cached_property
     def _written(self) -> pd.DataFrame:
@@ -194,7 +197,9 @@ def _name_inputs(
         tidy = [
             label.strip() if isinstance(label, str) and not table.typed else label for label in own
         ]
-        labels = range(schema.count) if schema.count else tidy
+        # scikit-learn keeps no names of several levels, but a step of the user's may need them.
+        has_levels = len(tidy) == schema.count and isinstance(tidy[0], tuple)
+        labels = range(schema.count) if schema.count and not has_levels else tidy
     stripped = {i: name.strip() for i, name in names.items()}
     for choice in (stripped, names):
         if len(set(choice.values())) == len(choice) and len(set(labels)) == len(labels):

@@ -72,6 +72,8 @@ class InputColumn:
     @cached_property
     def forms(self) -> list[Form]:
         """List the forms of the type that the column appears to have, the likeliest first."""
+        if self.has_variants:
+            return self._variant_forms()
         try:
             return self._interpret(self.expected)
         except LimeReportError:
@@ -79,6 +81,10 @@ class InputColumn:
             if self.is_category and self._is_open and self.expected.levels is None:
                 return self._word_forms
             raise
+
+    @property
+    def has_variants(self) -> bool:
+        return any(part.variants for part in self.parts)
 
     @cached_property
     def other_forms(self) -> list[Form]:
@@ -151,6 +157,27 @@ class InputColumn:
     def _hides_levels(self) -> bool:
         expected = self.expected
         return not expected.native and (expected.levels is None or expected.tentative)
+
+    def _variant_forms(self) -> list[Form]:
+        """List the forms of a column that libraries read in several ways, such as SPSS's codes."""
+        if not self._hides_levels:
+            levels = self.expected.levels or ()
+            return replace(self, parts=[part.closest_variant(levels) for part in self.parts]).forms
+        forms: list[Form] = []
+        errors = []
+        for variant in dict.fromkeys(chain([""], *(part.variants for part in self.parts))):
+            notes = (f"{self.parts[0].where}: passed {variant}.",) if variant else ()
+            try:
+                made = replace(self, parts=[part.variant(variant) for part in self.parts]).forms
+            except LimeReportError as error:
+                errors.append(error)
+                continue
+            if made[0].feature.kind == "date" and not variant:
+                return made
+            forms += [replace(form, notes=form.notes + notes) for form in made]
+        if not forms:
+            raise errors[0]
+        return forms
 
     def _interpret(self, expected: Expectation) -> list[Form]:
         if self.stated and expected == Expectation():

@@ -22,7 +22,7 @@ from limereport.models.schema import Expectation
 from limereport.names import are_positions, as_text, fold
 from limereport.settings import Settings
 from limereport.tables.cells import OpenedTable
-from limereport.tables.values import UNKNOWN, LevelIndex, RawColumn, interpret
+from limereport.tables.values import UNKNOWN, LevelIndex, RawColumn, fits, interpret
 
 _ANSWERS = {"no": "0", "yes": "1"}
 _THRESHOLD_ROWS, _THRESHOLD_TEXTS = 5000, 200
@@ -113,6 +113,8 @@ def _read_labels(column: RawColumn, model: Model) -> Texts | Floats:
     """Spell the true labels as the model's classes, or read numbers for a regression."""
     if model.task == "regression":
         return _read_numbers(column, model)
+    if column.variants and fits(closest := column.closest_variant(model.outputs), model.outputs):
+        column = closest
     codes, values = column.distinct()
     index = LevelIndex(model.outputs, column.decimal)
     labels = [index.find(value) for value in values]
@@ -141,6 +143,9 @@ def _read_labels(column: RawColumn, model: Model) -> Texts | Floats:
 
 
 def _read_numbers(column: RawColumn, model: Model) -> Floats:
+    # A regression predicts the codes of a labelled column, such as the points of a rating scale.
+    if column.cells.dtype == "category" and column.variants:
+        column = column.variant(next(iter(column.variants)))
     series = interpret(
         replace(column, table=replace(column.table, typed=False)), Expectation()
     ).series

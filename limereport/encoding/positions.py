@@ -99,8 +99,13 @@ def _refuse_repeats(table: OpenedTable, name: str, positions: Sequence[int]) -> 
 def _by_name(
     table: OpenedTable, names: Sequence[str], unused: set[int], quoter: Quoter
 ) -> dict[int, int]:
-    index = NameIndex(table.names)
-    found = {i: index.positions(name) for i, name in enumerate(names) if i not in unused}
+    # CatBoost and statsmodels keep a name of several levels as Python prints it.
+    index, printed = NameIndex(table.names), NameIndex(map(str, table.labels))
+    found = {
+        i: index.positions(name) or printed.positions(name)
+        for i, name in enumerate(names)
+        if i not in unused
+    }
     # Of two names that differ only in case, one must not stand in for the other.
     exact = {table.names[at[0]] for i, at in found.items() if at and table.names[at[0]] == names[i]}
     for i, positions in found.items():

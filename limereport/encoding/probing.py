@@ -8,6 +8,9 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
 from itertools import chain, combinations, islice, product
 from typing import Any
 
@@ -24,6 +27,7 @@ from limereport.models.calling import MODEL_ERRORS, Caller, ModelFailure
 from limereport.models.loading import LoadedModel
 from limereport.models.model import Model
 from limereport.models.schema import Schema
+from limereport.models.structure import has_custom_code, owner_of
 from limereport.tables.cells import Quoter
 
 _MADE_UP = "no such level"
@@ -69,7 +73,7 @@ def match_table(loaded: LoadedModel, inputs: ModelInputs, schema: Schema) -> Mat
     gaps = [_first_gap(column.forms[0]) for column in inputs.columns if len(column.forms) > 1]
     rows = np.union1d(spread_rows(count, tried), np.array([*chain(*gaps)], np.intp))
     search = _Search(loaded, inputs, schema, rows)
-    forms, takes_arrays, model, notes = search.first_accepted()
+    forms, takes_arrays, model, notes = _in_pandas_or_polars(search)
 
     interview = _Interview(model, inputs, forms, spread_rows(count, asked))
     interview.settle_all()
@@ -77,7 +81,8 @@ def match_table(loaded: LoadedModel, inputs: ModelInputs, schema: Schema) -> Mat
         passed = "an array, with the columns in the data's order" if takes_arrays else "a DataFrame"
         notes.append(f"Passed the model {passed}.")
     for column, form in zip(inputs.columns, forms, strict=True):
-        if form.values is not column.forms[0].values and form.feature.kind == "category":
+        is_respelled = form.values is not column.forms[0].values and not column.has_variants
+        if is_respelled and form.feature.kind == "category":
             notes.append(f"Passed {column.name!r} as text, in the spelling that the model takes.")
 
     dataset = inputs.dataset(forms)
@@ -135,9 +140,7 @@ class _Search:
             with suppress(ModelFailure):
                 if not self._raises(forms, takes_arrays):
                     return forms, takes_arrays, *self._adapt(forms, takes_arrays)
-        if self._rejects_every_row() and any(
-            column.could_be_text for column in self.inputs.columns
-        ):
+        if self.rejects_every_row() and any(column.could_be_text for column in self.inputs.columns):
             failure.args = (f"{failure} If it takes codes as text, name them with --categorical.",)
         raise failure
 
@@ -151,7 +154,7 @@ class _Search:
         }
         yield from self._spellings(codes)
         # A model that fails on some numbers might ignore them as text, and a service may be down.
-        if isinstance(failure.__context__, OSError) or not self._rejects_every_row():
+        if isinstance(failure.__context__, OSError) or not self.rejects_every_row():
             return
         open_columns.sort(key=lambda column: column.forms[0].feature.kind == "number")
         changes = [(column, False) for column in open_columns[:20]]
@@ -203,13 +206,42 @@ class _Search:
             return True
         return False
 
-    def _rejects_every_row(self) -> bool:
+    def rejects_every_row(self) -> bool:
         forms = [column.forms[0] for column in self.inputs.columns]
         for row in self.rows[spread_rows(len(self.rows), 3)]:
             with suppress(ModelFailure):
                 self._adapt(forms, self.expects_arrays, [row, row])
                 return False
         return True
+
+
+def _in_pandas_or_polars(search: _Search) -> tuple[list[Form], bool, Model, list[str]]:
+    """Search with one library's frames, and with the other's if the model rejects every row.
+
+    Polars comes first only where the data is a Polars frame and the model runs the user's code.
+    """
+    loaded, inputs = search.loaded, search.inputs
+    if not has_custom_code(owner_of(loaded.estimator)) or find_spec("polars") is None:
+        return search.first_accepted()
+    given = inputs.parts[0].table.polars_dtypes
+    read = {inputs.labels[column.position] for column in inputs.columns}
+    dtypes = {name: dtype for name, dtype in (given or {}).items() if name in read}
+    scoring = loaded.scoring.after(partial(_to_polars, dtypes))
+    scoring = replace(scoring, notes=(*scoring.notes, "Passed the model a Polars DataFrame."))
+    in_polars = replace(search, loaded=replace(loaded, scoring=scoring))
+    first, second = (in_polars, search) if given else (search, in_polars)
+    try:
+        return first.first_accepted()
+    except ModelFailure as failure:
+        if not isinstance(failure.__context__, OSError | SystemExit) and first.rejects_every_row():
+            with suppress(ModelFailure):
+                return second.first_accepted()
+        raise
+
+
+def _to_polars(dtypes: dict[str, Any], frame: pd.DataFrame) -> Any:
+    """Convert a frame, and restore the dtypes that pandas lacks, such as integers with nulls."""
+    return import_module("polars").from_pandas(frame).cast(dtypes)
 
 
 @dataclass(frozen=True)

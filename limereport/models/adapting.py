@@ -3,15 +3,16 @@
 from collections.abc import Callable, Collection, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from limereport.arrays import Floats
 from limereport.errors import LimeReportError
 from limereport.models.calling import Caller, ModelFailure, as_matrix, in_unit_range
 from limereport.models.deciding import find_decision
+from limereport.models.labelled import score_labels, score_table
 from limereport.models.loading import LoadedModel
 from limereport.models.model import Model, Scale
 from limereport.models.scoring import Scoring
@@ -106,13 +107,16 @@ def _choose_output(
     """Call the model for the first time. Of several outputs, take the one that --output names."""
     result = caller.guarded(caller.result, sample)
     classes, name = scoring.classes, None
+    if labels := caller.guarded(lambda _: score_labels(result), sample):
+        caller = replace(caller, score=partial(score_table, caller.score, classes or labels))
+        result = caller.guarded(caller.result, sample)
     if isinstance(result, list | tuple) and _are_parts(result, len(sample)):
         part = _find_output(output, range(len(result)))
         caller, result, name = replace(caller, part=part), result[part], f"output {part}"
         classes = list(classes[part]) if classes else []
     outputs = caller.guarded(lambda _: as_matrix(result, len(sample)), sample)
     width = outputs.shape[1]
-    columns = list(result.columns) if isinstance(result, pd.DataFrame) else list(range(width))
+    columns = list(getattr(result, "columns", range(width)))
     if width > 1 and scoring.scale != "value" and not np.isfinite(outputs).all():
         caller(sample)  # This reports the input, where a gap would pass for a sum other than 1.
 

@@ -12,6 +12,7 @@ SCORING_METHODS = ("predict_proba", "decision_function", "predict")
 
 _BOOSTERS = {"xgboost": "XGBoost", "lightgbm": "LightGBM", "catboost": "CatBoost"}
 _THREAD_SAFE = {"sklearn", "xgboost", "lightgbm", "onnx"}
+_KNOWN_LIBRARIES = _THREAD_SAFE | {"catboost", "statsmodels", "category_encoders", "feature_engine"}
 _WRAPPERS = ("best_estimator_", "regressor_", "calibrated_classifiers_")
 _ENSEMBLES = ("Stacking", "Voting", "MultiOutput", "OneVs", "OutputCode")
 _DELEGATES = ("FrozenEstimator", "_CalibratedClassifier", "ThresholdClassifier")
@@ -101,8 +102,17 @@ def fitted_parts(model: Any) -> Iterator[Any]:
 
 def is_thread_safe(model: Any) -> bool:
     """Tell whether every part of the model comes from a library that is known to be so."""
+    return _comes_only_from(_THREAD_SAFE, model)
+
+
+def has_custom_code(model: Any) -> bool:
+    """Tell whether any part of the model is a function, or comes from an unknown library."""
+    return not _comes_only_from(_KNOWN_LIBRARIES, model)
+
+
+def _comes_only_from(libraries: set[str], model: Any) -> bool:
     return all(
-        library_of(part) in _THREAD_SAFE and getattr(part, "func", None) is None
+        library_of(part) in libraries and getattr(part, "func", None) is None
         for part in fitted_parts(model)
     )
 

@@ -17,6 +17,9 @@ from limereport.tables.literals import EXACT_INTEGERS
 MAX_ROWS = 5_000_000
 MAX_CELLS = 200_000_000
 
+# Given a column's position, returns the other ways in which libraries read it, by description.
+Variants = Callable[[int], dict[str, "pd.Series[Any]"]]
+
 
 @dataclass(frozen=True)
 class Cells:
@@ -45,10 +48,12 @@ class OpenedTable:
     index_from: int | None = None  # columns from here on were a frame's named index
     copies: frozenset[int] = frozenset()  # repeat an earlier column, in name and cells
     guessed_encoding: bool = False
+    variants: Variants | None = None  # of SAS, SPSS and Stata files
+    polars_dtypes: dict[str, Any] | None = None  # by name, if the table was a Polars frame
 
     @property
     def names(self) -> list[str]:
-        return [str(label) if self.headed else f"x{label}" for label in self.labels]
+        return [column_name(label) if self.headed else f"x{label}" for label in self.labels]
 
 
 @dataclass(frozen=True)
@@ -92,6 +97,11 @@ class Quoter:
                 f"Cannot read {name} as {format_name} ({reason}). Save it again."
             )
             raise refusal from (None if self.hides_any else error)
+
+
+def column_name(label: Hashable) -> str:
+    """Spell a column's label. Several levels are joined by spaces, as XGBoost joins them."""
+    return " ".join(map(str, label)).strip() if isinstance(label, tuple) else str(label)
 
 
 def header_labels(header: Sequence[str] | None, width: int) -> Sequence[Hashable]:

@@ -14,7 +14,16 @@ import pandas as pd
 from limereport.errors import LimeReportError
 from limereport.settings import Reading
 from limereport.sources import EXCEL, JSON_LINES, TYPED_FORMATS, Source, identify, require
-from limereport.tables.cells import Cells, OpenedTable, Quoter, check_size, may_be_rounded, no_rows
+from limereport.tables import statistical
+from limereport.tables.cells import (
+    Cells,
+    OpenedTable,
+    Quoter,
+    Variants,
+    check_size,
+    may_be_rounded,
+    no_rows,
+)
 from limereport.tables.delimited import open_delimited
 from limereport.tables.lines import UNPACKERS, json_lines
 from limereport.tables.margins import HEAD_ROWS
@@ -27,6 +36,10 @@ def open_table(given: Any, names: Sequence[str], reading: Reading) -> OpenedTabl
     """Open a path, frame or array. The header of a file is found by any of `names`."""
     if isinstance(given, str | PathLike):
         table = _open_file(Path(given), names, reading)
+    elif type(given).__module__.startswith("polars") and hasattr(given, "get_columns"):
+        require("pyarrow", "A Polars frame")
+        table = _from_frame(given.to_pandas(), Source(type(given).__name__))
+        table = replace(table, polars_dtypes=dict(given.schema))
     else:
         table = _from_frame(_to_pandas(given), Source(type(given).__name__))
     return _number_repeats(table, names)
@@ -49,25 +62,20 @@ def _open_file(path: Path, names: Sequence[str], reading: Reading) -> OpenedTabl
     return open_delimited(path, names, reading)
 
 
-def _read_parquet(path: Path, _: str | None) -> pd.DataFrame:
+def _read_parquet(path: Path, _encoding: str | None) -> tuple[pd.DataFrame, None]:
     metadata = require("pyarrow.parquet", "A Parquet file").read_metadata(path)
     check_size(path.name, metadata.num_rows, metadata.num_columns)
-    return pd.read_parquet(path)
-
-
-def _read_sas_transport(path: Path, encoding: str | None) -> Any:
-    # pandas reads every 0 in this format as 5e-79.
-    return require("pyreadstat", "A SAS transport file").read_xport(path, encoding=encoding)[0]
+    return pd.read_parquet(path), None
 
 
 # Each format has the library that it needs, and a reader that takes a path and --encoding.
-_READERS: dict[str, tuple[str, Callable[[Path, str | None], Any]]] = {
+_READERS: dict[str, tuple[str, Callable[[Path, str | None], tuple[Any, Variants | None]]]] = {
     "Parquet": ("pyarrow", _read_parquet),
-    "Feather": ("pyarrow", lambda path, _: pd.read_feather(path)),
-    "Stata": ("pandas", lambda path, _: pd.read_stata(path)),
-    "SAS": ("pandas", lambda path, encoding: pd.read_sas(path, encoding=encoding or "infer")),
-    "SAS transport": ("pyreadstat", _read_sas_transport),
-    "SPSS": ("pyreadstat", lambda path, _: pd.read_spss(path)),
+    "Feather": ("pyarrow", lambda path, _: (pd.read_feather(path), None)),
+    "Stata": ("pandas", statistical.read_stata),
+    "SAS": ("pandas", statistical.read_sas),
+    "SAS transport": ("pyreadstat", statistical.read_sas_transport),
+    "SPSS": ("pyreadstat", statistical.read_spss),
 }
 
 
@@ -76,7 +84,8 @@ def _open_typed(path: Path, format_name: str, reading: Reading) -> OpenedTable:
     library, read = _READERS[format_name]
     require(library, f"A {format_name} file")
     with Quoter(reading).reading(path.name, format_name):
-        return _from_frame(read(path, reading.encoding), source)
+        frame, variants = read(path, reading.encoding)
+        return replace(_from_frame(frame, source), variants=variants)
 
 
 def _open_json_lines(path: Path, reading: Reading) -> OpenedTable:
@@ -102,9 +111,6 @@ def _to_pandas(given: Any) -> pd.DataFrame:
         return given
     if isinstance(given, np.ndarray) and (given.ndim == 2 or given.dtype.names):
         return pd.DataFrame(given).infer_objects()
-    if type(given).__module__.startswith("polars") and hasattr(given, "get_columns"):
-        require("pyarrow", "A Polars frame")
-        return pd.DataFrame(given.to_pandas())
     shape = f" of shape {given.shape}" if hasattr(given, "shape") else ""
     raise LimeReportError(
         f"The data is a {type(given).__name__}{shape}. Give a path, a pandas or Polars DataFrame, "

@@ -9,12 +9,12 @@ import unicodedata
 import warnings
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from decimal import Decimal
 from itertools import compress
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -56,6 +56,7 @@ class RawColumn:
     decimal: str | None
     reading: Reading
     single_quoted: frozenset[str] = frozenset()
+    variants: dict[str, "pd.Series[Any]"] = field(default_factory=dict)  # see `statistical`
 
     @property
     def typed(self) -> bool:
@@ -80,6 +81,23 @@ class RawColumn:
                 f"{self.where} holds lists or nested objects. Give each value a column of its own."
             ) from None
         return codes, values.tolist()
+
+    def variant(self, description: str) -> Self:
+        """Return this column as another library reads it, or as it is if none reads it so."""
+        return replace(self, cells=self.variants.get(description, self.cells), variants={})
+
+    def closest_variant(self, levels: Sequence[Any]) -> Self:
+        """Return the reading of this column in which the most rows hold one of these levels."""
+        if not self.variants:
+            return self
+        index, knows_missing = LevelIndex(levels), any(map(pd.isna, levels))
+
+        def known_rows(column: RawColumn) -> int:
+            codes, values = column.distinct()
+            is_known = [index.find(value) is not UNKNOWN for value in values]
+            return int(np.array([*is_known, knows_missing])[codes].sum())
+
+        return max(map(self.variant, ["", *self.variants]), key=known_rows)
 
     def is_gap(self, value: Any) -> bool:
         return not self.typed and isinstance(value, str) and is_missing(value)

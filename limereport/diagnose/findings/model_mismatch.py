@@ -5,7 +5,7 @@ of one of those two is reported.
 """
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -16,8 +16,11 @@ from limereport.arrays import Floats, Ints, Texts, seeded
 from limereport.checks.rates import Z_95
 from limereport.diagnose.findings.check import NOTHING, Check, Observation
 from limereport.errors import LimeReportError
-from limereport.models.libraries.xgboost import was_trained_sparse
+from limereport.models.calling import Caller
+from limereport.models.libraries.xgboost import could_be_sparse, was_trained_sparse
+from limereport.models.loading import load_model
 from limereport.models.model import Model
+from limereport.models.objectives import predicted_quantity
 from limereport.models.structure import fitted_parts, library_of, owner_of
 from limereport.results.summaries import Fact
 
@@ -28,6 +31,9 @@ _WEAK_RANKING = 0.2
 # A regression that explains this much of the target is on its scale, however it ranks the rows.
 _USEFUL_R2 = 0.1
 _OTHER_SCALE = 3
+# Taking zeros for missing values must cut the squared error by this share, and by this many
+# standard errors. For a model that was trained on dense data it nearly always raises the error.
+_SPARSE_GAIN, _SPARSE_STANDARD_ERRORS = 0.02, 3
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,8 @@ def _look(analysis: Analysis) -> Observation | None:
     rows, outputs = _score(analysis, _choose_rows(analysis, target))
     if len(rows) < _FEWEST_ROWS or np.ptp(target[rows]) == 0:
         return None
+    if _fits_better_without_zeros(analysis, rows, outputs, target[rows]):
+        return Observation([Fact(kind="sparse-fit")])
     if model.task == "regression":
         ranking, off_scale = _judge_values(model, outputs[:, 0], target[rows])
     else:
@@ -72,6 +80,39 @@ def _takes_zeros_for_gaps(analysis: Analysis) -> bool:
     if library_of(model) != "xgboost" or analysis.settings.missing == 0:
         return False
     return was_trained_sparse(model, prepared.decode(prepared.train[: _MOST_ROWS["table"]]))
+
+
+def _fits_better_without_zeros(
+    analysis: Analysis, rows: Ints, outputs: Floats, target: Floats
+) -> bool:
+    """Tell whether XGBoost predicts the target far better when it takes zeros for missing values.
+
+    That shows training on a sparse matrix, where no column of 0 and 1 shows it in the trees.
+    """
+    prepared, settings = analysis.prepared, analysis.settings
+    model = prepared.model
+    if analysis.space.kind != "table" or settings.missing is not None:
+        return False
+    if not (isinstance(model.call, Caller) and could_be_sparse(model.estimator)):
+        return False
+    scoring = load_model(model.estimator, settings.model_copy(update={"missing": 0.0})).scoring
+    other = replace(model.call, score=scoring.score)(prepared.decode(prepared.data[rows]))
+    is_class = target[:, None] == np.arange(outputs.shape[1])
+    truth = target[:, None] if model.task == "regression" else 1.0 * is_class
+    errors = _calibrated_errors(outputs, truth)
+    gains = errors - _calibrated_errors(other, truth)
+    noise = _SPARSE_STANDARD_ERRORS * gains.std() / np.sqrt(len(gains))
+    return bool(gains.mean() > max(noise, _SPARSE_GAIN * errors.mean()))
+
+
+def _calibrated_errors(outputs: Floats, truth: Floats) -> Floats:
+    """Return each row's squared error after a linear fit of the truth to the outputs.
+
+    The fit keeps a reweighted model from seeming better merely because its outputs are lower.
+    """
+    outputs, truth = outputs - outputs.mean(axis=0), truth - truth.mean(axis=0)
+    slopes = (outputs * truth).sum(axis=0) / np.maximum((outputs**2).sum(axis=0), 1e-300)
+    return np.asarray(((truth - slopes * outputs) ** 2).sum(axis=1))
 
 
 def _numeric_target(model: Model, target: Texts | Floats) -> Floats:
@@ -141,6 +182,12 @@ def _judge_classes(
 def _judge_values(model: Model, outputs: Floats, target: Floats) -> tuple[_Ranking, Fact | None]:
     """Rank the rows, and look for outputs that are far wider, narrower, higher or lower."""
     ranking = _rank(outputs, target)
+    quantity = predicted_quantity(model.estimator)
+    if quantity == "rank":
+        return ranking, None
+    if quantity == "hazard":
+        # XGBoost and CatBoost write a censored time as a negative number.
+        return _rank(-outputs, np.abs(target)), None
     if model.scale == "margin" or len(np.unique(target)) == 2:
         # A score for an outcome, such as a scorecard's points, has its own scale and direction.
         return _Ranking(abs(ranking.correlation), ranking.margin), None
@@ -169,6 +216,7 @@ def _causes(analysis: Analysis, seen: Fact) -> list[str]:
     parts = fitted_parts(owner_of(model.estimator))
     applies = {
         "labels": seen.kind == "backwards" and model.task != "regression",
+        "exposure": seen.kind == "other-scale" and predicted_quantity(model.estimator) == "count",
         "target": seen.kind == "other-scale",
         "scaler": is_table,
         "order": is_table,

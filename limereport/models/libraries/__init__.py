@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from limereport.models.libraries import catboost, lightgbm, onnx, statsmodels, xgboost
+from limereport.models.libraries import catboost, lightgbm, onnx, statsmodels, transformers, xgboost
 from limereport.models.schema import Schema
 from limereport.models.scoring import Scoring
 from limereport.models.structure import library_of
@@ -17,6 +17,7 @@ _READERS: dict[str, tuple[_ReadSchema, _ReadScoring]] = {
     "lightgbm": (lightgbm.read_schema, lightgbm.read_scoring),
     "onnx": (onnx.read_schema, onnx.read_scoring),
     "statsmodels": (statsmodels.read_schema, statsmodels.read_scoring),
+    "transformers": (transformers.read_schema, transformers.read_scoring),
     "xgboost": (xgboost.read_schema, xgboost.read_scoring),
 }
 

@@ -145,6 +145,12 @@ def with_missing(model: Any, name: str, missing: float) -> Any:
     return model
 
 
+def could_be_sparse(model: Any) -> bool:
+    """Tell whether a model holds XGBoost trees, none of which states a marker of missing values."""
+    boosters = _boosters_in(model)
+    return bool(boosters) and all(pd.isna(getattr(part, "missing", None)) for part in boosters)
+
+
 def was_trained_sparse(model: Any, inputs: pd.DataFrame) -> bool:
     """Tell whether a model that will be given zeros as numbers has only ever seen them as gaps.
 
