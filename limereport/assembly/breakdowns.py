@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from limereport.analysis import Analysis
-from limereport.arrays import Ints, blocks
+from limereport.arrays import Bools, Ints, blocks
 from limereport.checks.rates import clearly_lower, rate
 from limereport.names import find_name
 from limereport.results.summaries import (
@@ -37,10 +37,12 @@ def by_side(analysis: Analysis, predictions: Predictions | None) -> Decision | N
     in_data = len(analysis.prepared.data)
     if predictions and predictions.above is not None:
         above, scored = int(predictions.above.sum()), in_data
+        tied = predictions.above[predictions.output == cutoff.threshold]
     else:
         sample = rows.above[choice.sampled]
         above, scored = choice.searched or (int(sample.sum()), len(sample))
         in_data = choice.available
+        tied = rows.above[rows.prediction == cutoff.threshold]
     first: Side = settings.adverse or ("above" if 2 * above < scored else "below")
     members = {"above": rows.above & choice.drawn, "below": ~rows.above & choice.drawn}
     order: list[Side] = ["above", "below"] if first == "above" else ["below", "above"]
@@ -61,7 +63,13 @@ def by_side(analysis: Analysis, predictions: Predictions | None) -> Decision | N
         adverse=settings.adverse,
         sides=sides,
         example_rows=rows.numbers[examples].tolist(),
+        tie_side=_tie_side(tied) if cutoff.by_class else "above",
     )
+
+
+def _tie_side(tied_above: Bools) -> Side | None:
+    """Return the side on which the model's own decisions put the rows at its threshold."""
+    return None if len(tied_above) == 0 else "above" if tied_above.mean() > 0.5 else "below"
 
 
 def _share(rows: int, scored: int, in_data: int) -> Rate | None:

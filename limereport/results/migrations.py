@@ -53,6 +53,8 @@ def _from_format_1(stored: Stored) -> None:
 def _from_format_2(stored: Stored) -> None:
     stored["provenance"].setdefault("first_format", 2)
     stored.pop("other_ids", None)
+    if stored.get("decision") and stored["decision"]["source"] == "given":
+        stored["decision"]["tie_side"] = "above"
 
 
 _STEPS: dict[int, Callable[[Stored], None]] = {1: _from_format_1, 2: _from_format_2}

@@ -75,6 +75,8 @@ class Decision(Record):
     adverse: Safe[Side | None]
     sides: list[DecisionSide]  # the adverse one first, or else the rarer one
     example_rows: Safe[list[int]]  # of the first side: its farthest, middle and nearest rows
+    # The side of a row exactly at the threshold. None where the model decides, and no row is there.
+    tie_side: Safe[Side | None] = None
 
 
 class GroupEffect(Record):
