@@ -231,7 +231,9 @@ class _ServedExplainer(Explainer):
             part.name: np.empty(len(lines), dtypes.get(part.name, object)) for part in fields(Cited)
         }
         rows, unknown, unreadable = lines["row"].to_numpy(), [], []
-        for text, citing in lines.groupby("feature", sort=False).indices.items():
+        lines_of = lines.groupby("feature", sort=False).indices
+        # The longest first, so that "didn" settles which word a "t" belongs to.
+        for text, citing in sorted(lines_of.items(), key=lambda item: -len(str(item[0]))):
             try:
                 cited = self._vocabulary.cite(str(text), rows[citing], mark)
             except UnreadableRuleError:
@@ -333,7 +335,7 @@ class ServedFunction(_ServedExplainer):
     def _notices(self, has_reason: Bools) -> Notices | None:
         rows = self.space.rows
         missing = rows.numbers[(rows.adverse != 0) & ~has_reason]
-        notices = Notices(np.count_nonzero(rows.adverse), missing, np.ones(len(missing), bool))
+        notices = Notices(int((rows.adverse != 0).sum()), missing, np.ones(len(missing), bool))
         return notices if self.space.settings.adverse else None
 
     def _as_frame(self, number: int) -> pd.DataFrame:

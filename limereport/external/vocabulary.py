@@ -60,16 +60,22 @@ class WordVocabulary:
         for position, word in enumerate(words):
             for piece in re.findall(r"\w+", word):
                 self._words_with_piece[fold(piece)].append(position)
+        self._is_cited = np.zeros(space.components.feature.shape, bool)
         self.code_of: dict[str, str] = {}
         self.members = np.zeros((0, space.slots), bool)
 
     def cite(self, text: str, rows: Ints, mark: str | None) -> Cited | None:
-        """Match the text to a word of each row, or else to the word that it is a piece of."""
+        """Match the text to a word of each row, or else to the word that it is a piece of.
+
+        Several words may hold a piece such as "t". One that was cited already is preferred.
+        """
         words = self._components.feature[rows]
         is_word = np.isin(words, self._words.positions(text))
         has_piece = np.isin(words, self._words_with_piece.get(fold(text), []))
         matches = np.where(is_word.any(axis=1, keepdims=True), is_word, has_piece)
-        slot, found = matches.argmax(axis=1), matches.any(axis=1)
+        slot = (matches * (1 + self._is_cited[rows])).argmax(axis=1)
+        found = np.asarray(matches.any(axis=1))
+        self._is_cited[rows[found], slot[found]] = True
         names = np.array([*self._components.feature_names, text], object)
         name = names[np.where(found, words[np.arange(len(rows)), slot], -1)]
         ones = np.ones(len(rows))

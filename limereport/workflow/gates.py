@@ -42,8 +42,8 @@ def _figures(results: Results) -> dict[str, float | str]:
         ),
         "min_with_reasons": _share_with_reasons(results, rates),
         "min_adverse_with_reasons": _share_with_reasons(results, adverse),
-        "min_upheld": _share_upheld(results, rates, served and served.available_rows),
-        "min_adverse_upheld": _share_upheld(results, adverse, served and served.notices_due),
+        "min_upheld": _share_upheld(results, rates, served.available_rows if served else 0),
+        "min_adverse_upheld": _share_upheld(results, adverse, served.notices_due if served else 0),
         "min_coverage": pick.coverage if pick else "these results have no pick",
         "max_disagreement": comparison.disagreement
         if comparison

@@ -116,6 +116,16 @@ def test_lime_for_another_of_three_classes_is_refused():
         audit(stock_lime(model), model, NUMBERS, id=None, class_=2, **FEW)
 
 
+def test_a_piece_that_two_words_hold_goes_with_its_other_piece():
+    def model(frame):
+        return 1.0 * frame["text"].str.count("didn't")
+
+    data = pd.DataFrame({"text": ["I can't and didn't", "fine"]})
+    log = pd.DataFrame({"row": 0, "feature": ["t", "didn"], "weight": 0.5})
+    served = limereport.analyze(model, data, text="text", explanations=log).served_reasons
+    assert served[["reason", "weight", "result"]].to_numpy().tolist() == [["didn't", 1, "holds"]]
+
+
 def test_stock_lime_explains_a_text_by_the_pieces_of_its_words():
     def model(texts):
         good = pd.Series(list(texts)).map(lambda text: 0.8 - 0.6 * ("didn't" in text))
