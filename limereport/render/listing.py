@@ -1,5 +1,7 @@
-"""What rows.html lists, filters by, and knows of the rows that it does not hold."""
+"""The rows that rows.html lists, the cards that it holds, and their compression."""
 
+import base64
+import re
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Callable
@@ -7,60 +9,91 @@ from functools import cached_property
 
 import numpy as np
 
+from limereport.arrays import Ints, Texts
 from limereport.render.cards import Card
+from limereport.render.text import Amounts, printable
 from limereport.results.results import Results
-from limereport.results.tables import VERDICTS
+from limereport.results.tables import VERDICTS, PredictionTable, RowTable
 
-# The file keeps this many rows. Pictures are far larger.
-MOST_ROWS = {"table": 2000, "text": 2000, "image": 60}
+# Up to this size every row of the data is listed. That takes about 5 MB, so it can still be mailed.
+MOST_LISTED = 200_000
+# This many rows have a card, since each takes about a millisecond to write. Pictures are large.
+MOST_CARDS = {"table": 2000, "text": 2000, "image": 60}
 # The best first, of LIME's verdicts and of the outcomes of an audit.
 _GRADES = (*VERDICTS, "holds", "undecided", "fails", "missing")
-
-
-def id_digest(text: str) -> int:
-    return zlib.crc32(text.strip().lower().encode(errors="replace"))
+_PREFIX = "deflate;base64,"
+_COMPRESSED = re.compile(rf"(?<=>){_PREFIX}([A-Za-z0-9+/=]+)(?=<)".encode())
 
 
 class Listing:
+    """What rows.html shows. Where not all rows fit, `_by_priority` says which stay."""
+
     def __init__(
         self, results: Results, named: list[int], build: Callable[[list[int]], dict[int, Card]]
     ) -> None:
-        """Past its size it keeps the `named` rows, then the adverse, then the least reliable."""
-        self._results, rows = results, results.row_table
-        is_named = np.isin(rows.row, named)
+        self._results, self._named, self._build = results, named, build
+        rows, scored = results.row_table, results.prediction_table
+        self._grade = rows.verdict if rows.served is None else rows.served
+        self._table: PredictionTable | RowTable = rows
+        self._lines: Ints = np.sort(self._by_priority[:MOST_LISTED])
+        if scored and len(scored.row) <= MOST_LISTED:
+            self._table, self._lines = scored, scored.row
+
+    def __len__(self) -> int:
+        return len(self._lines)
+
+    @cached_property
+    def _by_priority(self) -> Ints:
+        """Positions in `row_table`: the named rows, then the adverse, then the least reliable."""
+        rows = self._results.row_table
         adverse = np.zeros(len(rows.row)) if rows.adverse is None else rows.adverse
-        badness = np.array(
-            list(map(_GRADES.index, rows.verdict if rows.served is None else rows.served))
-        )
-        room = max(MOST_ROWS[results.subject.kind], is_named.sum())
-        order = np.lexsort((badness, adverse, is_named))[::-1]
-        self.cards = list(build(rows.row[order[:room]].tolist()).values())
-        self._left_out = np.sort(order[room:])
+        badness = np.array(list(map(_GRADES.index, self._grade)))
+        return np.lexsort((badness, adverse, np.isin(rows.row, self._named)))[::-1]
+
+    @cached_property
+    def cards(self) -> list[Card]:
+        """The cards that fit, in the order of the data."""
+        room = max(MOST_CARDS[self._results.subject.kind], len(set(self._named)))
+        kept = self._results.row_table.row[self._by_priority[:room]]
+        return list(self._build(kept.tolist()).values())
 
     @property
-    def left_out(self) -> int:
-        return len(self._left_out)
-
-    @cached_property
     def grades(self) -> list[str]:
-        present = {card.grade for card in self.cards}
-        return [grade for grade in _GRADES if grade in present]
+        """The verdicts that occur, the best first."""
+        return sorted(set(self._grade), key=_GRADES.index)
+
+    @property
+    def _decision(self) -> Texts | None:
+        """Each row's side of the cut-off or, without a cut-off, its predicted class."""
+        return self._table.predicted if self._table.side is None else self._table.side
+
+    @property
+    def decisions(self) -> list[str]:
+        """The decisions that can be chosen: the adverse side first, or the classes by name."""
+        if decision := self._results.decision:
+            return [side.side for side in decision.sides]
+        return [] if self._decision is None else sorted(set(self._decision))
 
     @cached_property
-    def reasons(self) -> dict[str, int]:
-        """A number for each feature that is a tested reason, the commonest first."""
-        counts = Counter(line.feature for card in self.cards for line in card.lines if line.lime)
-        return {feature: place for place, (feature, _) in enumerate(counts.most_common())}
+    def _main_reason(self) -> dict[int, str]:
+        """The feature of each tested row's first reason, or "" if the row has none."""
+        rows, table = self._results.row_table, self._results.reason_table
+        if table is None or self._results.discredited:
+            return {}
+        is_first = table.rank == 1
+        first = zip(table.row[is_first].tolist(), table.feature[is_first], strict=True)
+        return dict.fromkeys(rows.row[rows.basis != "untested"].tolist(), "") | dict(first)
 
-    def reasons_of(self, card: Card) -> str:
-        places = [str(self.reasons[line.feature]) for line in card.lines if line.lime]
-        return " ".join(places) or "none"
+    @property
+    def main_reasons(self) -> list[str]:
+        """The features that are some row's main reason, the commonest first."""
+        counts = Counter(filter(None, self._main_reason.values()))
+        return [feature for feature, _ in counts.most_common()]
 
     @cached_property
-    def cohorts(self) -> dict[int, str]:
-        """For each row, the positions of its cohorts in `results.cohorts`."""
+    def groups(self) -> dict[int, list[str]]:
+        """Each analysed row's groups, as `column=name`."""
         results, found = self._results, defaultdict(list)
-        places = {(own.column, own.name): place for place, own in enumerate(results.cohorts)}
         if table := results.group_table:
             lines = zip(table.row.tolist(), table.column, table.cohort, strict=True)
         elif (names := results.row_table.group) is not None:
@@ -69,24 +102,50 @@ class Listing:
         else:
             return {}
         for row, column, name in lines:
-            if (column, name) in places:
-                found[row].append(str(places[column, name]))
-        return {row: " ".join(own) for row, own in found.items()}
+            found[row].append(f"{column}={name}")
+        return dict(found)
 
-    @property
-    def absent(self) -> dict[str, object]:
-        """What lets the script tell a row that was not analysed from one that does not exist."""
-        results, rows = self._results, self._results.row_table
-        ids = np.array([], object) if rows.id is None else rows.id
-        left_out = ids[self._left_out] if len(ids) else ids
-        scored = results.prediction_table
-        every_id = None if scored is None else scored.id
-        return {
-            "dataRows": results.subject.data_rows,
-            "hasIds": rows.id is not None,
-            "idsAreNumbers": any(own.strip().isdecimal() for own in ids),
-            "leftOutRows": rows.row[self._left_out].tolist(),
-            "leftOutIds": sorted(map(id_digest, left_out)),
-            "otherIds": None if every_id is None else sorted(map(id_digest, every_id[:50_000])),
-            "digestRange": 2**32,
+    def columns(self, amount: Amounts) -> dict[str, object]:
+        """Return what the page's script needs: a list for each column, and each row's analysis."""
+        table, decision = self._table, self._results.decision
+        threshold = decision.threshold if decision else None
+        stored = {
+            "row": table.row,
+            "id": table.id,
+            "prediction": table.prediction,
+            "decision": self._decision,
         }
+        lists = {
+            name: [] if column is None else column[self._lines].tolist()
+            for name, column in stored.items()
+        }
+        analysed = zip(self._results.row_table.row.tolist(), self._grade, strict=True)
+        return lists | {
+            "output": [amount(prediction, threshold) for prediction in lists["prediction"]],
+            "withCards": [card.row for card in self.cards],
+            "analysed": {
+                row: {
+                    "verdict": grade,
+                    "reason": self._main_reason.get(row),
+                    "groups": self.groups.get(row, []),
+                }
+                for row, grade in analysed
+            },
+        }
+
+    @staticmethod
+    def compress(content: str) -> str:
+        """Return an element's content in the form that rows.js expands."""
+        return _PREFIX + base64.b64encode(zlib.compress(printable(content).encode())).decode()
+
+
+def decompress(page: bytes) -> bytes:
+    """Return a document with its compressed parts spelt out. A damaged part stays as it is."""
+
+    def expand(match: re.Match[bytes]) -> bytes:
+        try:
+            return zlib.decompress(base64.b64decode(match[1]))
+        except (zlib.error, ValueError):
+            return match[0]
+
+    return _COMPRESSED.sub(expand, page)

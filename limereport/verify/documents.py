@@ -22,6 +22,7 @@ from pypdf.generic import IndirectObject, StreamObject
 from limereport.errors import LimeReportError
 from limereport.output.manifest import MANIFEST, Entry, chunks_of, read_manifest, standing_of
 from limereport.render.documents import DOCUMENTS, charts_beside, render_documents
+from limereport.render.listing import decompress
 from limereport.render.pdf import can_write_pdf
 from limereport.results.results import Results
 from limereport.settings import Document
@@ -101,6 +102,8 @@ def _change_since(entry: Entry, path: Path, content: bytes) -> str | None:
 
 
 def _compare(name: str, held: bytes, fresh: bytes, entry: Entry | None) -> Outcome:
+    # Another build of zlib may compress the same rows to other bytes.
+    held, fresh = decompress(held), decompress(fresh)
     if held.replace(b"\r", b"") == fresh.replace(b"\r", b""):
         return Outcome.of(name, True, "it is what these results give")
     is_pdf = name.endswith(".pdf")

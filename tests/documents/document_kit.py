@@ -12,6 +12,8 @@ from markdown_it import MarkdownIt
 from pypdf import PdfReader
 from scipy.special import expit
 
+from limereport.render.listing import decompress
+
 LONG = "W" * 200
 SHORT = ["<script>x()</script>", "=1+1", "$a$", "[red]", "a|b", "الدخل", "收入"]
 AWKWARD = [*SHORT, LONG]
@@ -94,7 +96,7 @@ class Page(HTMLParser):
     def __init__(self, html):
         super().__init__()
         self.elements, self.text = [], ""
-        self.feed(html)
+        self.feed(decompress(html.encode()).decode())
 
     def handle_starttag(self, tag, attributes):
         self.elements.append((tag, dict(attributes)))

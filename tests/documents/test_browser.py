@@ -1,17 +1,22 @@
 import io
 import os
+import re
 from contextlib import contextmanager
 from pathlib import Path
 
+import pandas as pd
 import pytest
-from documents.document_kit import loan_table, needed, program
+from documents.document_kit import loan_risk, loan_table, needed, program
 from pypdf import PdfReader
 
+import limereport
 from limereport.render import listing
+from limereport.render.view import View
 
 # A phone, a narrow window and a desktop, and both themes.
 WINDOWS = [(390, "light"), (700, "dark"), (1200, "light")]
 BOTH_THEMES = [(390, "dark"), (1200, "light")]
+QUICK = {"rows": 0, "row": 39, "runs": 3, "samples": 100, "quick": True, "jobs": 1}
 CUT_OFF = """() => [...document.querySelectorAll("html, .scroll, .card, th, td")]
     .filter(own => own.checkVisibility() && own.scrollWidth > own.clientWidth + 1)
     .map(own => own.innerText.slice(0, 40))"""
@@ -37,18 +42,26 @@ def opened(browser, path, width=1200, theme="light", script=True, fragment=""):
         page.on("request", lambda request: troubles.append(request.url))
         page.on("pageerror", lambda error: troubles.append(str(error)))
         page.goto(path.as_uri() + fragment)
+        if path.name == "rows.html" and script:
+            page.wait_for_selector("form:not([hidden])", state="attached")
         yield page
-    assert [own for own in troubles if not own.startswith(("data:", path.as_uri()))] == []
+    assert [own for own in troubles if not own.startswith(("data:", "blob:", path.as_uri()))] == []
 
 
 def listed(page):
-    script = "rows => rows.map(row => Number(row.id.slice(4)))"
-    return page.locator("details:not([hidden])").evaluate_all(script)
+    """The numbers of the listed rows, once the page has followed its address."""
+    page.evaluate("dispatchEvent(new Event('hashchange'))")
+    return page.locator("#list tbody tr:visible").evaluate_all("x => x.map(y => +y.dataset.row)")
 
 
 def status_after(page, query):
+    """Search and press Enter. Return what the page then says, or the card that it opens."""
+    page.evaluate("location.hash = ''")
+    listed(page)
     page.get_by_role("searchbox").fill(query)
-    return page.get_by_role("status").inner_text()
+    page.keyboard.press("Enter")
+    listed(page)
+    return page.locator("#status:visible, #card:visible").inner_text()
 
 
 @pytest.mark.parametrize(("width", "theme"), WINDOWS)
@@ -69,11 +82,9 @@ def test_the_report_needs_no_script_and_cuts_off_no_column(browser, written, loa
 def test_axe_finds_nothing_serious(browser, loans, name, width, theme):
     axe = Path(needed(os.environ.get("AXE_CORE"), "AXE_CORE, the path of axe.min.js,"))
     results, folder = loans
-    row = results.decision.example_rows[0]
-    with opened(browser, folder / name, width, theme, fragment=f"#row-{row}") as page:
-        if name == "rows.html":
-            # The rows are all alike, and axe is slow.
-            page.get_by_role("searchbox").fill(f"L-{1000 + row}"[:-1])
+    # The rows are all alike, and axe is slow. The phone gets a card, and the desktop a short list.
+    fragment = f"#row={results.decision.example_rows[0]}" if width < 500 else "#find=L-101"
+    with opened(browser, folder / name, width, theme, fragment=fragment) as page:
         page.add_script_tag(path=axe)
         found = page.evaluate("axe.run({resultTypes: ['violations'], preload: false})")
     assert "color-contrast" in {rule["id"] for rule in found["passes"]}
@@ -82,90 +93,165 @@ def test_axe_finds_nothing_serious(browser, loans, name, width, theme):
 
 
 @pytest.mark.parametrize(("width", "theme"), WINDOWS)
-def test_rows_are_found_filtered_and_sorted(browser, loans, width, theme):
+def test_rows_are_filtered_and_sorted(browser, loans, width, theme):
     results, folder = loans
-    rows, reasons, table = results.rows, results.reasons, loan_table()
+    rows, risk = results.rows, loan_risk(loan_table())[:, 1]
+    main = results.reasons.query("rank == 1 and feature == 'inc'")["row"]
+    verdict = rows["verdict"].mode()[0]
     with opened(browser, folder / "rows.html", width, theme) as page:
-        assert listed(page) == list(rows["row"])
-        one = int(rows["row"].iloc[5])
-        for query in (f" l-{1000 + one}", f"row {one}", str(one)):
-            status_after(page, query)
-            assert listed(page) == [one]
-            assert page.locator(f"#row-{one} .card").is_visible()
+        assert listed(page) == list(range(100))
+        page.get_by_role("button", name="Show more").click()
+        assert listed(page) == list(range(200))
         assert page.evaluate(CUT_OFF) == []
-        absent = min(set(table.index) - set(rows["row"]))
-        for query, verb in ((table["loan"][absent], "appears to be"), (str(absent), "is")):
-            assert f"{verb} in the data, but was not analysed" in status_after(page, query)
-        for query in ("L-9", "200", "</script>"):
-            assert f"“{query}” was not found" in status_after(page, query)
-        status_after(page, "")
-
-        verdict = rows["verdict"].mode()[0]
         for name, choice, expected in (
             ("verdict", verdict, rows["row"][rows["verdict"] == verdict]),
-            ("side", "Adverse", rows["row"][rows["prediction"] > 0.6]),
-            ("cohorts", "Region </script>: North <b>", rows["row"][rows["group"] == "N"]),
-            ("reasons", "Yearly income", reasons["row"][reasons["feature"] == "inc"]),
+            ("decision", "Adverse", (risk >= 0.6).nonzero()[0]),
+            ("group", "Region </script>: North <b>", rows["row"][rows["group"] == "N"]),
+            ("reason", "Yearly income", main),
         ):
             page.select_option(f"[name={name}]", choice)
             assert listed(page) == list(expected) != []
+            caveat = f"not analysed ({200 - len(rows)})"
+            assert (caveat in page.inner_text("#status")) == (name != "decision")
             page.select_option(f"[name={name}]", "")
         page.select_option("[name=order]", "highest")
-        assert listed(page) == list(rows.sort_values("prediction", ascending=False)["row"])
-        page.locator("summary").first.click()
-        assert page.locator(".card").first.is_visible()
+        assert listed(page) == list((-risk).argsort()[:100])
+        status_after(page, f"row {main.iloc[0]}")
+        assert page.evaluate(CUT_OFF) == []
 
 
-def test_the_keyboard_alone_reaches_a_card_and_its_link(browser, loans):
+def test_a_row_that_was_not_analysed_has_its_decision_and_output(browser, loans):
     results, folder = loans
-    first = results.rows.query("adverse")["row"].iloc[0]
+    row = min(set(range(200)) - set(results.rows["row"]))
     with opened(browser, folder / "rows.html") as page:
-        for key in ("Tab", "Tab", "Tab", "ArrowDown", "Tab", "Tab", "Tab", "Tab", "Enter"):
+        text = status_after(page, f" l-{1000 + row}")
+        assert page.url.endswith(f"id=L-{1000 + row}")
+    shown = float(re.search(r"Decision: Favourable. Probability of “default”: (.+?)%", text)[1])
+    assert shown == pytest.approx(100 * loan_risk(loan_table())[row, 1], abs=0.05)
+    assert f"L-{1000 + row}" in text and "was not analysed" in text
+
+
+def test_a_search_or_a_link_never_opens_someone_elses_card(browser, tmp_path):
+    ids = ["A-0824", "AP125102", "0", "twin", "twin", "ab", "AB", "", '=1+1 &#,"', "A-0002"]
+    table = loan_table()[:40].assign(loan=[*ids, *(f"Z{letter}" for letter in range(100, 130))])
+    results = limereport.analyze(loan_risk, table, id="loan", target="bad", **QUICK)
+    results.write(tmp_path, format="rows")
+    with opened(browser, tmp_path / "rows.html") as page:
+        for query, rows in {"0002": [9], "125102": [1], "twin": [3, 4], "ab": [5, 6]}.items():
+            status_after(page, query)
+            assert listed(page) == rows
+        for query in ("7 ", "0823", "</script>"):
+            status_after(page, query)
+            assert not page.locator("#card").is_visible()
+        assert "“0823” is not in the data" in status_after(page, "0823")
+        for row in (2, 4, 6, 7, 8):
+            status_after(page, "")
+            page.locator(f"[data-row='{row}'] a").click()
+            page.reload()
+            assert f"--row {row}”" in page.locator("#card:visible").inner_text()
+        for fragment, rows in {"id=twin": [3, 4], "id=A-082&row=0": [], "row=40": []}.items():
+            page.evaluate("hash => { location.hash = hash }", fragment)
+            assert listed(page) == rows and not page.locator("#card").is_visible()
+        status_after(page, "=1")
+        assert list(downloaded(page)["loan"]) == [f"'{ids[8]}"]
+
+    results.write(tmp_path / "hidden", format="rows", redact="loan")
+    with opened(browser, tmp_path / "hidden/rows.html") as page:
+        assert "This file has no ids" in status_after(page, "0002")
+        assert status_after(page, "2").startswith("Row 2")
+
+
+def test_back_reload_and_the_keyboard_keep_the_filters_and_the_card(browser, loans):
+    results, folder = loans
+    adverse = list(results.rows.query("adverse")["row"])
+    with opened(browser, folder / "rows.html") as page:
+        for key in ("Tab", "Tab", "ArrowDown"):
             page.keyboard.press(key)
-        page.get_by_role("link", name="Link to this row").wait_for()
-        assert page.locator(f"#row-{first} .card").is_visible()
-        page.keyboard.press("Tab")
-        page.keyboard.press("Enter")
-        assert page.url.endswith(f"#row-{first}")
+        assert listed(page) == adverse
+        for key in ["Tab"] * 7 + ["Enter"]:
+            page.keyboard.press(key)
+        page.wait_for_url(f"**#decision=above&id=L-{1000 + adverse[0]}")
+        assert f"L-{1000 + adverse[0]}" in page.locator("#card:visible").inner_text()
+        page.go_back()
+        assert listed(page) == adverse
+        assert page.evaluate("document.activeElement.text") == f"L-{1000 + adverse[0]}"
+        page.reload()
+        page.wait_for_selector("#list:visible")
+        assert listed(page) == adverse
+        page.go_back()
+        assert listed(page) == list(range(100))
+
+
+def test_awkward_names_and_classes_work_as_filters(browser, report, written):
+    main, classes = report.reasons.query("rank == 1"), report.predictions
+    with opened(browser, written / "rows.html") as page:
+        for name, table, column in (
+            ("reason", main, "feature"),
+            ("decision", classes, "predicted"),
+        ):
+            for value, lines in table.groupby(column):
+                page.evaluate("x => { location.hash = new URLSearchParams(x) }", {name: value})
+                assert listed(page) == list(lines["row"])[:100]
+
+
+def downloaded(page):
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download").click()
+    return pd.read_csv(download.value.path(), encoding="utf-8-sig")
+
+
+def printed(page):
+    return [
+        " ".join(sheet.extract_text().split()) for sheet in PdfReader(io.BytesIO(page.pdf())).pages
+    ]
+
+
+def test_the_whole_filtered_list_is_downloaded_and_printed(browser, loans):
+    results, folder = loans
+    expected = results.predictions.query("side == 'below'")
+    with opened(browser, folder / "rows.html", fragment="#decision=below") as page:
+        assert len(listed(page)) < len(expected)
+        lines, text = downloaded(page), " ".join(printed(page))
+    assert list(lines["row"]) == list(expected["row"]) and list(lines["loan"]) == list(
+        expected["id"]
+    )
+    assert list(lines.iloc[:, 3]) == pytest.approx(list(expected["prediction"]), rel=1e-12)
+    assert set(lines["Decision"]) == {"Favourable"} and "Yearly income" in set(lines["Main reason"])
+    assert f"Decision: Favourable Found {len(expected)} of the 200 rows" in text
+    assert re.findall(r"L-\d+", text) == list(expected["id"])
 
 
 def test_a_link_opens_one_card_which_prints_on_one_page(browser, loans):
     results, folder = loans
-    other, row = results.rows["row"].iloc[[0, -1]]
-    with opened(browser, folder / "rows.html", fragment=f"#row-{row}") as page:
-        assert page.locator(f"#row-{row} .card").is_visible()
-        page.locator(f"#row-{other} summary").click()
-        page.evaluate("window.print = () => {}")
-        page.locator(f"#row-{row} button").click()
-        (printed,) = PdfReader(io.BytesIO(page.pdf())).pages
-    text = printed.extract_text()
-    assert f"L-{1000 + row}" in text
-    assert f"L-{1000 + other}" not in text
+    name = results.rows["id"].iloc[-1]
+    with opened(browser, folder / "rows.html", fragment=f"#id={name}") as page:
+        (text,) = printed(page)
+    assert set(re.findall(r"L-\d+", text)) == {name}
 
 
-def test_without_script_the_browser_finds_and_opens_a_row(browser, loans):
-    results, folder = loans
-    row = results.rows["row"].iloc[-1]
-    with opened(browser, folder / "rows.html", script=False) as page:
+def test_without_script_the_page_says_what_it_needs(browser, loans):
+    with opened(browser, loans[1] / "rows.html", script=False) as page:
+        assert "needs JavaScript" in page.inner_text("#status")
         assert not page.locator("form").is_visible()
-        assert page.evaluate(f"window.find('L-{1000 + row}')")
-        page.locator(f"#row-{row} summary").click()
-        assert page.locator(f"#row-{row} .card").is_visible()
 
 
-def test_past_its_size_it_keeps_the_adverse_rows_and_says_so(browser, loans, tmp_path, monkeypatch):
+def test_past_its_sizes_it_keeps_the_adverse_rows_and_says_so(
+    browser, loans, tmp_path, monkeypatch
+):
     results, rows = loans[0], loans[0].rows
     room = int(rows["adverse"].sum()) + 3
-    monkeypatch.setitem(listing.MOST_ROWS, "table", room)
+    monkeypatch.setitem(listing.MOST_CARDS, "table", room)
+    monkeypatch.setattr(listing, "MOST_LISTED", 199)
     results.write(tmp_path, format="rows")
+    kept = {card.row for card in View(results).listing.cards}
+    assert len(kept) == room and {*rows["row"][rows["adverse"]], *results.featured_rows} <= kept
     with opened(browser, tmp_path / "rows.html") as page:
-        kept = listed(page)
-        assert len(kept) == room < len(rows)
-        assert {*rows["row"][rows["adverse"]], *results.featured_rows} <= set(kept)
-        assert f"It has room for {room} of the {len(rows)}" in page.inner_text(".conclusion")
-        left_out = min(set(rows["row"]) - set(kept))
-        for query in (f"L-{1000 + left_out}", str(left_out)):
-            assert "was analysed, but this file has no room" in status_after(page, query)
+        assert listed(page) == list(rows["row"])
+        assert f"room for the explanations of {room} rows" in page.inner_text(".conclusion")
+        assert "predictions.csv" in page.inner_text(".conclusion")
+        assert "has no room" in status_after(page, f"L-{1000 + min(set(rows['row']) - kept)}")
+        unlisted = min(set(range(200)) - set(rows["row"]))
+        assert "It may be among the rows" in status_after(page, f"L-{1000 + unlisted}")
 
 
 def test_fragment_and_host_leave_each_other_alone(browser, written):

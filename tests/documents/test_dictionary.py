@@ -10,6 +10,7 @@ from documents.document_kit import DICTIONARY, MARKERS, Page, loan_table, markdo
 from limereport.dictionary import blank_dictionary, read_dictionary, relabel
 from limereport.errors import LimeReportError
 from limereport.render.labels import Labels
+from limereport.render.listing import decompress
 
 COLUMNS = ["inc", "dti", "reg", "bad"]
 LINES = pd.read_csv(io.StringIO(DICTIONARY), dtype=str)
@@ -32,7 +33,9 @@ def test_documents_show_labels_and_never_the_columns_own_names(loans, name):
 def test_csv_files_keep_the_names_and_no_unused_line_is_stored(loans):
     assert set(loans[0].weights["feature"]) == {"inc", "dti", "reg"}
     assert not [
-        path for path in loans[1].iterdir() if MARKERS["unused"].encode() in path.read_bytes()
+        path
+        for path in loans[1].iterdir()
+        if MARKERS["unused"].encode() in decompress(path.read_bytes())
     ]
 
 

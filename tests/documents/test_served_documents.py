@@ -34,7 +34,8 @@ def test_every_document_gives_the_audits_answer(form, capsys):
     for text in texts:
         assert f"The served reasons all hold for {share}" in text
     listing = Page(view.render("rows.html.j2", "rows"))
-    assert listing.values("data-verdict") == list(rows["served"])
+    analysed = view.listing.columns(view.amount)["analysed"]
+    assert [row["verdict"] for row in analysed.values()] == list(rows["served"])
     assert not [text for text in [*texts, listing.words] if "LIME" in text]
 
 

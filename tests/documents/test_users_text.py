@@ -27,6 +27,7 @@ from pypdf import PdfReader
 from pypdf.generic import StreamObject
 
 from limereport.output import csv as csv_module
+from limereport.render.listing import decompress
 from limereport.render.text import markdown_text
 from limereport.settings import flag
 
@@ -71,7 +72,7 @@ def test_html(written, name):
 
 def test_rows_html(written):
     page = Page((written / "rows.html").read_text())
-    assert [own.get("id") for tag, own in page.elements if tag == "script"] == ["absent", None]
+    assert [own.get("id") for tag, own in page.elements if tag == "script"] == ["columns", None]
     assert [text for text in [*SHORT, "WWW…WWW"] if text not in page.text] == []
 
 
@@ -136,7 +137,7 @@ def test_csv_guards_formulas_and_keeps_lines_whole_across_chunks(report, monkeyp
 
 def everything_in(path):
     """A file's bytes, with whatever it holds encoded or compressed."""
-    content = path.read_bytes()
+    content = decompress(path.read_bytes())
     parts = [content, *map(base64.b64decode, re.findall(rb"base64,([\w+/=]+)", content))]
     if path.suffix == ".pdf":
         reader = PdfReader(path)

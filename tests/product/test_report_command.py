@@ -27,6 +27,7 @@ def test_report_says_what_it_inferred_and_writes_the_contract(project, capsys):
         assert inferred in err
     folder = project / "limereport-out"
     names = {"report.html", "results.json", "rows.csv", "weights.csv", "reasons.csv"}
+    names.add("predictions.csv")
     assert {path.name for path in folder.iterdir()} == {*names, "limereport.manifest.json"}
     assert all(name in out for name in names)
 

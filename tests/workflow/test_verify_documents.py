@@ -1,8 +1,10 @@
 """`verify` holds the documents, which are what an auditor reads, to the results."""
 
+import base64
 import json
 import re
 import shutil
+import zlib
 from pathlib import Path
 
 import msgspec
@@ -79,6 +81,18 @@ def test_an_edit_fails_though_the_manifest_was_edited_to_match(held, name):
     path.write_bytes(re.sub(rb"</h1>|trusted\?", f" {ADDED}".encode(), path.read_bytes()))
     rehash(path)
     assert outcome(path).startswith("FAIL it reads")
+
+
+@pytest.mark.parametrize(("edit", "status"), [(b"<article", "pass"), (b"0<article", "FAIL")])
+def test_the_compressed_rows_are_compared_by_their_content(held, edit, status):
+    def compress_again(match):
+        content = zlib.decompress(base64.b64decode(match[0])).replace(b"<article", edit)
+        return base64.b64encode(zlib.compress(content, level=1))
+
+    path = held("rows.html")
+    path.write_bytes(re.sub(rb"(?<=deflate;base64,)[^<]+", compress_again, path.read_bytes()))
+    rehash(path)
+    assert outcome(path).startswith(status)
 
 
 def test_a_document_of_other_results_fails_with_or_without_a_manifest(held, analyse):
