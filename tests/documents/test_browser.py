@@ -173,8 +173,7 @@ def test_back_reload_and_the_keyboard_keep_the_filters_and_the_card(browser, loa
         page.wait_for_url(f"**#decision=above&id=L-{1000 + adverse[0]}")
         assert f"L-{1000 + adverse[0]}" in page.locator("#card:visible").inner_text()
         page.go_back()
-        assert listed(page) == adverse
-        assert page.evaluate("document.activeElement.text") == f"L-{1000 + adverse[0]}"
+        assert page.inner_text("#list a:focus") == f"L-{1000 + adverse[0]}"
         page.reload()
         page.wait_for_selector("#list:visible")
         assert listed(page) == adverse

@@ -97,10 +97,10 @@ def test_the_report_holds_no_row_that_it_does_not_show(loans):
     assert named <= {*View(results).cards, *results.least_reliable_rows}
 
 
-def test_a_thousand_rows_fit_in_five_megabytes(written, report):
-    html = (written / "rows.html").read_bytes()
-    cards = html.rindex(b"</details>") - html.index(b"<details")
-    assert len(html) + cards * 1000 / len(report.rows) < 5e6
+def test_a_card_adds_under_a_kilobyte_to_rows_html(loans):
+    html = (loans[1] / "rows.html").read_bytes()
+    cards = re.search(rb'<template id="cards">(.*?)</template>', html)[1]
+    assert 50 < len(cards) / len(loans[0].rows) < 1000
 
 
 def test_a_model_that_hides_is_blamed_and_its_decoy_is_not_named(loans):
@@ -164,4 +164,4 @@ def test_results_of_format_1_render_without_the_new_sections(tmp_path):
     sections = [own["class"] for tag, own in page.elements if tag == "section"]
     assert sections == ["summary", "stability", "pick", "shap", "diagnosis", "method", "evidence"]
     assert "tested reason" not in (page.words + page_of(tmp_path, "rows.html").words).lower()
-    assert len(page_of(tmp_path, "rows.html").values("data-verdict")) == len(results.rows)
+    assert page_of(tmp_path, "rows.html").values("class").count("card") == len(results.rows)
