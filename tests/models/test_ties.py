@@ -39,4 +39,4 @@ def test_the_sentence_agrees_with_the_count(model, options, adverse, tmp_path):
     outputs = model.predict_proba(X)[:, int(options.get("class_", 1))]
     (comparison,) = set(re.findall(rf"((?:at or )?{adverse}) 50%", words))
     share = COMPARISONS[comparison](outputs, 0.5).mean()
-    assert results.decision.sides[0].share.value == pytest.approx(share)
+    assert results.decision.sides[0].share.share == pytest.approx(share)
