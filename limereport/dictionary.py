@@ -62,14 +62,21 @@ def read_dictionary(
     return list(labels.values())
 
 
-def warn_of_unknown_values(labels: Sequence[Label], prepared: Prepared, settings: Settings) -> None:
-    """Name the dictionary's values that their columns do not have."""
+def lines_in_use(labels: Sequence[Label], prepared: Prepared, settings: Settings) -> list[Label]:
+    """Return the lines that a report may store, and warn of a value that its column lacks."""
+    unmatched: set[tuple[str, str]] = set()
     for column in dict.fromkeys(line.column for line in labels if line.value is not None):
         values = [line.value for line in labels if line.column == column and line.value]
         index = LevelIndex(list(dict.fromkeys(_known_values(column, values, prepared, settings))))
         if unknown := [value for value in values if index.find(value) is UNKNOWN]:
             quoted = Quoter(settings).quote(column, unknown, _MOST_NAMED)
             _warn(f"names the value {quoted}, which the column {column!r} does not have")
+            unmatched |= {(column, value) for value in unknown}
+    return [
+        line
+        for line in labels
+        if line.column not in prepared.ignored and (line.column, line.value) not in unmatched
+    ]
 
 
 def _known_values(

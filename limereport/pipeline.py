@@ -16,7 +16,7 @@ from limereport.checks.reasons import worth_settling
 from limereport.checks.verdicts import judge
 from limereport.diagnose import findings
 from limereport.diagnose.diagnosis import diagnose
-from limereport.dictionary import read_dictionary, warn_of_unknown_values
+from limereport.dictionary import lines_in_use, read_dictionary
 from limereport.encoding.matching import prepare
 from limereport.explain.effects import measure_effects
 from limereport.explain.explainers import ENGINES
@@ -44,9 +44,9 @@ def run_analysis(
         # A served reason may cite a column that the model does not read.
         cited = prepared.ignored if files.get("explanations") is not None else ()
         labels = read_dictionary(files["dictionary"], [*used, *cited], prepared.ignored)
-        warn_of_unknown_values(labels, prepared, settings)
     if files.get("explanations") is not None:
         served = open_explanations(files["explanations"], prepared, settings, labels)
+    labels = lines_in_use(labels, prepared, settings)
     predictions = predict_every_row(prepared, settings)
     choice = choose_rows(prepared, settings, served.rows if served else None)
     preflight.check_size(prepared, len(choice.numbers), settings)
@@ -77,7 +77,6 @@ def run_analysis(
             discredited=any(found.values()),
         )
         found |= findings.look_for(findings.OTHERS, analysis)
-        labels = [label for label in labels if label.column in used]
         return assemble(analysis, predictions, found, diagnose(analysis, workers), labels, date)
 
 

@@ -31,6 +31,7 @@ def test_lines_that_match_nothing_are_named_outside_the_results():
     said, results = warnings_for([("incom", ""), ("job", "kook"), ("age", "7"), ("job", "high")])
     assert [word for word in ("'incom'", "'kook'", "'7'", "'high'") if word not in said] == []
     assert "incom'" not in results.model_dump_json().replace('"', "'")
+    assert "kook" not in results.model_dump_json()
 
 
 def test_sides_missing_values_and_loose_spellings_match():

@@ -50,6 +50,7 @@ def test_a_small_sample_lists_every_missing_notice_and_cannot_pass_a_gate_by_luc
     assert not passes(results, min_adverse_upheld=0.99)
     assert not passes(results, min_upheld=0.99)
     results.write(tmp_path, format="html")
+    assert "Not entirely." in (tmp_path / "report.html").read_text("utf-8")
     listed = pd.read_csv(tmp_path / "missing_notices.csv").to_numpy().tolist()
     assert listed == [[ADVERSE[0], DATA["case"][ADVERSE[0]], "absent"]]
     assert limereport.load(tmp_path).findings == results.findings
