@@ -85,7 +85,8 @@ def _show(view: "View", card: "Card") -> None:
     terminal.say(f"\n{card.name}", "bold")
     terminal.say(card.prediction)
     terminal.say(f"\n{card.sentence}\n")
-    show_columns(_served_columns(card) if card.served else _weight_columns(view, card))
+    if card.grade != "missing":
+        show_columns(_served_columns(card) if card.served else _weight_columns(view, card))
     grade = (terms.VERDICT_NAMES | terms.SERVED_OUTCOMES)[card.grade]
     terminal.say(f"\n{words.JUDGED}: {grade}", "bold")
     for check in CHECKS:

@@ -255,7 +255,8 @@ def _refuse_repeated_features(
 def _refuse_repeated_rows(table: UserTable, columns: dict[str, str], lines: pd.DataFrame) -> None:
     if names_rows := columns.get("id") or columns.get("row"):
         repeated = lines.duplicated(["row", "run"])
-        table.refuse(names_rows, repeated, "That row has a line already. Keep one.")
+        remedy = "That row has a line already. Keep one, or add a 'feature' column of reasons."
+        table.refuse(names_rows, repeated, remedy)
 
 
 def _refuse_shuffled_index(given: Any, table: UserTable, columns: dict[str, str]) -> None:

@@ -231,10 +231,10 @@ class TableVocabulary:
         for line in self._labels:
             lines[line.reason].append(line)
         meanings = {}
-        for code, own in lines.items():
-            columns = tuple(dict.fromkeys(line.column for line in own))
-            levels = tuple(line.value for line in own if line.value is not None)
-            is_bound = len(columns) == 1 and len(levels) == len(own)
+        for code, sharing in lines.items():
+            columns = tuple(dict.fromkeys(line.column for line in sharing))
+            levels = tuple(line.value for line in sharing if line.value is not None)
+            is_bound = len(columns) == 1 and len(levels) == len(sharing)
             meanings[code] = _Meaning(columns, code, levels if is_bound else ())
         meanings.pop("", None)
         return meanings
