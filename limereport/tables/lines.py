@@ -4,6 +4,7 @@
 """
 
 import bz2
+import codecs
 import csv
 import gzip
 import io
@@ -11,6 +12,7 @@ import lzma
 import re
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -21,7 +23,6 @@ from limereport.settings import DETECT, Reading
 from limereport.sources import EXCEL, JSON_LINES, TYPED_FORMATS
 from limereport.tables.margins import HEAD_ROWS, count_footnotes, find_named_header, is_blank
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _SEPARATORS = [",", ";", "\t", "|"]
 _NO_SEPARATOR = "\x1f"
 _SAMPLE_BYTES = 12_000
@@ -71,18 +72,19 @@ def json_lines(path: Path, reading: Reading) -> dict[int, bytes]:
 
 
 def _detect_encoding(content: bytes, name: str) -> str:
-    from charset_normalizer import from_bytes
-
-    # Tables are not prose, so no share of odd characters rules an encoding out.
-    matches = from_bytes(
-        content, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
+    """Return the first encoding that fits. UTF-16 and UTF-32 are known by their byte order mark."""
+    if content.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf_32"
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf_16"
+    for encoding in ("utf_8", "cp1252"):
+        with suppress(UnicodeError):
+            content.decode(encoding)
+            return encoding
+    raise LimeReportError(
+        f"{name} is not text in Unicode or Windows-1252. Give its --encoding, or save it as "
+        "UTF-8 CSV, Parquet or Excel."
     )
-    if not matches:
-        raise LimeReportError(
-            f"{name} is not text in Unicode or Windows-1252. Give its --encoding, or save it as "
-            "UTF-8 CSV, Parquet or Excel."
-        )
-    return min((match.encoding for match in matches), key=_ENCODINGS.index)
 
 
 class TextRecord(NamedTuple):

@@ -31,9 +31,9 @@ _WEAK_RANKING = 0.2
 # A regression that explains this much of the target is on its scale, however it ranks the rows.
 _USEFUL_R2 = 0.1
 _OTHER_SCALE = 3
-# Taking zeros for missing values must cut the squared error by this share, and by this many
-# standard errors. For a model that was trained on dense data it nearly always raises the error.
-_SPARSE_GAIN, _SPARSE_STANDARD_ERRORS = 0.02, 3
+# Passing zeros as numbers must lose this share of the variance that the model explains, and the
+# loss must exceed this many standard errors. A model that was trained on dense data gains instead.
+_SPARSE_GAIN, _SPARSE_STANDARD_ERRORS = 0.05, 3
 
 
 @dataclass(frozen=True)
@@ -99,10 +99,11 @@ def _fits_better_without_zeros(
     other = replace(model.call, score=scoring.score)(prepared.decode(prepared.data[rows]))
     is_class = target[:, None] == np.arange(outputs.shape[1])
     truth = target[:, None] if model.task == "regression" else 1.0 * is_class
-    errors = _calibrated_errors(outputs, truth)
-    gains = errors - _calibrated_errors(other, truth)
+    errors = _calibrated_errors(other, truth)
+    gains = _calibrated_errors(outputs, truth) - errors
+    explained = truth.var(axis=0).sum() - errors.mean()
     noise = _SPARSE_STANDARD_ERRORS * gains.std() / np.sqrt(len(gains))
-    return bool(gains.mean() > max(noise, _SPARSE_GAIN * errors.mean()))
+    return bool(gains.mean() > max(noise, _SPARSE_GAIN * explained))
 
 
 def _calibrated_errors(outputs: Floats, truth: Floats) -> Floats:
