@@ -30,9 +30,9 @@ def demo(out: Out = Path("limereport-demo"), *, document: Document) -> None:
 
 
 def _leave_inputs(paths: Sequence[Path], out: Path) -> None:
-    """So that the report's commands can be tried. Files that are there already are not replaced."""
+    """Copy the inputs beside the report, so that its commands can be tried. Replace no file."""
     copies = {out / path.name: path.read_bytes() for path in paths}
-    if all(not path.exists() or path.read_bytes() == own for path, own in copies.items()):
+    if all(not path.exists() or path.read_bytes() == copy for path, copy in copies.items()):
         from limereport.output.staging import apply_changes
 
         apply_changes(copies)
@@ -40,7 +40,7 @@ def _leave_inputs(paths: Sequence[Path], out: Path) -> None:
 
 
 def train_demo_model() -> tuple[Any, Any, Any]:
-    """The model, its training rows and the rows held out."""
+    """Return the model, its training rows and the rows held out."""
     from sklearn.datasets import load_breast_cancer
     from sklearn.ensemble import GradientBoostingClassifier
     from sklearn.model_selection import train_test_split

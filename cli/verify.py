@@ -21,7 +21,7 @@ def verify(
     document: Annotated[Document, ("templates",)],
 ) -> None:
     """Check a folder against the model and the data, and exit 1 if they differ."""
-    from limereport.verify.verification import verify_results
+    from limereport.verify.verification import LIMITS, verify_results
 
     from .progress import watching
 
@@ -30,5 +30,6 @@ def verify(
             folder, model, data, files, settings.trust, document.templates, execution.jobs, observer
         )
     show_outcomes(outcomes)
+    terminal.say(LIMITS)
     skipped = any(outcome.status == "skip" for outcome in outcomes)
     terminal.say("Verified" + (", but for the checks skipped." if skipped else "."), "bold")

@@ -5,7 +5,6 @@ killed run left half written.
 """
 
 import hashlib
-import re
 import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -21,26 +20,13 @@ MANIFEST = "limereport.manifest.json"
 # The coming manifest has this name for as long as files are being moved into place.
 UNFINISHED = "limereport.unfinished.json"
 
-Standing = Literal["absent", "as written", "edited", "unrecorded", "foreign"]
+# How a file compares with the manifest. A foreign file is one that the manifest does not list.
+Standing = Literal["absent", "as written", "edited", "foreign"]
 
 _BINARY = (".pdf", ".png", ".columns")
-_CHUNK = 1 << 20
+_CHUNK = 1 << 20  # bytes read at once
 # Hashing more than this would be most of the work of a command that only reads the results.
 _MOST_HASHED = 20_000_000
-_HEAD = 4096
-_STAMP = rb"<!-- Written by limereport\. -->\s*\Z"
-# By name, else by suffix. Version 0.1 kept no manifest, so its files are known by these alone.
-# A PDF with /Prev was signed or annotated.
-_MARKS = {
-    FILE_NAME: rb'"format_version":\s*\d+,',
-    ".csv": rb"\A(\xef\xbb\xbf)?row,(id,)?"
-    rb"(prediction,verdict|feature,rule|rank,feature|rank,reason|column,cohort|old_row,inputs)",
-    ".html": rb'<meta name="generator" content="limereport">|' + _STAMP,
-    ".columns": rb"\Ax",  # as zlib's streams start
-    ".md": _STAMP,
-    ".pdf": rb"(?s)\A(?!.*/Prev \d).*/ID \[\(limereport-",
-    ".png": rb"tEXtSoftware\x00limereport",
-}
 
 
 class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -51,6 +37,7 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
     options: dict[str, Any] | None = None
 
     def describes(self, path: Path) -> bool:
+        """Whether the file is this one, apart from its line ends."""
         return entry_for(path).sha256 == self.sha256
 
     def begins(self, path: Path) -> bool:
@@ -64,7 +51,7 @@ class _Manifest(msgspec.Struct):
 
 
 def entry_for(path: Path, suffix: str = "", options: dict[str, Any] | None = None) -> Entry:
-    """Carriage returns are left out of a text's hash, since Git adds them on Windows."""
+    """Hash a file. A text's carriage returns are left out, since Git adds them on Windows."""
     is_text, digest = (suffix or path.suffix) not in _BINARY, hashlib.sha256()
     for chunk in chunks_of(path):
         digest.update(chunk.replace(b"\r", b"") if is_text else chunk)
@@ -81,7 +68,7 @@ def chunks_of(path: Path) -> Iterator[bytes]:
 
 
 def read_manifest(folder: Path, name: str = MANIFEST) -> dict[str, Entry]:
-    """The entries by file name. A folder with no manifest has none."""
+    """Return the entries by file name. A folder with no manifest has none."""
     path = folder / name
     if not path.is_file():
         return {}
@@ -97,26 +84,18 @@ def encode_manifest(entries: Mapping[str, Entry]) -> bytes:
 
 
 def standing_of(path: Path) -> Standing:
-    """A file that is `unrecorded` looks like ours, but nothing says whether it was edited."""
+    """Compare a file with its folder's manifest, and with that of an unfinished run."""
     if not path.exists():
         return "absent"
     manifests = (read_manifest(path.parent, name) for name in (MANIFEST, UNFINISHED))
     hashes = [manifest[path.name].sha256 for manifest in manifests if path.name in manifest]
     if hashes and path.is_file():
         return "as written" if entry_for(path).sha256 in hashes else "edited"
-    return "unrecorded" if bears_our_mark(path) else "foreign"
-
-
-def bears_our_mark(path: Path) -> bool:
-    mark = _MARKS.get(path.name) or _MARKS.get(path.suffix)
-    if mark is None or not path.is_file():
-        return False
-    with path.open("rb") as file:
-        content = file.read(_HEAD if path.suffix in (".json", ".csv", ".columns") else -1)
-    return re.search(mark, content) is not None
+    return "foreign"
 
 
 def refuse_unfinished(folder: Path) -> None:
+    """Refuse a folder in which a command was killed while it moved files into place."""
     if (folder / UNFINISHED).exists():
         raise LimeReportError(
             f"{_unfinished(folder)} Run that command again, or write the folder anew from the "

@@ -9,13 +9,13 @@ from pathlib import Path
 from markdown_it import MarkdownIt
 
 from limereport.errors import LimeReportError
-from limereport.output.manifest import bears_our_mark
 from limereport.render.documents import charts_beside, render_markdown
 from limereport.render.view import View
 
 START, END = "<!-- limereport:start -->", "<!-- limereport:end -->"
 # The section's last line holds a digest of its words, and one of each of its charts.
 _SEAL = re.compile(r"<!-- limereport:written ([0-9a-f ]+) -->")
+_OUR_PNG = b"tEXtSoftware\x00limereport"  # as `Plot.png` signs its files
 _HEADING = "Model Examination"
 _FRONT_MATTER = re.compile(r"(?s)\A\s*---[ \t]*\n.*?\n---[ \t]*$", re.MULTILINE)
 
@@ -43,7 +43,7 @@ class _Heading:
 
 
 def card_changes(view: View, card: Path) -> dict[Path, bytes | None]:
-    """The card with its section, and the charts beside it, where its links hold when published."""
+    """Return the new contents of the card and of the charts beside it. None removes a chart."""
     opened = open_card(card)
     section, rendered = render_markdown(view, card, opened.level)
     charts = {card.parent / name: content for name, content in rendered.items()}
@@ -61,10 +61,11 @@ def card_changes(view: View, card: Path) -> dict[Path, bytes | None]:
 
 
 def replaceable_charts(card: Path) -> list[Path]:
-    """The card's charts that are as we wrote them. A section that was edited is refused."""
+    """Return the card's charts that are as we wrote them. Refuse a section that was edited."""
     inside = open_card(card).inside
     if not (seal := _SEAL.search(inside)):
-        return [chart for chart in charts_beside(card) if bears_our_mark(chart)]
+        # The user emptied the section, as the refusal below advises, and left its charts.
+        return [chart for chart in charts_beside(card) if _OUR_PNG in chart.read_bytes()]
     words, *charts = seal[1].split(" ")
     if _digest_of_words(inside.replace(seal[0], "")) != words:
         raise LimeReportError(
@@ -75,7 +76,7 @@ def replaceable_charts(card: Path) -> list[Path]:
 
 
 def _digest_of_words(markdown: str) -> str:
-    """A formatter may realign tables and change emphasis marks, which is no edit."""
+    """Hash only letters and digits, so that a Markdown formatter's changes are not edits."""
     return _digest("".join(filter(str.isalnum, markdown)).encode())
 
 
@@ -84,6 +85,7 @@ def _digest(content: bytes) -> str:
 
 
 def open_card(path: Path) -> OpenCard:
+    """Read a card and split it at our markers, which are added if it has none."""
     text = _read(path)
     newline = "\r\n" if "\r\n" in text else "\n"
     lines, headings, markers = _outline(text)
@@ -95,8 +97,8 @@ def open_card(path: Path) -> OpenCard:
             f"{END}, outside any code block."
         )
     start, end = markers
-    home = _home([heading for heading in headings if heading.line < start])
-    level = home.level if home else 1
+    parent = _examination_heading([heading for heading in headings if heading.line < start])
+    level = parent.level if parent else 1
     parts = lines[: start + 1], lines[start + 1 : end], lines[end:]
     before, inside, after = map("".join, parts)
     return OpenCard(before, inside, after, newline, level + 1)
@@ -120,7 +122,7 @@ def _read(path: Path) -> str:
 
 
 def _outline(text: str) -> tuple[list[str], list[_Heading], list[int]]:
-    """The lines, the headings and the lines of markers. Code and front matter hold neither."""
+    """Return the lines, the headings and the markers' line numbers, skipping code blocks."""
     lines = re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text)
     plain = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
     tokens = MarkdownIt().parse(_FRONT_MATTER.sub(lambda m: "\n" * m[0].count("\n"), plain))
@@ -134,15 +136,15 @@ def _outline(text: str) -> tuple[list[str], list[_Heading], list[int]]:
     return lines, headings, markers
 
 
-def _home(headings: list[_Heading]) -> _Heading | None:
-    return next((own for own in headings if _HEADING.lower() in own.text.lower()), None)
+def _examination_heading(headings: list[_Heading]) -> _Heading | None:
+    return next((h for h in headings if _HEADING.lower() in h.text.lower()), None)
 
 
 def _with_markers(lines: list[str], headings: list[_Heading], newline: str) -> str:
-    """They go at the end of the heading's part, so that the user's words do not fall under ours."""
+    """Add the markers at the end of their section, so that our heading covers no user's words."""
     added, place = [START, END], len(lines)
-    if home := _home(headings):
-        later = (own.line for own in headings if own.line > home.line and own.level <= home.level)
+    if parent := _examination_heading(headings):
+        later = (h.line for h in headings if h.line > parent.line and h.level <= parent.level)
         place = next(later, place)
     else:
         # A lone top heading is the card's title.

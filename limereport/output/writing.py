@@ -9,7 +9,7 @@ import msgspec
 
 from limereport.errors import LimeReportError, LimeReportWarning
 from limereport.output.csv import TABLE_FILES, render_csv, tables_of
-from limereport.output.folder import SET_ASIDE, check_folder, write_files
+from limereport.output.folder import check_folder, write_files
 from limereport.output.manifest import UNFINISHED, Standing, read_manifest, standing_of
 from limereport.output.model_card import card_changes, replaceable_charts
 from limereport.output.staging import Content, check_writable, explaining_failure
@@ -35,6 +35,14 @@ _DATA_FILES = (*TABLE_FILES.values(), COLUMNS_FILE_NAME, FILE_NAME)
 
 def check_outputs(folder: Path, document: Document, redaction: Redaction | None = None) -> None:
     """Refuse, before the long work, what `write_outputs` would refuse after it."""
+    _check_documents(folder, document)
+    check_folder(folder, _DATA_FILES)
+    if redaction:
+        with explaining_failure(folder):
+            _refuse_to_leave_values(folder, redaction)
+
+
+def _check_documents(folder: Path, document: Document) -> None:
     if card := document.card:
         replaceable_charts(card)
         is_section = card.resolve() == (folder / DOCUMENTS["md"]).resolve()
@@ -45,11 +53,7 @@ def check_outputs(folder: Path, document: Document, redaction: Redaction | None 
             )
         check_writable(card.parent)
         check_writable(card.resolve().parent)
-    names = [DOCUMENTS[name] for name in document.format]
-    check_folder(folder, [*names, *_DATA_FILES])
-    if redaction:
-        with explaining_failure(folder):
-            _refuse_to_leave_values(folder, redaction)
+    check_folder(folder, [DOCUMENTS[name] for name in document.format])
     if document.logo:
         read_logo(document.logo)
     if document.templates:
@@ -61,12 +65,15 @@ def check_outputs(folder: Path, document: Document, redaction: Redaction | None 
 def write_outputs(
     results: Results, folder: Path, document: Document, typesetter: Typesetter | None = None
 ) -> list[Path]:
-    hidden = results.settings
-    redaction = Redaction(redact=hidden.redact, redact_values=hidden.redact_values)
-    check_outputs(folder, document, redaction)
+    """Write the documents, the CSV files and the results, all or none, and return their paths."""
     with explaining_failure(folder):
-        # The version that wrote them can go on verifying them only in its own format.
-        keeps_data = _holds_earlier_format(folder, results)
+        keeps_data = _must_keep_data(folder, results)
+    if keeps_data:
+        _check_documents(folder, document)
+    else:
+        hidden = results.settings
+        redaction = Redaction(redact=hidden.redact, redact_values=hidden.redact_values)
+        check_outputs(folder, document, redaction)
     files: dict[str, Content] = (
         {**render_documents(results, document)}
         if keeps_data
@@ -75,8 +82,10 @@ def write_outputs(
     with explaining_failure(folder):
         outdated = {} if keeps_data else _outdated(folder, files)
         obsolete, section = list(outdated), DOCUMENTS["md"]
-        if section in files or outdated.get(section) in ("as written", "unrecorded"):
+        if section in files or outdated.get(section) == "as written":
             obsolete += [p.name for p in charts_beside(folder / section) if p.name not in files]
+        # A file that the user deleted leaves the manifest, or `verify` would miss it for ever.
+        obsolete += [name for name in read_manifest(folder) if not (folder / name).exists()]
         card = card_changes(View(results, document), document.card) if document.card else None
     options = dict.fromkeys(DOCUMENTS.values(), _recorded_options(document))
     paths = write_files(folder, files, options=options, obsolete=obsolete, elsewhere=card)
@@ -108,7 +117,7 @@ def _contents(
 
 
 def _recorded_options(document: Document) -> dict[str, Any]:
-    """What `verify` needs to set a document again. It never holds a path."""
+    """Return the options that `verify` needs to render a document again, without any path."""
     paths = {name for name, value in document if isinstance(value, Path)}
     options = document.model_dump(mode="json", exclude_defaults=True, exclude=paths)
     if document.logo:
@@ -117,7 +126,7 @@ def _recorded_options(document: Document) -> dict[str, Any]:
 
 
 def _outdated(folder: Path, coming: Mapping[str, Any]) -> dict[str, Standing]:
-    """The files that would be left describing other results."""
+    """Return the files that are not being rewritten, if the results differ from the folder's."""
     path = folder / FILE_NAME
     is_whole = path.is_file() and not (folder / UNFINISHED).exists()
     if is_whole and path.read_bytes() == b"".join(coming[FILE_NAME]):
@@ -126,17 +135,24 @@ def _outdated(folder: Path, coming: Mapping[str, Any]) -> dict[str, Standing]:
     return {name: standing_of(folder / name) for name in names if name not in coming}
 
 
-def _holds_earlier_format(folder: Path, results: Results) -> bool:
-    """Whether the folder holds these very results, as an earlier version stored them."""
-    path = folder / FILE_NAME
-    if results.provenance.first_format == results.format_version:
+def _must_keep_data(folder: Path, results: Results) -> bool:
+    """Whether the folder holds these very results, in a file that we should not write again.
+
+    An earlier version verifies only its own format, and a file that no manifest lists is not ours.
+    """
+    path, standing = folder / FILE_NAME, standing_of(folder / FILE_NAME)
+    is_current = results.provenance.first_format == results.format_version
+    if standing != "foreign" and (is_current or (folder / UNFINISHED).exists()):
         return False
-    if standing_of(path) != "unrecorded":
+    try:
+        return to_json(read_results(path, Results)) == to_json(results)
+    except LimeReportError:
         return False
-    return to_json(read_results(path, Results)) == to_json(results)
 
 
 class _Hidden(msgspec.Struct):
+    """The redaction of a folder's present results, read without loading all of them."""
+
     redact: frozenset[str] = frozenset()
     redact_values: bool = False
 
@@ -146,14 +162,18 @@ class _Earlier(msgspec.Struct):
 
 
 def _refuse_to_leave_values(folder: Path, redaction: Redaction) -> None:
-    """Earlier files that we may not remove would go on showing what is now to be hidden."""
+    """Refuse a new redaction if files that we may not remove could still show the values."""
     if not redaction.hides_any:
         return
     replaced = [*DOCUMENTS.values(), *_DATA_FILES]
     replaced += [path.name for path in charts_beside(folder / DOCUMENTS["md"])]
-    staying = [n for n in replaced if standing_of(folder / n) in ("edited", "unrecorded")]
+    staying = [n for n in replaced if standing_of(folder / n) == "edited"]
+    # A model_card.md that no manifest lists is likely to be the user's own.
+    pages = [name for form, name in DOCUMENTS.items() if form != "md"]
+    staying += [name for name in pages if standing_of(folder / name) == "foreign"]
     staying += [n for n in read_manifest(folder) if n not in replaced and (folder / n).exists()]
-    staying += [path.name for path in folder.glob(f"{SET_ASIDE}*")]
+    # Version 0.2 kept copies of replaced files in such folders.
+    staying += [path.name for path in folder.glob("limereport-earlier-*")]
     if not staying:
         return
     try:

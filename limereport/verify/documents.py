@@ -20,34 +20,35 @@ from pypdf import PdfReader
 from pypdf.generic import IndirectObject, StreamObject
 
 from limereport.errors import LimeReportError
-from limereport.output.manifest import MANIFEST, Entry, chunks_of, read_manifest, standing_of
+from limereport.output.manifest import MANIFEST, Entry, chunks_of, read_manifest
 from limereport.render.documents import DOCUMENTS, charts_beside, render_documents
 from limereport.render.listing import decompress
 from limereport.render.pdf import can_write_pdf
 from limereport.results.results import Results
 from limereport.settings import Document
-from limereport.verify.outcome import Outcome
+from limereport.verify.outcome import CHANGED, Outcome, but_for_line_ends
 
+# Characters quoted around the first difference: enough to find it, on one line.
 _QUOTED = 40
-_CHANGED = "it has been changed since limereport wrote it"
 _DRAWN_OTHERWISE = (
     "it has the recorded hash, but a picture is drawn otherwise here, as other libraries would"
 )
 # A logo's bytes depend on Pillow, and a line's end on Git.
-_MAY_DIFFER = re.compile(rb'data:image/[^"]*|\r')
+_MAY_DIFFER = re.compile(rb'data:image/[^"]*|\r(?=\n)')
 _WHAT_A_PAGE_SHOWS = ("/Contents", "/Resources", "/MediaBox", "/CropBox", "/Rotate")
 
 
 def check_documents(results: Results, folder: Path, templates: Path | None) -> Iterator[Outcome]:
-    """`templates` is the verifier's own folder: a manifest names no path to follow."""
+    """Compare each document in the folder with its recorded hash, and with a fresh rendering.
+
+    `templates` comes from the person who verifies, since no path in a manifest can be trusted.
+    """
     entries = read_manifest(folder)
     for form, name in DOCUMENTS.items():
         path, entry = folder / name, entries.get(name)
         if not path.is_file():
-            if entry:
-                yield Outcome(name, "skip", "it is not in the folder")
             continue
-        if form == "md" and standing_of(path) == "foreign":
+        if form == "md" and entry is None:
             yield Outcome(name, "skip", "limereport has no record of it, so it may be your own")
             continue
         content, options = b"".join(chunks_of(path)), (entry and entry.options) or {}
@@ -68,6 +69,7 @@ def check_documents(results: Results, folder: Path, templates: Path | None) -> I
 def _render(
     results: Results, form: str, options: dict[str, Any], templates: Path | None
 ) -> dict[str, bytes]:
+    """Render one format again, with the options that the manifest records for it."""
     logo, has_templates = options.pop("logo", None), options.pop("templates", False)
     with TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
         try:
@@ -94,18 +96,20 @@ def _can_set_pdf() -> bool:
 
 
 def _change_since(entry: Entry, path: Path, content: bytes) -> str | None:
+    """Say how a file has changed since it was written, or return None if it has not."""
     if entry.describes(path):
         return None
     if path.suffix == ".pdf" and entry.begins(path):
         return _change_to_pages(content[: entry.size], content)
-    return _CHANGED
+    return CHANGED
 
 
 def _compare(name: str, held: bytes, fresh: bytes, entry: Entry | None) -> Outcome:
     # Another build of zlib may compress the same rows to other bytes.
     held, fresh = decompress(held), decompress(fresh)
-    if held.replace(b"\r", b"") == fresh.replace(b"\r", b""):
-        return Outcome.of(name, True, "it is what these results give")
+    if held.replace(b"\r\n", b"\n") == fresh.replace(b"\r\n", b"\n"):
+        text = "it is what these results give" + but_for_line_ends(held != fresh)
+        return Outcome.of(name, True, text)
     is_pdf = name.endswith(".pdf")
     theirs, ours = (_words(content, name) for content in (held, fresh))
     if theirs != ours:
@@ -129,16 +133,17 @@ def _compare(name: str, held: bytes, fresh: bytes, entry: Entry | None) -> Outco
 
 
 def _check_chart(path: Path, entry: Entry | None, fresh: bytes | None) -> Iterator[Outcome]:
-    """Only a chart that is in doubt gets a line."""
+    """Report a chart only if it differs from the one that the results give."""
     if fresh is None or b"".join(chunks_of(path)) == fresh:
         return
     if entry and entry.describes(path):
         yield Outcome(path.name, "skip", _DRAWN_OTHERWISE)
     else:
-        yield Outcome.of(path.name, False, _CHANGED)
+        yield Outcome.of(path.name, False, CHANGED)
 
 
 def _words(content: bytes, name: str) -> str:
+    """Return the text that a reader sees, with single spaces."""
     if name.endswith(".pdf"):
         try:
             text = " ".join(page.extract_text() for page in _pages(content))
@@ -157,7 +162,7 @@ def _pages(content: bytes) -> list[Any]:
 
 
 def _change_to_pages(written: bytes, held: bytes) -> str | None:
-    """What is appended to a PDF can replace or cover its pages. A signature does neither."""
+    """Say how the bytes appended to a PDF replace or cover a page. A signature does neither."""
     try:
         pairs = zip_longest(_pages(written), _pages(held))
         for number, (before, after) in enumerate(pairs, 1):
@@ -171,6 +176,7 @@ def _change_to_pages(written: bytes, held: bytes) -> str | None:
 
 
 def _shown(page: Any) -> list[Any]:
+    """Return all that decides a page's look, as plain data that can be compared."""
     seen: dict[int, int] = {}
 
     def spelt_out(item: Any) -> Any:
@@ -181,9 +187,9 @@ def _shown(page: Any) -> list[Any]:
             item = item.get_object()
         if isinstance(item, dict):
             stream = item.get_data() if isinstance(item, StreamObject) else None
-            return stream, {key: spelt_out(own) for key, own in sorted(item.items())}
+            return stream, {key: spelt_out(value) for key, value in sorted(item.items())}
         if isinstance(item, list):
-            return [spelt_out(own) for own in item]
+            return [spelt_out(member) for member in item]
         # A signing tool may write a page's size again with fewer digits.
         return round(item, 2) if isinstance(item, float) else item
 
@@ -191,6 +197,6 @@ def _shown(page: Any) -> list[Any]:
 
 
 def _annotations(page: Any) -> list[str]:
-    """The kinds of those that are no signatures."""
-    found = (own.get_object() for own in page.annotations or ())
-    return [own.get("/Subtype") for own in found if own.get_inherited("/FT") != "/Sig"]
+    """Return the kind of each annotation on a page, other than signatures."""
+    found = (reference.get_object() for reference in page.annotations or ())
+    return [item.get("/Subtype") for item in found if item.get_inherited("/FT") != "/Sig"]

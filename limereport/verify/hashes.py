@@ -1,5 +1,6 @@
 """Holds files to their recorded hashes, without loading or importing any."""
 
+import hashlib
 import re
 import shlex
 from collections.abc import Iterable, Mapping
@@ -11,8 +12,8 @@ from pathlib import Path
 from limereport.errors import LimeReportError
 from limereport.results.results import Results
 from limereport.settings import Settings, flag
-from limereport.sources import identify
-from limereport.verify.outcome import Outcome
+from limereport.sources import EXCEL, TYPED_FORMATS, identify
+from limereport.verify.outcome import Outcome, but_for_line_ends
 
 _TABLES = ("data", "train")
 # What a model or a table in memory is called: its type's name, or a function's.
@@ -20,7 +21,7 @@ _OBJECT = re.compile(r"(training )?(\w+|<lambda>)")
 
 
 def check_hashes(stored: Results, given: Mapping[str, str | Path | None]) -> list[Outcome]:
-    """`given` is by role: model, data, and each option that names a file."""
+    """Compare each file with its recorded hash. `given` is by role: model, data, or an option."""
     recorded, names = stored.provenance.sha256, _recorded_names(stored, given)
     outcomes = []
     for role, source in given.items():
@@ -41,12 +42,30 @@ def check_hashes(stored: Results, given: Mapping[str, str | Path | None]) -> lis
             outcomes.append(Outcome.of(role, False, text))
         elif digest == recorded[role]:
             outcomes.append(Outcome.of(role, True, f"{path.name} has the recorded SHA-256"))
+        elif differs_only_in_line_ends(path, recorded[role]):
+            outcomes.append(_with_other_line_ends(role, path))
         else:
             has_pictures = stored.settings.image and role in _TABLES
             what = f"{path.name}, or a picture that it names," if has_pictures else path.name
             text = f"{what} has changed: its SHA-256 is {digest}, not {recorded[role]}"
             outcomes.append(Outcome.of(role, False, text))
     return outcomes
+
+
+def differs_only_in_line_ends(path: Path, sha256: str | None) -> bool:
+    """Whether a file would have this hash with Unix's line ends throughout, or with Windows's."""
+    unix = path.read_bytes().replace(b"\r\n", b"\n")
+    spellings = unix, unix.replace(b"\n", b"\r\n")
+    return any(hashlib.sha256(content).hexdigest() == sha256 for content in spellings)
+
+
+def _with_other_line_ends(role: str, path: Path) -> Outcome:
+    """Pass a table of text. A binary file is damaged, and code is run only as it was recorded."""
+    is_binary = path.suffix.lower() in (*EXCEL, *TYPED_FORMATS)
+    text = f"{path.name} has the recorded SHA-256{but_for_line_ends(True)}"
+    if role == "model" or is_binary or path.suffix == ".py":
+        return Outcome.of(role, False, f"{text}. Copy it again without converting them")
+    return Outcome.of(role, True, text)
 
 
 def _recorded_names(stored: Results, roles: Iterable[str]) -> dict[str, str]:
@@ -82,13 +101,13 @@ def table_sha256(path: Path, stored: Results) -> str | None:
 
 
 def settings_of(stored: Results) -> Settings:
-    """A setting that earlier results lack is stored as None, and takes its default."""
+    """Return the settings of stored results. One that is stored as None takes its default."""
     options = stored.settings.options()
     return Settings.take({name: value for name, value in options.items() if value is not None})
 
 
 def _file_of(given: str) -> Path:
-    """A path, or the file that holds `file.py:name` or `module:name`."""
+    """Return the file that a path, `file.py:name` or `module:name` refers to."""
     holder = given.rpartition(":")[0]
     if Path(given).exists() or not holder:
         return Path(given)

@@ -13,12 +13,15 @@ from pydantic import BaseModel
 
 from limereport.arrays import Bools, Ints
 from limereport.output.csv import render_csv
+from limereport.output.manifest import chunks_of
 from limereport.render.text import clip
 from limereport.results.results import Results
 from limereport.results.tables import Table, WeightTable
+from limereport.verify.outcome import Outcome, but_for_line_ends
 
 # Moments are summed in single precision, in an order that depends on the processor.
 TOLERANCE = 1e-5
+# Figures are stored to seven digits, so two roundings of one number can differ by this share.
 _STORED_DIGITS = 2e-6
 _IN_OUTPUT_UNITS = {
     *("prediction", "local_prediction", "local_gap", "gap_limit", "shap_baseline"),
@@ -32,7 +35,7 @@ _SENSITIVE_TOLERANCE = 1e-2
 
 
 def mismatches(stored: Results, fresh: Results, ignored: Collection[str]) -> list[str]:
-    """`ignored` holds dotted paths, such as `provenance.date`."""
+    """Describe each figure that differs, except at `ignored` paths such as `provenance.date`."""
     spread = float(np.nanmax(fresh.row_table.output_spread, initial=0))
     return list(_Comparer(spread or 1.0, ignored).compare("", "", stored, fresh))
 
@@ -43,7 +46,7 @@ class _Comparer:
     ignored: Collection[str]
 
     def compare(self, path: str, name: str, stored: Any, fresh: Any) -> Iterator[str]:
-        """`name` is the nearest field's, which says what unit a number has."""
+        """Describe each difference below `path`. `name` is the field's, which decides the unit."""
         if path in self.ignored:
             return
         if isinstance(stored, Table) and isinstance(fresh, Table):
@@ -95,7 +98,7 @@ class _Comparer:
 
 
 def _order(table: Table) -> Ints:
-    """Weights that tie within rounding may be listed either way round."""
+    """Order weights by row and feature, since those that tie may be stored either way round."""
     if isinstance(table, WeightTable):
         return np.lexsort((np.unique(table.feature, return_inverse=True)[1], table.row))
     return np.arange(len(table.row))
@@ -110,11 +113,19 @@ def _sentence(place: str, stored: Any, fresh: Any) -> str:
     return f"{place} is {shown(stored)}, but recomputes as {shown(fresh)}"
 
 
-def csv_mismatch(path: Path, table: Table) -> str | None:
-    """The first cell unlike `table`'s. Line ends, quoting and a number's spelling may differ."""
-    written, wanted = path.read_bytes(), b"".join(render_csv(table))
-    if written == wanted:
-        return None
+def check_csv(path: Path, table: Table) -> Outcome:
+    """Compare a CSV file with its table, and say so if only the way it is written differs."""
+    written, wanted = b"".join(chunks_of(path)), b"".join(render_csv(table))
+    same = "every cell is as in results.json"
+    if written.replace(b"\r\n", b"\n") == wanted.replace(b"\r\n", b"\n"):
+        return Outcome.of(path.name, True, same + but_for_line_ends(written != wanted))
+    if problem := _first_wrong_cell(written, wanted, table):
+        return Outcome.of(path.name, False, problem)
+    return Outcome.of(path.name, True, f"{same}, though it has been saved again")
+
+
+def _first_wrong_cell(written: bytes, wanted: bytes, table: Table) -> str | None:
+    """Describe the first cell that differs, allowing for quoting and the spelling of numbers."""
     found, expected = (
         csv.reader(io.StringIO(content.decode("utf-8-sig", "replace"), newline=None))
         for content in (written, wanted)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+CHANGED = "it has been changed since limereport wrote it"
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -15,3 +17,8 @@ class Outcome:
     @classmethod
     def of(cls, name: str, passed: bool, text: str) -> "Outcome":
         return cls(name, "pass" if passed else "FAIL", text)
+
+
+def but_for_line_ends(differ: bool) -> str:
+    """Return the words that qualify a match, if the line ends are all that `differ`."""
+    return ", apart from its line ends" if differ else ""

@@ -1,4 +1,4 @@
-"""Are these the results of this model and this data?"""
+"""Checks that a folder holds the results of a given model and data."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,18 +7,24 @@ from limereport.api import analyze
 from limereport.encoding.matching import prepare
 from limereport.errors import LimeReportError
 from limereport.output.csv import TABLE_FILES, tables_of
-from limereport.output.manifest import refuse_unfinished, standing_of
+from limereport.output.manifest import MANIFEST, read_manifest, refuse_unfinished, standing_of
+from limereport.render.documents import DOCUMENTS, charts_beside
 from limereport.results.results import FORMAT_VERSION, Results
-from limereport.results.store import read_results
+from limereport.results.store import COLUMNS_FILE_NAME, FILE_NAME, read_results
 from limereport.settings import Files
 from limereport.spaces.choose import open_space
 from limereport.verify.documents import check_documents
 from limereport.verify.hashes import check_hashes, settings_of
-from limereport.verify.mismatches import csv_mismatch, mismatches
-from limereport.verify.outcome import Outcome
+from limereport.verify.mismatches import check_csv, mismatches
+from limereport.verify.outcome import CHANGED, Outcome
 from limereport.verify.second_opinion import second_opinions
 from limereport.workers import Observer, Workers
 
+LIMITS = (
+    "This cannot vouch for the date, the file names or the library versions that the report "
+    "states, or for any other file in the folder."
+)
+# Differing figures that are named. One cause usually changes many, so the rest are counted.
 _LISTED = 10
 # Hashes are checked apart, and a file may have been renamed.
 _NOT_RECOMPUTED = {
@@ -39,7 +45,10 @@ def verify_results(
     jobs: int | None = None,
     observer: Observer | None = None,
 ) -> list[Outcome]:
-    """Nothing is loaded unless every hash matches, and only `trust` says what may be loaded."""
+    """Check the hashes, the folder's files and every figure, and return a line for each check.
+
+    Nothing is loaded unless every hash matches, and only `trust` says what may be loaded.
+    """
     folder = location if location.is_dir() else location.parent
     refuse_unfinished(folder)
     stored = read_results(location, Results)
@@ -47,7 +56,8 @@ def verify_results(
     outcomes = check_hashes(stored, {"model": model, "data": data, **dict(files)})
     if any(outcome.status == "FAIL" for outcome in outcomes):
         return outcomes
-    outcomes += [*_check_tables(stored, folder), *check_documents(stored, folder, templates)]
+    outcomes += [*_check_manifest(folder), *_check_tables(stored, folder)]
+    outcomes += check_documents(stored, folder, templates)
 
     settings = settings_of(stored).model_copy(update={"trust": trust})
     fresh = analyze(model, data, observer=observer, jobs=jobs, **dict(files), **dict(settings))
@@ -72,30 +82,48 @@ def _refuse_earlier_method(stored: Results, location: Path) -> None:
         )
 
 
+def _check_manifest(folder: Path) -> Iterator[Outcome]:
+    """Report each listed file that is missing, and each that the results cannot give again."""
+    entries = read_manifest(folder)
+    if not entries:
+        yield Outcome(MANIFEST, "skip", "without it, a missing document cannot be noticed")
+    charts = [chart.name for chart in charts_beside(folder / DOCUMENTS["md"])]
+    compared = {*DOCUMENTS.values(), *charts, *TABLE_FILES.values(), COLUMNS_FILE_NAME}
+    for name, entry in entries.items():
+        if not (folder / name).is_file():
+            yield Outcome.of(name, False, "the manifest lists it, but it is not in the folder")
+        elif name == FILE_NAME:
+            if not entry.describes(folder / name):
+                yield Outcome(name, "skip", f"{CHANGED}, so doubt its date and file names")
+        elif name not in compared:
+            text = "it has the recorded hash, but is not made from these results alone"
+            is_same = entry.describes(folder / name)
+            yield Outcome(name, "skip", text) if is_same else Outcome.of(name, False, CHANGED)
+
+
 def _check_tables(stored: Results, folder: Path) -> Iterator[Outcome]:
     tables = tables_of(stored)
     for name in TABLE_FILES.values():
-        if name not in tables and standing_of(folder / name) not in ("absent", "foreign"):
-            yield Outcome.of(name, False, "results.json has no such table")
-    for name, table in tables.items():
-        try:
-            problem = csv_mismatch(folder / name, table)
-        except FileNotFoundError:
-            yield Outcome(name, "skip", "it is not in the folder")
-        except OSError as error:
-            raise LimeReportError(f"Cannot read {folder / name}: {error.strerror}.") from None
+        if not (folder / name).is_file():
+            continue
+        if name in tables:
+            yield check_csv(folder / name, tables[name])
+        elif standing_of(folder / name) == "foreign":
+            yield Outcome(name, "skip", "limereport has no record of it, so it may be your own")
         else:
-            yield Outcome.of(name, problem is None, problem or "every cell is as in results.json")
+            yield Outcome.of(name, False, "results.json has no such table")
 
 
 def _check_figures(stored: Results, fresh: Results, files: Files) -> Iterator[Outcome]:
+    """Compare stored results with fresh ones. The first outcome says whether they agree."""
+
     def spelling(results: Results) -> tuple[object, ...]:
         subject = results.subject
         return subject.model_name, subject.data_name, subject.train_name, results.settings.trust
 
-    respelt = spelling(stored) != spelling(fresh)
-    respelt |= any(path and path.name not in stored.provenance.command for _, path in files)
-    found = mismatches(stored, fresh, _NOT_RECOMPUTED | (_COMMANDS if respelt else set()))
+    renamed = spelling(stored) != spelling(fresh)
+    renamed |= any(path and path.name not in stored.provenance.command for _, path in files)
+    found = mismatches(stored, fresh, _NOT_RECOMPUTED | (_COMMANDS if renamed else set()))
     if not found:
         yield Outcome.of("results.json", True, "every figure recomputes, within rounding")
     for text in found[:_LISTED]:
@@ -105,7 +133,7 @@ def _check_figures(stored: Results, fresh: Results, files: Files) -> Iterator[Ou
     if found and stored.served and stored.served.source == "function":
         hint = "it may draw random numbers of its own, and cannot be verified until it has a seed"
         yield Outcome("explainer", "skip", hint)
-    if respelt:
+    if renamed:
         yield Outcome("command", "skip", "the file names or --trust differ from those recorded")
     before, after = stored.provenance.versions, fresh.provenance.versions
     other = [

@@ -9,7 +9,7 @@ from limereport.errors import LimeReportError
 from limereport.render.environment import terms
 from limereport.results.results import Results
 from limereport.tables.lines import row_lines
-from limereport.verify.hashes import settings_of, table_sha256
+from limereport.verify.hashes import differs_only_in_line_ends, settings_of, table_sha256
 
 _SEVERITY_OF_VERDICT = {"unstable": "warning", "large_gap": "warning", "low_fidelity": "note"}
 
@@ -41,8 +41,9 @@ def _problems(results: Results) -> Iterator[tuple[int | None, str, str, str]]:
 
 
 def _lines_of_rows(results: Results, data: Path) -> list[int]:
-    subject = results.subject
-    if table_sha256(data, results) != results.provenance.sha256.get("data"):
+    """Return the line on which each row starts, once the file is known to be the one analysed."""
+    subject, recorded = results.subject, results.provenance.sha256.get("data")
+    if table_sha256(data, results) != recorded and not differs_only_in_line_ends(data, recorded):
         raise LimeReportError(
             f"{data} is not the {subject.data_name} that was analysed: its SHA-256 differs. "
             "Name that file, or run `limereport report` on this one."
