@@ -9,14 +9,14 @@ from limereport.settings import Document
 
 from . import terminal
 from .options import with_options
-from .report import Out, analyse_and_write, typesetter_for
+from .report import Out, analyse_and_write
 
 
 @with_options
 def demo(out: Out = Path("limereport-demo"), *, document: Document) -> None:
     """Train a model on data that scikit-learn ships, and write its report."""
     terminal.say("Training on the Wisconsin breast cancer data (Wolberg, Street and Mangasarian).")
-    with typesetter_for(document) as typesetter, TemporaryDirectory() as name:
+    with TemporaryDirectory() as name:
         import joblib
 
         model, train, held_out = train_demo_model()
@@ -25,7 +25,7 @@ def demo(out: Out = Path("limereport-demo"), *, document: Document) -> None:
         joblib.dump(model, paths[0])
         held_out.to_csv(paths[1], index=False)
         train.to_csv(paths[2], index=False)
-        analyse_and_write(*paths[:2], out, document, typesetter, train=paths[2], target="diagnosis")
+        analyse_and_write(*paths[:2], out, document, train=paths[2], target="diagnosis")
         _leave_inputs(paths, out)
 
 

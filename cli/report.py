@@ -1,6 +1,5 @@
 """`limereport report`"""
 
-from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,7 +7,6 @@ import typer
 
 import limereport
 from limereport.config import DEFAULT_OUT
-from limereport.output.typesetter import Typesetter, standing_by
 from limereport.settings import Document, Execution, Files, Redaction, Settings
 
 from . import terminal
@@ -30,24 +28,11 @@ def report(
 ) -> None:
     """Check a model's LIME explanations, and write the report."""
     options = dict(files) | dict(settings) | dict(execution)
-    with typesetter_for(document, execution.jobs) as typesetter:
-        analyse_and_write(model, data, out, document, typesetter, **options)
+    analyse_and_write(model, data, out, document, **options)
 
 
-def typesetter_for(
-    document: Document, jobs: int | None = None
-) -> AbstractContextManager[Typesetter | None]:
-    return standing_by() if "pdf" in document.format and jobs != 1 else nullcontext()
-
-
-def analyse_and_write(
-    model: Any,
-    data: Any,
-    out: Path,
-    document: Document,
-    typesetter: Typesetter | None,
-    **options: Any,
-) -> None:
+def analyse_and_write(model: Any, data: Any, out: Path, document: Document, **options: Any) -> None:
+    """Check the folder, run the analysis, write it and print its conclusion."""
     from limereport.output.writing import check_outputs, write_outputs
 
     from .conclusion import show_conclusion
@@ -57,6 +42,6 @@ def analyse_and_write(
     with watching() as observer:
         results = limereport.analyze(model, data, observer=observer, **options)
         observer.start("Writing the report", None)
-        paths = write_outputs(results, out, document, typesetter)
+        paths = write_outputs(results, out, document)
     show_conclusion(results)
     terminal.show_paths(paths)

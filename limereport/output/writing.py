@@ -13,7 +13,6 @@ from limereport.output.folder import check_folder, write_files
 from limereport.output.manifest import UNFINISHED, Standing, read_manifest, standing_of
 from limereport.output.model_card import card_changes, replaceable_charts
 from limereport.output.staging import Content, check_writable, explaining_failure
-from limereport.output.typesetter import Typesetter
 from limereport.render.documents import DOCUMENTS, charts_beside, render_documents
 from limereport.render.environment import check_templates
 from limereport.render.logo import read_logo
@@ -62,9 +61,7 @@ def _check_documents(folder: Path, document: Document) -> None:
         can_write_pdf(document)
 
 
-def write_outputs(
-    results: Results, folder: Path, document: Document, typesetter: Typesetter | None = None
-) -> list[Path]:
+def write_outputs(results: Results, folder: Path, document: Document) -> list[Path]:
     """Write the documents, the CSV files and the results, all or none, and return their paths."""
     with explaining_failure(folder):
         keeps_data = _must_keep_data(folder, results)
@@ -74,11 +71,10 @@ def write_outputs(
         hidden = results.settings
         redaction = Redaction(redact=hidden.redact, redact_values=hidden.redact_values)
         check_outputs(folder, document, redaction)
-    files: dict[str, Content] = (
-        {**render_documents(results, document)}
-        if keeps_data
-        else _contents(results, document, typesetter)
-    )
+    files: dict[str, Content] = {**render_documents(results, document)}
+    if not keeps_data:
+        files |= {name: render_csv(table) for name, table in tables_of(results).items()}
+        files |= stored_files(results)
     with explaining_failure(folder):
         outdated = {} if keeps_data else _outdated(folder, files)
         obsolete, section = list(outdated), DOCUMENTS["md"]
@@ -96,24 +92,6 @@ def write_outputs(
         if names := [name for name in DOCUMENTS.values() if outdated.get(name) == standing]:
             warnings.warn(sentence.format(series(names)), LimeReportWarning, stacklevel=2)
     return paths
-
-
-def _contents(
-    results: Results, document: Document, typesetter: Typesetter | None
-) -> dict[str, Content]:
-    if typesetter and not typesetter.begin(results, document):
-        typesetter = None
-    others = [form for form in document.format if form != "pdf"]
-    documents = render_documents(results, document, others)
-    tables: dict[str, Content] = {
-        # While the PDF is being set, or else as each file is written.
-        name: list(render_csv(table)) if typesetter else render_csv(table)
-        for name, table in tables_of(results).items()
-    }
-    stored = stored_files(results)
-    pdf = (typesetter and typesetter.collect()) or render_documents(results, document, ["pdf"])
-    first = {name: documents.pop(name) for name in [DOCUMENTS["html"]] if name in documents}
-    return {**first, **pdf, **documents, **tables, **stored}
 
 
 def _recorded_options(document: Document) -> dict[str, Any]:

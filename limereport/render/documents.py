@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 from limereport.render.pdf import can_write_pdf, render_pdf
@@ -23,7 +22,7 @@ DOCUMENTS = {
 
 
 def render_documents(
-    results: Results, document: Document, only: Collection[str] | None = None, fonts: Any = None
+    results: Results, document: Document, only: Collection[str] | None = None
 ) -> dict[str, bytes]:
     """By file name. With `only`, just those formats, as they would be beside the others."""
     forms = set(document.format).intersection(document.format if only is None else only)
@@ -33,7 +32,7 @@ def render_documents(
     if "pdf" in forms and can_write_pdf(document):
         attached = to_json(results) if document.attach_results else None
         files[DOCUMENTS["pdf"]] = render_pdf(
-            view.render("report.html.j2", medium="print"), document, attached, fonts
+            view.render("report.html.j2", medium="print"), document, attached
         )
     if "rows" in forms:
         files[DOCUMENTS["rows"]] = view.render("rows.html.j2", medium="rows").encode()

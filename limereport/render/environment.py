@@ -91,13 +91,6 @@ def data_uri(content: bytes | str, media_type: str) -> str:
     return f"data:{media_type};base64,{encoded.decode()}"
 
 
-def compile_templates() -> None:
-    """Compile them ahead of time, which rendering would otherwise do."""
-    environment = _environment(None)
-    for name in environment.list_templates(["j2", "css", "js"]):
-        environment.get_template(name)
-
-
 def check_templates(overrides: Path) -> None:
     """Refuse a folder that would change nothing, or whose templates do not parse."""
     if not overrides.is_dir():

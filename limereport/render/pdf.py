@@ -46,7 +46,7 @@ def can_write_pdf(document: Document) -> bool:
     return True
 
 
-def load_fonts() -> Any:
+def _load_fonts() -> Any:
     """Our fonts, for one PDF. WeasyPrint's parser would be slow to read them from its HTML."""
     weasyprint = _weasyprint()
     fonts = weasyprint.text.fonts.FontConfiguration()
@@ -56,13 +56,11 @@ def load_fonts() -> Any:
     return fonts
 
 
-def render_pdf(
-    html: str, document: Document, results_json: bytes | None = None, fonts: Any = None
-) -> bytes:
-    """`results_json`, if given, is attached. `fonts` are loaded here unless they are given."""
+def render_pdf(html: str, document: Document, results_json: bytes | None = None) -> bytes:
+    """Lay out a page of HTML as a PDF, and attach `results_json` if it is given."""
     weasyprint = _weasyprint()
     # With a user's templates the fonts are in the HTML, since they may be other ones.
-    fonts = None if document.templates else fonts or load_fonts()
+    fonts = None if document.templates else _load_fonts()
     options: dict[str, Any] = {
         "pdf_variant": document.pdf_standard,
         "pdf_identifier": b"limereport-" + hashlib.sha256(html.encode()).hexdigest()[:16].encode(),

@@ -31,11 +31,12 @@ def add_missing(text: str, key: str, items: list[dict[str, Any]], identity: str)
 
 
 def _blank(pattern: re.Pattern[str], text: str) -> str:
-    """Spaces for what matches outside strings, so that every position stays."""
+    """Replace each match outside a string with spaces, so that no position moves."""
     return pattern.sub(lambda match: match[1] or " " * len(match[0]), text)
 
 
 def _ends_of_members(plain: str) -> dict[str, int]:
+    """Return the position at which the value of each top-level key ends."""
     ends, position = {}, 0
     while key := _KEY.match(plain, position):
         _, position = json.JSONDecoder().raw_decode(plain, key.end())
@@ -44,7 +45,7 @@ def _ends_of_members(plain: str) -> dict[str, int]:
 
 
 def _append(text: str, bracket: int, addition: str, depth: int) -> str:
-    """The comma follows the last value, and the addition follows any comments after that."""
+    """Insert before the closing `bracket`, after any comments that follow the last value."""
     code = _blank(_COMMENT, text)[:bracket].rstrip()
     comma = "" if code[-1] in "[{," else ","
     end = len(text[:bracket].rstrip())

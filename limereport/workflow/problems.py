@@ -15,7 +15,7 @@ _SEVERITY_OF_VERDICT = {"unstable": "warning", "large_gap": "warning", "low_fide
 
 
 def problem_lines(results: Results, data: Path) -> list[str]:
-    """`file:line:col: severity: message [code]`. A finding with no rows points at line 1."""
+    """Return `file:line:col: severity: message [code]` lines. With no row, the line is 1."""
     lines = _lines_of_rows(results, data)
     return [
         f"{data}:{1 if row is None else lines[row]}:1: {severity}: {message} [{code}]"

@@ -50,10 +50,10 @@ _TASKS: list[dict[str, Any]] = [
 
 
 def set_up(folder: Path, data: Path | None = None) -> dict[Path, bool]:
-    """Each file, and whether it was written. A config or a dictionary that exists is kept."""
-    own, schema, tasks = folder / config.FILE_NAME, folder / SCHEMA_NAME, folder / _TASKS_FILE
+    """Write the project's files, and say which changed. A config or a dictionary is kept."""
+    toml, schema, tasks = folder / config.FILE_NAME, folder / SCHEMA_NAME, folder / _TASKS_FILE
     wanted = {
-        own: _read(own) if own.exists() else _commented_config(),
+        toml: _read(toml) if toml.exists() else _commented_config(),
         schema: json.dumps(config.config_schema(), indent=2) + "\n",
         tasks: _merged_tasks(tasks),
     }
@@ -81,6 +81,7 @@ def _blank_dictionary(data: Path) -> str:
 
 
 def _merged_tasks(path: Path) -> str:
+    """Return VS Code's tasks file with our tasks and their inputs added."""
     text = _read(path)
     text = text if text.strip() else '{\n  "version": "2.0.0"\n}\n'
     try:
@@ -92,6 +93,7 @@ def _merged_tasks(path: Path) -> str:
 
 
 def _commented_config() -> str:
+    """Return a config file that lists every setting as a comment."""
     lines = [
         f"#:schema ./{SCHEMA_NAME}",
         "# Remove the # before a setting to use it. The values shown are the defaults.",

@@ -115,9 +115,9 @@ def test_new_results_remove_only_our_outdated_documents(later_report, folder):
     tables = {path.name for path in folder.glob("*.csv")}
     (folder / "model_card.mine.png").write_text("mine")
     kept = {
-        name: own
-        for name, own in snapshot(folder).items()
-        if "README" in name or own == digest(b"mine")
+        name: sha256
+        for name, sha256 in snapshot(folder).items()
+        if "README" in name or sha256 == digest(b"mine")
     }
     with pytest.warns(LimeReportWarning) as caught:
         later_report.write(folder, format="html", sections="summary")

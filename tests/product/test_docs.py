@@ -89,7 +89,7 @@ def test_every_option_column_and_finding_is_described():
         group for group in vars(settings).values() if isinstance(group, type(settings.Options))
     ]
     flags = {settings.flag(name) for group in groups for name in group.model_fields}
-    assert {flag for flag in flags if flag not in manual.replace("--no-", "--")} == set()
+    assert flags - set(re.findall(r"--[a-z][\w-]*", manual.replace("--no-", "--"))) == set()
 
     outputs = (ROOT / "docs/outputs.md").read_text("utf-8")
     columns = {

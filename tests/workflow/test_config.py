@@ -15,7 +15,7 @@ def received(monkeypatch):
     """What `report` or `demo` would have analysed with."""
     seen = {}
 
-    def record(model, data, out, document, typesetter, **options):
+    def record(model, data, out, document, **options):
         seen.update(options, out=out, **dict(document))
 
     monkeypatch.setattr(report, "analyse_and_write", record)

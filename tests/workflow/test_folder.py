@@ -13,11 +13,12 @@ import limereport
 from limereport.errors import LimeReportError, LimeReportWarning
 from limereport.output import staging
 from limereport.output.csv import render_csv
-from limereport.output.manifest import MANIFEST, UNFINISHED
+from limereport.output.folder import write_files
+from limereport.output.manifest import MANIFEST, UNFINISHED, read_manifest
 from limereport.results.tables import GroupTable
 
 SMALL = {"format": "html,md", "sections": "summary"}
-FORMAT_1 = Path(__file__).parents[1] / "samples/format-1/results.json"
+SAMPLES = Path(__file__).parents[1] / "samples"
 READERS = ["check out --min-stable 0", "render out --out b", "diff out out", "verify out m d"]
 
 
@@ -50,18 +51,6 @@ def out(_written):
     return Path(shutil.copytree(_written, "out"))
 
 
-@pytest.fixture
-def out_of_version_1():
-    """As that version marked its files. Its report has been edited, which nothing records."""
-    Path("out").mkdir()
-    shutil.copy(FORMAT_1, "out")
-    Path("out/rows.csv").write_text("row,prediction,verdict,jaccard\n")
-    Path("out/weights.csv").write_text("row,feature,rule,mean,std\n")
-    Path("out/report.html").write_text('<meta name="generator" content="limereport"> CHECKED')
-    Path("out/model_card.md").write_text("CHECKED\n<!-- Written by limereport. -->\n")
-    return contents()
-
-
 @pytest.mark.parametrize("name", ["rows.csv", "report.html", "model_card.md", "results.json"])
 def test_an_edited_file_is_never_replaced(out, second, name):
     content = (out / name).read_bytes()
@@ -74,7 +63,7 @@ def test_an_edited_file_is_never_replaced(out, second, name):
 
 def test_an_edited_document_that_is_not_in_the_way_stays_with_its_charts(out, second):
     (out / "model_card.md").write_text("CHECKED\n" + (out / "model_card.md").read_text())
-    card = {path: own for path, own in contents().items() if "model_card" in path.name}
+    card = {path: content for path, content in contents().items() if "model_card" in path.name}
     with pytest.warns(LimeReportWarning, match="Kept model_card.md"):
         second.write(out, format="html", sections="summary")
     assert contents().items() > card.items()
@@ -89,20 +78,29 @@ def test_a_checkout_with_windows_line_ends_is_no_edit(out, second):
     assert len(limereport.load(out).rows) == 9
 
 
-def test_a_folder_of_version_1_is_written_to_and_loses_nothing(out_of_version_1, second):
-    with pytest.warns(LimeReportWarning, match="kept in out.limereport-earlier-1"):
-        second.write("out", format="html", sections="summary")
-    kept = contents("out/limereport-earlier-1")
-    assert {Path("out", path.name): own for path, own in kept.items()} == out_of_version_1
-    assert len(limereport.load("out").rows) == 9 and not Path("out/model_card.md").exists()
+def test_files_that_no_manifest_lists_are_not_replaced(out, second):
+    (out / MANIFEST).unlink()
+    before = contents()
+    with pytest.raises(LimeReportError, match=f"or is missing from {MANIFEST}"):
+        second.write(out, **SMALL)
+    assert contents() == before
 
 
-def test_rendering_in_a_folder_of_version_1_leaves_its_results(out_of_version_1, run):
+@pytest.mark.parametrize(("version", "is_listed"), [(1, False), (2, False), (2, True)])
+def test_rendering_beside_earlier_results_leaves_them_as_they_are(run, version, is_listed):
+    stored = (SAMPLES / f"format-{version}/results.json").read_bytes()
+    write_files(Path("out"), {"results.json": stored})
+    if not is_listed:
+        Path("out", MANIFEST).unlink()
     assert run("render", "out", "--format", "fragment", "--sections", "summary").code == 0
-    assert contents().items() > out_of_version_1.items()
-    assert {path.name for path in contents().keys() - out_of_version_1} == {
-        *("report_fragment.html", MANIFEST)
-    }
+    assert Path("out/results.json").read_bytes() == stored
+    assert {path.name for path in contents()} == {"results.json", "report_fragment.html", MANIFEST}
+
+
+def test_a_deleted_document_leaves_the_manifest_when_the_folder_is_written_again(out, first):
+    (out / "report.html").unlink()
+    first.write(out, format=())
+    assert {*read_manifest(out), MANIFEST} == {path.name for path in contents()}
 
 
 @pytest.mark.parametrize("moves", [1, 2, 4, -1])
@@ -119,7 +117,7 @@ def test_a_kill_among_the_moves_is_noticed_and_mended(out, second, run, monkeypa
     whole = contents()
     shutil.rmtree(out)
     staging.apply_changes(
-        {path: own for path, own in states[moves].items() if not path.name.startswith(".")}
+        {path: content for path, content in states[moves].items() if not path.name.startswith(".")}
     )
     for command in READERS:
         result = run(*command.split())

@@ -13,7 +13,9 @@ from PIL import Image
 import limereport
 from limereport import pipeline
 from limereport.explain.explainers import ENGINES
-from limereport.verify.mismatches import csv_mismatch, mismatches
+from limereport.output.folder import write_files
+from limereport.output.manifest import MANIFEST
+from limereport.verify.mismatches import check_csv, mismatches
 
 VERIFY = ("verify", "out", "model.joblib", "loans.csv")
 
@@ -38,8 +40,39 @@ def test_true_results_pass_whatever_the_config_the_date_and_the_line_ends(projec
     assert result.code == 0
     assert {line.partition(":")[0] for line in result.out.splitlines()} >= {
         *(f"pass  {name}" for name in ("model", "data", "rows.csv", "weights.csv", "results.json")),
-        *("pass  effects", "pass  stock lime", "pass  shap package", "Verified."),
+        *("pass  effects", "pass  stock lime", "pass  shap package"),
     }
+    assert "rows.csv: every cell is as in results.json, apart from its line ends" in result.out
+    assert "weights.csv: every cell is as in results.json\n" in result.out
+    assert "skip  results.json: it has been changed since" in result.out
+    assert "cannot vouch for the date, the file names" in result.out
+
+
+def test_other_line_ends_in_an_input_are_told_from_other_changes(project, run):
+    def convert(name):
+        Path(name).write_bytes(Path(name).read_bytes().replace(b"\n", b"\r\n"))
+
+    convert("loans.csv")
+    result = run(*VERIFY)
+    assert result.code == 0 and "SHA-256, apart from its line ends" in result.out
+    assert run("check", "out", "--data", "loans.csv").code == 0
+    Path("loans.csv").write_bytes(Path("loans.csv").read_bytes().replace(b"yes", b"y\res", 1))
+    convert("model.joblib")
+    model, data = failures(run(*VERIFY)).splitlines()
+    assert "loans.csv has changed" in data and model.startswith("FAIL  model")
+
+
+def test_every_file_that_the_manifest_lists_must_be_there_unchanged(project, run):
+    limereport.load("out").write("out", format="html,md", sections="pick")
+    write_files(Path("out"), {"diff.md": b"Nothing changed", "diff.html": b"Nothing changed"})
+    gone = ["diff.html", "model_card.coverage.png", "report.html", "rows.csv"]
+    for name in gone:
+        Path("out", name).rename(f"out/final {name}")
+    Path("out/diff.md").write_text("All is well")
+    failed = [line.split()[1].rstrip(":") for line in failures(run(*VERIFY)).splitlines()]
+    assert sorted(failed) == sorted([*gone, "diff.md"])
+    Path("out", MANIFEST).unlink()
+    assert f"skip  {MANIFEST}" in run(*VERIFY).out
 
 
 def test_a_full_analysis_passes_with_its_training_data_renamed(project, run, analyse, loans):
@@ -118,10 +151,10 @@ def test_a_number_may_be_spelled_otherwise_but_not_changed(project):
     cells = pd.read_csv(path, dtype=str, keep_default_na=False)
     cells["mean"] = [f"{float(cell):.8e}" for cell in cells["mean"]]
     cells.to_csv(path, index=False)
-    assert csv_mismatch(path, table) is None
+    assert check_csv(path, table).text.endswith("saved again")
     cells.loc[2, "mean"] = "1" + cells.loc[2, "mean"].lstrip("-")
     cells.to_csv(path, index=False)
-    assert "line 4, mean" in csv_mismatch(path, table)
+    assert "line 4, mean" in check_csv(path, table).text
 
 
 def test_every_stored_value_is_compared(project):

@@ -77,7 +77,7 @@ def test_the_command_passes_true_documents_and_fails_an_edited_one(project, _doc
 def test_an_edit_fails_though_the_manifest_was_edited_to_match(held, name):
     path = held(name)
     path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
-    assert outcome(path).startswith("pass")
+    assert outcome(path) == "pass it is what these results give, apart from its line ends"
     path.write_bytes(re.sub(rb"</h1>|trusted\?", f" {ADDED}".encode(), path.read_bytes()))
     rehash(path)
     assert outcome(path).startswith("FAIL it reads")
