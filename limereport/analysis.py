@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from limereport.arrays import Bools, Floats, Ints, Texts, seeded
+from limereport.checks.cohorts import name_cohorts
 from limereport.checks.disagreement import Disagreement, compare_with_shap
 from limereport.checks.rates import PassRates, rate
 from limereport.checks.reasons import Reasons, find_reasons
@@ -26,8 +27,6 @@ from limereport.sources import Source
 from limereport.spaces.base import Space
 from limereport.spaces.rows import RowChoice
 from limereport.spaces.tabular import TabularSpace
-
-_MOST_COHORTS = 12
 
 
 @dataclass(frozen=True)
@@ -188,18 +187,15 @@ class Analysis(Measurements):
         return rates.model_copy(update={"reasoned": reasoned, "upheld": upheld})
 
     @cached_property
+    def cohorts_of_data(self) -> dict[str, Texts]:
+        """The cohort of every row of the data, by --group column."""
+        return {column: name_cohorts(cells) for column, cells in self.prepared.groups.items()}
+
+    @cached_property
     def cohorts(self) -> dict[str, Texts]:
-        """Each row's cohort, by --group column. The smallest are merged if there are too many."""
-        cohorts = {}
-        for column, cells in self.prepared.groups.items():
-            values = cells[self.space.rows.numbers].astype(str)
-            distinct, position = np.unique(values, return_inverse=True)
-            counts, names = np.bincount(position, self.choice.sampled), distinct.astype(object)
-            if len(names) > _MOST_COHORTS:
-                smallest = np.argsort(-counts, kind="stable")[_MOST_COHORTS - 1 :]
-                names[smallest] = f"{len(smallest)} smaller groups"
-            cohorts[column] = names[position]
-        return cohorts
+        """The cohort of each analysed row, by --group column."""
+        rows = self.space.rows.numbers
+        return {column: names[rows] for column, names in self.cohorts_of_data.items()}
 
     def over_all_rows(self, values: Any, blank: Any, rows: Ints) -> Any:
         """The values of some `rows`, with `blank` for the others."""

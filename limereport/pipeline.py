@@ -16,6 +16,7 @@ from limereport.checks.reasons import worth_settling
 from limereport.checks.verdicts import judge
 from limereport.diagnose import findings
 from limereport.diagnose.diagnosis import diagnose
+from limereport.diagnose.groups import compare_groups
 from limereport.dictionary import lines_in_use, read_dictionary
 from limereport.encoding.matching import prepare
 from limereport.explain.effects import measure_effects
@@ -77,7 +78,8 @@ def run_analysis(
             discredited=any(found.values()),
         )
         found |= findings.look_for(findings.OTHERS, analysis)
-        return assemble(analysis, predictions, found, diagnose(analysis, workers), labels, date)
+        groups, diagnosed = compare_groups(analysis, predictions), diagnose(analysis, workers)
+        return assemble(analysis, predictions, groups, found, diagnosed, labels, date)
 
 
 def _sampled(measured: Measurements, rows: Ints) -> Ints:

@@ -12,6 +12,7 @@ from limereport.assembly.profile import profile_data
 from limereport.assembly.served import missing_notice_table, served_reason_table, summarise_served
 from limereport.checks.pick import choose_shown
 from limereport.diagnose.diagnosis import Diagnosed
+from limereport.diagnose.groups import GroupComparison
 from limereport.render.findings import with_messages
 from limereport.results.pictures import Picture
 from limereport.results.redaction import redact
@@ -28,6 +29,7 @@ _MOST_PICTURES = {"table": 0, "text": 200, "image": 40}
 def assemble(
     analysis: Analysis,
     predictions: Predictions | None,
+    groups: GroupComparison,
     findings: dict[str, Finding | None],
     diagnosed: Diagnosed,
     labels: list[Label],
@@ -63,7 +65,8 @@ def assemble(
         comparison=comparison,
         diagnosis=diagnosed.summary,
         cohorts=breakdowns.by_cohort(analysis),
-        group_effects=breakdowns.group_effects(analysis),
+        groups=groups.groups,
+        group_effects=groups.effects,
         featured_rows=space.rows.numbers[shown.featured].tolist(),
         least_reliable_rows=space.rows.numbers[shown.least_reliable].tolist(),
         pictures=_pictures(analysis, with_cards),

@@ -1,32 +1,27 @@
 """The pass rates of parts of the data: by side of the cut-off, by band of the output, by cohort."""
 
 from collections import Counter
-from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
 from limereport.analysis import Analysis
-from limereport.arrays import Bools, Ints, blocks
+from limereport.arrays import Bools
 from limereport.checks.rates import clearly_lower, rate
-from limereport.names import find_name
 from limereport.results.summaries import (
     Band,
     Cohort,
     Decision,
     DecisionSide,
-    GroupEffect,
     Rate,
     Side,
 )
-from limereport.spaces.predictions import Predictions
-from limereport.spaces.reference import real_values
+from limereport.spaces.predictions import Predictions, leading_side
 from limereport.spaces.rows import find_cutoff
 
 # LIME fails first at the ends, so the bands are narrow there.
 _BAND_EDGES = (0.1, 0.3, 0.7, 0.9)
 _BANDED_RATES = ("reliable", "quotable", "reasoned", "upheld")
-_CHANGED_ROWS_PER_CALL = 2000
 
 
 def by_side(analysis: Analysis, predictions: Predictions | None) -> Decision | None:
@@ -43,7 +38,7 @@ def by_side(analysis: Analysis, predictions: Predictions | None) -> Decision | N
         above, scored = choice.searched or (int(sample.sum()), len(sample))
         in_data = choice.available
         tied = rows.above[rows.prediction == cutoff.threshold]
-    first: Side = settings.adverse or ("above" if 2 * above < scored else "below")
+    first = leading_side(settings.adverse, above / scored)
     members = {"above": rows.above & choice.drawn, "below": ~rows.above & choice.drawn}
     order: list[Side] = ["above", "below"] if first == "above" else ["below", "above"]
     sides = [
@@ -110,44 +105,3 @@ def by_cohort(analysis: Analysis) -> list[Cohort]:
         for column, names in analysis.cohorts.items()
         for name, _ in Counter(sorted(names[sampled])).most_common()
     ]
-
-
-def group_effects(analysis: Analysis) -> list[GroupEffect]:
-    if analysis.space.kind != "table":
-        return []
-    rows, names = np.flatnonzero(analysis.choice.sampled), analysis.space.components.feature_names
-    slots = {column: find_name(column, names) for column in analysis.settings.group}
-    untested = (analysis.reasons.basis[rows] == "untested").any()
-    return [
-        GroupEffect(
-            column=column,
-            rows=len(rows),
-            reason_rows=None if untested else analysis.reasons.tested[rows, slot].sum(),
-            decisions_changed=_decisions_changed(analysis, rows, slot),
-        )
-        for column, slot in slots.items()
-        if slot is not None
-    ]
-
-
-def _decisions_changed(analysis: Analysis, rows: Ints, slot: int) -> int | None:
-    """In how many rows some other real value of this feature alone turns the decision."""
-    space, prepared = analysis.table, analysis.prepared
-    cutoff = find_cutoff(prepared.model, analysis.settings)
-    if cutoff is None and prepared.model.task == "regression":
-        return None
-    # The reference rows may lack a group that the data has, as those near the cut-off often do.
-    known = [prepared.data[:, space.population.columns[slot]], space.population.train[:, slot]]
-    levels, changed = real_values(space.population.bins[slot], np.concatenate(known)), 0
-    for block in blocks(rows, _CHANGED_ROWS_PER_CALL):
-        repeated = block.repeat(len(levels))
-        values = space.values[repeated]
-        values[:, slot] = np.tile(levels, len(block))
-        outputs = space.population.predict(values)
-        decisions = partial(prepared.decisions, space.population.whole_inputs(values), outputs)
-        if cutoff and space.rows.above is not None:
-            differ = cutoff.above(outputs, decisions) != space.rows.above[repeated]
-        else:
-            differ = decisions() != space.rows.predicted[repeated]
-        changed += int(differ.reshape(len(block), -1).any(axis=1).sum())
-    return changed

@@ -9,29 +9,33 @@ import msgspec
 import numpy as np
 
 from limereport.names import escape_formula
+from limereport.results.groups import GroupGapTable
 from limereport.results.results import TABLES, Results
 from limereport.results.tables import Table
 
+CsvTable = Table | GroupGapTable
 # The file for each field that may hold a table: `row_table` is written to rows.csv.
-TABLE_FILES = {field: f"{field.removesuffix('_table')}s.csv" for field in TABLES}
+TABLE_FILES = {
+    field: f"{field.removesuffix('_table')}s.csv" for field in (*TABLES, "group_gap_table")
+}
 _NEEDS_QUOTES = re.compile('[,"\r\n]')
 # These hold whole numbers, and are floats only because some lines have none.
 _WHOLE = ("pick_rank", "similar_row", "rank")
 _CHUNK_LINES = 10_000
 
 
-def tables_of(results: Results) -> dict[str, Table]:
+def tables_of(results: Results) -> dict[str, CsvTable]:
     """The tables that the results hold, by file name."""
     tables = {name: getattr(results, field) for field, name in TABLE_FILES.items()}
     return {name: table for name, table in tables.items() if table is not None}
 
 
-def render_csv(table: Table) -> Iterator[bytes]:
+def render_csv(table: CsvTable) -> Iterator[bytes]:
     """Yield it in chunks, so that a big table is never held as text."""
     columns = {name: column for name, column in table if column is not None}
     # Without the byte order mark, Excel reads UTF-8 in the system's code page.
     yield codecs.BOM_UTF8 + _lines([map(_as_cell, columns)])
-    for start in range(0, len(table.row), _CHUNK_LINES):
+    for start in range(0, max(map(len, columns.values())), _CHUNK_LINES):
         cells = (_cells(name, own[start:][:_CHUNK_LINES]) for name, own in columns.items())
         yield _lines(zip(*cells, strict=True))
 

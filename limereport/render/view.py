@@ -12,6 +12,7 @@ from limereport.render import breakdowns, charts, findings
 from limereport.render.cards import Card, Values, build_cards, records
 from limereport.render.drivers import MOST_CHARTED, RankedFeature, ranked_features
 from limereport.render.environment import Templates, Words
+from limereport.render.groups import GroupColumn, group_columns
 from limereport.render.labels import Labels
 from limereport.render.listing import Listing
 from limereport.render.logo import read_logo
@@ -94,7 +95,7 @@ class View:
         # Of a model that hides from LIME, these sections would show only the decoy.
         credible = not results.discredited
         content = {
-            "drivers": credible and (self.ranking or results.group_effects),
+            "drivers": credible and (self.ranking or self.group_columns),
             "reasons": credible and (results.served or results.rates.reasoned),
             "stability": not results.served or results.rates.stable,
             "pick": credible and not results.served and results.featured_rows,
@@ -233,6 +234,10 @@ class View:
     @property
     def uncovered(self) -> list[Component]:
         return breakdowns.common_uncovered(self.results)
+
+    @cached_property
+    def group_columns(self) -> list[GroupColumn]:
+        return group_columns(self.results)
 
     @cached_property
     def ranking(self) -> list[RankedFeature]:

@@ -16,6 +16,7 @@ import numpy as np
 from limereport.arrays import Texts
 from limereport.errors import LimeReportError
 from limereport.names import find_name, listed
+from limereport.results.groups import Group
 from limereport.results.profile import Profile
 from limereport.results.record import HIDDEN, SAFE, Record
 from limereport.results.results import AnyResults, Results
@@ -124,9 +125,10 @@ class _Policy:
         return self.hides(self.results.settings.text or self.results.settings.image)
 
     def cohort(self, column: str, name: str) -> str:
-        names = [cohort.name for cohort in self.results.cohorts if cohort.column == column]
         if not self.hides(column):
             return name
+        known: list[Cohort | Group] = [*self.results.cohorts, *self.results.groups]
+        names = list(dict.fromkeys(group.name for group in known if group.column == column))
         return f"cohort {names.index(name) + 1}" if name in names else HIDDEN
 
     def command(self, command: str | None) -> str | None:
@@ -171,6 +173,7 @@ _RULES: dict[tuple[type[Record], str], Callable[[Any, _Policy], Any]] = {
     (Finding, "message"): lambda r, p: p.message(r),
     (Fact, "values"): lambda r, p: p.cells(r),
     (Cohort, "name"): lambda r, p: p.cohort(r.column, r.name),
+    (Group, "name"): lambda r, p: p.cohort(r.column, r.name),
     (Component, "feature"): lambda r, p: p.feature(r.feature),
     (Component, "label"): lambda r, p: p.rule(r.feature, r.label),
     (Driver, "feature"): lambda r, p: p.feature(r.feature),

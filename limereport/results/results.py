@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal, TypeVar
 import numpy as np
 from pydantic import BaseModel, Field
 
+from limereport.results.groups import Group, GroupGapTable
 from limereport.results.pictures import Picture
 from limereport.results.profile import Profile
 from limereport.results.record import Record, Safe
@@ -73,6 +74,7 @@ class Results(Record):
     comparison: Comparison | None
     diagnosis: Diagnosis | None
     cohorts: list[Cohort]
+    groups: list[Group] = Field(default_factory=list)
     group_effects: list[GroupEffect] = Field(default_factory=list)
     featured_rows: Safe[list[int]]  # the picks, or a spread of rows where there is no pick
     least_reliable_rows: Safe[list[int]]
@@ -89,6 +91,11 @@ class Results(Record):
     def discredited(self) -> bool:
         """Whether a finding rules out quoting any weight or reason, whatever its row's verdict."""
         return any(finding.discredits for finding in self.findings)
+
+    @property
+    def group_gap_table(self) -> GroupGapTable | None:
+        """The lines of `group_gaps.csv`, or None if no group has any."""
+        return GroupGapTable.of(self.groups)
 
     @cached_property
     def rows(self) -> "pd.DataFrame":

@@ -7,6 +7,7 @@ import numpy as np
 from limereport.arrays import Bools, Floats, Ints, blocks
 from limereport.encoding.media import PreparedMedia
 from limereport.encoding.prepared import CELLS_PER_CALL, Prepared
+from limereport.results.summaries import Side
 from limereport.settings import Settings
 from limereport.spaces.rows import find_cutoff, fixed_output
 
@@ -35,3 +36,8 @@ def predict_every_row(prepared: Prepared, settings: Settings) -> Predictions | N
         predicted=predicted,
         above=cutoff.above(outputs, lambda: predicted) if cutoff else None,
     )
+
+
+def leading_side(adverse: Side | None, share_above: float) -> Side:
+    """Return the side of the cut-off that documents count: the adverse one, or else the rarer."""
+    return adverse or ("above" if share_above < 0.5 else "below")

@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from limereport.arrays import Bools, Ints
-from limereport.output.csv import render_csv
+from limereport.output.csv import CsvTable, render_csv
 from limereport.output.manifest import chunks_of
 from limereport.render.text import clip
 from limereport.results.results import Results
@@ -113,7 +113,7 @@ def _sentence(place: str, stored: Any, fresh: Any) -> str:
     return f"{place} is {shown(stored)}, but recomputes as {shown(fresh)}"
 
 
-def check_csv(path: Path, table: Table) -> Outcome:
+def check_csv(path: Path, table: CsvTable) -> Outcome:
     """Compare a CSV file with its table, and say so if only the way it is written differs."""
     written, wanted = b"".join(chunks_of(path)), b"".join(render_csv(table))
     same = "every cell is as in results.json"
@@ -124,7 +124,7 @@ def check_csv(path: Path, table: Table) -> Outcome:
     return Outcome.of(path.name, True, f"{same}, though it has been saved again")
 
 
-def _first_wrong_cell(written: bytes, wanted: bytes, table: Table) -> str | None:
+def _first_wrong_cell(written: bytes, wanted: bytes, table: CsvTable) -> str | None:
     """Describe the first cell that differs, allowing for quoting and the spelling of numbers."""
     found, expected = (
         csv.reader(io.StringIO(content.decode("utf-8-sig", "replace"), newline=None))

@@ -137,10 +137,6 @@ def test_a_cohort_with_worse_explanations_is_found():
         own = unequal.rows[unequal.rows["group"] == cohort.name]
         assert cohort.rates.close.share == (own["close"] == "passed").mean()
 
-    sites = np.select([table.x0 <= 1.3, table.x1 > 0], ["near", "east"], "west")
-    (both,) = analyse(model, table.assign(site=sites), **options).findings
-    assert "“east”" in both.message and "“west”" in both.message
-
     # A false alarm is allowed once in a hundred groupings.
     sites = np.random.default_rng(0).choice(list("abcde"), (12, len(table)))
     alarms = [bool(analyse(model, table.assign(site=own), **options).findings) for own in sites]

@@ -1,41 +1,65 @@
-"""Groups of rows that get worse explanations than the others."""
-
-import numpy as np
+"""Groups of rows that get worse explanations than other rows with like outputs."""
 
 from limereport.analysis import Analysis
+from limereport.arrays import Floats
+from limereport.checks.cohorts import output_strata, stratified_difference
 from limereport.checks.rates import clearly_lower
 from limereport.diagnose.findings.check import Check, Observation
 from limereport.results.summaries import Fact
-from limereport.results.tables import CHECKS
+
+# The rates that are tested. Each is a field of `Rates`, and a column of the report's table by
+# group, so that the finding's figures can be read there. The template has words for each.
+_OUTCOMES = ("quotable", "sized", "upheld")
+# The chance of a false alarm in one report, which is shared among its comparisons.
+_FALSE_ALARMS = 0.05
+# At like outputs, a smaller gap in a pass rate is not worth a warning however many rows show it.
+_SMALLEST_GAP = 0.05
 
 
 def _look(analysis: Analysis) -> Observation | None:
     if not analysis.cohorts:
         return None
-    looks = len(CHECKS) * sum(len(set(names)) for names in analysis.cohorts.values())
-    facts = (_worst_gap(analysis, column, looks) for column in analysis.cohorts)
+    outcomes = _outcomes_by_row(analysis)
+    comparisons = len(outcomes) * sum(len(set(names)) for names in analysis.cohorts.values())
+    facts = (_worst_gap(analysis, column, outcomes, comparisons) for column in analysis.cohorts)
     return Observation(list(filter(None, facts)))
 
 
-def _worst_gap(analysis: Analysis, column: str, looks: int) -> Fact | None:
-    cohort_of_row, sampled, gaps = analysis.cohorts[column], analysis.choice.sampled, []
-    for name in set(cohort_of_row):
-        among = cohort_of_row == name
-        own, rest = analysis.rates(among & sampled), analysis.rates(~among & sampled)
-        for check in CHECKS if own and rest else ():
-            lower, higher = getattr(own, check), getattr(rest, check)
-            if clearly_lower(lower, higher, looks):
-                gaps.append((higher.share - lower.share, check, name))
+def _outcomes_by_row(analysis: Analysis) -> dict[str, Floats]:
+    """Return 1, 0 or NaN for each analysed row, for those of `_OUTCOMES` that the table shows."""
+    known = analysis.judgement.outcomes
+    if analysis.audit:
+        known = {"upheld": (analysis.audit.outcome == "holds").astype(float)}
+    return {name: known[name] for name in _OUTCOMES if name in known}
+
+
+def _worst_gap(
+    analysis: Analysis, column: str, outcomes: dict[str, Floats], comparisons: int
+) -> Fact | None:
+    """Find the group that lags most, both in the table and at like outputs."""
+    cohort, sampled, rows = analysis.cohorts[column], analysis.choice.sampled, analysis.space.rows
+    strata = output_strata(rows.prediction[sampled], rows.explained[sampled])
+    rates = {name: analysis.rates(sampled & (cohort == name)) for name in set(cohort[sampled])}
+    gaps = []
+    for name in rates:
+        members, others = cohort[sampled] == name, analysis.rates(sampled & (cohort != name))
+        for outcome, passed in outcomes.items() if others else ():
+            gap, p_value = stratified_difference(passed[sampled], members, strata)
+            is_clear = gap <= -_SMALLEST_GAP and p_value < _FALSE_ALARMS / comparisons
+            lower, higher = getattr(rates[name], outcome), getattr(others, outcome)
+            if is_clear and clearly_lower(lower, higher, comparisons):
+                gaps.append((gap, outcome, name, higher.share))
     if not gaps:
         return None
-    _, worst, _ = max(gaps)
-    names = [name for _, check, name in sorted(gaps, reverse=True) if check == worst]
-    among, passes = np.isin(cohort_of_row, names), analysis.judgement.outcomes[worst]
-    figures = {
-        "own": np.nanmean(passes[among & sampled]),
-        "rest": np.nanmean(passes[~among & sampled]),
-    }
-    return Fact(kind=worst, columns=[column], values=names, figures=figures)
+    _, outcome, name, others_share = min(gaps)
+    # The table has no line for "the other rows", so the largest group that does as well is named.
+    lines = {other: rate for other in sorted(rates) if (rate := getattr(rates[other], outcome))}
+    compared = max(
+        (other for other in lines if other != name),
+        key=lambda other: (lines[other].share >= others_share, lines[other].checked),
+    )
+    figures = {"lower": lines[name].share, "higher": lines[compared].share}
+    return Fact(kind=outcome, columns=[column], values=[name, compared], figures=figures)
 
 
 CHECK = Check("cohort-gap", "warning", _look, always=True)
