@@ -46,6 +46,7 @@ def assemble(
         *(decision.example_rows if decision else []),
     ]
     with_cards = [*shown.rows, *np.searchsorted(space.rows.numbers, named)]
+    weights = tabulate.weight_table(analysis, diagnosed)
     results = Results(
         findings=list(filter(None, findings.values())),
         findings_checked=list(findings),
@@ -71,7 +72,8 @@ def assemble(
         least_reliable_rows=space.rows.numbers[shown.least_reliable].tolist(),
         pictures=_pictures(analysis, with_cards),
         row_table=tabulate.row_table(analysis, shown.picked, diagnosed),
-        weight_table=tabulate.weight_table(analysis, diagnosed),
+        weight_table=weights,
+        rules=tabulate.rules_in(weights, analysis),
         reason_table=tabulate.reason_table(analysis),
         served_reason_table=served_reasons,
         missing_notice_table=missing_notice_table(analysis),

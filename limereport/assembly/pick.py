@@ -33,14 +33,14 @@ def summarise_pick(analysis: Analysis, shown: ShownRows) -> Pick | None:
     if not len(picked):
         return None
     space, components = analysis.space, analysis.explainer.components
-    labels = components.rule_labels
+    rules = components.rules
     several_classes = len(np.unique(space.rows.explained)) > 1
 
     def component(position: int) -> Component:
-        output, rule = divmod(int(coverage.keys[position]), len(labels))
+        output, rule = divmod(int(coverage.keys[position]), len(rules))
         return Component(
-            feature=analysis.name(components.feature[components.rule == rule][0]),
-            label=labels[rule],
+            feature=rules[rule].feature,
+            label=rules[rule].text,
             output=analysis.prepared.model.outputs[output] if several_classes else None,
             importance=coverage.importance[position],
         )

@@ -8,6 +8,7 @@ from limereport.analysis import Analysis
 from limereport.arrays import Bools, Floats, Ints, Texts, blocks, first_true
 from limereport.diagnose.diagnosis import Diagnosed
 from limereport.explain.shapley import Shapley, joint_effects
+from limereport.results.rules import Rule
 from limereport.results.tables import (
     GroupTable,
     ReasonTable,
@@ -130,9 +131,15 @@ def weight_table(analysis: Analysis, diagnosed: Diagnosed) -> WeightTable:
     return WeightTable(
         row=analysis.space.rows.numbers[row],
         feature=np.array(components.feature_names, object)[components.feature[row, slot]],
-        rule=np.array(components.rule_labels, object)[components.rule[row, slot]],
+        rule=np.array([rule.text for rule in components.rules], object)[components.rule[row, slot]],
         **{name: rounded(values[row, slot]) for name, values in columns.items()},
     )
+
+
+def rules_in(weights: WeightTable, analysis: Analysis) -> list[Rule]:
+    """Return the rules that the table's lines have, apart from bare names."""
+    texts, rules = set(weights.rule), dict.fromkeys(analysis.explainer.components.rules)
+    return [rule for rule in rules if rule.kind != "name" and rule.text in texts]
 
 
 def reason_table(analysis: Analysis) -> ReasonTable:

@@ -115,7 +115,7 @@ def choose_shown(explainer: Explainer, judgement: Judgement, sampled: Bools) -> 
 def component_ids(explainer: Explainer) -> Ints:
     """(rows, slots). A rule is another component for each class that it explains."""
     components = explainer.components
-    return explainer.space.rows.explained[:, None] * len(components.rule_labels) + components.rule
+    return explainer.space.rows.explained[:, None] * len(components.rules) + components.rule
 
 
 def _least_reliable(judgement: Judgement) -> Ints:

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -13,9 +12,8 @@ import pandas as pd
 from limereport.arrays import Bools, Floats
 from limereport.encoding.prepared import Feature
 from limereport.names import NameIndex, find_name, fold
+from limereport.results.rules import Condition, Operator
 from limereport.tables.literals import proven_marks, to_number
-
-Operator = Literal["<", "<=", ">", ">=", "=", "!="]
 
 _INTERVAL = re.compile(r"([-+−]?[\d.]\S*) *(<=?|≤) *(.+?) *(<=?|≤) *([-+−]?[\d.]\S*)")
 _OPERATOR = re.compile(r"[<>=!]=|[<>=≤≥≠]| is (?:not )?(?=missing$)")
@@ -33,27 +31,14 @@ class UnreadableRuleError(ValueError):
 
 
 @dataclass(frozen=True)
-class Condition:
-    """One thing that a rule says of a value, such as `<= 5.00`."""
-
-    operator: Operator
-    operand: str
-
-    @property
-    def is_bound(self) -> bool:
-        """Whether it gives an end of a range, and not one value."""
-        return self.operator in _ORDERS
-
-
-@dataclass(frozen=True)
-class Rule:
+class ParsedRule:
     """A feature's name, and the conditions on its value. A bare name has none."""
 
     name: str
     conditions: tuple[Condition, ...] = ()
 
 
-def parse_rule(text: str) -> list[Rule]:
+def parse_rule(text: str) -> list[ParsedRule]:
     """Return each way to read a printed rule, from the longest name to the shortest.
 
     There can be several, since names and levels may hold operators, as in `savings=100<=X<500`.
@@ -61,21 +46,21 @@ def parse_rule(text: str) -> list[Rule]:
     if interval := _INTERVAL.fullmatch(text):
         low, first, name, second, high = interval.groups()
         above = Condition(">" if first == "<" else ">=", low)
-        return [Rule(text), Rule(name, (above, Condition(_SPELLINGS[second], high)))]
+        return [ParsedRule(text), ParsedRule(name, (above, Condition(_SPELLINGS[second], high)))]
     rules = [
-        Rule(name, (Condition(_SPELLINGS[sign[0]], text[sign.end() :].strip()),))
+        ParsedRule(name, (Condition(_SPELLINGS[sign[0]], text[sign.end() :].strip()),))
         for sign in _OPERATOR.finditer(text)
         if (name := text[: sign.start()].strip())
     ]
-    return [Rule(text), *reversed(rules)]
+    return [ParsedRule(text), *reversed(rules)]
 
 
-def match_rule(text: str, names: Sequence[str]) -> Rule | None:
+def match_rule(text: str, names: Sequence[str]) -> ParsedRule | None:
     """Return the reading of a rule that is about the longest of these names, spelt as it is."""
     for rule in parse_rule(text):
         position = names.index(rule.name) if rule.name in names else find_name(rule.name, names)
         if position is not None:
-            return Rule(names[position], rule.conditions)
+            return ParsedRule(names[position], rule.conditions)
     return None
 
 

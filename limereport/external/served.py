@@ -6,7 +6,7 @@ import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,7 @@ from limereport.external.vocabulary import Cited, TableVocabulary, WordVocabular
 from limereport.models.calling import MODEL_ERRORS, Quiet
 from limereport.models.loading import REFERENCE, load_reference
 from limereport.names import as_text, listed
+from limereport.results.rules import Condition, Rule
 from limereport.results.served import Origin, ServedForm
 from limereport.results.subject import Label
 from limereport.settings import Settings
@@ -403,20 +404,20 @@ def _as_served(components: Components, reasons: pd.DataFrame) -> Components:
     """Label each slot with the rule that was first served for it, or else with its bare name."""
     first = reasons.drop_duplicates(["row", "slot"])
     names, where = components.feature_names, (first["row"], first["slot"])
-    labels = {(slot, name): slot for slot, name in enumerate(names)}
+    ids = {Rule.plain(name, "name"): slot for slot, name in enumerate(names)}
     rule = np.array(components.feature)
     leverage, is_slope = np.ones(rule.shape), np.zeros(rule.shape, bool)
-    # A value is spelt as in our own rules, which is how redaction knows it for one.
-    spelt = [
-        {"name": names[slot], "value": f"{names[slot]} = {value}"}.get(kind, text)
-        for slot, kind, text, value in zip(
-            first["slot"], first["kind"], first["text"], components.value[where], strict=True
-        )
-    ]
-    keys = zip(first["slot"], spelt, strict=True)
-    rule[where] = [labels.setdefault(key, len(labels)) for key in keys]
+
+    @cache
+    def rule_id(slot: int, kind: str, text: str, value: str, served: Rule | None) -> int:
+        if kind == "name":
+            return slot
+        if kind == "value":
+            served = Rule.where(names[slot], Condition("=", value))
+        served = served or Rule(feature=names[slot], text=text, kind="code")
+        return ids.setdefault(served, len(ids))
+
+    facts = first["slot"], first["kind"], first["text"], components.value[where], first["rule"]
+    rule[where] = list(map(rule_id, *facts))
     leverage[where], is_slope[where] = first["leverage"], first["is_slope"]
-    rule_labels = tuple(label for _, label in labels)
-    return replace(
-        components, rule_labels=rule_labels, rule=rule, leverage=leverage, is_slope=is_slope
-    )
+    return replace(components, rules=tuple(ids), rule=rule, leverage=leverage, is_slope=is_slope)

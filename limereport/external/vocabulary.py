@@ -11,8 +11,9 @@ import numpy as np
 
 from limereport.arrays import Bools, Floats, Ints, Texts
 from limereport.encoding.prepared import Feature, Prepared
-from limereport.external.printed_rules import Condition, match_rule, satisfies
+from limereport.external.printed_rules import match_rule, satisfies
 from limereport.names import NameIndex, find_name, fold, loose_id
+from limereport.results.rules import Condition, Rule
 from limereport.results.subject import Label
 from limereport.spaces.base import Space
 from limereport.spaces.tabular import TabularSpace
@@ -34,6 +35,7 @@ class Cited:
     untrue: Bools
     leverage: Floats  # what turns its weight into a contribution
     is_slope: Bools
+    rule: Rule | None = None  # for a range
 
 
 @dataclass(frozen=True)
@@ -167,6 +169,11 @@ class TableVocabulary:
         return replace(
             cited,
             kind="range" if is_range else "value",
+            rule=Rule(
+                feature=feature.name, text=cited.text, kind="range", conditions=tuple(conditions)
+            )
+            if is_range
+            else None,
             untrue=~met(self._prepared.data[space.rows.numbers[rows], at]),
             # A rule that was rounded until every row meets it still has a weight and a sign.
             leverage=cited.leverage * (unmet or 1),

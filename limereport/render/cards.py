@@ -252,7 +252,7 @@ def _line(weight: Values, reason: Values | None, labels: Labels) -> Line:
     elif weight["main"] and opposed:
         doubt = "refuted" if weight["direct_test"] == "opposite" else "opposed"
     effect = (reason or weight)["effect"]
-    stated = weight["rule"] in (f"{feature} = {weight['value']}", f"{feature} is missing")
+    stated = labels.find_rule(feature, weight["rule"]).states(weight["value"])
     return Line(
         feature=feature,
         label=labels.feature(feature),

@@ -6,9 +6,9 @@ from functools import cache
 from limereport.names import fold
 from limereport.render.text import clip, with_unit
 from limereport.results.results import Results
+from limereport.results.rules import PHRASES, SIGNS, RuleIndex
 
 _NUMBER = re.compile(r"(-?)(\d+)(\.\d+)?(e[-+]\d+)?")
-_COMPARISON = re.compile(r" ([=<≤>]) (.*)", re.DOTALL)
 
 
 class Labels:
@@ -28,6 +28,7 @@ class Labels:
         self.feature = cache(self._feature)
         self.value = cache(self._value)
         self.condition = cache(self._condition)
+        self.find_rule = cache(RuleIndex(results.rules).find)
 
     def column(self, name: str) -> str:
         line = self._columns.get(name)
@@ -84,20 +85,18 @@ class Labels:
         digits = "".join([sign, whole, *rest]).replace("-", "−")
         return with_unit(digits, self.unit(column) if unit else "")
 
-    def _condition(self, feature: str, rule: str) -> str:
-        """What a rule of `spaces/bins.py` says after the feature's name."""
-        low, between, rest = rule.partition(f" < {feature} ")
-        is_range = bool(between) and not rule.startswith(f"{feature} = ")
-        rest = f" {rest}" if is_range else rule.removeprefix(feature)
-        if not (comparison := _COMPARISON.fullmatch(rest)):
-            return clip(rest.strip(), 40)
-        sign, edge = comparison.groups()
-        if sign == "=":
-            return f"=\xa0{self.value(feature, edge)}"
-        upper = f"{sign}\xa0{self._measure(feature, edge)}"
-        if not is_range:
-            return upper
-        return f">\xa0{self._measure(feature, low, unit=len(self.unit(feature)) == 1)}, {upper}"
+    def _condition(self, feature: str, text: str) -> str:
+        """Return what a rule says after the feature's name."""
+        rule = self.find_rule(feature, text)
+        if not rule.conditions:
+            return PHRASES.get(rule.kind, clip(text, 40))
+        *lower, last = rule.conditions
+        show = self.value if rule.kind == "value" else self._measure
+        # A symbol such as $ is repeated at both ends of a range, and a word is not.
+        is_symbol = len(self.unit(feature)) == 1
+        ends = [(end, self._measure(feature, end.operand, is_symbol)) for end in lower]
+        ends.append((last, show(feature, last.operand)))
+        return ", ".join(f"{SIGNS[end.operator]}\xa0{shown}" for end, shown in ends)
 
 
 def _loosely(value: str) -> str:

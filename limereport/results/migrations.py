@@ -1,23 +1,49 @@
 """Brings a `results.json` of a released format up to the present one, a format at a time.
 
 A step edits the decoded JSON in place. A table is a mapping of columns that are still raw JSON,
-since most steps need few of them. A field that has a default needs no step.
+since most steps need few of them. A field that has a default needs no step. `with_rules` needs
+whole columns, which may be packed, so it runs once the results have been read.
 """
 
+import re
 from collections.abc import Callable
 from typing import Any
 
 import msgspec
 
-from limereport.results.results import FORMAT_VERSION
+from limereport.results.results import FORMAT_VERSION, AnyResults
+from limereport.results.rules import Condition, Rule
 
 Stored = dict[str, Any]
 
 
 def migrate(stored: Stored) -> None:
+    """Edit decoded JSON of any released format into the present one."""
     for version in range(stored["format_version"], FORMAT_VERSION):
         _STEPS[version](stored)
         stored["format_version"] = version + 1
+
+
+def with_rules(results: AnyResults) -> AnyResults:
+    """Return migrated results with their rules as data. Formats 1 and 2 only printed them."""
+    printed = zip(results.weight_table.feature, results.weight_table.rule, strict=True)
+    rules = [_read_rule(name, text) for name, text in dict.fromkeys(printed) if text != name]
+    return results.model_copy(update={"rules": rules})
+
+
+def _read_rule(feature: str, text: str) -> Rule:
+    """Read a rule as formats 1 and 2 printed it. A served one may be spelt in any other way."""
+    for kind in ("missing", "present", "hidden"):
+        if text == (rule := Rule.plain(feature, kind)).text:
+            return rule
+    if text.startswith(start := f"{feature} = "):
+        return Rule.where(feature, Condition("=", text.removeprefix(start)))
+    if bounds := re.fullmatch(rf"(?:(.+) < )?{re.escape(feature)} (<=?|≤|>=?) (.+)", text):
+        ends = [(">", bounds[1]), (bounds[2].replace("≤", "<="), bounds[3])]
+        conditions = [{"operator": sign, "operand": end} for sign, end in ends if end]
+        fields = {"feature": feature, "text": text, "kind": "range", "conditions": conditions}
+        return Rule.model_validate(fields)
+    return Rule(feature=feature, text=text, kind="code")
 
 
 def _from_format_1(stored: Stored) -> None:

@@ -6,6 +6,7 @@ allows. Any other is blanked, so a new field stays hidden until someone has thou
 
 import re
 import shlex
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,12 +15,13 @@ from typing import Any
 import numpy as np
 
 from limereport.arrays import Texts
-from limereport.errors import LimeReportError
+from limereport.errors import LimeReportError, LimeReportWarning
 from limereport.names import find_name, listed
 from limereport.results.groups import Group
 from limereport.results.profile import Profile
 from limereport.results.record import HIDDEN, SAFE, Record
 from limereport.results.results import AnyResults, Results
+from limereport.results.rules import Rule, RuleIndex
 from limereport.results.served import Citation
 from limereport.results.subject import Provenance, StoredSettings
 from limereport.results.summaries import Cohort, Component, Diagnosis, Driver, Fact, Finding
@@ -32,6 +34,9 @@ from limereport.results.tables import (
     ServedReasonTable,
     WeightTable,
 )
+
+# With up to this many values, rows fall into visible clusters of effects, one for each value.
+_FEW_VALUES = 12
 
 
 def redact(results: AnyResults, columns: Iterable[str] = (), values: bool = False) -> AnyResults:
@@ -48,7 +53,30 @@ def redact(results: AnyResults, columns: Iterable[str] = (), values: bool = Fals
     if (policy.columns, policy.values) == (settings.redact, settings.redact_values):
         return results
     redacted: AnyResults = _walk(results, policy)
+    if redacted.row_table.id is not None and (exposed := _with_few_values(results, hidden)):
+        warnings.warn(
+            f"--redact cannot keep {listed(exposed)} secret. The effects and groups of a column "
+            "with few values give those values away, beside each row's id. To hide the ids too, "
+            f"add --redact {shlex.quote(str(settings.id))}.",
+            LimeReportWarning,
+            stacklevel=2,
+        )
     return redacted
+
+
+def _with_few_values(results: Results, columns: Iterable[str]) -> list[str]:
+    """Return those of the columns, not hidden yet, that are groups or features with few values."""
+    table, settings = results.weight_table, results.settings
+    kinds = {feature.name: feature.kind for feature in results.subject.features}
+
+    def has_few(name: str) -> bool:
+        values = table.value[table.feature == name]
+        # A number's values must repeat, or every column of a small sample would count.
+        most = len(values) if kinds.get(name) == "category" else len(values) // 2
+        return 0 < len(set(values)) <= min(most, _FEW_VALUES)
+
+    new = [name for name in columns if name not in settings.redact]
+    return [name for name in new if name in settings.group or has_few(name)]
 
 
 def spellings_in_use(
@@ -101,12 +129,20 @@ class _Policy:
     def feature(self, name: str) -> str:
         return self._word_numbers.get(name, HIDDEN) if self._word_numbers else name
 
-    def rule(self, feature: str, rule: str) -> str:
-        if self.results.subject.kind != "table" or rule == feature:
-            return self.feature(rule)
-        is_a_value = rule.startswith(f"{feature} = ") or rule == f"{feature} is missing"
-        hidden = feature in self.columns or (self.values and is_a_value)
-        return f"{feature} {HIDDEN}" if hidden else rule
+    @cached_property
+    def _rules(self) -> RuleIndex:
+        return RuleIndex(self.results.rules)
+
+    def rule(self, rule: Rule) -> Rule:
+        """Hide every rule of a hidden column. With values hidden, ranges stay."""
+        if rule.kind == "name":
+            return Rule.plain(self.feature(rule.feature), "name")
+        is_a_value = rule.kind in ("value", "missing")
+        hidden = rule.feature in self.columns or (self.values and is_a_value)
+        return Rule.plain(rule.feature, "hidden") if hidden else rule
+
+    def rule_text(self, feature: str, text: str) -> str:
+        return self.rule(self._rules.find(feature, text)).text
 
     def served(self, feature: str, text: str, kind: str) -> str:
         """A reason code is the dictionary's own wording, unless it stands for a level."""
@@ -166,6 +202,7 @@ def _each(rule: Callable[..., str], *columns: Texts) -> Texts:
 _RULES: dict[tuple[type[Record], str], Callable[[Any, _Policy], Any]] = {
     (Results, "settings"): lambda r, p: p.settings,
     (Results, "dictionary"): lambda r, p: [own for own in r.dictionary if p.settings.shows(own)],
+    (Results, "rules"): lambda r, p: list(dict.fromkeys(map(p.rule, r.rules))),
     (Results, "pictures"): lambda r, p: {} if p.hides_media else r.pictures,
     (Profile, "inputs"): lambda r, p: {k: own for k, own in r.inputs.items() if not p.hides(k)},
     (Provenance, "command"): lambda r, p: p.command(r.command),
@@ -175,7 +212,7 @@ _RULES: dict[tuple[type[Record], str], Callable[[Any, _Policy], Any]] = {
     (Cohort, "name"): lambda r, p: p.cohort(r.column, r.name),
     (Group, "name"): lambda r, p: p.cohort(r.column, r.name),
     (Component, "feature"): lambda r, p: p.feature(r.feature),
-    (Component, "label"): lambda r, p: p.rule(r.feature, r.label),
+    (Component, "label"): lambda r, p: p.rule_text(r.feature, r.label),
     (Driver, "feature"): lambda r, p: p.feature(r.feature),
     (Driver, "curve"): lambda r, p: [] if p.hides(r.feature) else r.curve,
     (RowTable, "id"): lambda r, p: None if p.hides(p.results.settings.id) else r.id,
@@ -188,7 +225,7 @@ _RULES: dict[tuple[type[Record], str], Callable[[Any, _Policy], Any]] = {
         None if p.hides(p.results.settings.target) else r.actual
     ),
     (WeightTable, "feature"): lambda r, p: _each(p.feature, r.feature),
-    (WeightTable, "rule"): lambda r, p: _each(p.rule, r.feature, r.rule),
+    (WeightTable, "rule"): lambda r, p: _each(p.rule_text, r.feature, r.rule),
     (WeightTable, "value"): lambda r, p: _each(p.value, r.feature, r.value),
     (ReasonTable, "id"): lambda r, p: None if p.hides(p.results.settings.id) else r.id,
     (ReasonTable, "feature"): lambda r, p: _each(p.feature, r.feature),

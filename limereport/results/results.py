@@ -11,6 +11,7 @@ from limereport.results.groups import Group, GroupGapTable
 from limereport.results.pictures import Picture
 from limereport.results.profile import Profile
 from limereport.results.record import Record, Safe
+from limereport.results.rules import Rule
 from limereport.results.served import Served
 from limereport.results.subject import Label, Provenance, StoredSettings, Subject
 from limereport.results.summaries import (
@@ -79,6 +80,7 @@ class Results(Record):
     featured_rows: Safe[list[int]]  # the picks, or a spread of rows where there is no pick
     least_reliable_rows: Safe[list[int]]
     pictures: dict[int, Picture]
+    rules: list[Rule] = Field(default_factory=list)  # of `weight_table`, but for bare names
     row_table: RowTable
     weight_table: WeightTable
     reason_table: ReasonTable | None = None  # None in results that tested no reasons

@@ -11,7 +11,7 @@ from msgspec import Raw
 from pydantic import TypeAdapter, ValidationError
 
 from limereport.errors import LimeReportError
-from limereport.results.migrations import migrate
+from limereport.results.migrations import migrate, with_rules
 from limereport.results.packing import Packer, unpack
 from limereport.results.results import FORMAT_VERSION, TABLES, AnyResults, Results
 
@@ -67,7 +67,7 @@ def read_results(location: Path, kind: type[AnyResults]) -> AnyResults:
             f"{path} is damaged, or is not a limereport result ({_problem(error)}). "
             "Run `limereport report` again."
         ) from None
-    return results
+    return with_rules(results) if results.provenance.first_format < FORMAT_VERSION else results
 
 
 def _decode(path: Path, content: bytes) -> dict[str, Any]:

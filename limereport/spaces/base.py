@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from limereport.arrays import Bools, Floats, Ints, Texts, blocks
 from limereport.encoding.prepared import CELLS_PER_CALL
 from limereport.results.pictures import Picture
+from limereport.results.rules import Rule
 from limereport.settings import Settings
 from limereport.spaces.rows import Rows
 from limereport.spaces.scorer import Scorer
@@ -27,9 +28,9 @@ class Components:
     """What each slot of each row stands for. Arrays are (rows, slots); padding is -1 or 0."""
 
     feature_names: tuple[str, ...]
-    rule_labels: tuple[str, ...]
+    rules: tuple[Rule, ...]
     feature: Ints
-    rule: Ints  # equal ids mean the same component, whatever their labels look like
+    rule: Ints  # positions in `rules`; equal ones mean the same component
     value: Texts
     leverage: Floats  # weight × leverage is the contribution, comparable with a SHAP value
     is_slope: Bools

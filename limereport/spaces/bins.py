@@ -8,6 +8,7 @@ from scipy.special import ndtr, ndtri
 from limereport.arrays import Floats, Ints, Texts, count_below
 from limereport.encoding.prepared import Feature
 from limereport.results.record import FEWEST_ROWS_SHOWN
+from limereport.results.rules import Condition, Rule
 
 # Each has a bin of its own, after the finite ones.
 SPECIAL_VALUES = (np.nan, -np.inf, np.inf)
@@ -141,16 +142,15 @@ def _entropy_edges(values: Floats, labels: Texts) -> Floats:
     return edges
 
 
-_SPECIAL_RULES = ("{} is missing", "{} = −∞", "{} = ∞")
 _FEWEST_DIGITS, _ALL_DIGITS = 4, 17
 
 
-def rule_labels(feature: Feature, bins: Bins, values: Floats) -> list[str]:
-    """A label for each bin, true of every one of `values` that falls in it."""
-    name = feature.name
+def bin_rules(feature: Feature, bins: Bins, values: Floats) -> list[Rule]:
+    """Return a rule for each bin, true of every one of `values` that falls in it."""
+    name, missing = feature.name, Rule.plain(feature.name, "missing")
     if bins.edges is None:
         return [
-            f"{name} is missing" if code == feature.missing_level else f"{name} = {level}"
+            missing if code == feature.missing_level else Rule.where(name, Condition("=", level))
             for code, level in enumerate(feature.levels)
         ]
 
@@ -166,20 +166,20 @@ def rule_labels(feature: Feature, bins: Bins, values: Floats) -> list[str]:
         for index in range(len(edges))
     ]
 
-    labels = []
+    rules = []
     for index in range(len(edges) + 1):
         only = edges[index] if is_fenced[index] else bins.mean[index]
         is_point = is_fenced[index] or (bins.frequency[index] > 0 and bins.spread[index] == 0)
         if is_point and (values[located == index] == only).all():
-            labels.append(f"{name} = {_exactly(feature, only)}")
+            rules.append(Rule.where(name, Condition("=", _exactly(feature, only))))
         elif not len(edges):
-            labels.append(f"{name} is not missing")
-        elif index == len(edges):
-            labels.append(f"{name} > {shown[-1]}")
+            rules.append(Rule.plain(name, "present"))
         else:
-            lower = f"{shown[index - 1]} < " if index else ""
-            labels.append(f"{lower}{name} {'<' if is_fence[index] else '≤'} {shown[index]}")
-    return labels + [rule.format(name) for rule in _SPECIAL_RULES]
+            bounds = [Condition(">", shown[index - 1])] if index else []
+            if index < len(edges):
+                bounds.append(Condition("<" if is_fence[index] else "<=", shown[index]))
+            rules.append(Rule.where(name, *bounds))
+    return [*rules, missing, *(Rule.where(name, Condition("=", end)) for end in ("−∞", "∞"))]
 
 
 def _show_edge(feature: Feature, whole: bool, edges: Floats, index: int, ordered: Floats) -> str:

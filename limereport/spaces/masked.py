@@ -21,6 +21,7 @@ from limereport.arrays import (
 from limereport.encoding.media import PreparedMedia
 from limereport.errors import LimeReportError
 from limereport.results.pictures import Picture
+from limereport.results.rules import Rule
 from limereport.settings import Settings
 from limereport.spaces.base import Components, Design, Grid, Space
 from limereport.spaces.rows import Rows, describe_rows
@@ -115,7 +116,7 @@ class MaskedSpace(Space, Generic[Item]):
         """SHAP's baseline has no part, so a part's weight is already its contribution."""
         return Components(
             feature_names=names,
-            rule_labels=names,
+            rules=tuple(Rule.plain(name, "name") for name in names),
             feature=feature,
             rule=feature,
             value=np.full(feature.shape, "", object),

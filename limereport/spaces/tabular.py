@@ -11,9 +11,10 @@ import numpy as np
 from limereport.arrays import Bools, Floats, Ints, blocks, ratio, take
 from limereport.encoding.prepared import CELLS_PER_CALL, Feature, Prepared
 from limereport.models.replica.blueprint import NoReplica
+from limereport.results.rules import Rule
 from limereport.settings import Settings
 from limereport.spaces.base import Components, Design, Space, StockRun, Walks
-from limereport.spaces.bins import rule_labels
+from limereport.spaces.bins import bin_rules
 from limereport.spaces.population import Population, differs, fit_population
 from limereport.spaces.reference import Reference, build_reference
 from limereport.spaces.replica import Replacing, Replica, replicate
@@ -190,21 +191,21 @@ class TabularSpace(Space):
     @cached_property
     def components(self) -> Components:
         population = self.population
-        labels: list[str] = []
+        rules: list[Rule] = []
         rule = np.empty((len(self.rows), self.slots), np.int32)
         value = np.empty(self.values.shape, object)
         for slot, (feature, bins) in enumerate(
             zip(population.features, population.bins, strict=True)
         ):
             column = self.values[:, slot]
-            own = [*rule_labels(feature, bins, column), feature.name]
+            own = [*bin_rules(feature, bins, column), Rule.plain(feature.name, "name")]
             code = np.where(self.is_slope[:, slot], len(own) - 1, self.codes[:, slot].astype(int))
-            rule[:, slot] = len(labels) + code
-            labels += own
+            rule[:, slot] = len(rules) + code
+            rules += own
             value[:, slot] = _show(feature, column)
         return Components(
             feature_names=tuple(feature.name for feature in population.features),
-            rule_labels=tuple(labels),
+            rules=tuple(rules),
             feature=np.broadcast_to(np.arange(self.slots), rule.shape),
             rule=rule,
             value=value,

@@ -11,6 +11,7 @@ from limereport.dictionary import blank_dictionary, read_dictionary, relabel
 from limereport.errors import LimeReportError
 from limereport.render.labels import Labels
 from limereport.render.listing import decompress
+from limereport.results.rules import Condition, Rule
 
 COLUMNS = ["inc", "dti", "reg", "bad"]
 LINES = pd.read_csv(io.StringIO(DICTIONARY), dtype=str)
@@ -40,19 +41,23 @@ def test_csv_files_keep_the_names_and_no_unused_line_is_stored(loans):
 
 
 @pytest.mark.parametrize(
-    ("column", "rule", "text"),
+    ("rule", "text"),
     [
-        ("inc", "41000 < inc ≤ 52000.5", "Yearly income > $41,000, ≤ $52,000.5"),
-        ("inc", "inc ≤ -1200", "Yearly income ≤ −$1,200"),
-        ("dti", "dti > 45.5", "Debt ratio > 45.5%"),
-        ("dti", "dti is missing", "Debt ratio is missing"),
-        ("dti", "dti", "Debt ratio"),
-        ("reg", "reg = N", "Region </script> = North <b>"),
-        ("reg", "reg = 1 < reg ≤ 20000", "Region </script> = 1 < reg ≤ 20000"),
+        (
+            Rule.where("inc", Condition(">", "41000"), Condition("<=", "52000.5")),
+            "Yearly income > $41,000, ≤ $52,000.5",
+        ),
+        (Rule.where("inc", Condition("<=", "-1200")), "Yearly income ≤ −$1,200"),
+        (Rule.where("dti", Condition(">", "45.5")), "Debt ratio > 45.5%"),
+        (Rule.plain("dti", "missing"), "Debt ratio is missing"),
+        (Rule.plain("dti", "name"), "Debt ratio"),
+        (Rule.where("reg", Condition("=", "N")), "Region </script> = North <b>"),
+        (Rule.where("reg", Condition("=", "1 < reg ≤ 9")), "Region </script> = 1 < reg ≤ 9"),
     ],
 )
-def test_a_rule_takes_the_label_and_the_unit(loans, column, rule, text):
-    assert Labels(loans[0]).rule(column, rule).replace("\xa0", " ") == text
+def test_a_rule_takes_the_label_and_the_unit(loans, rule, text):
+    labels = Labels(loans[0].model_copy(update={"rules": [rule]}))
+    assert labels.rule(rule.feature, rule.text).replace("\xa0", " ") == text
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ import limereport
 from limereport.encoding.prepared import Feature
 from limereport.results.results import TABLES
 from limereport.results.store import to_json
-from limereport.spaces.bins import fit_bins, rule_labels
+from limereport.spaces.bins import bin_rules, fit_bins
 
 
 def some(rng, values, *replacements):
@@ -117,7 +117,8 @@ def test_a_label_is_true_of_its_bin_and_of_no_other(kind, method):
         feature = Feature("x", "whole" if whole else "number")
         classes = rng.integers(2, size=len(train)).astype(object) if method == "entropy" else None
         bins = fit_bins(feature, train, method, classes)
-        labels, located = rule_labels(feature, bins, values), bins.locate(values)
+        labels = [rule.text for rule in bin_rules(feature, bins, values)]
+        located = bins.locate(values)
         for value, own in zip(given, located, strict=True):
             assert holds(labels[own], "x", value), (labels[own], value)
             others = set(located[np.isfinite(values)]) - {own} if np.isfinite(value) else ()
@@ -136,7 +137,7 @@ def test_edges_get_the_digits_that_they_need(values, expected):
     train, feature = np.array(values, float), Feature("x", "number")
     between = np.convolve(train, [0.5, 0.5], "valid")
     bins = fit_bins(feature, train, "quartile", None)
-    assert expected in rule_labels(feature, bins, np.append(train, between))
+    assert expected in [rule.text for rule in bin_rules(feature, bins, np.append(train, between))]
 
 
 def test_nothing_is_drawn_between_a_code_for_never_and_the_real_values():

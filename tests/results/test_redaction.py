@@ -1,12 +1,16 @@
 """Redaction is one step over stored results, and hides whatever is not declared safe."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
 from engine.engine_kit import analyze, normal_table
 
+from limereport.errors import LimeReportWarning
 from limereport.results.record import HIDDEN, Safe
 from limereport.results.redaction import redact
+from limereport.results.rules import RuleIndex
 from limereport.results.store import to_json
 from limereport.results.summaries import Rate
 
@@ -53,6 +57,47 @@ def test_redacting_later_gives_what_redacting_at_once_does(frame, results):
         b"--redact pay --redact ward", b"--redact ward --redact pay"
     ) == to_json(at_once)
     assert at_once.reasons["effect"].equals(named.reasons["effect"])
+
+
+@pytest.mark.parametrize(
+    ("options", "exposed"),
+    [
+        ({"redact": "sex"}, "'sex'"),
+        ({"redact": ["a", "children", "ward"]}, "'children', 'ward'"),
+        ({"redact": "a"}, None),
+        ({"redact": ["sex", "name"]}, None),
+        ({"redact": "sex", "redact_values": True}, None),
+    ],
+)
+def test_hiding_a_column_with_few_values_but_not_the_ids_gets_a_warning(frame, options, exposed):
+    people = frame.drop(columns="pay").assign(sex=["f", "m"] * 100, children=[0, 1, 2, 3] * 50)
+    risk = lambda x: x["a"] + (x["sex"] == "f") + x["children"]  # noqa: E731
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        analyze(risk, people, id="name", group="ward", rows=30, **options)
+    said = [str(warning.message) for warning in caught if warning.category is LimeReportWarning]
+    expected = (
+        f"--redact cannot keep {exposed} secret. The effects and groups of a column with few "
+        "values give those values away, beside each row's id. To hide the ids too, add "
+        "--redact name."
+    )
+    assert said == ([expected] if exposed else [])
+
+
+def test_a_rule_is_hidden_for_its_kind_and_not_for_its_spelling(results):
+    index = RuleIndex(results.rules)
+    table = results.weight_table
+    kinds = {
+        line[0]: index.find(*line).kind for line in zip(table.feature, table.rule, strict=True)
+    }
+    assert kinds == {"a": "range", "pay": "range", "ward": "value"}
+    respelt = [rule.model_copy(update={"text": f"if {rule.text}"}) for rule in results.rules]
+    changes = {
+        "rules": respelt,
+        "weight_table": table.model_copy(update={"rule": "if " + table.rule}),
+    }
+    hidden = redact(results.model_copy(update=changes), values=True).weight_table
+    assert set(hidden.rule[hidden.feature == "ward"]) == {"ward (hidden)"}
+    assert (hidden.rule == "if " + table.rule)[hidden.feature == "pay"].all()
 
 
 def test_a_new_field_is_hidden_until_it_is_declared_safe(results):

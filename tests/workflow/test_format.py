@@ -6,6 +6,7 @@ import pytest
 
 import limereport
 from limereport.results.results import FORMAT_VERSION
+from limereport.results.rules import Rule
 from limereport.results.schema import results_schema
 from limereport.results.store import to_json
 
@@ -75,6 +76,13 @@ def test_format_1_opens_whole_but_for_the_sentences_that_templates_now_make():
     names = [remedy["name"] for remedy in stored["diagnosis"]["remedies"]]
     assert [remedy.name for remedy in results.diagnosis.remedies][1:] == names[1:]
     assert results.settings.group == () and results.reasons.empty
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_the_printed_rules_of_earlier_formats_become_data(version):
+    results = limereport.load(sample(version))
+    assert {rule.text for rule in results.rules} == set(results.weight_table.rule)
+    assert all(Rule.where(rule.feature, *rule.conditions) == rule for rule in results.rules)
 
 
 def test_a_setting_that_this_version_lacks_is_kept():
