@@ -69,11 +69,15 @@ def _describe(
         rate=rates[0],
         others_rate=rates[1],
     )
-    return _with_gaps(analysis, group, members)
+    difference = group.mean - predictions.output[~members].mean()
+    return _with_gaps(analysis, group, members, difference)
 
 
-def _with_gaps(analysis: Analysis, group: Group, members: Bools) -> Group:
-    """Add the gaps in SHAP values, if a random sample of the data has enough of both sides."""
+def _with_gaps(analysis: Analysis, group: Group, members: Bools, difference: float) -> Group:
+    """Add the gaps in SHAP values, if a random sample has enough rows in and out of the group.
+
+    `difference` is the group's mean output less that of the other rows, over the whole data.
+    """
     is_random = analysis.settings.rows and analysis.choice.available == len(members)
     if analysis.shapley is None or analysis.discredited or not is_random:
         return group
@@ -85,7 +89,8 @@ def _with_gaps(analysis: Analysis, group: Group, members: Bools) -> Group:
     gaps, errors = _difference_of_means(shap, inside)
     total, total_error = _difference_of_means(shap.sum(axis=1), inside)
     drivers = []
-    if abs(total) > STANDARD_ERRORS * total_error:
+    # A gap that only the sample shows is noise, and one that it cannot show cannot be divided.
+    if min(abs(difference), total * np.sign(difference)) > STANDARD_ERRORS * total_error:
         shares = np.where(np.abs(gaps) > STANDARD_ERRORS * errors, gaps / total, 0)
         drivers = [
             GapDriver(

@@ -28,6 +28,7 @@ _IN_OUTPUT_UNITS = {
     *("mean", "std", "mean_abs", "low", "high", "contribution", "weight", "weights"),
     *("shap", "shap_error", "direct_effect", "direct_error", "output_spread"),
     *("effect", "effect_error", "joint_effect", "otherwise", "move", "move_error"),
+    *("gaps", "gap_error"),
 }
 # Quotients of small numbers and rounded estimates magnify a rounding error.
 _SENSITIVE = {"cv", "effective_samples", "samples_needed", "lipschitz", "lipschitz_noise"}

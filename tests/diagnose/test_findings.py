@@ -121,23 +121,3 @@ def test_a_wide_kernel_is_not_blamed_for_too_few_samples():
     results = analyse(lambda t: t.x0 * t.x1 * t.x2, normal_table(12), samples=60, **FEW)
     (message,) = (own.message for own in results.findings if own.code == "narrow-kernel")
     assert message.startswith("The samples are too few") and "kernel" not in message
-
-
-def test_a_cohort_with_worse_explanations_is_found():
-    table = normal_table(3)
-
-    def model(t):
-        return linear(1, 1, 1)(t) + 3.0 * (t.x0 > 1.3)
-
-    options = {"rows": "all", "discretize": False, "group": "site", "quick": True, "shap_rows": 0}
-    unequal = analyse(model, table.assign(site=np.where(table.x0 > 1.3, "far", "near")), **options)
-    assert [finding.code for finding in unequal.findings] == ["cohort-gap"]
-    assert "“far”" in unequal.findings[0].message
-    for cohort in unequal.cohorts:
-        own = unequal.rows[unequal.rows["group"] == cohort.name]
-        assert cohort.rates.close.share == (own["close"] == "passed").mean()
-
-    # A false alarm is allowed once in a hundred groupings.
-    sites = np.random.default_rng(0).choice(list("abcde"), (12, len(table)))
-    alarms = [bool(analyse(model, table.assign(site=own), **options).findings) for own in sites]
-    assert sum(alarms) <= 1

@@ -332,3 +332,33 @@ def test_the_users_own_shap_values_are_needed_and_hashed(project, run, analyse):
     assert "compare: loans.csv has changed" in failures(run(*VERIFY, "--compare", "loans.csv"))
     result = run(*VERIFY, "--compare", "shap.csv")
     assert result.code == 0 and "skip  shap package" in result.out
+
+
+def test_predictions_and_groups_are_held_to_the_model(project, run, analyse, loans):
+    options = {"group": "repaid", "threshold": 0.5, "shap_rows": "all", "runs": 3, "samples": 100}
+    results = analyse("model.joblib", "loans.csv", **options)
+    results.write("out", format=())
+    passed = run(*VERIFY).out
+    assert "pass  predictions.csv" in passed and "pass  group_gaps.csv" in passed
+
+    for name, column in (("predictions.csv", "prediction"), ("group_gaps.csv", "gap")):
+        lines = pd.read_csv(f"out/{name}", dtype=str)
+        lines.loc[0, column] = "0.123"
+        lines.to_csv(f"out/{name}", index=False)
+    row = min(set(loans.index) - set(results.rows["row"]) - {0})
+
+    def falsify(stored):
+        stored["prediction_table"]["prediction"][row] = 0.5
+        stored["groups"][1]["mean"] += 0.01
+        stored["groups"][1]["rate"]["passed"] += 1
+        stored["groups"][1]["gaps"]["debt"] += 0.01
+
+    edit(falsify)
+    failed = failures(run(*VERIFY))
+    for text in (
+        "predictions.csv: line 2, prediction, is '0.123'",
+        "group_gaps.csv: line 2, gap, is '0.123'",
+        f"prediction_table.prediction of row {row} is 0.5, but",
+        *(f"groups[1].{field} is" for field in ("mean", "rate.passed", "gaps.debt")),
+    ):
+        assert text in failed

@@ -7,30 +7,30 @@ from limereport.checks.rates import clearly_lower
 from limereport.diagnose.findings.check import Check, Observation
 from limereport.results.summaries import Fact
 
-# The rates that are tested. Each is a field of `Rates`, and a column of the report's table by
-# group, so that the finding's figures can be read there. The template has words for each.
-_OUTCOMES = ("quotable", "sized", "upheld")
-# The chance of a false alarm in one report, which is shared among its comparisons.
+# The probability of a false alarm in one report, which is shared among its comparisons.
 _FALSE_ALARMS = 0.05
 # At like outputs, a smaller gap in a pass rate is not worth a warning however many rows show it.
 _SMALLEST_GAP = 0.05
 
 
+def _compared_rates(analysis: Analysis) -> dict[str, Floats]:
+    """Return the rates that are tested, each as 1, 0 or NaN for every analysed row.
+
+    Each is a field of `Rates` and a column of the report's table by group, so that the finding's
+    figures can be read there. The finding's template has words for each.
+    """
+    if analysis.audit:
+        return {"upheld": (analysis.audit.outcome == "holds").astype(float)}
+    return {name: analysis.judgement.outcomes[name] for name in ("quotable", "sized")}
+
+
 def _look(analysis: Analysis) -> Observation | None:
     if not analysis.cohorts:
         return None
-    outcomes = _outcomes_by_row(analysis)
+    outcomes = _compared_rates(analysis)
     comparisons = len(outcomes) * sum(len(set(names)) for names in analysis.cohorts.values())
     facts = (_worst_gap(analysis, column, outcomes, comparisons) for column in analysis.cohorts)
     return Observation(list(filter(None, facts)))
-
-
-def _outcomes_by_row(analysis: Analysis) -> dict[str, Floats]:
-    """Return 1, 0 or NaN for each analysed row, for those of `_OUTCOMES` that the table shows."""
-    known = analysis.judgement.outcomes
-    if analysis.audit:
-        known = {"upheld": (analysis.audit.outcome == "holds").astype(float)}
-    return {name: known[name] for name in _OUTCOMES if name in known}
 
 
 def _worst_gap(
@@ -48,15 +48,15 @@ def _worst_gap(
             is_clear = gap <= -_SMALLEST_GAP and p_value < _FALSE_ALARMS / comparisons
             lower, higher = getattr(rates[name], outcome), getattr(others, outcome)
             if is_clear and clearly_lower(lower, higher, comparisons):
-                gaps.append((gap, outcome, name, higher.share))
+                gaps.append((gap, outcome, name))
     if not gaps:
         return None
-    _, outcome, name, others_share = min(gaps)
-    # The table has no line for "the other rows", so the largest group that does as well is named.
+    _, outcome, name = min(gaps)
+    # The table has no line for "the other rows", so the largest group that does better is named.
     lines = {other: rate for other in sorted(rates) if (rate := getattr(rates[other], outcome))}
     compared = max(
         (other for other in lines if other != name),
-        key=lambda other: (lines[other].share >= others_share, lines[other].checked),
+        key=lambda other: (lines[other].share > lines[name].high, lines[other].checked),
     )
     figures = {"lower": lines[name].share, "higher": lines[compared].share}
     return Fact(kind=outcome, columns=[column], values=[name, compared], figures=figures)
