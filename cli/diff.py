@@ -22,9 +22,10 @@ _DOCUMENT_OPTIONS = (
 class Topic(StrEnum):
     """What a gate can watch."""
 
-    population = "population"
-    outputs = "outputs"
     decisions = "decisions"
+    outcomes = "outcomes"
+    outputs = "outputs"
+    population = "population"
     reasons = "reasons"
     checks = "checks"
     any = "any"
@@ -48,31 +49,32 @@ def diff(
     document: Annotated[Document, _DOCUMENT_OPTIONS],
     redaction: Redaction,
 ) -> None:
-    """Show whether the population, the outputs, the decisions or the reasons changed."""
+    """Show what changed between two analyses, and whether it needs review."""
     sides = limereport.load(old), limereport.load(new)
 
-    from limereport.diff.changes import Changes
+    from limereport.diff.changes import compare
     from limereport.diff.documents import DiffDocuments
     from limereport.verify.outcome import Outcome
 
-    changes = Changes(*sides, redaction)
+    changes = compare(*sides, redaction)
     documents = DiffDocuments(changes, document)
     paths, words = documents.write(out) if out else [], documents.words
     terminal.say(words.say("headline"), "bold")
-    terminal.say(words.say("cause"))
-    if not changes.obstacle:
-        terminal.say()
-        for topic in changes.answers:
-            terminal.labelled(f"{words.TOPICS[topic]}: ", words.say("answer", topic), "bold")
-        for note in words.say_each("notes") + words.say_each("for_owner"):
-            terminal.labelled("Note: ", note, "yellow")
+    terminal.say(words.say("cause") + "\n")
+    for name in changes.topics:
+        terminal.labelled(f"{words.TOPICS[name]}: ", words.say("answer", name), "bold")
+    for note in words.say_each("notes"):
+        terminal.labelled("Note: ", note, "yellow")
+    terminal.say("\nWhat to do", "bold")
+    for step in words.say_each("steps") + words.say_each("for_owner"):
+        terminal.say(f"- {step}")
     if out is None:
         terminal.say("\nAdd --out DIR for the documents and the list of changed rows.", "dim")
     else:
         terminal.show_paths(paths)
     if fail_on_change:
         terminal.say()
-        topics = dict.fromkeys(topic.value for topic in fail_on_change)
+        names = dict.fromkeys(topic.value for topic in fail_on_change)
         show_outcomes(
-            [Outcome.of(own, changes.passes(own), words.say("gate", own)) for own in topics]
+            [Outcome.of(name, changes.passes(name), words.say("gate", name)) for name in names]
         )

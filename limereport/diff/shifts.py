@@ -1,28 +1,35 @@
-"""Decides whether a figure has changed: by more than chance, and by enough to matter."""
+"""Decides whether a figure has changed: by more than chance, and by enough to need review."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy.stats import false_discovery_control
 
 from limereport.arrays import Bools, Floats, Texts, first_true
-from limereport.checks.rates import population_stability
-from limereport.results.profile import RAREST_LEVEL, Distribution
+from limereport.results.results import Results
+from limereport.settings import flag
 
-# For each family of tests. All the families together then stay under one false alarm in 100.
-FALSE_ALARM = 0.001
+# The old analysis and the new one.
+Sides = tuple[Results, Results]
+# What a topic comes to. "poor" is no change, from a state that is bad in itself.
+Status = Literal["review", "small", "poor", "same", "unknown"]
 
+# The false-discovery rate of each family of tests. With seven families, an unchanged model and
+# population raise a false alarm in under one comparison of 100.
+FALSE_DISCOVERY_RATE = 0.001
 
-# The smallest changes that matter.
-SMALLEST = {
+# The limits from which a change needs review. They are conventions, and the documents state them.
+LIMITS = {
     "psi": 0.1,  # the usual mark of a moderate shift in credit scoring
-    "output": 0.05,  # in its standard deviations
-    "share": 0.05,  # of the rows: those that have a main reason, or pass a check
-    "importance": 0.1,  # of the feature's own
-    "beside_largest": 0.02,  # of the largest importance
-    "effect": 0.05,  # of a row's largest; reasons that change places by less were all but tied
+    "output": 0.05,  # in the outputs' standard deviations
+    "relative": 0.1,  # of a figure's old value, so that a rare event is judged as a common one is
+    "decided_otherwise": 0.01,  # of the rows in both; lower than "share", as people are affected
+    "share": 0.05,  # of the rows, for anything but a decision
+    "auc": 0.02,  # four points of the Gini coefficient
+    "importance": 0.02,  # of the largest feature's, which keeps idle features out
+    "effect": 0.05,  # of a row's largest; reasons that swap places by less were all but tied
 }
 
 
@@ -33,73 +40,71 @@ class Shift:
     name: str
     old: float
     new: float
-    reading: str  # "changed", "small", "chance" or "untested"
+    # "review": real and past its limit. "small": real and under it. "chance": past it, but not
+    # shown to be real. "same": neither. "untested": there are too few rows for a test.
+    reading: str = "untested"
 
 
 @dataclass(frozen=True)
-class Drift:
-    """How far one input's distribution moved."""
+class Obstacle:
+    """Why a topic cannot be compared. Where an option differs, `kind` is its flag."""
 
-    name: str
-    psi: float
-    reading: str
-    typical: tuple[str, str]
-    level: Shift | None  # the one whose share moved most; for a number, its missing values if any
+    kind: str
+    old: object = None
+    new: object = None
 
 
-def measure_drift(
-    name: str, old: Distribution, new: Distribution, sizes: tuple[float, float]
-) -> tuple[Drift, float]:
-    """The drift and its p-value. Numbers are cut at the old deciles, and rare levels are pooled."""
-    level = None
-    if old.percentiles and new.percentiles:
-        values, counts = np.unique(old.percentiles, return_counts=True)
-        # A value that a tenth of the rows have is a bin of its own.
-        edges = np.union1d(old.percentiles[9:-1:10], np.nextafter(values[counts >= 10], -np.inf))
-        binned = [
-            np.bincount(np.searchsorted(edges, own.percentiles), minlength=len(edges) + 1)
-            * ((1 - own.missing) / len(own.percentiles))
-            for own in (old, new)
-        ]
-        shares = np.column_stack([binned, [old.missing, new.missing]])
-        if abs(new.missing - old.missing) >= SMALLEST["share"]:
-            level = Shift("missing", old.missing, new.missing, "untested")
-    else:
-        names = sorted(old.levels | new.levels)
-        shares = np.array([[own.levels.get(name, 0.0) for name in names] for own in (old, new)])
-        if names:
-            # Of a level that gained what another lost, the gain reads better.
-            at = int(
-                np.lexsort((shares[1] - shares[0], np.abs(shares[1] - shares[0]).round(9)))[-1]
-            )
-            level = Shift(names[at], shares[0, at], shares[1, at], "untested")
-        shares = shares[:, shares.max(axis=0) >= 5 * RAREST_LEVEL]
-        shares = np.column_stack([shares, 1 - shares.sum(axis=1)])
-    # The stored shares cannot tell none of the rows from a few in a thousand.
-    shares = np.maximum(shares[:, shares.max(axis=0) > 1e-9], RAREST_LEVEL / 2)
-    psi, chance = population_stability(shares * np.array(sizes)[:, None])
-    return Drift(name, psi, "untested", (old.typical, new.typical), level), chance
+@dataclass(frozen=True)
+class NotCompared:
+    """Stands in for a topic that could not be compared."""
+
+    obstacle: Obstacle
+    status: Status = "unknown"
 
 
-def read_chances(chances: Any, matters: Bools) -> Texts:
-    chances = np.asarray(chances, float)
-    real = discovered(chances)
-    kinds = [np.isnan(chances), ~matters, real]
-    return first_true(kinds, ["untested", "small", "changed"], "chance")
+def differing_option(sides: Sides, names: Iterable[str]) -> Obstacle | None:
+    """Return the first of these options that the two analyses set differently."""
+    old, new = (side.settings.model_dump(mode="json") for side in sides)
+    differing = (name for name in names if old.get(name) != new.get(name))
+    return next((Obstacle(flag(name), old.get(name), new.get(name)) for name in differing), None)
 
 
-def read_shifts(
-    names: Iterable[str], figures: Floats, chances: Floats, smallest: Any
+def judge_changes(p_values: Floats, past_limit: Bools) -> Texts:
+    """Return the `Shift.reading` of each of a family of tests. A p-value of NaN is no test."""
+    real = significant(p_values)
+    cases = [np.isnan(p_values), real & past_limit, real, past_limit]
+    return first_true(cases, ["untested", "review", "small", "chance"], "same")
+
+
+def judge_shifts(
+    names: Iterable[str], figures: Floats, p_values: Floats, limits: Any
 ) -> list[Shift]:
-    """Read (2, names) figures as one family of tests."""
+    """Judge (2, names) old and new figures as one family of tests."""
     change = np.abs(figures[1] - figures[0])
-    readings = read_chances(chances, (change >= smallest) & (change > 0))
+    readings = judge_changes(p_values, (change >= limits) & (change > 0))
     return [Shift(*line) for line in zip(names, *figures.tolist(), readings, strict=True)]
 
 
-def discovered(chances: Floats) -> Bools:
-    """Which of a family's p-values stand, by Benjamini and Hochberg's rule. NaN is no test."""
-    tested, found = ~np.isnan(chances), np.zeros(len(chances), bool)
+def significant(p_values: Floats) -> Bools:
+    """Tell which of a family's p-values are significant, by the Benjamini–Hochberg procedure."""
+    tested, found = ~np.isnan(p_values), np.zeros(len(p_values), bool)
     if tested.any():
-        found[tested] = false_discovery_control(chances[tested]) <= FALSE_ALARM
+        found[tested] = false_discovery_control(p_values[tested]) <= FALSE_DISCOVERY_RATE
     return found
+
+
+def status_of(
+    shifts: Iterable[Any], changed: int = 0, compared: int = 0, limit: float = 0
+) -> Status:
+    """Sum up a topic from its figures' readings, and from the rows that `changed` of `compared`."""
+    readings = {shift.reading for shift in shifts}
+    if "review" in readings or (changed and changed >= limit * compared):
+        return "review"
+    if changed:
+        return "small"
+    return "same" if compared or readings - {"untested"} else "unknown"
+
+
+def largest_first(shifts: list[Shift]) -> list[Shift]:
+    """Put the shifts that need review first, by their size. The others keep their order."""
+    return sorted(shifts, key=lambda s: -abs(s.new - s.old) * (s.reading == "review"))

@@ -316,7 +316,7 @@ def test_texts_and_pictures_are_verified_and_compared(run, kind):
     result = run("verify", "out", f"models.py:{kind}", "data.csv")
     assert result.code == 0 and "pass  stock lime" in result.out and "pass  shap" in result.out
     headline = run("diff", "out", "other").out.splitlines()[0]
-    assert headline.startswith("No change was found")
+    assert headline.startswith("No notable change was found")
     if kind == "image":
         shutil.copy("a.png", "b.png")
         assert "or a picture" in failures(run("verify", "out", "models.py:image", "data.csv"))
