@@ -122,8 +122,8 @@ def test_a_booster_that_predicts_labels_gives_probabilities(read):
 
 
 @pytest.mark.parametrize("zipmap", [False, True])
-def test_onnx_with_named_columns(zipmap, loans, encoder, read, refusal, write):
-    skl2onnx = pytest.importorskip("skl2onnx")
+def test_skl2onnx_with_named_columns(zipmap, loans, encoder, read, refusal, write):
+    skl2onnx = pytest.importorskip("skl2onnx", exc_type=ImportError)
     pytest.importorskip("onnxruntime")
     features = loans[0].drop(columns="member").astype({"age": "float32", "net income": "float32"})
     model = make_pipeline(encoder, LogisticRegression()).fit(features, loans[1])
@@ -140,8 +140,8 @@ def test_onnx_with_named_columns(zipmap, loans, encoder, read, refusal, write):
     ("model", "method", "scale"),
     [(LinearRegression(), "predict", "value"), (LinearSVC(), "decision_function", "margin")],
 )
-def test_onnx_with_one_matrix(model, method, scale, read, write):
-    skl2onnx = pytest.importorskip("skl2onnx")
+def test_skl2onnx_with_one_matrix(model, method, scale, read, write):
+    skl2onnx = pytest.importorskip("skl2onnx", exc_type=ImportError)
     pytest.importorskip("onnxruntime")
     values = IRIS.to_numpy("float32")
     graph = skl2onnx.to_onnx(model.fit(values, (SPECIES == 1).astype(int)), values[:1])
@@ -152,8 +152,8 @@ def test_onnx_with_one_matrix(model, method, scale, read, write):
     )
 
 
-def test_onnx_with_an_imputer_of_words(read, write):
-    skl2onnx = pytest.importorskip("skl2onnx")
+def test_skl2onnx_with_an_imputer_of_words(read, write):
+    skl2onnx = pytest.importorskip("skl2onnx", exc_type=ImportError)
     pytest.importorskip("onnxruntime")
     words = pd.DataFrame({"p": ["a", "a", "b", ""], "q": ["x", "y", "y", ""]}, dtype=object)
     steps = SimpleImputer(missing_values="", strategy="most_frequent"), OneHotEncoder()

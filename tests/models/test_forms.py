@@ -173,7 +173,7 @@ def test_catboost(loss, target, threshold, tmp_path, assert_like_the_model):
 
 
 def export(model, path, **options):
-    skl2onnx = pytest.importorskip("skl2onnx")
+    skl2onnx = pytest.importorskip("skl2onnx", exc_type=ImportError)
     pytest.importorskip("onnxruntime")
     opsets = {"": 17, "ai.onnx.ml": 3}
     graph = skl2onnx.to_onnx(model, X.to_numpy()[:1], options=options or None, target_opset=opsets)
@@ -216,7 +216,8 @@ def test_an_onnx_regression_of_two_values_is_no_classifier(model, tmp_path, asse
 @pytest.mark.parametrize("library", ["xgboost", "lightgbm", "catboost"])
 @pytest.mark.parametrize("target", ["flag", "grade"])
 def test_boosters_as_onnx(library, target, tmp_path, assert_like_the_model):
-    module, tools = pytest.importorskip(library), pytest.importorskip("onnxmltools")
+    module = pytest.importorskip(library)
+    tools = pytest.importorskip("onnxmltools", exc_type=ImportError)
     pytest.importorskip("onnxruntime")
     path, values, labels = tmp_path / "model.onnx", X.to_numpy(), TARGETS[target]
     if library == "catboost":
