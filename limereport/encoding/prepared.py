@@ -1,10 +1,13 @@
 """Defines what the rest of the package sees of a model and its data."""
 
+import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from limereport.arrays import Floats, Ints, Texts
 from limereport.models.model import Model
@@ -13,10 +16,13 @@ from limereport.sources import Source
 if TYPE_CHECKING:
     import pandas as pd
 
-# pandas and scikit-learn spend time on each column of a call, so wide tables need large calls.
+# Rows × columns in one call of the model: 16 MB of floats. pandas and scikit-learn spend time on
+# each column of a call, so wide tables need large calls.
 CELLS_PER_CALL = 2_000_000
-# Texts may be long, and pictures may differ in size.
+# Rows in one call of the model. Texts may be long, and pictures may differ in size.
 _MEDIA_PER_CALL = {"text": 32, "image": 1}
+# Guards the caches, and models that threads cannot share. A lock in `Prepared` would not pickle.
+_LOCK = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -60,24 +66,29 @@ class Doubt:
     values: tuple[str, ...] = ()  # a few cells of the first column
 
 
-class _Answers:
-    """Keeps what the model said of some rows of a table, so that it is asked once for each."""
+class _RowCache:
+    """Keeps a result for each row of a table, so that the model is asked about a row only once."""
 
-    def __init__(self, rows: int) -> None:
-        self._place = np.full(rows, -1)
-        self._answers: Any = None
+    def __init__(self, table: Floats) -> None:
+        self.table = table
+        self._positions = np.full(len(table), -1)  # of each row in `_results`
+        self._results: Any = None
 
-    def recall(self, rows: Ints, ask: Callable[[Ints], Any]) -> Any:
-        if len(new := np.unique(rows[self._place[rows] < 0])):
-            more = ask(new)
-            self._answers = more if self._answers is None else np.concatenate([self._answers, more])
-            self._place[new] = np.arange(len(self._answers) - len(new), len(self._answers))
-        return self._answers[self._place[rows]]
+    def get(self, rows: Ints, compute: Callable[[Ints], Any]) -> Any:
+        """Return the results of these rows, and compute those that are not yet known."""
+        if len(new := np.unique(rows[self._positions[rows] < 0])):
+            more = compute(new)
+            self._results = more if self._results is None else np.concatenate([self._results, more])
+            self._positions[new] = np.arange(len(self._results) - len(new), len(self._results))
+        return self._results[self._positions[rows]]
 
 
 @dataclass(frozen=True)
 class Prepared:
-    """Holds a model with its data, read and checked against each other."""
+    """Holds a model with its data, read and checked against each other.
+
+    It can be pickled if the model can, and several threads can call it.
+    """
 
     model: Model
     features: tuple[Feature, ...]  # in the model's order, constants included
@@ -96,35 +107,47 @@ class Prepared:
     ignored: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     shortcut: Callable[[Floats], Floats] | None = None  # a quicker way to the same outputs
-    _answers: dict[tuple[str, bool], _Answers] = field(default_factory=dict)
+    _caches: dict[tuple[str, bool], _RowCache] = field(default_factory=dict)
 
     def predict(self, values: Floats) -> Floats:
         """Return the model's outputs for coded inputs."""
-        return self.shortcut(values) if self.shortcut else self.model.call(self.decode(values))
+        with self._model_lock():
+            return self.shortcut(values) if self.shortcut else self.model.call(self.decode(values))
 
     def decisions(self, values: Floats, outputs: Floats) -> Ints:
         """Return the class that the model chooses for each row, as a position in its outputs."""
         decide = self.model.decide
-        return decide(self.decode(values), outputs) if decide else outputs.argmax(axis=1)
+        with self._model_lock():
+            return decide(self.decode(values), outputs) if decide else outputs.argmax(axis=1)
 
     def outputs_of(self, rows: Ints, train: bool = False) -> Floats:
-        """Return the model's outputs for untouched rows of the data, or of the training data."""
+        """Return the model's outputs for real rows of the data, or of the training data."""
         table = self.train if train else self.data
-        answers = self._answers_for("outputs", table)
-        return np.asarray(answers.recall(rows, lambda new: self._score_untouched(table[new])))
+        return self._cached("outputs", table, rows, lambda new: self._predict_in_calls(table[new]))
 
     def decisions_of(self, rows: Ints, train: bool = False) -> Ints:
+        """Return the model's classes for real rows of the data, or of the training data."""
         table = self.train if train else self.data
 
-        def ask(new: Ints) -> Ints:
+        def decide(new: Ints) -> Ints:
             return self.decisions(table[new], self.outputs_of(new, train))
 
-        return np.asarray(self._answers_for("decisions", table).recall(rows, ask))
+        return self._cached("decisions", table, rows, decide)
 
-    def _answers_for(self, question: str, table: Floats) -> _Answers:
-        return self._answers.setdefault((question, table is self.data), _Answers(len(table)))
+    def _model_lock(self) -> AbstractContextManager[Any]:
+        return nullcontext() if self.model.thread_safe else _LOCK
 
-    def _score_untouched(self, values: Floats) -> Floats:
+    def _cached(
+        self, name: str, table: Floats, rows: Ints, compute: Callable[[Ints], Any]
+    ) -> NDArray[Any]:
+        key = name, table is self.train
+        with _LOCK:
+            # `dataclasses.replace` shares the caches with a copy, which may have other rows.
+            if key not in self._caches or self._caches[key].table is not table:
+                self._caches[key] = _RowCache(table)
+            return np.asarray(self._caches[key].get(rows, compute))
+
+    def _predict_in_calls(self, values: Floats) -> Floats:
         if not (size := _MEDIA_PER_CALL.get(self.features[-1].kind)):
             return in_calls(self.predict, values, values.shape[1])
         return np.concatenate(
@@ -133,6 +156,6 @@ class Prepared:
 
 
 def in_calls(predict: Callable[[Floats], Floats], values: Floats, columns: int) -> Floats:
-    """`predict` of any number of inputs to a model of `columns`, in calls of a sensible size."""
+    """Return `predict(values)`, computed in calls of at most about `CELLS_PER_CALL` cells."""
     calls = np.array_split(values, max(1, -(-len(values) * columns // CELLS_PER_CALL)))
     return np.concatenate([predict(call) for call in calls])

@@ -26,7 +26,7 @@ def score_labels(result: Any) -> list[Any] | None:
 def score_table(score: Callable[[Any], Any], labels: Sequence[Any], inputs: Any) -> pd.DataFrame:
     """Call a model, and put each label's scores in a column, in whatever order they came."""
     rows = map(_scores_by_label, score(inputs))
-    return pd.DataFrame([[row[label] for label in labels] for row in rows], columns=labels)
+    return pd.DataFrame([[row[label] for label in labels] for row in rows], columns=list(labels))
 
 
 def _is_labelled(row: Any) -> bool:
