@@ -12,7 +12,6 @@ import lzma
 import re
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -23,6 +22,8 @@ from limereport.settings import DETECT, Reading
 from limereport.sources import EXCEL, JSON_LINES, TYPED_FORMATS
 from limereport.tables.margins import HEAD_ROWS, count_footnotes, find_named_header, is_blank
 
+# The only encodings that are detected. A table has too few words to tell more of them apart.
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _SEPARATORS = [",", ";", "\t", "|"]
 _NO_SEPARATOR = "\x1f"
 _SAMPLE_BYTES = 12_000
@@ -46,45 +47,35 @@ UNPACKERS: dict[str, Callable[[bytes], bytes]] = {
 
 
 def read_utf8(path: Path, reading: Reading) -> tuple[bytes, bool]:
-    """Return the file's text, and whether its encoding was a guess."""
+    """Return a file's text as UTF-8, and whether it was guessed to be in Windows-1252."""
+    from chardet import detect
+
     try:
         content = UNPACKERS.get(path.suffix.lower(), bytes)(path.read_bytes())
     except Exception as error:
         raise LimeReportError(f"Cannot unpack {path.name} ({cause(error)}). Unpack it.") from error
-    guessed = False
-    if reading.encoding or not content.isascii():
-        encoding = reading.encoding or _detect_encoding(content, path.name)
-        try:
-            content = content.decode(encoding).removeprefix("\ufeff").encode()
-        except (LookupError, UnicodeError) as error:
-            raise LimeReportError(
-                f"Cannot read {path.name} as {encoding} ({cause(error)}). Correct --encoding."
-            ) from None
-        guessed = encoding == "cp1252" and not reading.encoding
+    encoding = (
+        reading.encoding
+        or detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"]
+    )
+    remedy = "Give its --encoding, or save it as UTF-8 CSV, Parquet or Excel."
+    if encoding is None:
+        raise LimeReportError(f"{path.name} does not look like text. {remedy}")
+    try:
+        text = content.decode(encoding)
+    except (LookupError, UnicodeError) as error:
+        raise LimeReportError(
+            f"Cannot read {path.name} as {encoding} ({cause(error)}). {remedy}"
+        ) from None
+    is_guess = not reading.encoding and codecs.lookup(encoding).name == "cp1252"
     # Fixed-width exports pad with NUL, at which pandas would cut a cell.
-    return content.replace(b"\0", b""), guessed
+    return text.removeprefix("\ufeff").replace("\0", "").encode(), is_guess
 
 
 def json_lines(path: Path, reading: Reading) -> dict[int, bytes]:
     """Return the lines that are not blank, by their number from 1."""
     lines = read_utf8(path, reading)[0].splitlines()
     return {number: line for number, line in enumerate(lines, 1) if line.strip()}
-
-
-def _detect_encoding(content: bytes, name: str) -> str:
-    """Return the first encoding that fits. UTF-16 and UTF-32 are known by their byte order mark."""
-    if content.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf_32"
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf_16"
-    for encoding in ("utf_8", "cp1252"):
-        with suppress(UnicodeError):
-            content.decode(encoding)
-            return encoding
-    raise LimeReportError(
-        f"{name} is not text in Unicode or Windows-1252. Give its --encoding, or save it as "
-        "UTF-8 CSV, Parquet or Excel."
-    )
 
 
 class TextRecord(NamedTuple):

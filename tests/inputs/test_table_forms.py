@@ -42,6 +42,8 @@ TEXT_FORMS = {
     "windows": lambda t: csv(t, lineterminator="\r\n").encode("cp1252"),
     "old mac": lambda t: csv(t, lineterminator="\r"),
     "utf-16": lambda t: csv(t, sep="\t").encode("utf-16"),
+    "utf-16 without a mark": lambda t: csv(t).encode("utf-16-le"),
+    "utf-32": lambda t: csv(t).encode("utf-32"),
     "byte-order mark": lambda t: csv(t).encode("utf-8-sig"),
     "decomposed accents": lambda t: csv(t).replace("ü", "u\u0308"),
     "title": lambda t: "Loans, 2024\n\nRows,240,,,,\n" + csv(t),
@@ -189,6 +191,19 @@ def test_the_header_is_found_without_the_models_names(text, names, rows, write, 
 def test_a_stated_encoding(write, read):
     path = write("a,b\n1,да\n2,нет\n".encode("cp1251"))
     assert read(lambda f: f["a"], path, encoding="cp1251").features[1].levels == ("да", "нет")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_one_accent_far_down_settles_the_encoding(encoding, write, read):
+    path = write(("a,b\n" + "1,plain\n" * 40_000 + "2,é\n").encode(encoding))
+    prepared = read(lambda frame: frame["a"], path)
+    assert prepared.features[1].levels == ("plain", "é")
+    assert any("Windows-1252" in note for note in prepared.notes) == (encoding == "cp1252")
+
+
+@pytest.mark.parametrize("content", [b"a,b\n1,\x81\x8d\n", bytes(range(256))])
+def test_bytes_that_are_no_known_text_are_refused(content, write, refusal):
+    assert "Give its --encoding" in refusal(np.ravel, write(content))
 
 
 def test_limits_are_refused(write, refusal, monkeypatch):
