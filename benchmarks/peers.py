@@ -18,10 +18,10 @@ from io import StringIO
 
 import numpy as np
 from cases import PLAIN, load_case
+from limereport.checks.reasons import worth_settling
 from threadpoolctl import threadpool_limits
 from truth import accurate_shap
 
-from limereport.checks.reasons import worth_settling
 from limereport.encoding.matching import prepare
 from limereport.explain.effects import measure_effects
 from limereport.explain.shapley import shapley_values

@@ -19,6 +19,7 @@ from . import (
     diff,
     explain,
     init,
+    reasons,
     render,
     report,
     stability,
@@ -37,6 +38,7 @@ app = typer.Typer(
 for command in (
     demo.demo,
     report.report,
+    reasons.reasons,
     explain.explain,
     stability.stability,
     render.render,

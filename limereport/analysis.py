@@ -7,20 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats, Ints, Texts, seeded
+from limereport.arrays import Bools, Floats, Ints, Texts, first_true, not_negligible, seeded
 from limereport.checks.cohorts import name_cohorts
 from limereport.checks.disagreement import Disagreement, compare_with_shap
-from limereport.checks.rates import PassRates, rate
-from limereport.checks.reasons import Reasons, find_reasons
-from limereport.checks.served import Audit, audit
+from limereport.checks.evidence import Evidence, other_baselines
+from limereport.checks.questions import Answers, ask_of_lime, run_of_rows
+from limereport.checks.rates import PassRates, rate, rate_over_runs
+from limereport.checks.served import Audit, audit, best_fitting
 from limereport.checks.verdicts import DirectTest, Judgement, judge
 from limereport.encoding.prepared import Prepared
 from limereport.explain.effects import Effects
 from limereport.explain.explainers import Explainer
 from limereport.explain.main_effects import PooledPerturbations
-from limereport.explain.moves import Moves, measure_moves
 from limereport.explain.runs import Runs
 from limereport.explain.shapley import Shapley
+from limereport.reasons.finder import ReasonFinder, Reasons
+from limereport.reasons.joint import joint_causes
+from limereport.results.subject import Parity
 from limereport.results.summaries import Rates
 from limereport.settings import Redaction, Settings
 from limereport.sources import Source
@@ -39,7 +42,10 @@ class Measurements:
     choice: RowChoice
     explainer: Explainer
     runs: Runs
-    effects: Effects
+    parity: Parity | None  # of our runs with stock lime's
+    effects: Effects  # of each slot alone
+    finder: ReasonFinder
+    found_reasons: Reasons
     perturbations: PooledPerturbations  # of a table; drawn when they are first asked for
 
     @property
@@ -93,45 +99,29 @@ class Measurements:
         return shlex.join(words + settings.as_flags())
 
     def direct_test(self, served: Audit | None, *witnesses: Shapley | None) -> DirectTest:
-        """What the weights are held to. Any of the `witnesses` may contradict one."""
+        """Return what the weights are held to. Any of the `witnesses` may contradict one."""
         expected, error = self.explainer.expected_weights(self.effects)
         opposed = np.zeros((2, *expected.shape), bool)
         for shapley in filter(None, witnesses):
             signs = shapley.signs(len(expected))
             opposed |= np.array([signs < 0, signs > 0])
-        leverage = self.explainer.components.leverage
-        upheld = served.upheld_by_slot if served else None
         return DirectTest(
-            expected, error, self.effects.effect, leverage, opposed[0], opposed[1], upheld
+            expected=expected,
+            error=error,
+            effect=self.effects.effect,
+            matters=not_negligible(np.abs(self.effects.effect), self.settings.negligible),
+            leverage=self.explainer.components.leverage,
+            shap_negative=opposed[0],
+            shap_positive=opposed[1],
+            upheld=served.signed_status if served else None,
         )
-
-    def audit_with(self, shapley: Shapley | None, discredited: bool = False) -> Audit | None:
-        """The tests of the served reasons. Our own LIME serves none."""
-        if (claims := self.explainer.claims) is None:
-            return None
-        adverse = self.space.rows.adverse
-        return audit(claims, self._moves, shapley, adverse, self.settings, discredited)
-
-    @cached_property
-    def _moves(self) -> Moves:
-        assert self.explainer.claims is not None
-        return measure_moves(self.space, self.effects, self.explainer.claims.members)
-
-    def unit_names(self, rows: Ints, units: Ints) -> Texts:
-        """The name under which each unit of a row would be served: a code's, or a feature's."""
-        claims, components, slots = self.explainer.claims, self.space.components, self.space.slots
-        assert claims is not None
-        features = [claims.code_of.get(name, name) for name in components.feature_names]
-        feature = components.feature[rows, np.minimum(units, slots - 1)]
-        position = np.where(units < slots, feature, units - slots + len(features))
-        return np.array([*features, *claims.codes], object)[position]
 
 
 @dataclass(frozen=True)
 class Analysis(Measurements):
     """The measurements and SHAP's values, from which verdicts, reasons and rates follow."""
 
-    shapley: Shapley | None  # our own, which tests the reasons
+    shapley: Shapley | None  # our own, which is a second opinion on the reasons
     users_shapley: Shapley | None  # from --compare; LIME is then compared with these
     shap_sample: Ints  # the rows that give the dataset's figures for that comparison
     discredited: bool  # whether a finding rules out quoting anything
@@ -142,13 +132,81 @@ class Analysis(Measurements):
         return judge(self.runs, self.settings, test, self.discredited)
 
     @cached_property
+    def evidence(self) -> Evidence:
+        further = self.found_reasons.further_curves
+        return Evidence.gather(
+            self.space, self.finder.baselines, self.effects, further, self.shapley
+        )
+
+    @cached_property
     def audit(self) -> Audit | None:
-        return self.audit_with(self.shapley, self.discredited)
+        """The test of the served reasons. Our own LIME serves none."""
+        return self._audit_against(self.evidence) if self.explainer.claims else None
+
+    @cached_property
+    def fitting_baseline(self) -> tuple[str, Audit] | None:
+        """The options under which the served reasons pass clearly more often, and that audit."""
+        if self.audit is None or self.discredited:
+            return None
+        further = self.found_reasons.further_curves
+        others = other_baselines(self.space, self.finder.baselines, self.effects, further)
+        audits = {options: self._audit_against(evidence) for options, evidence in others}
+        options = best_fitting(self.audit, audits)
+        return (options, audits[options]) if options else None
+
+    @property
+    def fairest_audit(self) -> Audit | None:
+        """The audit that findings rest on, so that no log is accused of using another baseline."""
+        return self.fitting_baseline[1] if self.fitting_baseline else self.audit
+
+    def _audit_against(self, evidence: Evidence) -> Audit:
+        claims, adverse = self.explainer.claims, self.space.rows.adverse
+        assert claims is not None
+        return audit(claims, evidence, adverse, self.settings, self.discredited)
+
+    @cached_property
+    def answers(self) -> Answers:
+        """To the four questions: of the served reasons, or of one run of our LIME for each row."""
+        if self.audit:
+            return self.audit.answers
+        return ask_of_lime(self.runs.weights, self.space, self.evidence, self.discredited)
+
+    @cached_property
+    def headline_rows(self) -> Bools:
+        """The rows that page one is about: the random adverse ones, or else the whole sample."""
+        adverse = self.choice.drawn & (self.space.rows.adverse != 0)
+        return np.asarray(adverse if adverse.any() else self.choice.sampled)
 
     @cached_property
     def reasons(self) -> Reasons:
-        shapley = None if self.discredited else self.shapley
-        return find_reasons(self.effects, shapley, self.space.rows.adverse, self.settings)
+        return self.found_reasons.withheld() if self.discredited else self.found_reasons
+
+    @cached_property
+    def is_reason(self) -> Bools:
+        """(rows, slots): where a slot leads one of the row's tested reasons."""
+        return self.reasons.by_slot(self.space.slots)
+
+    @cached_property
+    def joint(self) -> Bools:
+        """(rows, slots): what acts together, in the rows that no single reason moves far."""
+        evidence, adverse = self.evidence, self.space.rows.adverse
+        shap = evidence.settled_shap * (not self.discredited)
+        return joint_causes(evidence.effects.effect, shap, adverse, self.settings)
+
+    @cached_property
+    def basis(self) -> Texts:
+        """(rows,): what each row's explanation rests on, as one of `results.tables.BASES`."""
+        conditions = [self.is_reason.sum(axis=1) > 0, self.joint.sum(axis=1) > 0]
+        return first_true(
+            conditions, ["tested", "joint"], "untested" if self.discredited else "none"
+        )
+
+    def cited_name(self, rows: Ints, slots: Ints) -> Texts:
+        """Return the name under which each slot of a row is served: its code's or its feature's."""
+        claims, components = self.explainer.claims, self.space.components
+        code_of = claims.code_of if claims else {}
+        names = np.array([code_of.get(name) or name for name in components.feature_names], object)
+        return np.asarray(names[components.feature[rows, slots]])
 
     @property
     def compared(self) -> Shapley | None:
@@ -180,11 +238,15 @@ class Analysis(Measurements):
         """The pass rates of some of the rows, if there are any."""
         if not among.any():
             return None
-        basis = self.reasons.basis[among]
-        reasoned = None if self.shapley is None else rate((basis == "tested").astype(float))
-        upheld = self.audit and rate((self.audit.outcome[among] == "holds").astype(float))
-        rates = self.pass_rates.among(among)
-        return rates.model_copy(update={"reasoned": reasoned, "upheld": upheld})
+        # A team's own runs share no noise between rows, so they count as one.
+        runs = 1 if self.audit else self.settings.runs
+        run = run_of_rows(self.space.rows.numbers[among], runs)
+        asked = self.answers.by_question.items()
+        found = {name: rate_over_runs(passes[among], run) for name, passes in asked}
+        found["reasoned"] = (
+            None if self.discredited else rate((self.basis[among] == "tested") * 1.0)
+        )
+        return self.pass_rates.among(among).model_copy(update=found)
 
     @cached_property
     def cohorts_of_data(self) -> dict[str, Texts]:

@@ -247,7 +247,7 @@ def analyze(
 
     from limereport.pipeline import run_analysis
 
-    results = run_analysis(model, data, settings, _workers(execution, observer), files)
+    results = run_analysis(model, data, settings, workers_for(execution, observer), files)
     return Report.model_construct(**dict(results))
 
 
@@ -283,7 +283,8 @@ def _known(options: Mapping[str, Any], *groups: type[Options]) -> dict[str, Any]
     return dict(options)
 
 
-def _workers(execution: Execution, observer: "Observer | None") -> "Workers":
+def workers_for(execution: Execution, observer: "Observer | None") -> "Workers":
+    """Return this machine's threads, or the Dask cluster that --scheduler names."""
     from limereport.workers import Workers
 
     if execution.scheduler is None:

@@ -19,6 +19,9 @@ Arrays = TypeVar("Arrays")
 
 _FEW_EDGES = 16
 _ROUNDING = 1e-12
+# LIME's sums are in single precision, so further digits would be noise.
+_STORED_DIGITS = 7
+_ROUNDED_AT_ONCE = 50_000
 
 
 def seeded(seed: int, purpose: str, *keys: int) -> np.random.Generator:
@@ -44,6 +47,12 @@ def global_seed(seed: int, *keys: int) -> Iterator[None]:
 def sample_positions(count: int, size: int, rng: np.random.Generator) -> Ints:
     """`size` of range(count) in order, or all of it. A larger sample holds the smaller one."""
     return np.sort(rng.permutation(count)[:size])
+
+
+def evenly(count: int, most: int) -> Ints:
+    """Return at most `most` of range(count), at even steps."""
+    size = min(count, most)
+    return np.asarray((2 * np.arange(size) + 1) * count // (2 * max(size, 1)))
 
 
 def blocks(positions: Ints, size: int) -> list[Ints]:
@@ -140,6 +149,28 @@ def count_below(edges: Floats, values: Floats, inclusive: bool = False) -> Ints:
     passed = np.greater_equal if inclusive else np.greater
     below = passed(np.ascontiguousarray(values), edges[:, None])
     return np.asarray(below.sum(axis=0, dtype=np.uint8), np.intp)
+
+
+def rounded(values: Any) -> Any:
+    """Round floats to the digits that are stored. Any other column is left as it is."""
+    if values is None or values.dtype.kind != "f":
+        return values
+    if len(values) > _ROUNDED_AT_ONCE:
+        return np.concatenate([rounded(part) for part in blocks(values, _ROUNDED_AT_ONCE)])
+    size = np.where(np.isfinite(values) & (np.abs(values) > 1e-290), np.abs(values), 1)
+    scale = 10.0 ** np.maximum(_STORED_DIGITS - 1 - np.floor(np.log10(size)), 0)
+    return np.round(values * scale) / scale + 0.0
+
+
+def as_texts(cells: Any) -> Texts:
+    """Spell ids or outcomes as they are stored, less the digits that arithmetic has left."""
+
+    def spell(value: Any) -> str:
+        if isinstance(value, float):
+            return "" if value != value else f"{value:.15g}"
+        return "" if value is None else str(value)
+
+    return np.array([spell(cell) for cell in cells], object)
 
 
 def attribution_moved(first: Floats, second: Floats) -> Floats:

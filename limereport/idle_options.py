@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Collection
 
 from limereport.errors import LimeReportWarning
-from limereport.settings import Document, Execution, Options, Settings, flag
+from limereport.settings import REASON_SETTINGS, Document, Execution, Options, Settings, flag
 
 
 def warn_of_idle_settings(settings: Settings, execution: Execution, is_audit: bool) -> None:
@@ -21,8 +21,12 @@ def warn_of_idle_settings(settings: Settings, execution: Execution, is_audit: bo
         _warn(settings, ["bins"], "for slopes, which have no bins")
     if settings.text or settings.image:
         _warn(settings, ["categorical"], "with --text or --image")
-    if settings.shap_rows == 0:
-        _warn(settings, ["reasons"], "with --shap-rows 0, since SHAP tests the reasons")
+
+
+def warn_of_idle_reason_settings(settings: Settings) -> None:
+    flags = settings.as_flags()
+    given = [name for name, _ in settings if {flag(name), flag(f"no_{name}")}.intersection(flags)]
+    _warn(settings, set(given).difference(REASON_SETTINGS), "for a Reasoner, which runs no LIME")
 
 
 def warn_of_idle_layout(

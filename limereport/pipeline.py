@@ -1,6 +1,7 @@
-"""The one place that orders the stages."""
+"""Runs the stages of an analysis in order, from reading the inputs to the stored results."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import fields
 from typing import Any
 
@@ -12,11 +13,9 @@ from limereport.arrays import Ints
 from limereport.assembly.assemble import assemble
 from limereport.assembly.provenance import report_date, roles_in_memory, sources_of
 from limereport.checks.pick import choose_shown
-from limereport.checks.reasons import worth_settling
 from limereport.checks.verdicts import judge
 from limereport.diagnose import findings
 from limereport.diagnose.diagnosis import diagnose
-from limereport.diagnose.groups import compare_groups
 from limereport.dictionary import lines_in_use, read_dictionary
 from limereport.encoding.matching import prepare
 from limereport.explain.effects import measure_effects
@@ -25,8 +24,11 @@ from limereport.explain.main_effects import PooledPerturbations
 from limereport.explain.shapley import Shapley, shapley_values
 from limereport.external.served import open_explanations
 from limereport.external.shap_file import read_shapley
+from limereport.reasons.examples import ReplicaMismatchError
+from limereport.reasons.finder import set_up_reasons
 from limereport.results.results import Results
 from limereport.settings import Settings
+from limereport.spaces.base import Space
 from limereport.spaces.choose import open_space
 from limereport.spaces.predictions import predict_every_row
 from limereport.spaces.rows import choose_rows
@@ -50,36 +52,54 @@ def run_analysis(
     labels = lines_in_use(labels, prepared, settings)
     predictions = predict_every_row(prepared, settings)
     choice = choose_rows(prepared, settings, served.rows if served else None)
-    preflight.check_size(prepared, len(choice.numbers), settings)
+    numbers = choice.numbers
+    preflight.check_size(prepared, len(numbers), settings)
+    sources = sources_of(prepared, {**files, "explanations": served and served.source})
+    in_memory = roles_in_memory({"model": model, "data": data, **files})
 
-    with workers.running(), open_space(prepared, choice.numbers, settings, workers) as space:
+    def analyse(space: Space) -> Results:
         users_shapley = None
         if files.get("compare") is not None:
             users_shapley = read_shapley(files["compare"], space, prepared)
-        explainer = (served.explainer if served else ENGINES[settings.engine])(space)
+        finder = set_up_reasons(space, prepared, labels, is_audit=served is not None)
+        explainer = served.explainer(space, finder) if served else ENGINES[settings.engine](space)
         preflight.announce(prepared, choice, explainer, workers)
+        runs, effects = explainer.explain(workers), measure_effects(space, workers)
         measured = Measurements(
             prepared=prepared,
-            sources=sources_of(prepared, {**files, "explanations": served and served.source}),
-            in_memory=roles_in_memory({"model": model, "data": data, **files}),
+            sources=sources,
+            in_memory=in_memory,
             choice=choice,
             explainer=explainer,
-            runs=explainer.explain(workers),
-            effects=measure_effects(space, workers),
+            runs=runs,
+            parity=explainer.parity(runs),
+            effects=effects,
+            finder=finder,
+            found_reasons=finder.find_all(space, effects, workers),
             perturbations=PooledPerturbations(explainer),
         )
         found = findings.look_for(findings.DISCREDITING, measured)
         sample = np.flatnonzero(measured.sampled_for_shap)
         analysis = Analysis(
-            **{own.name: getattr(measured, own.name) for own in fields(measured)},
+            **{field.name: getattr(measured, field.name) for field in fields(measured)},
             shapley=_shapley(measured, workers),
             users_shapley=users_shapley,
             shap_sample=_sampled(measured, users_shapley.rows) if users_shapley else sample,
             discredited=any(found.values()),
         )
         found |= findings.look_for(findings.OTHERS, analysis)
-        groups, diagnosed = compare_groups(analysis, predictions), diagnose(analysis, workers)
-        return assemble(analysis, predictions, groups, found, diagnosed, labels, date)
+        diagnosed = diagnose(analysis, predictions, workers)
+        return assemble(analysis, predictions, found, diagnosed, labels, date)
+
+    with workers.running():
+        with (
+            suppress(ReplicaMismatchError),
+            open_space(prepared, numbers, settings, workers) as space,
+        ):
+            return analyse(space)
+        # The model's own output for an example showed its replica to be wrong.
+        with open_space(prepared, numbers, settings, workers, "never") as space:
+            return analyse(space)
 
 
 def _sampled(measured: Measurements, rows: Ints) -> Ints:
@@ -95,10 +115,8 @@ def _shapley(measured: Measurements, workers: Workers) -> Shapley | None:
         return None
     needed = ~choice.sampled | measured.sampled_for_shap
     if not needed.all():
-        # SHAP could contradict a weight, so no weight is quoted from a row that lacks it.
-        unopposed = judge(measured.runs, settings, measured.direct_test(measured.audit_with(None)))
-        needed |= unopposed.quotable_rows
-        needed[choose_shown(measured.explainer, unopposed, choice.sampled).rows] = True
-    wanted = worth_settling(measured.effects, space.rows.adverse, settings)
+        judgement = judge(measured.runs, settings)
+        needed[choose_shown(measured.explainer, judgement, choice.sampled).rows] = True
+    wanted = measured.found_reasons.by_slot(space.slots)
     rows = np.flatnonzero(needed)
     return shapley_values(space, measured.effects, wanted, rows, workers, stage="Computing SHAP")

@@ -12,7 +12,7 @@ from limereport.results.redaction import spellings_in_use
 from limereport.settings import Settings
 from limereport.spaces.base import Space
 from limereport.spaces.rows import RowChoice, fixed_output, rows_with_ids
-from limereport.workers import Workers
+from limereport.workers import Observer, Workers
 
 # Of rows × runs × features, and of runs × samples × features. Either takes up to 10 GB there.
 MAX_CELLS = 100_000_000
@@ -62,21 +62,18 @@ def check_size(prepared: Prepared, rows: int, settings: Settings) -> None:
             )
 
 
-def announce(prepared: Prepared, choice: RowChoice, explainer: Explainer, workers: Workers) -> None:
-    inform, space, model = workers.observer.inform, explainer.space, prepared.model
+def announce_inputs(prepared: Prepared, space: Space, observer: Observer) -> None:
+    """Say what was inferred about the model and the data."""
+    inform, model = observer.inform, prepared.model
     inform("Model", f"{model.description}, {_TASKS[model.task]}")
     output = fixed_output(model, space.settings)
     name = "each row’s predicted class" if output is None else f"“{model.outputs[output]}”"
     inform("Explains", _OUTPUTS[model.meaning or model.scale].format(name))
-    logged = " that have or need an explanation" * (choice.available < len(prepared.data))
-    added = (choice.drawn & ~choice.sampled).sum()
-    rarer = f", {added:,} of them added from the cut-off's rarer side" if added else ""
-    inform("Rows", f"{len(space.rows):,} of {choice.available:,}{logged}{rarer}")
     if (boundary := space.rows.boundary) is not None:
         adverse = f"; {space.settings.adverse} it is adverse" if space.settings.adverse else ""
         inform("Cut-off", f"{boundary:g}{adverse}")
     for kind in Counter(space.inputs.values()):
-        names = [name for name, own in space.inputs.items() if own == kind]
+        names = [name for name, of_kind in space.inputs.items() if of_kind == kind]
         inform("Features", f"{len(names)} {_KINDS.get(kind, kind)}: {_some(names)}")
     if fixed := [f.name for f in prepared.features if f.name not in space.inputs]:
         inform("Held fixed", _some(fixed))
@@ -85,6 +82,15 @@ def announce(prepared: Prepared, choice: RowChoice, explainer: Explainer, worker
     for note in prepared.notes:
         inform("Inferred", note)
 
+
+def announce(prepared: Prepared, choice: RowChoice, explainer: Explainer, workers: Workers) -> None:
+    """Say what was inferred, which rows are analysed, and how long a slow analysis may take."""
+    inform, space = workers.observer.inform, explainer.space
+    announce_inputs(prepared, space, workers.observer)
+    logged = " that have or need an explanation" * (choice.available < len(prepared.data))
+    added = (choice.drawn & ~choice.sampled).sum()
+    rarer = f", {added:,} of them added from the cut-off's rarer side" if added else ""
+    inform("Rows", f"{len(space.rows):,} of {choice.available:,}{logged}{rarer}")
     if timed := explainer.time_calls():
         inform(
             "Expect",

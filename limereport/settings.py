@@ -288,6 +288,16 @@ class Settings(Redaction, Thresholds, Reading):
         return self.around_row or not self.discretize
 
 
+# The settings that decide a row's reasons. The others are for LIME, SHAP and the report.
+REASON_SETTINGS = (
+    *Reading.model_fields,
+    *Redaction.model_fields,
+    *("target", "id", "group", "categorical", "text", "image", "class_", "output", "missing"),
+    *("trust", "threshold", "adverse", "reasons", "together", "reference", "scale", "negligible"),
+    "seed",
+)
+
+
 class Files(Options):
     """Inputs beside the model and the data. Results keep their names, never their paths."""
 
@@ -348,10 +358,10 @@ class Gates(Options):
     min_adverse_with_reasons: Share | None = option(
         None, "Least share of adverse rows that have a tested reason."
     )
-    min_upheld: Share | None = option(None, "Least share of rows whose served reasons all hold.")
-    min_adverse_upheld: Share | None = option(
-        None, "Least share of adverse rows whose served reasons all hold."
+    min_upheld: Share | None = option(
+        None, "Least share of rows whose reasons are real, complete and in order."
     )
+    min_adverse_upheld: Share | None = option(None, "The same, of the adverse rows.")
     min_coverage: Share | None = option(None, "Least coverage of the picked rows.")
     max_disagreement: Share | None = option(
         None, "Largest share of top features on which LIME and SHAP disagree."

@@ -12,7 +12,7 @@ from limereport.assembly.profile import profile_data
 from limereport.assembly.served import missing_notice_table, served_reason_table, summarise_served
 from limereport.checks.pick import choose_shown
 from limereport.diagnose.diagnosis import Diagnosed
-from limereport.diagnose.groups import GroupComparison
+from limereport.reasons.tables import describe_groups
 from limereport.render.findings import with_messages
 from limereport.results.pictures import Picture
 from limereport.results.redaction import redact
@@ -29,7 +29,6 @@ _MOST_PICTURES = {"table": 0, "text": 200, "image": 40}
 def assemble(
     analysis: Analysis,
     predictions: Predictions | None,
-    groups: GroupComparison,
     findings: dict[str, Finding | None],
     diagnosed: Diagnosed,
     labels: list[Label],
@@ -56,18 +55,19 @@ def assemble(
         dictionary=labels,
         profile=predictions and profile_data(analysis.prepared, predictions),
         rates=analysis.rates(sampled),
+        mistakes=breakdowns.commonest_mistakes(analysis),
+        reason_groups=describe_groups(analysis.finder.baselines.groups, list(space.inputs)),
         rule_share=rule_share(analysis),
         served=served,
         decision=decision,
         bands=breakdowns.by_band(analysis),
         drivers=rank_drivers(analysis),
-        methods=diagnosed.methods,
         pick=summarise_pick(analysis, shown),
         comparison=comparison,
-        diagnosis=diagnosed.summary,
+        diagnosis=diagnosed.causes.summary,
         cohorts=breakdowns.by_cohort(analysis),
-        groups=groups.groups,
-        group_effects=groups.effects,
+        groups=diagnosed.groups.groups,
+        group_effects=diagnosed.groups.effects,
         featured_rows=space.rows.numbers[shown.featured].tolist(),
         least_reliable_rows=space.rows.numbers[shown.least_reliable].tolist(),
         pictures=_pictures(analysis, with_cards),
@@ -75,6 +75,7 @@ def assemble(
         weight_table=weights,
         rules=tabulate.rules_in(weights, analysis),
         reason_table=tabulate.reason_table(analysis),
+        notice_table=diagnosed.notices,
         served_reason_table=served_reasons,
         missing_notice_table=missing_notice_table(analysis),
         group_table=tabulate.group_table(analysis),
@@ -84,9 +85,9 @@ def assemble(
 
 
 def _pictures(analysis: Analysis, with_cards: list[int]) -> dict[int, Picture]:
-    """A word or region is marked where it is a tested reason, or its weight may be quoted."""
+    """A word or region is marked where it is a tested reason, or its weight has a status."""
     space, judgement, effect = analysis.space, analysis.judgement, analysis.effects.effect
-    upheld = analysis.reasons.tested | judgement.quotable
+    upheld = analysis.is_reason | judgement.quotable
     rows = {*with_cards, *range(min(len(space.rows), _MOST_PICTURES[space.kind]))}
     return {
         int(space.rows.numbers[row]): picture

@@ -13,15 +13,17 @@ from limereport.results.summaries import (
     Cohort,
     Decision,
     DecisionSide,
+    Mistake,
     Rate,
     Side,
 )
+from limereport.results.tables import FAULTS, QUESTIONS
 from limereport.spaces.predictions import Predictions, leading_side
 from limereport.spaces.rows import find_cutoff
 
 # LIME fails first at the ends, so the bands are narrow there.
 _BAND_EDGES = (0.1, 0.3, 0.7, 0.9)
-_BANDED_RATES = ("reliable", "quotable", "reasoned", "upheld")
+_BANDED_RATES = ("reliable", "reasoned", *QUESTIONS)
 
 
 def by_side(analysis: Analysis, predictions: Predictions | None) -> Decision | None:
@@ -79,17 +81,15 @@ def by_band(analysis: Analysis) -> list[Band]:
     ordered = np.sort(prediction[sampled])
     cuts = ordered[(np.array(_BAND_EDGES) * len(ordered)).astype(int)]
     edges = np.unique([0, *np.searchsorted(ordered, cuts), len(ordered)])
-    # A row that was not tested for reasons does not lack them.
-    all_tested = (analysis.reasons.basis[sampled] != "untested").all()
-    compared, bands = [name for name in _BANDED_RATES if all_tested or name != "reasoned"], []
+    bands = []
     for start, end in pairwise(edges):
         low, high = ordered[start], ordered[end - 1]
         inside = (prediction >= low) & (prediction <= high)
         own, rest = analysis.rates(sampled & inside), analysis.rates(sampled & ~inside)
-        looks = len(compared) * (len(edges) - 1)
+        looks = len(_BANDED_RATES) * (len(edges) - 1)
         lagging = [
             name
-            for name in (compared if rest else ())
+            for name in (_BANDED_RATES if rest else ())
             if clearly_lower(getattr(own, name), getattr(rest, name), looks)
         ]
         shares = {"start": start / len(ordered), "end": end / len(ordered)}
@@ -105,3 +105,20 @@ def by_cohort(analysis: Analysis) -> list[Cohort]:
         for column, names in analysis.cohorts.items()
         for name, _ in Counter(sorted(names[sampled])).most_common()
     ]
+
+
+def commonest_mistakes(analysis: Analysis) -> list[Mistake]:
+    """Count each kind of fault in the rows that page one is about, and name its usual feature."""
+    answers, claims = analysis.answers, analysis.explainer.claims
+    row, slot = answers.listed.row, answers.listed.slot
+    cited = claims.reasons.reason if claims else analysis.cited_name(row, slot)
+    lines = {kind: (row[answers.result == kind], cited[answers.result == kind]) for kind in FAULTS}
+    omitted = np.nonzero(answers.left_out)
+    lines["left_out"] = omitted[0], analysis.cited_name(*omitted)
+    mistakes = []
+    for kind, (rows, names) in lines.items() if not analysis.discredited else ():
+        if (counted := analysis.headline_rows[rows]).any():
+            ((feature, times),) = Counter(names[counted]).most_common(1)
+            affected = len(np.unique(rows[counted]))
+            mistakes.append(Mistake(kind=kind, rows=affected, feature=feature, feature_rows=times))
+    return sorted(mistakes, key=lambda mistake: -mistake.rows)

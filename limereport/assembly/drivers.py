@@ -3,7 +3,7 @@
 import numpy as np
 
 from limereport.analysis import Analysis
-from limereport.arrays import Bools, Floats, ratio
+from limereport.arrays import Bools, Floats, Ints, ratio
 from limereport.results.curves import publishable
 from limereport.results.record import FEWEST_ROWS_SHOWN
 from limereport.results.summaries import CurvePoint, Driver, Drivers
@@ -15,41 +15,53 @@ _MOST_WORDS = 200
 
 
 def rank_drivers(analysis: Analysis) -> Drivers | None:
-    """Rank the features by mean |effect|. Pictures get None, since no two share their regions."""
-    space, importance = analysis.space, analysis.importance
+    """Rank the reasons by mean |effect|. Pictures get None, since no two share their regions.
+
+    A group is listed under its leading column.
+    """
+    space, sampled, baselines = analysis.space, analysis.choice.sampled, analysis.finder.baselines
     if not space.components.comparable:
         return None
-    output = int(np.bincount(space.rows.explained[analysis.choice.sampled]).argmax())
-    rows = analysis.choice.sampled & (space.rows.explained == output)
-    untested = (analysis.reasons.basis == "untested").all()
-    tested_rows = analysis.choice.sampled if untested else analysis.sampled_for_shap
-    reasoned = analysis.mean_by_feature(analysis.reasons.tested, tested_rows)
+    output = int(np.bincount(space.rows.explained[sampled]).argmax())
+    rows = sampled & (space.rows.explained == output)
+    effect = analysis.evidence.effects.effect
+    if space.settings.reference == "best":
+        effect = baselines.compare(analysis.effects, analysis.reasons.further_curves, "all").effect
+    importance = analysis.mean_by_feature(np.abs(effect), sampled)
+    reasoned = analysis.mean_by_feature(analysis.is_reason, sampled)
     is_table = space.kind == "table"
+    followers = [slot for group in baselines.groups for slot in group.slots[1:]]
     order = np.argsort(-importance, kind="stable")[: None if is_table else _MOST_WORDS]
     features = [
         Driver(
             feature=analysis.name(feature),
             importance=importance[feature],
-            reason_share=None if untested else reasoned[feature],
-            curve=_curve(analysis, rows, feature)
+            reason_share=None if analysis.discredited else reasoned[feature],
+            curve=_curve(analysis, rows, feature, effect[rows, feature])
             if is_table and rank < _WITH_CURVES and importance[feature]
             else [],
         )
-        for rank, feature in enumerate(order)
+        for rank, feature in enumerate(order[~np.isin(order, followers)])
     ]
     return Drivers(output=analysis.prepared.model.outputs[output], features=features)
 
 
-def _curve(analysis: Analysis, rows: Bools, slot: int) -> list[CurvePoint]:
-    """Return a feature's effect on `rows` at each value of its grid, with rare values pooled."""
+def _curve(analysis: Analysis, rows: Bools, slot: int, effect: Floats) -> list[CurvePoint]:
+    """Return a reason's effect on `rows` at each value of its grid, with rare values pooled."""
     space, grid = analysis.table, analysis.table.grid
-    points, feature = np.flatnonzero(grid.slot == slot), space.population.features[slot]
-    # The effect that the feature would have, if a row had the point's value.
-    effects = (
-        analysis.effects.curves[np.ix_(rows, points)] + analysis.effects.effect[rows, slot, None]
+    points, feature = (
+        np.flatnonzero((grid.slot == slot) & (grid.share > 0)),
+        space.population.features[slot],
     )
+    changes, lime = analysis.effects.curves[np.ix_(rows, points)], _lime_along(analysis, rows, slot)
+    if (of_group := _group_changes(analysis, rows, slot)) is not None:
+        cell, along = of_group
+        points, lime = np.intersect1d(points, cell), lime * np.nan
+        members = cell[:, None] == points
+        changes = along @ members / members.sum(axis=0)
+    # The effect that the reason would have, if a row had the point's value.
+    effects = changes + effect[:, None]
     low, high = np.percentile(effects, [10, 90], axis=0)
-    lime = _lime_along(analysis, rows, slot)[points]
     reference_rows = len(space.reference.values)
     is_common = grid.exact & (np.round(grid.share * reference_rows) >= FEWEST_ROWS_SHOWN)
     curve = [
@@ -60,7 +72,7 @@ def _curve(analysis: Analysis, rows: Bools, slot: int) -> list[CurvePoint]:
             mean=effects[:, at].mean(),
             low=low[at],
             high=high[at],
-            lime=None if np.isnan(lime[at]) else lime[at],
+            lime=None if np.isnan(lime[point]) else lime[point],
             kind="common" if is_common[point] else "raw",
         )
         for at, point in enumerate(points)
@@ -68,15 +80,29 @@ def _curve(analysis: Analysis, rows: Bools, slot: int) -> list[CurvePoint]:
     return publishable(curve, reference_rows)
 
 
+def _group_changes(analysis: Analysis, rows: Bools, slot: int) -> tuple[Ints, Floats] | None:
+    """If the slot leads a group: its grid point in each of the group's rows, and their changes."""
+    baselines, start = analysis.finder.baselines, 0
+    for group, grid in zip(baselines.groups, baselines.grids, strict=True):
+        if group.slots[0] == slot:
+            changes = analysis.reasons.further_curves[rows, start : start + len(grid.rows)]
+            return analysis.table.reference.training_points[grid.rows, slot], changes
+        start += len(grid.rows)
+    return None
+
+
 def _lime_along(analysis: Analysis, rows: Bools, slot: int) -> Floats:
     """Return LIME's contribution at each grid point: its bin's mean, or the mean slope's line."""
     space, grid = analysis.table, analysis.table.grid
     if not analysis.explainer.sized:
         return np.full(len(grid.slot), np.nan)
-    is_slope = analysis.explainer.components.is_slope[:, slot]
-    ruled, bins = rows & ~is_slope, grid.bin.max() + space.codes[:, slot].max(initial=0) + 1
+    is_slope, of_points = (
+        analysis.explainer.components.is_slope[:, slot],
+        space.background.grid_bins,
+    )
+    ruled, bins = rows & ~is_slope, of_points.max() + space.codes[:, slot].max(initial=0) + 1
     sums = np.bincount(space.codes[ruled, slot], analysis.contribution[ruled, slot], int(bins))
-    by_bin = ratio(sums, np.bincount(space.codes[ruled, slot], minlength=int(bins)))[grid.bin]
+    by_bin = ratio(sums, np.bincount(space.codes[ruled, slot], minlength=int(bins)))[of_points]
     if not (rows & is_slope).any():
         return by_bin
     slope = analysis.judgement.stability.mean[rows & is_slope, slot].mean()

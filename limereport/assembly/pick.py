@@ -7,7 +7,6 @@ from limereport.arrays import seeded
 from limereport.checks.pick import (
     ShownRows,
     component_ids,
-    greedy_pick,
     random_coverage,
 )
 from limereport.checks.stability import share_explained_by_rule
@@ -28,7 +27,7 @@ def rule_share(analysis: Analysis) -> float | None:
 
 
 def summarise_pick(analysis: Analysis, shown: ShownRows) -> Pick | None:
-    """Describe what each picked row covers, beside the paper's pick and random picks."""
+    """Describe what each picked row covers, beside random picks."""
     coverage, picked = shown.coverage, shown.picked
     if not len(picked):
         return None
@@ -48,7 +47,6 @@ def summarise_pick(analysis: Analysis, shown: ShownRows) -> Pick | None:
     by_importance = np.argsort(-coverage.importance[:-1], kind="stable")
     is_covered = np.isin(by_importance, coverage.held[picked])
     place = {int(position): index for index, position in enumerate(by_importance[is_covered])}
-    paper = greedy_pick(coverage, analysis.judgement.verdict, len(picked))
     sampled = np.flatnonzero(analysis.choice.sampled)
     random = random_coverage(
         coverage, sampled, len(picked), seeded(space.settings.seed, "random picks")
@@ -61,7 +59,6 @@ def summarise_pick(analysis: Analysis, shown: ShownRows) -> Pick | None:
             PickedRow(
                 row=space.rows.numbers[row],
                 coverage=coverage.share(picked[: step + 1]),
-                unrestricted=coverage.share(paper[: step + 1]),
                 adds=sorted(set(weights).difference(*(earlier.weights for earlier in rows))),
                 weights=weights,
                 random_mean=random[:, step].mean(),
@@ -71,7 +68,6 @@ def summarise_pick(analysis: Analysis, shown: ShownRows) -> Pick | None:
         )
     return Pick(
         rows=rows,
-        quotable_coverage=coverage.share(picked[analysis.judgement.quotable_rows[picked]]),
         components=len(coverage.keys),
         covered=[component(position) for position in place],
         uncovered=[component(p) for p in by_importance[~is_covered][:_LISTED_COMPONENTS]],

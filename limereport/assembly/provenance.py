@@ -106,5 +106,5 @@ def trace(analysis: Analysis, date: str) -> Provenance:
         in_memory=list(analysis.in_memory),
         self_contained=_is_self_contained(analysis.prepared.model.estimator),
         versions=versions,
-        parity=analysis.explainer.parity(analysis.runs),
+        parity=analysis.parity,
     )

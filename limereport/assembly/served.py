@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 
 from limereport.analysis import Analysis
-from limereport.arrays import Ints, first_true
-from limereport.assembly.tabulate import as_texts, rounded
+from limereport.arrays import Ints, as_texts, first_true, rounded
 from limereport.checks.served import Audit
 from limereport.results.served import Citation, Served
 from limereport.results.tables import (
@@ -25,21 +24,21 @@ def served_reason_table(analysis: Analysis) -> ServedReasonTable | None:
         return None
     served, rows, ids = audit.claims.reasons, analysis.space.rows, analysis.prepared.ids
     lines = pd.DataFrame(vars(served)).assign(
-        result=audit.result,
+        result=audit.answers.result,
         stated=first_true([served.stated > 0, served.stated < 0], ["raises", "lowers"], ""),
-        status=np.array(STATUSES[::-1], object)[audit.upheld],
+        status=np.array(STATUSES[::-1], object)[audit.status],
+        effect=audit.answers.effect,
+        error=audit.answers.error,
     )
     lines = pd.concat([lines, _left_out(analysis, audit)]).sort_values("row", kind="stable")
-    row, unit = lines["row"].to_numpy(), lines["unit"].to_numpy()
-    values = analysis.space.components.value
-    is_slot = (unit >= 0) & (unit < values.shape[1])
+    row, slot = lines["row"].to_numpy(), lines["slot"].to_numpy()
     return ServedReasonTable(
         row=rows.numbers[row],
         id=None if ids is None else as_texts(ids[rows.numbers])[row],
         served=lines["text"],
-        value=np.where(is_slot, values[row, unit * is_slot], ""),
-        effect=rounded(audit.moves.effect[row, unit]),
-        effect_error=rounded(audit.moves.error[row, unit]),
+        value=np.where(slot >= 0, analysis.space.components.value[row, slot], ""),
+        effect=rounded(lines["effect"].to_numpy()),
+        effect_error=rounded(lines["error"].to_numpy()),
         **lines[["rank", "reason", "feature", "kind", "weight", "stated", "result", "status"]],
     )
 
@@ -57,15 +56,17 @@ def missing_notice_table(analysis: Analysis) -> MissingNoticeTable | None:
 
 
 def _left_out(analysis: Analysis, audit: Audit) -> pd.DataFrame:
-    row, unit = np.nonzero(audit.left_out)
-    order = np.lexsort((-np.abs(audit.moves.effect[row, unit]), row))
-    row, unit = row[order], unit[order]
-    reason = analysis.unit_names(row, unit)
-    components, is_slot = analysis.space.components, unit < analysis.space.slots
-    names = np.array(components.feature_names, object)[components.feature[row, unit * is_slot]]
-    feature = np.where(is_slot, names, "")
-    return pd.DataFrame({"row": row, "unit": unit, "reason": reason}).assign(
+    """Return the lines of the reasons that should have been served, the largest first."""
+    effects, components = audit.evidence.effects, analysis.space.components
+    row, slot = np.nonzero(audit.answers.left_out)
+    order = np.lexsort((-np.abs(effects.effect[row, slot]), row))
+    row, slot = row[order], slot[order]
+    reason = analysis.cited_name(row, slot)
+    feature = np.array(components.feature_names, object)[components.feature[row, slot]]
+    return pd.DataFrame({"row": row, "slot": slot, "reason": reason}).assign(
         feature=feature,
+        effect=effects.effect[row, slot],
+        error=effects.error[row, slot],
         kind=np.where(reason == feature, "name", "code"),
         text="",
         stated="",
@@ -94,7 +95,7 @@ def summarise_served(analysis: Analysis, table: ServedReasonTable | None) -> Ser
         available_rows=analysis.choice.available,
         rows=sampled.sum(),
         undirected_rows=(sampled & (rows.adverse == 0)).sum() * (claims.form == "ranks"),
-        rows_with={name: audit.rows_with(name)[sampled].sum() for name in SERVED_RESULTS}
+        rows_with={name: audit.answers.rows_with(name)[sampled].sum() for name in SERVED_RESULTS}
         | {"missing": audit.lacks_notice[sampled].sum()},
         citations=citations[:_MOST_CITATIONS],
         example_rows=rows.numbers[_examples(audit, rows.adverse)].tolist(),
@@ -105,8 +106,9 @@ def summarise_served(analysis: Analysis, table: ServedReasonTable | None) -> Ser
 
 def _examples(audit: Audit, adverse: Ints) -> list[int]:
     """The commonest fault first. Adverse rows are preferred, and then those with large effects."""
-    order = np.lexsort((-np.abs(audit.moves.effect).max(axis=1), adverse == 0))
-    kinds = sorted([*map(audit.rows_with, FAULTS), audit.lacks_notice], key=np.sum, reverse=True)
+    order = np.lexsort((-np.abs(audit.evidence.effects.effect).max(axis=1), adverse == 0))
+    faults = [*map(audit.answers.rows_with, FAULTS), audit.lacks_notice]
+    kinds = sorted(faults, key=np.sum, reverse=True)
     chosen: list[int] = []
     for among in (*kinds, audit.outcome == "undecided", audit.outcome == "holds"):
         chosen += [int(row) for row in order[among[order]] if row not in chosen][:1]

@@ -5,21 +5,19 @@ from typing import Any
 import numpy as np
 
 from limereport.analysis import Analysis
-from limereport.arrays import Bools, Floats, Ints, Texts, blocks, first_true
+from limereport.arrays import Bools, Floats, Ints, Texts, as_texts, first_true, rounded
+from limereport.checks.questions import judge_each_weight
 from limereport.diagnose.diagnosis import Diagnosed
-from limereport.explain.shapley import Shapley, joint_effects
+from limereport.explain.shapley import Shapley
+from limereport.reasons import tables
+from limereport.results.reasons import ReasonTable
 from limereport.results.rules import Rule
 from limereport.results.tables import (
     GroupTable,
-    ReasonTable,
     RowTable,
     WeightTable,
     as_outcomes,
 )
-
-# The moments are summed in single precision, so further digits would be noise.
-_DIGITS = 7
-_ROUNDED_AT_ONCE = 50_000
 
 
 def row_table(analysis: Analysis, picked: Ints, diagnosed: Diagnosed) -> RowTable:
@@ -52,10 +50,11 @@ def row_table(analysis: Analysis, picked: Ints, diagnosed: Diagnosed) -> RowTabl
         "sampled": analysis.choice.sampled,
         "side": None if rows.above is None else first_true([rows.above], ["above"], "below"),
         "adverse": rows.adverse != 0 if analysis.settings.adverse else None,
-        "basis": analysis.reasons.basis,
-        "reasons": analysis.reasons.tested.sum(axis=1),
-        "joint_effect": _joint_effect(analysis),
+        "basis": analysis.basis,
+        "reasons": analysis.is_reason.sum(axis=1),
+        "joint_effect": diagnosed.joint_effect,
         "served": analysis.audit and analysis.audit.outcome,
+        **{name: as_outcomes(passes) for name, passes in analysis.answers.by_question.items()},
     }
     exact = {"prediction": rows.prediction, "local_prediction": judgement.local_prediction}
     if (shapley := analysis.compared) and (found := analysis.disagreement):
@@ -65,15 +64,9 @@ def row_table(analysis: Analysis, picked: Ints, diagnosed: Diagnosed) -> RowTabl
             columns[name] = analysis.over_all_rows(own, np.nan, shapley.rows)
         columns["shap_sampled"] = np.isin(np.arange(len(rows)), analysis.shap_sample)
         exact["shap_baseline"] = analysis.over_all_rows(shapley.baseline, np.nan, shapley.rows)
-    for part in diagnosed.of_rows:
+    for part in diagnosed.causes.of_rows:
         columns |= vars(part)
     return RowTable(**{name: rounded(own) for name, own in columns.items()} | exact)
-
-
-def _joint_effect(analysis: Analysis) -> Floats:
-    rows = np.flatnonzero(analysis.reasons.joint.any(axis=1))
-    effects = joint_effects(analysis.space, rows, analysis.reasons.joint[rows])
-    return np.asarray(analysis.over_all_rows(effects, np.nan, rows))
 
 
 def weight_table(analysis: Analysis, diagnosed: Diagnosed) -> WeightTable:
@@ -88,6 +81,7 @@ def weight_table(analysis: Analysis, diagnosed: Diagnosed) -> WeightTable:
         agreement = analysis.over_all_rows(analysis.disagreement.agreement, "", shapley.rows)
 
     listed = (stability.magnitude > 0) | (np.nan_to_num(shap) != 0) | (effects.effect != 0)
+    listed |= analysis.is_reason
     row, slot = _in_order(listed, stability.magnitude, np.abs(effects.effect))
     supported = analysis.runs.supported
     backing = (judgement.direct_sign * np.sign(stability.mean)).astype(np.int8)
@@ -120,13 +114,15 @@ def weight_table(analysis: Analysis, diagnosed: Diagnosed) -> WeightTable:
             [~stability.matters, backing > 0, backing < 0], ["", "agrees", "opposite"], "undecided"
         ),
         "confirmed": judgement.quotable & (agreement == "agrees"),
-        "joint": analysis.reasons.joint,
+        "joint": analysis.joint,
     }
+    if not analysis.audit:
+        columns["test"] = judge_each_weight(stability, analysis.space, analysis.evidence)
     if not analysis.explainer.sized:
         sizes = ("mean", "std", "cv", "contribution", "mean_abs", "low", "high")
         columns |= dict.fromkeys(sizes, np.full(stability.mean.shape, np.nan))
         columns["direct_test"] = agreement
-    for part in diagnosed.of_weights:
+    for part in diagnosed.causes.of_weights:
         columns |= vars(part)
     return WeightTable(
         row=analysis.space.rows.numbers[row],
@@ -143,27 +139,25 @@ def rules_in(weights: WeightTable, analysis: Analysis) -> list[Rule]:
 
 
 def reason_table(analysis: Analysis) -> ReasonTable:
-    rows, components, ids = analysis.space.rows, analysis.space.components, analysis.prepared.ids
-    row, slot = _in_order(analysis.reasons.tested, np.abs(analysis.effects.effect))
-    effect, stability = analysis.effects.effect[row, slot], analysis.judgement.stability
-    shap = error = effect  # empty, where there are no SHAP values
+    """List the tested reasons, each with its SHAP value and what LIME or the log made of it."""
+    reasons, stability, evidence = analysis.reasons, analysis.judgement.stability, analysis.evidence
+    row, rank = np.nonzero(reasons.slot >= 0)
+    line = row, reasons.slot[row, rank]
+    shap = error = np.full(len(row), np.nan)
     if analysis.shapley:
-        shap, error = (own[row, slot] for own in _shap_of_all_rows(analysis, analysis.shapley))
-    said = (analysis.contribution * (stability.matters & stability.settled))[row, slot] * effect
-    if analysis.audit:
-        said = analysis.audit.way_by_slot[row, slot] * effect
-    return ReasonTable(
-        row=rows.numbers[row],
-        id=None if ids is None else as_texts(ids[rows.numbers])[row],
-        rank=np.arange(len(row)) - np.searchsorted(row, row) + 1,
-        feature=np.array(components.feature_names, object)[components.feature[row, slot]],
-        value=components.value[row, slot],
-        effect=rounded(effect),
+        values, errors = _shap_of_all_rows(analysis, analysis.shapley)
+        shap, error = evidence.summed(values)[line], np.sqrt(evidence.summed(errors**2))[line]
+    said = np.sign(analysis.contribution) * (stability.matters & stability.settled)
+    said = analysis.audit.stated_way if analysis.audit else said
+    raises, lowers = (evidence.summed((said == way) * 1.0)[line] > 0 for way in (1, -1))
+    is_found = np.where(reasons.effect[row, rank] > 0, raises, lowers)
+    return tables.reason_table(
+        reasons,
+        analysis.space.rows.numbers,
+        analysis.prepared.ids,
         shap=rounded(shap),
         shap_error=rounded(error),
-        lime=first_true([said > 0, said < 0], ["found", "opposite"], "missed"),
-        prediction=rows.prediction[row],
-        otherwise=rounded(rows.prediction[row] - effect),
+        lime=first_true([is_found, raises | lowers], ["found", "opposite"], "missed"),
     )
 
 
@@ -178,10 +172,6 @@ def group_table(analysis: Analysis) -> GroupTable | None:
     )
 
 
-def as_texts(cells: Any) -> Texts:
-    return np.array([_spell(cell) for cell in cells], object)
-
-
 def _shap_of_all_rows(analysis: Analysis, shapley: Shapley) -> list[Floats]:
     own = shapley.values, shapley.error
     return [analysis.over_all_rows(values, np.nan, shapley.rows) for values in own]
@@ -192,21 +182,3 @@ def _in_order(listed: Bools, *sizes: Floats) -> tuple[Ints, Ints]:
     row, slot = np.nonzero(listed)
     order = np.lexsort((*(-size[row, slot] for size in reversed(sizes)), row))
     return row[order].astype(np.int32), slot[order].astype(np.int32)
-
-
-def _spell(value: Any) -> str:
-    """Unlike `names.as_text`, it drops the digits that arithmetic has left on a target."""
-    if isinstance(value, float):
-        return "" if np.isnan(value) else f"{value:.15g}"
-    return "" if value is None else str(value)
-
-
-def rounded(values: Any) -> Any:
-    """Floats to the digits that are stored. Any other column is left as it is."""
-    if values is None or values.dtype.kind != "f":
-        return values
-    if len(values) > _ROUNDED_AT_ONCE:
-        return np.concatenate([rounded(own) for own in blocks(values, _ROUNDED_AT_ONCE)])
-    size = np.where(np.isfinite(values) & (np.abs(values) > 1e-290), np.abs(values), 1)
-    scale = 10.0 ** np.maximum(_DIGITS - 1 - np.floor(np.log10(size)), 0)
-    return np.round(values * scale) / scale + 0.0

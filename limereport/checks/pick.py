@@ -42,16 +42,19 @@ def verdict_order(verdict: Texts) -> Ints:
     return np.select([verdict == name for name in VERDICTS], list(range(len(VERDICTS))))
 
 
-def greedy_pick(
-    coverage: Coverage, verdict: Texts, budget: int, preferred: Bools | None = None
-) -> Ints:
-    """Other rows are picked only when the `preferred` add nothing. Stops once no row does."""
+def greedy_pick(coverage: Coverage, verdict: Texts, budget: int, output: Ints) -> Ints:
+    """Pick the row that adds most, until none adds anything. Ties go to the better verdict.
+
+    Where rows explain different classes, given by `output`, the last picks are kept for the
+    classes that have none yet.
+    """
     order, left = verdict_order(verdict), coverage.importance.copy()
     picked: list[int] = []
     while len(picked) < budget and left.any():
         gain = left[coverage.held].sum(axis=1)
-        if preferred is not None and gain[preferred].any():
-            gain *= preferred
+        is_new = ~np.isin(output, output[picked]) & (gain > 0)
+        if len(np.unique(output[is_new])) >= budget - len(picked):
+            gain *= is_new
         tied = np.flatnonzero(gain >= gain.max() * (1 - 1e-12))
         picked.append(int(tied[order[tied].argmin()]))
         left[coverage.held[picked[-1]]] = 0
@@ -101,7 +104,7 @@ def choose_shown(explainer: Explainer, judgement: Judgement, sampled: Bools) -> 
     stability = replace(judgement.stability, matters=matters)
     coverage = build_coverage(component_ids(explainer), stability, settings.top)
     if explainer.components.comparable and explainer.sized:
-        featured = picked = greedy_pick(coverage, verdict, settings.picks, judgement.quotable_rows)
+        featured = picked = greedy_pick(coverage, verdict, settings.picks, space.rows.explained)
     else:
         picked, usable = np.empty(0, int), verdict != "no_signal"
         featured = spread_of_rows(space.rows.explained, verdict, usable, settings.picks)

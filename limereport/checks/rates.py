@@ -31,6 +31,18 @@ def rate(outcomes: Floats, run_variance: float = 0.0) -> Rate | None:
     return Rate(passed=passed, checked=checked, low=low, high=high)
 
 
+def rate_over_runs(outcomes: Floats, run: Ints) -> Rate | None:
+    """Return the `rate` of rows that were each judged on one `run`, whose noise they share."""
+    known = ~np.isnan(outcomes)
+    cluster = np.unique(run[known], return_inverse=True)[1]
+    rows, passed = np.bincount(cluster), np.bincount(cluster, outcomes[known])
+    if len(rows) < 2:
+        return rate(outcomes)
+    share, total = passed.sum() / rows.sum(), rows.sum()
+    variance = ((passed - share * rows) ** 2).sum() / total**2 * len(rows) / (len(rows) - 1)
+    return rate(outcomes, max(0, variance - share * (1 - share) / total) * _widening(len(rows)))
+
+
 def clustered_interval(hits: Ints, totals: Ints, run_variance: float = 0.0) -> tuple[float, float]:
     """The interval of Σhits / Σtotals, where the items of one row are not independent."""
     share, rows = hits.sum() / totals.sum(), int((totals > 0).sum())
@@ -85,9 +97,12 @@ def jackknife_variance(figures: Sequence[float]) -> float:
     """The variance of a figure over runs, from its value in each replicate."""
     if len(figures) < 2:
         return 0.0
-    # So few replicates measure it roughly, which Student's t allows for.
-    widening = (stdtrit(len(figures) - 1, 0.975) / Z_95) ** 2
-    return float((len(figures) - 1) * np.var(figures) * widening)
+    return float((len(figures) - 1) * np.var(figures) * _widening(len(figures)))
+
+
+def _widening(runs: int) -> float:
+    """Return the factor by which Student's t widens a variance that so few runs measure."""
+    return float((stdtrit(runs - 1, 0.975) / Z_95) ** 2)
 
 
 def clearly_lower(own: Rate | None, rest: Rate | None, looks: int) -> bool:

@@ -1,4 +1,4 @@
-"""The three checks of a row, its verdict, and what may be quoted from it."""
+"""The three checks of a row, its verdict, and the status of each of its weights."""
 
 from dataclasses import dataclass, replace
 
@@ -23,6 +23,7 @@ class DirectTest:
     expected: Floats  # the weight that the row's curve calls for
     error: Floats
     effect: Floats
+    matters: Bools  # where that effect is not negligible beside the row's largest
     leverage: Floats  # weight × leverage is comparable with the effect
     shap_negative: Bools  # where SHAP's value is settled below zero
     shap_positive: Bools
@@ -125,7 +126,7 @@ def judge(
     }
     verdict = first_true(list(verdicts.values()), list(verdicts), "stable_only")
 
-    direction = stability.matters & stability.settled & ((stable == 1) & (close != 0))[:, None]
+    direction = stability.matters & stability.settled & (signal & repeated)[:, None]
     if runs.supported is not None:
         direction &= runs.supported
     size = at_least(limits.max_cv, stability.cv) & (verdict == "reliable")[:, None]
@@ -199,7 +200,7 @@ def _hold_to_model(
 
     contribution = weight * direct.leverage
     opposed = np.where(contribution > 0, direct.shap_negative, direct.shap_positive)
-    same_way = (sign * weight > 0) & (contribution * direct.effect > 0) & ~opposed
+    same_way = (sign * weight > 0) & (contribution * direct.effect > 0) & ~opposed & direct.matters
 
     near = within(NEAR_EXPECTED, weight, expected)
     near &= within(NEAR_EFFECT, contribution, direct.effect)

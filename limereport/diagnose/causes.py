@@ -174,7 +174,9 @@ def _bin_edge(scored: _ScoredRows) -> Texts:
     if len(row):
         moved = space.values[row]
         moved[np.arange(len(row)), slot] = across[row, slot]
-        there = refit(scored.with_all_features(row).moved_to(moved), scored.paired)
+        # The values are so near that the predictions can stay as they are.
+        near = scored.with_all_features(row)
+        there = refit(near.with_rows(near.rows, moved), scored.paired)
         weight = there.weights.mean(axis=1)[np.arange(len(row)), slot]
         floor = space.settings.negligible * stability.magnitude[row].max(axis=1)
         here = stability.mean[row, slot]
@@ -242,7 +244,7 @@ def _split_unexplained(
         at_rows = main_effects.predict(full.values)[
             np.arange(len(rows)), main_effects.position(full.rows.explained)
         ]
-        full.rows = replace(full.rows, prediction=full.rows.prediction - at_rows)
+        full.rows = replace(full.rows, scaled=full.rows.scaled - at_rows)
         with_any_shape = np.minimum(_unexplained(refit(full, [interactions])), with_all_features)
 
         parts = [as_it_is - with_all_features, with_all_features - with_any_shape, with_any_shape]

@@ -2,43 +2,69 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from limereport.analysis import Analysis
+from limereport.arrays import Floats
 from limereport.diagnose import remedies
 from limereport.diagnose.causes import RowCauses, find_causes
 from limereport.diagnose.disagreement_causes import DisagreementCauses, explain_disagreements
-from limereport.diagnose.methods import compare_methods
+from limereport.diagnose.groups import GroupComparison, compare_groups
+from limereport.diagnose.notices import write_notices
 from limereport.diagnose.segmentation import Recut, try_other_regions
 from limereport.diagnose.similar_rows import Neighbours, compare_similar_rows
 from limereport.explain.explainers import Explainer
-from limereport.results.summaries import Diagnosis, MethodComparison
+from limereport.explain.shapley import joint_effects
+from limereport.results.reasons import NoticeTable
+from limereport.results.summaries import Diagnosis
 from limereport.spaces.image import ImageSpace
+from limereport.spaces.predictions import Predictions
 from limereport.spaces.tabular import TabularSpace
 from limereport.workers import Workers
 
 
 @dataclass(frozen=True)
-class Diagnosed:
-    """The fields of each part are further columns of the stored tables."""
+class Causes:
+    """Why LIME fails. The fields of each part are further columns of the stored tables."""
 
     of_rows: tuple[RowCauses | Neighbours | Recut, ...] = ()
     of_weights: tuple[DisagreementCauses, ...] = ()
     summary: Diagnosis | None = None
-    methods: MethodComparison | None = None
 
 
-def diagnose(analysis: Analysis, workers: Workers) -> Diagnosed:
+@dataclass(frozen=True)
+class Diagnosed:
+    """All that still needs the model once the rows are judged."""
+
+    causes: Causes
+    groups: GroupComparison
+    notices: NoticeTable | None
+    joint_effect: Floats  # (rows,): of replacing all that acts together; NaN where nothing does
+
+
+def diagnose(analysis: Analysis, predictions: Predictions | None, workers: Workers) -> Diagnosed:
+    rows = np.flatnonzero(analysis.joint.any(axis=1))
+    together = joint_effects(analysis.space, rows, analysis.joint[rows])
+    return Diagnosed(
+        causes=_find_causes(analysis, workers),
+        groups=compare_groups(analysis, predictions),
+        notices=write_notices(analysis, predictions, workers),
+        joint_effect=analysis.over_all_rows(together, np.nan, rows),
+    )
+
+
+def _find_causes(analysis: Analysis, workers: Workers) -> Causes:
     """A table's diagnoses redraw features from training data. Other data has none to draw from."""
     space = analysis.space
-    methods = None if analysis.settings.quick else compare_methods(analysis, workers)
     if not _applies(analysis.explainer) or set(analysis.judgement.verdict) == {"no_signal"}:
-        return Diagnosed(methods=methods)
+        return Causes()
     if isinstance(space, ImageSpace):
-        return Diagnosed((try_other_regions(space, analysis.runs, workers),), methods=methods)
+        return Causes((try_other_regions(space, analysis.runs, workers),))
     causes, unselected = find_causes(analysis, workers)
     disagreements = explain_disagreements(analysis, unselected)
     if not analysis.settings.rows:
         # Rates over a few rows that were chosen by hand cannot carry a recommendation.
-        return Diagnosed((causes,), (disagreements,), methods=methods)
+        return Causes((causes,), (disagreements,))
     neighbours, pairs = compare_similar_rows(analysis, workers)
     tried, best, held = remedies.try_remedies(analysis, workers)
     summary = Diagnosis(
@@ -48,7 +74,7 @@ def diagnose(analysis: Analysis, workers: Workers) -> Diagnosed:
         similar_pairs=pairs,
         unconfirmed=None if held else best,
     )
-    return Diagnosed((causes, neighbours), (disagreements,), summary, methods)
+    return Causes((causes, neighbours), (disagreements,), summary)
 
 
 def model_calls(explainer: Explainer) -> int:

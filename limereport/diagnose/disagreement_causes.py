@@ -76,7 +76,7 @@ def _main_effects(analysis: Analysis, rows: Ints, slots: Ints) -> tuple[Floats, 
             cases = np.flatnonzero((slots == slot) & (space.rows.explained[rows] == output))
             if points.any():
                 inside = grid.share[points] * (
-                    grid.bin[points] == space.codes[rows[cases], slot, None]
+                    space.background.grid_bins[points] == space.codes[rows[cases], slot, None]
                 )
                 of_bin[cases] = ratio(inside @ curve[points], inside.sum(axis=1), 0.0)
                 values = np.nan_to_num(space.values[rows[cases], slot])

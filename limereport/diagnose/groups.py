@@ -126,12 +126,12 @@ def _direct_effects(analysis: Analysis) -> list[GroupEffect]:
     """Describe what each --group column does to the sampled rows, where it is also a feature."""
     rows, names = np.flatnonzero(analysis.choice.sampled), analysis.space.components.feature_names
     slots = {column: find_name(column, names) for column in analysis.settings.group}
-    untested = (analysis.reasons.basis[rows] == "untested").any()
+    is_reason = analysis.is_reason[:, list(analysis.evidence.leader)]
     return [
         GroupEffect(
             column=column,
             rows=len(rows),
-            reason_rows=None if untested else analysis.reasons.tested[rows, slot].sum(),
+            reason_rows=None if analysis.discredited else is_reason[rows, slot].sum(),
             decisions_changed=_decisions_changed(analysis, rows, slot),
         )
         for column, slot in slots.items()

@@ -64,7 +64,7 @@ def measure_block(
     centre = targets.mean(axis=2).mean(axis=0)
     unit = np.where(high > low, high - low, np.where(high != 0, np.abs(high), 1))
     targets = (targets - centre[:, None]) / unit[:, None]
-    low, high = np.minimum(low[target], own.prediction), np.maximum(high[target], own.prediction)
+    low, high = np.minimum(low[target], own.scaled), np.maximum(high[target], own.scaled)
     return BlockMoments(
         rows=own,
         slots=space.slots,
@@ -86,7 +86,7 @@ def fit_runs(measured: BlockMoments, settings: Settings) -> Runs:
 
     # All runs are fitted at once, as if each had rows of its own.
     moments = concatenate(measured.moments)
-    prediction = np.tile((rows.prediction - centre) / unit, runs)
+    prediction = np.tile((rows.scaled - centre) / unit, runs)
     fits = fit_surrogates(moments, prediction, settings.selection, settings.top)
     earlier = take(fits, np.roll(np.arange(len(prediction)), len(rows)))
 
@@ -103,7 +103,9 @@ def fit_runs(measured: BlockMoments, settings: Settings) -> Runs:
         weights=weights,
         score=by_run(fits.score),
         heldout_score=np.roll(by_run(heldout_score(earlier, moments)), -1, axis=1),
-        local_prediction=by_run(fits.local_prediction) * unit[:, None] + centre[:, None],
+        local_prediction=rows.scale.invert(
+            by_run(fits.local_prediction) * unit[:, None] + centre[:, None]
+        ),
         prediction=rows.prediction,
         output_spread=rows.spread,
         boundary=rows.boundary,

@@ -1,8 +1,4 @@
-"""What served explanations say, in terms that can be put to the model.
-
-A *unit* is what one reason cites: a slot, or after the slots one of the reason codes that cover
-several. The last unit, -1, stands for whatever the model does not read.
-"""
+"""What served explanations say, in terms that can be put to the model."""
 
 from dataclasses import dataclass
 
@@ -15,15 +11,16 @@ class ServedReasons:
     """A line for each row and reason, by row and then by rank. Arrays are (lines,)."""
 
     row: Ints  # among those analysed
-    unit: Ints
+    slot: Ints  # -1 for something that the model does not read
+    whole_group: Bools  # whether it cites the slot's group, as a code of several columns does
     rank: Ints  # from 1
-    in_tail: Bools  # whether it is only there because all features are listed
     reason: Texts  # a feature's name, or a reason code
-    feature: Texts  # "" for a code of several
+    feature: Texts
     text: Texts  # as it was served
     kind: Texts  # one of `results.tables.SERVED_KINDS`
     untrue: Bools  # whether it states something that is not so in its row
     weight: Floats  # NaN for a ranked code
+    size: Floats  # as a reader takes it: that of a rule's weight, or of a slope's contribution
     contribution: Floats  # the weight on the scale of an effect
     stated: Ints  # 1 or -1, the way in which it is said to push the output, or 0 if none is
 
@@ -46,13 +43,12 @@ class Claims:
     name: str
     form: ServedForm
     reasons: ServedReasons
-    codes: tuple[str, ...]  # that cover several slots; none unless some code was served
-    members: Bools  # (codes, slots)
-    code_of: dict[str, str]  # by feature, the code that covers it alone; none, likewise
+    covered: Bools  # (rows, slots): all that a row's reason codes stand for
+    code_of: dict[str, str]  # each feature's reason code; none unless some code was served
     logged_output: Floats  # (rows,): the model's, as the explanations record it, or NaN
     notices: Notices | None  # None without --adverse
 
     @property
     def sized(self) -> bool:
         """Whether each slot has a weight of its own. If not, the runs only keep an order."""
-        return self.form != "ranks" and not (self.reasons.feature == "").any()
+        return self.form != "ranks" and not self.reasons.whole_group.any()

@@ -4,7 +4,7 @@ A row's *curve* for a feature is the change in its output at each point of that 
 Its effect, and the weight that LIME ought to give it, are each a weighted sum along that curve.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,28 +30,34 @@ class Effects:
 
 
 def measure_effects(space: Space, workers: Workers) -> Effects:
-    return workers.gather(_measure, space, _blocks(space), "Testing each feature")
+    return workers.gather(effects_of_rows, space, row_blocks(space), "Testing each feature")
+
+
+def effects_of_rows(space: Space, rows: Ints) -> Effects:
+    effects = effects_from(space.grid, space.curves(rows))
+    return replace(effects, curves=effects.curves.astype(space.precision))
+
+
+def effects_from(grid: Grid, curves: Floats) -> Effects:
+    """Average each curve over the reference rows that the grid's points stand for."""
+    effect, error = _along(grid, curves, -grid.share)
+    return Effects(curves, effect, np.hypot(error, _jitter(grid, curves)))
 
 
 def expected_weights(space: Space, curves: Floats) -> tuple[Floats, Floats]:
-    """What the curves say that each of LIME's weights should be, and the error of that."""
+    """Return what the curves say that each of LIME's weights should be, and the error of that."""
     parts = [
-        _along(space.grid, curves[rows], space.weight_coefficients(rows)) for rows in _blocks(space)
+        _along(space.grid, curves[rows], space.weight_coefficients(rows))
+        for rows in row_blocks(space)
     ]
     expected, error = np.concatenate(parts, axis=1)
     return expected, error
 
 
-def _blocks(space: Space) -> list[Ints]:
+def row_blocks(space: Space) -> list[Ints]:
+    """Cut a space's rows into tasks."""
     size = _POINTS_PER_TASK // len(space.grid.slot) if space.kind == "table" else 1
     return blocks(np.arange(len(space.rows)), size)
-
-
-def _measure(space: Space, rows: Ints) -> Effects:
-    curves = space.curves(rows)
-    effect, error = _along(space.grid, curves, -space.grid.share)
-    error = np.hypot(error, _jitter(space.grid, curves))
-    return Effects(curves.astype(space.precision), effect, error)
 
 
 def _along(grid: Grid, curves: Floats, coefficients: Floats) -> Floats:

@@ -111,6 +111,7 @@ class StockLime(BatchedLime):
             result = space.stock_run(row, rng)
             weights[0, run, list(result.weights)] = list(result.weights.values())
             score[0, run], local[0, run] = result.score, result.local_prediction
+        local = space.rows.scale.invert(local)
         return replace(
             ours, weights=weights, score=score, local_prediction=local, heldout_score=None
         )
@@ -145,7 +146,7 @@ def _refit_with_lime(
         design, output = neighbourhood.design(np.array([row])), space.rows.explained[row]
         # With the row moved to all ones, lime ranks slopes by their size, as we do.
         data = np.vstack([design.origin, design.series[design.choice[0]].T]) - design.origin + 1
-        labels = np.append(space.rows.prediction[row], neighbourhood.outputs[:, output])
+        labels = np.append(space.rows.scaled[row], neighbourhood.outputs[:, output])
         unit = labels.std() or 1.0  # lime's lasso stops early on tiny outputs
         # A hard row makes scikit-learn warn. What matters is the deviation, which is reported.
         with warnings.catch_warnings(action="ignore"):
@@ -165,7 +166,7 @@ def _refit_with_lime(
             [
                 np.abs(weights - runs.weights[row, 0]).max(),
                 abs(score - runs.score[row, 0]),
-                abs(local[0] * unit - runs.local_prediction[row, 0]),
+                abs(space.rows.scale.invert(local * unit)[0] - runs.local_prediction[row, 0]),
             ]
         )
     weight, score, local_prediction = np.max(deviations, axis=0)

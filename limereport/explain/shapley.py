@@ -166,8 +166,8 @@ def joint_effects(
     places = (np.arange(draws) + shift) / draws
     size = _STEPS_PER_TASK // draws if space.kind == "table" else 1
     for cases in blocks(np.arange(len(rows)), size):
-        own, prediction = rows[cases], space.rows.prediction[rows[cases]]
-        drawn = [samplers[row].draw(space.rows.prediction[row], places) for row in own]
+        own, prediction = rows[cases], space.rows.scaled[rows[cases]]
+        drawn = [samplers[row].draw(space.rows.scaled[row], places) for row in own]
         references, weights = (np.array(part) for part in zip(*drawn, strict=True))
         kept = np.repeat(~replaced[cases], draws, axis=0)
         outputs = space.play(np.repeat(own, draws), references.ravel(), kept)
@@ -179,7 +179,7 @@ def joint_effects(
 def _estimate_rows(job: _Job, rows: Ints) -> Shapley:
     space = job.space
     baseline = np.array([job.samplers[row].baseline for row in rows])
-    total = space.rows.prediction[rows] - baseline
+    total = space.rows.scaled[rows] - baseline
     values, error = np.zeros((2, len(rows), space.slots))
     open_rows = np.flatnonzero([space.slots_of(row) > 0 for row in rows])
     tally, count = None, 0
@@ -218,7 +218,7 @@ def _walk(job: _Job, rows: Ints, doubling: int, count: int) -> _Tally:
     for at, row in enumerate(rows):
         rng = seeded(seed, job.purpose, space.rows.numbers[row], doubling)
         places = (np.arange(count) + rng.random(count)) / count
-        reference[at], weight[at] = job.samplers[row].draw(space.rows.prediction[row], places)
+        reference[at], weight[at] = job.samplers[row].draw(space.rows.scaled[row], places)
         step[at] = orders.take(rng.permutation(slots), axis=1)
         part[at] = rng.integers(2**30) + np.arange(count)
 

@@ -14,7 +14,6 @@ import numpy as np
 import pandas as pd
 
 from limereport.arrays import Bools, Floats, Ints, global_seed, ratio
-from limereport.checks.served import leading_slots
 from limereport.encoding.media import PreparedMedia
 from limereport.encoding.prepared import Prepared
 from limereport.errors import LimeReportError, LimeReportWarning, cause
@@ -30,6 +29,7 @@ from limereport.external.vocabulary import Cited, TableVocabulary, WordVocabular
 from limereport.models.calling import MODEL_ERRORS, Quiet
 from limereport.models.loading import REFERENCE, load_reference
 from limereport.names import as_text, listed
+from limereport.reasons.finder import ReasonFinder, TableReasonFinder
 from limereport.results.rules import Condition, Rule
 from limereport.results.served import Origin, ServedForm
 from limereport.results.subject import Label
@@ -53,7 +53,7 @@ class Explanations:
 
     source: Source
     rows: Ints | None  # the positions in the data that can be audited; None for all
-    explainer: Callable[[Space], Explainer]
+    explainer: Callable[[Space, ReasonFinder], Explainer]
 
 
 def open_explanations(
@@ -85,13 +85,18 @@ class _ServedExplainer(Explainer):
     model_calls = 0
 
     def __init__(
-        self, source: Source, prepared: Prepared, labels: Sequence[Label], space: Space
+        self,
+        source: Source,
+        prepared: Prepared,
+        labels: Sequence[Label],
+        space: Space,
+        finder: ReasonFinder,
     ) -> None:
         super().__init__(space)
         self._name, self._prepared, self._components = source.name, prepared, space.components
         self._vocabulary = (
-            TableVocabulary(space, prepared, labels)
-            if isinstance(space, TabularSpace)
+            TableVocabulary(space, prepared, labels, finder)
+            if isinstance(space, TabularSpace) and isinstance(finder, TableReasonFinder)
             else WordVocabulary(space)
         )
 
@@ -136,21 +141,18 @@ class _ServedExplainer(Explainer):
                 "Check what it was made from."
             )
         is_coded = bool((reasons["kind"] == "code").any())
-        codes = len(vocabulary.codes) * is_coded
         self.claims = Claims(
             origin=self.origin,
             name=self._name,
             form=_form(reasons) if everything["weight"].notna().any() else "ranks",
             reasons=ServedReasons(*(first[part.name].to_numpy() for part in fields(ServedReasons))),
-            codes=vocabulary.codes[:codes],
-            members=vocabulary.members[:codes],
+            covered=vocabulary.covered,
             code_of=vocabulary.code_of if is_coded else {},
             logged_output=np.full(len(rows), np.nan) if logged is None else logged[:, 0],
             notices=notices,
         )
 
-        slot = leading_slots(vocabulary.members)[reasons["unit"]]
-        placed = reasons.assign(slot=slot)[slot >= 0]
+        placed = reasons[reasons["slot"] >= 0]
         # A rank has no size. This stand-in keeps the order, which is all that stability reads.
         standing = (1 + 1 / placed["rank"]) * placed["stated"].replace(0, 1)
         weights = np.zeros((*shape, space.slots))
@@ -170,7 +172,7 @@ class _ServedExplainer(Explainer):
         )
 
     def _reasons(self, lines: pd.DataFrame, mark: str | None) -> pd.DataFrame:
-        """Return a line for each row, run and unit, in the order of their ranks."""
+        """Return a line for each row, run and reason, in the order of their ranks."""
         run = ["row", "run"]
         lines = lines.sort_values([*run, "rank"], kind="stable")
         if (repeated := lines.duplicated([*run, "feature"]) & lines["weight"].isna()).any():
@@ -183,8 +185,6 @@ class _ServedExplainer(Explainer):
             lines = lines[~repeated]
         size = lines["weight"].abs()
         largest = size.groupby([lines["row"], lines["run"]]).transform("max")
-        lists_all = lines.groupby(run)["feature"].transform("size") >= self.space.slots
-        lines = lines.assign(lists_all=lists_all & size.notna())
         lines = self._cite(lines[~(size <= _ZERO * largest)].reset_index(drop=True), mark)
         lines = self._with_stated_slopes(lines)
         lines["contribution"] = lines["weight"] * lines["leverage"]
@@ -206,13 +206,12 @@ class _ServedExplainer(Explainer):
             )
             lines = pd.concat([lines.loc[~several], merged.drop_duplicates(same)])
 
-        lines["smallness"] = -lines["weight"].abs()
-        lines = lines.sort_values([*run, "rank", "smallness"], kind="stable")
+        lines["size"] = lines["weight"].mask(lines["is_slope"], lines["contribution"]).abs()
+        order = [*run, "rank", "size"]
+        lines = lines.sort_values(order, ascending=[True, True, True, False], kind="stable")
         said, adverse = lines["contribution"].to_numpy(), self.space.rows.adverse[lines["row"]]
         stated = np.where(np.isnan(said), adverse, np.sign(said)).astype(int)
-        rank = lines.groupby(run).cumcount() + 1
-        in_tail = lines["lists_all"] & (rank > self.space.settings.reasons)
-        return lines.assign(rank=rank, in_tail=in_tail, stated=stated)
+        return lines.assign(rank=lines.groupby(run).cumcount() + 1, stated=stated)
 
     @staticmethod
     def _with_stated_slopes(lines: pd.DataFrame) -> pd.DataFrame:
@@ -227,7 +226,8 @@ class _ServedExplainer(Explainer):
 
     def _cite(self, lines: pd.DataFrame, mark: str | None) -> pd.DataFrame:
         """Return the lines with the fields of `Cited`, in place of their `feature`."""
-        dtypes = {"unit": int, "untrue": bool, "leverage": float, "is_slope": bool}
+        flags = dict.fromkeys(["whole_group", "untrue", "is_slope"], bool)
+        dtypes = {"slot": int, "leverage": float, **flags}
         found: dict[str, Any] = {
             part.name: np.empty(len(lines), dtypes.get(part.name, object)) for part in fields(Cited)
         }

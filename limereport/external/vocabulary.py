@@ -11,8 +11,10 @@ import numpy as np
 
 from limereport.arrays import Bools, Floats, Ints, Texts
 from limereport.encoding.prepared import Feature, Prepared
+from limereport.explain.effects import effects_of_rows, row_blocks
 from limereport.external.printed_rules import match_rule, satisfies
 from limereport.names import NameIndex, find_name, fold, loose_id
+from limereport.reasons.finder import TableReasonFinder, sizes_towards
 from limereport.results.rules import Condition, Rule
 from limereport.results.subject import Label
 from limereport.spaces.base import Space
@@ -31,7 +33,8 @@ class Cited:
     feature: str | Texts
     text: str  # that may be stored
     kind: str
-    unit: Ints
+    slot: Ints
+    whole_group: bool
     untrue: Bools
     leverage: Floats  # what turns its weight into a contribution
     is_slope: Bools
@@ -42,16 +45,14 @@ class Cited:
 class _Meaning:
     """What a name, a label or a reason code stands for."""
 
-    columns: tuple[str, ...]
-    code: str = ""
-    levels: tuple[str, ...] = ()  # of the one column: a row must have one of them
+    column: str
+    code: str = ""  # a reason code, which may stand for several columns
+    level: str | None = None  # that a row must have
     is_flag: bool = False  # whether it is the one-hot column of that level, which may be 0 or 1
 
 
 class WordVocabulary:
     """The reasons for a text are its words."""
-
-    codes: tuple[str, ...] = ()
 
     def __init__(self, space: Space) -> None:
         self._components = space.components
@@ -64,7 +65,7 @@ class WordVocabulary:
                 self._words_with_piece[fold(piece)].append(position)
         self._is_cited = np.zeros(space.components.feature.shape, bool)
         self.code_of: dict[str, str] = {}
-        self.members = np.zeros((0, space.slots), bool)
+        self.covered = np.zeros(self._is_cited.shape, bool)
 
     def cite(self, text: str, rows: Ints, mark: str | None) -> Cited | None:
         """Match the text to a word of each row, or else to the word that it is a piece of.
@@ -81,30 +82,30 @@ class WordVocabulary:
         names = np.array([*self._components.feature_names, text], object)
         name = names[np.where(found, words[np.arange(len(rows)), slot], -1)]
         ones = np.ones(len(rows))
-        return Cited(name, name, text, "name", np.where(found, slot, -1), ~found, ones, ones == 0)
+        slot = np.where(found, slot, -1)
+        return Cited(name, name, text, "name", slot, False, ~found, ones, ones == 0)
 
 
 class TableVocabulary:
     """A column's own name comes first, then the dictionary's reasons, and then its labels."""
 
-    def __init__(self, space: TabularSpace, prepared: Prepared, labels: Sequence[Label]) -> None:
-        self._space, self._prepared, self._labels = space, prepared, labels
+    def __init__(
+        self,
+        space: TabularSpace,
+        prepared: Prepared,
+        labels: Sequence[Label],
+        finder: TableReasonFinder,
+    ) -> None:
+        self._space, self._prepared, self._labels, self._finder = space, prepared, labels, finder
         self._slots = {name: slot for slot, name in enumerate(space.components.feature_names)}
         self._inputs = {feature.name: at for at, feature in enumerate(prepared.features)}
+        self._lines_of_code = defaultdict(list)
+        for line in labels:
+            if line.reason:
+                self._lines_of_code[line.reason].append(line)
         self._meanings = dict(reversed(self._names()))
-        varying = {
-            meaning.code: [self._slots[name] for name in meaning.columns if name in self._slots]
-            for meaning in self._of_codes.values()
-        }
-        shared = {code: slots for code, slots in varying.items() if len(slots) > 1}
-        self.codes = tuple(shared)
-        self.code_of = {
-            space.components.feature_names[slots[0]]: code
-            for code, slots in varying.items()
-            if len(slots) == 1 and not self._of_codes[code].levels
-        }
-        members = [np.isin(np.arange(space.slots), slots) for slots in shared.values()]
-        self.members = np.array(members, bool).reshape(len(shared), space.slots)
+        self.code_of = {line.column: line.reason for line in labels if line.value is None}
+        self.covered = np.zeros(space.values.shape, bool)  # filled in as codes are cited
 
     def cite(self, text: str, rows: Ints, mark: str | None) -> Cited | None:
         """Return what the text cites in these rows, or None if it matches nothing.
@@ -114,22 +115,15 @@ class TableVocabulary:
         meaning, conditions = self._look_up(text)
         if meaning is None:
             return None
-        space, ones = self._space, np.ones(len(rows))
-        column = min(meaning.columns, key=lambda name: name not in self._slots)
-        slot, nowhere = self._slots.get(column, -1), ones == 0
-        cited = Cited(
-            column, column, text, "name", np.full(len(rows), slot), nowhere, ones, nowhere
-        )
-        if meaning.code in self.codes:
-            unit = np.full(len(rows), space.slots + self.codes.index(meaning.code))
-            return replace(cited, reason=meaning.code, feature="", kind="code", unit=unit)
-        if meaning.code and not meaning.levels:
-            feature = column if column in self._inputs else meaning.code
-            return replace(cited, reason=meaning.code, feature=feature, kind="code")
+        space, ones, column = self._space, np.ones(len(rows)), meaning.column
+        slot, no = self._slots.get(column, -1), ones == 0
+        cited = Cited(column, column, text, "name", np.full(len(rows), slot), False, no, ones, no)
+        if meaning.code:
+            return self._as_code(replace(cited, reason=meaning.code, kind="code"), rows)
         if column not in self._inputs:
             # No option can hide the cells of a column that the analysis does not use.
             return replace(cited, text=column)
-        if conditions or (meaning.levels and not meaning.is_flag):
+        if conditions or (meaning.level is not None and not meaning.is_flag):
             return self._as_rule(cited, meaning, conditions, rows, mark)
         if meaning.is_flag:
             return replace(cited, kind="value")
@@ -138,6 +132,53 @@ class TableVocabulary:
         is_slope = space.is_slope[rows, slot]
         leverage = np.where(is_slope, space.leverage[rows, slot], 1)
         return replace(cited, is_slope=is_slope, leverage=leverage)
+
+    def _as_code(self, cited: Cited, rows: Ints) -> Cited:
+        """Cite, in each row, the column with the largest effect among those that the code fits."""
+        lines = self._lines_of_code[str(cited.reason)]
+        lines = [line for line in lines if line.column in self._slots]
+        if not lines:
+            is_input = cited.feature in self._inputs
+            return replace(cited, feature=cited.feature if is_input else cited.reason)
+        slots = np.array([self._slots[line.column] for line in lines])
+        fits = np.column_stack([self._fits(line, rows) for line in lines])
+        np.logical_or.at(self.covered, (rows[:, None], slots), fits)
+        leaders = self._finder.baselines.leaders(self._space.slots)[slots]
+        preference = fits * (1.0 + (slots == leaders))
+        if len(set(leaders)) > 1:
+            sizes = sizes_towards(self._effects[rows][:, leaders], self._space.rows.adverse[rows])
+            preference = np.where(fits, sizes, -1)
+        slot = slots[preference.argmax(axis=1)]
+        feature = np.array(list(self._slots), object)[slot]
+        # A code that stands only for some values of a column tells that the row has one.
+        is_general = any(line.value is None for line in lines)
+        return replace(
+            cited,
+            reason=cited.reason if is_general else feature,
+            feature=feature,
+            kind="code" if is_general else "value",
+            slot=slot,
+            whole_group=len(set(slots)) > 1,
+            untrue=fits.sum(axis=1) == 0,
+        )
+
+    def _fits(self, line: Label, rows: Ints) -> Bools:
+        """Tell which rows have the value that a line of the dictionary names, if it names one."""
+        slot = self._slots[line.column]
+        values = self._space.values[rows, slot]
+        if line.value is None:
+            return np.ones(len(rows), bool)
+        return self._finder.codes.could_have(slot, values, line.value)
+
+    @cached_property
+    def _effects(self) -> Floats:
+        """(rows, slots). They are measured only where a code stands for several reasons."""
+        space, baselines = self._space, self._finder.baselines
+        parts = [
+            baselines.compare(effects_of_rows(space, rows), baselines.further_curves(space, rows))
+            for rows in row_blocks(space)
+        ]
+        return np.vstack([part.effect for part in parts])
 
     def _as_rule(
         self,
@@ -148,7 +189,7 @@ class TableVocabulary:
         mark: str | None,
     ) -> Cited:
         """Test a rule on each row, and scale its weight by the share of references outside it."""
-        space, at, slot = self._space, self._inputs[str(cited.feature)], int(cited.unit[0])
+        space, at, slot = self._space, self._inputs[str(cited.feature)], int(cited.slot[0])
         feature = self._prepared.features[at]
         level_of = {line.label: line.value for line in self._labels if line.column == feature.name}
         conditions = [
@@ -157,10 +198,9 @@ class TableVocabulary:
         ]
 
         def met(values: Floats) -> Bools:
-            if not meaning.levels:
+            if meaning.level is None:
                 return satisfies(feature, values, conditions, mark)
-            levels = [[Condition("=", level)] for level in meaning.levels]
-            has = np.any([satisfies(feature, values, level, mark) for level in levels], axis=0)
+            has = satisfies(feature, values, [Condition("=", meaning.level)], mark)
             return satisfies(_FLAG, has * 1.0, conditions, mark) if meaning.is_flag else has
 
         references = space.reference.values[:: -(-len(space.reference.values) // _REFERENCES), slot]
@@ -188,7 +228,7 @@ class TableVocabulary:
         if (position := find_name(text, names)) is not None:
             return meanings[names[position]], ()
         # A spreadsheet may have saved the code 02 as 2.
-        codes = [code for code in self._of_codes if loose_id(code) == loose_id(text)]
+        codes = [code for code in self._lines_of_code if loose_id(code) == loose_id(text)]
         if len(codes) == 1:
             return meanings[codes[0]], ()
         # A ColumnTransformer puts its step's name before each column's.
@@ -202,12 +242,12 @@ class TableVocabulary:
         """The names that may stand alone, those that a rule may be about, and one-hot columns."""
         # The column "age" and its label "Age" count once, so that "AGE" is not ambiguous.
         distinct = {
-            (fold(name), meaning.columns, meaning.levels, meaning.is_flag): (name, meaning)
+            (fold(name), meaning.column, meaning.level, meaning.is_flag): (name, meaning)
             for name, meaning in self._meanings.items()
         }.values()
         return (
             [name for name, meaning in distinct if not meaning.is_flag],
-            [name for name, meaning in distinct if not (meaning.code or meaning.levels)],
+            [name for name, meaning in distinct if not (meaning.code or meaning.level)],
             [name for name, meaning in distinct if meaning.is_flag],
         )
 
@@ -215,33 +255,19 @@ class TableVocabulary:
         """Return every name with its meaning. Of two that are spelt alike, the earlier counts."""
         prepared, settings = self._prepared, self._space.settings
         unused = filter(None, [*prepared.ignored, settings.id, settings.target, *settings.group])
-        names = [(name, _Meaning((name,))) for name in (*self._inputs, *unused)]
-        names += self._of_codes.items()
+        names = [(name, _Meaning(name)) for name in (*self._inputs, *unused)]
+        names += [
+            (code, _Meaning(lines[0].column, code)) for code, lines in self._lines_of_code.items()
+        ]
         by_label = defaultdict(list)
         for line in self._labels:
-            levels = () if line.value is None else (line.value,)
-            by_label[line.label].append(_Meaning((line.column,), levels=levels))
+            by_label[line.label].append(_Meaning(line.column, level=line.value))
         for label, meanings in by_label.items():
             # A column's label comes before a level's. One that is still ambiguous means nothing.
-            meanings = [meaning for meaning in meanings if not meaning.levels] or meanings
+            meanings = [meaning for meaning in meanings if meaning.level is None] or meanings
             names += [(label, meanings[0])] if label and len(meanings) == 1 else []
         return names + [
-            (f"{feature.name}_{level}", _Meaning((feature.name,), levels=(level,), is_flag=True))
+            (f"{feature.name}_{level}", _Meaning(feature.name, level=level, is_flag=True))
             for feature in prepared.features
             for level in feature.levels
         ]
-
-    @cached_property
-    def _of_codes(self) -> dict[str, _Meaning]:
-        """A code that stands only for some levels of one column says that the row has one."""
-        lines = defaultdict(list)
-        for line in self._labels:
-            lines[line.reason].append(line)
-        meanings = {}
-        for code, sharing in lines.items():
-            columns = tuple(dict.fromkeys(line.column for line in sharing))
-            levels = tuple(line.value for line in sharing if line.value is not None)
-            is_bound = len(columns) == 1 and len(levels) == len(sharing)
-            meanings[code] = _Meaning(columns, code, levels if is_bound else ())
-        meanings.pop("", None)
-        return meanings

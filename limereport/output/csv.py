@@ -9,11 +9,10 @@ import msgspec
 import numpy as np
 
 from limereport.names import escape_formula
-from limereport.results.groups import GroupGapTable
 from limereport.results.results import TABLES, Results
-from limereport.results.tables import Table
 
-CsvTable = Table | GroupGapTable
+# Each column with its name. A stored table is one, with None for a column that does not apply.
+CsvTable = Iterable[tuple[str, Any]]
 # The file for each field that may hold a table: `row_table` is written to rows.csv.
 TABLE_FILES = {
     field: f"{field.removesuffix('_table')}s.csv" for field in (*TABLES, "group_gap_table")
@@ -27,6 +26,8 @@ _CHUNK_LINES = 10_000
 def tables_of(results: Results) -> dict[str, CsvTable]:
     """The tables that the results hold, by file name."""
     tables = {name: getattr(results, field) for field, name in TABLE_FILES.items()}
+    if notices := results.notice_columns:
+        tables[TABLE_FILES["notice_table"]] = notices.items()
     return {name: table for name, table in tables.items() if table is not None}
 
 

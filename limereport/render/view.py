@@ -211,7 +211,9 @@ class View:
     def reasons_by_lime(self) -> Counter[str]:
         """How many tested reasons LIME found, missed and reversed."""
         table, drawn = self.results.reason_table, self.results.row_table.row[self.drawn]
-        return Counter(table.lime[np.isin(table.row, drawn)] if table else [])
+        return Counter(
+            [] if not table or table.lime is None else table.lime[np.isin(table.row, drawn)]
+        )
 
     @property
     def weights_are_dataset_wide(self) -> bool:

@@ -19,17 +19,25 @@ from limereport.errors import LimeReportError, LimeReportWarning
 from limereport.names import find_name, listed
 from limereport.results.groups import Group
 from limereport.results.profile import Profile
+from limereport.results.reasons import NoticeTable, ReasonRedaction, ReasonTable
 from limereport.results.record import HIDDEN, SAFE, Record
 from limereport.results.results import AnyResults, Results
 from limereport.results.rules import Rule, RuleIndex
 from limereport.results.served import Citation
 from limereport.results.subject import Provenance, StoredSettings
-from limereport.results.summaries import Cohort, Component, Diagnosis, Driver, Fact, Finding
+from limereport.results.summaries import (
+    Cohort,
+    Component,
+    Diagnosis,
+    Driver,
+    Fact,
+    Finding,
+    Mistake,
+)
 from limereport.results.tables import (
     GroupTable,
     MissingNoticeTable,
     PredictionTable,
-    ReasonTable,
     RowTable,
     ServedReasonTable,
     WeightTable,
@@ -125,6 +133,12 @@ class _Policy:
             [*self.results.weight_table.feature, *(served.reason if served else ())]
         )
         return {word: f"word {number}" for number, word in enumerate(words, 1)}
+
+    @cached_property
+    def reasons(self) -> ReasonRedaction:
+        results = self.results
+        rename = self.feature if self._word_numbers else str
+        return ReasonRedaction(self.settings, results.reason_groups, results.dictionary, rename)
 
     def feature(self, name: str) -> str:
         return self._word_numbers.get(name, HIDDEN) if self._word_numbers else name
@@ -227,9 +241,12 @@ _RULES: dict[tuple[type[Record], str], Callable[[Any, _Policy], Any]] = {
     (WeightTable, "feature"): lambda r, p: _each(p.feature, r.feature),
     (WeightTable, "rule"): lambda r, p: _each(p.rule_text, r.feature, r.rule),
     (WeightTable, "value"): lambda r, p: _each(p.value, r.feature, r.value),
-    (ReasonTable, "id"): lambda r, p: None if p.hides(p.results.settings.id) else r.id,
-    (ReasonTable, "feature"): lambda r, p: _each(p.feature, r.feature),
-    (ReasonTable, "value"): lambda r, p: _each(p.value, r.feature, r.value),
+    **{
+        (table, name): lambda r, p, name=name: p.reasons.columns(r)[name]
+        for table in (ReasonTable, NoticeTable)
+        for name in ("id", "feature", "value", "code", "example", "example_value")
+    },
+    (Mistake, "feature"): lambda r, p: p.feature(r.feature),
     (Citation, "reason"): lambda r, p: p.feature(r.reason),
     (ServedReasonTable, "id"): lambda r, p: None if p.hides(p.results.settings.id) else r.id,
     (ServedReasonTable, "reason"): lambda r, p: _each(p.feature, r.reason),

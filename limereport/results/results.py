@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from limereport.results.groups import Group, GroupGapTable
 from limereport.results.pictures import Picture
 from limereport.results.profile import Profile
+from limereport.results.reasons import NoticeTable, ReasonGroup, ReasonTable
 from limereport.results.record import Record, Safe
 from limereport.results.rules import Rule
 from limereport.results.served import Served
@@ -24,16 +25,17 @@ from limereport.results.summaries import (
     Finding,
     GroupEffect,
     MethodComparison,
+    Mistake,
     Pick,
     Rate,
     Rates,
 )
 from limereport.results.tables import (
     CHECKS,
+    QUESTIONS,
     GroupTable,
     MissingNoticeTable,
     PredictionTable,
-    ReasonTable,
     RowTable,
     ServedReasonTable,
     Table,
@@ -48,6 +50,7 @@ TABLES: dict[str, type[Table]] = {
     "row_table": RowTable,
     "weight_table": WeightTable,
     "reason_table": ReasonTable,
+    "notice_table": NoticeTable,
     "served_reason_table": ServedReasonTable,
     "missing_notice_table": MissingNoticeTable,
     "group_table": GroupTable,
@@ -65,6 +68,8 @@ class Results(Record):
     dictionary: list[Label] = Field(default_factory=list)
     profile: Profile | None = None
     rates: Rates
+    mistakes: list[Mistake] = Field(default_factory=list)  # the commonest first
+    reason_groups: list[ReasonGroup] = Field(default_factory=list)
     rule_share: Safe[float | None]  # of the variation in weights, explained by the rule alone
     served: Served | None = None  # None where the explanations are our own LIME's
     decision: Decision | None = None
@@ -84,6 +89,7 @@ class Results(Record):
     row_table: RowTable
     weight_table: WeightTable
     reason_table: ReasonTable | None = None  # None in results that tested no reasons
+    notice_table: NoticeTable | None = None  # needs --adverse
     served_reason_table: ServedReasonTable | None = None
     missing_notice_table: MissingNoticeTable | None = None
     group_table: GroupTable | None = None
@@ -115,6 +121,18 @@ class Results(Record):
         return _frame(self.reason_table, ReasonTable)
 
     @cached_property
+    def notices(self) -> "pd.DataFrame":
+        """The lines of `notices.csv`. There are none without --adverse."""
+        import pandas as pd
+
+        return pd.DataFrame(self.notice_columns or {"row": []})
+
+    @property
+    def notice_columns(self) -> dict[str, Any] | None:
+        table, settings = self.notice_table, self.settings
+        return table.by_row(settings.id, settings.reasons) if table else None
+
+    @cached_property
     def served_reasons(self) -> "pd.DataFrame":
         """The lines of `served_reasons.csv`. Only an audit of --explanations has any."""
         return _frame(self.served_reason_table, ServedReasonTable)
@@ -143,15 +161,16 @@ class Results(Record):
                 yield f"a rate has {rate.passed:,} rows passed of {rate.checked:,}"
 
         counted = rows.in_sample
-        outcomes = {name: getattr(rows, name)[counted] for name in CHECKS}
+        asked = [name for name in (*CHECKS, *QUESTIONS) if getattr(rows, name) is not None]
+        outcomes = {name: getattr(rows, name)[counted] for name in asked}
         tallies = {k: (v == "passed", v != "not_checked") for k, v in outcomes.items()}
         verdicts = rows.verdict[counted]
         every = np.ones(len(verdicts), bool)
         if self.rates.reliable or not self.served:
             tallies["reliable"] = verdicts == "reliable", every
-        if rows.served is not None:
+        if rows.served is not None and rows.upheld is None:
             tallies["upheld"] = rows.served[counted] == "holds", every
-        parts = self.served, self.served_reason_table, rows.served, self.rates.upheld
+        parts = self.served, self.served_reason_table, rows.served
         if len({part is None for part in parts}) > 1:
             yield "part of the audit of served reasons is missing"
         for name, (passed, checked) in tallies.items():
@@ -168,7 +187,7 @@ class Results(Record):
         named += self.comparison.worst_rows if self.comparison else []
         named += self.decision.example_rows if self.decision else []
         named += self.served.example_rows if self.served else []
-        of_any_rows = ("prediction_table", "missing_notice_table")
+        of_any_rows = ("prediction_table", "notice_table", "missing_notice_table")
         tables = (getattr(self, name) for name in TABLES if name not in of_any_rows)
         for listed in (named, *(table.row for table in tables if table)):
             if not np.isin(listed, rows.row).all():

@@ -22,7 +22,7 @@ class Citation(Record):
 
     @property
     def faults(self) -> int:
-        return sum(self.results[fault] for fault in FAULTS)
+        return sum(self.results.get(fault, 0) for fault in FAULTS)
 
 
 class PartialLog(Record):

@@ -68,6 +68,7 @@ class StoredSettings(Record):
     redact: tuple[str, ...]
     redact_values: bool
     seed: int
+    adverse: str | None = None
     reasons: int = 4
     reference: str = "all"
     together: tuple[str, ...] = ()
@@ -86,6 +87,10 @@ class StoredSettings(Record):
     @property
     def slopes(self) -> bool:
         return self.around_row or not self.discretize
+
+    def hides(self, column: str | None) -> bool:
+        """Tell whether this column's values must stay out of the results."""
+        return self.redact_values or column in self.redact
 
     def shows(self, label: Label) -> bool:
         """The levels of a hidden column are left out, but for the target's, which are classes."""

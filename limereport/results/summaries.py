@@ -39,7 +39,20 @@ class Rates(Record):
     quotable: Rate  # rows in which the direction of some weight may be quoted
     sized: Rate | None = None  # rows in which the size of some weight may be quoted too
     reasoned: Rate | None = None  # rows that have a tested reason
-    upheld: Rate | None = None  # rows whose served reasons all hold
+    # Rows that pass each of `tables.QUESTIONS`. Formats 1 and 2 have only an audit's `upheld`.
+    main_reason: Rate | None = None
+    real_reasons: Rate | None = None
+    upheld: Rate | None = None
+    right_sizes: Rate | None = None
+
+
+class Mistake(Record):
+    """One kind of fault in the explanations: of the adverse rows if there are any, else of all."""
+
+    kind: Safe[str]  # one of `tables.FAULTS`
+    rows: Safe[int]
+    feature: str  # or reason code: the one that has this fault in most rows
+    feature_rows: Safe[int]
 
 
 class Cohort(Record):
@@ -118,7 +131,7 @@ class Drivers(Record):
 
 
 class MethodTrial(Record):
-    """One way of naming a row's top reasons, tried against the model."""
+    """One way of naming a row's top reasons, tried against the model. Only format 2 has these."""
 
     method: Safe[Literal["tested", "shap", "lime", "random"]]
     move: Safe[float]  # the output's mean move back when its reasons are replaced together
@@ -144,7 +157,7 @@ class Component(Record):
 class PickedRow(Record):
     row: Safe[int]
     coverage: Safe[float]  # together with the earlier picks
-    unrestricted: Safe[float | None] = None  # of as many picks from all rows, as in the paper
+    unrestricted: Safe[float | None] = None  # format 2: of as many picks from all rows
     adds: Safe[list[int]]  # positions in `Pick.covered`
     weights: Safe[dict[int, float]]  # its mean weight on each that it has
     random_mean: Safe[float]  # coverage of as many random rows
@@ -154,7 +167,7 @@ class PickedRow(Record):
 
 class Pick(Record):
     rows: list[PickedRow]
-    quotable_coverage: Safe[float]  # of the picks whose weights may be quoted
+    quotable_coverage: Safe[float | None] = None  # formats 1 and 2: of the picks with a status
     components: Safe[int]
     covered: list[Component]  # the most important first
     uncovered: list[Component]  # the most important few

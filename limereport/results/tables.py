@@ -25,9 +25,14 @@ DISAGREEMENT_CAUSES = ("coarse_rule", "interaction", "local_slope", "near_cut")
 BASES = ("tested", "joint", "none", "untested")
 CHECKS = ("stable", "close", "faithful")
 OUTCOMES = ("passed", "failed", "not_checked")
-# What the tests make of a served reason. docs/runs-made-elsewhere.md describes each.
-FAULTS = ("untrue", "opposite", "inert", "overstated", "left_out")
+# The four questions that are asked of a row's list of reasons, each harder than the last.
+QUESTIONS = ("main_reason", "real_reasons", "upheld", "right_sizes")
+# What the test makes of one reason. docs/method.md describes each.
+FALSE_REASONS = ("untrue", "opposite", "inert", "overstated")
+FAULTS = (*FALSE_REASONS, "misordered", "left_out")
 SERVED_RESULTS = ("holds", *FAULTS, "undecided", "minor")
+# What it makes of one of LIME's mean weights. A negligible weight gets "".
+WEIGHT_TESTS = ("", "real", "opposite", "inert", "overstated", "unstable", "undecided")
 # What its text is: a feature's name, a range of its values, one value, or a reason code.
 SERVED_KINDS = ("name", "range", "value", "code")
 # From this share of attribution on, an explanation depends on the kernel's width.
@@ -64,7 +69,7 @@ def _column(item: core_schema.CoreSchema, dtype: Any) -> GetPydanticSchema:
     )
 
 
-def _one_of(*names: str) -> GetPydanticSchema:
+def one_of(*names: str) -> GetPydanticSchema:
     return _column(core_schema.literal_schema(list(names)), object)
 
 
@@ -72,7 +77,7 @@ Numbers = Annotated[Floats, _column(core_schema.nullable_schema(core_schema.floa
 Counts = Annotated[Ints, _column(core_schema.int_schema(ge=0, lt=2**63), np.int64)]
 Flags = Annotated[Bools, _column(core_schema.bool_schema(), bool)]
 Strings = Annotated[Texts, _column(core_schema.str_schema(), object)]
-Outcomes = Annotated[Texts, _one_of(*OUTCOMES)]
+Outcomes = Annotated[Texts, one_of(*OUTCOMES)]
 
 
 class Table(Record):
@@ -97,7 +102,7 @@ class RowTable(Table):
 
     id: Strings | None = None
     prediction: Safe[Numbers]
-    verdict: Safe[Annotated[Texts, _one_of(*VERDICTS)]]
+    verdict: Safe[Annotated[Texts, one_of(*VERDICTS)]]
     jaccard: Safe[Numbers]
     fidelity: Safe[Numbers]
     heldout_fidelity: Safe[Numbers]
@@ -117,12 +122,18 @@ class RowTable(Table):
 
     output_spread: Safe[Numbers]
     sampled: Safe[Flags | None] = None
-    side: Safe[Annotated[Texts, _one_of("above", "below")] | None] = None
+    side: Safe[Annotated[Texts, one_of("above", "below")] | None] = None
     adverse: Safe[Flags | None] = None
-    basis: Safe[Annotated[Texts, _one_of(*BASES)] | None] = None
+    basis: Safe[Annotated[Texts, one_of(*BASES)] | None] = None
     reasons: Safe[Counts | None] = None
     joint_effect: Safe[Numbers | None] = None
-    served: Safe[Annotated[Texts, _one_of("holds", "undecided", "fails", "missing")] | None] = None
+    served: Safe[Annotated[Texts, one_of("holds", "undecided", "fails", "missing")] | None] = None
+
+    # The answers to `QUESTIONS`, for one run.
+    main_reason: Safe[Outcomes | None] = None
+    real_reasons: Safe[Outcomes | None] = None
+    upheld: Safe[Outcomes | None] = None
+    right_sizes: Safe[Outcomes | None] = None
 
     shap_sampled: Safe[Flags | None] = None
     shap_baseline: Safe[Numbers | None] = None
@@ -139,7 +150,7 @@ class RowTable(Table):
     rank_correlation_between_runs: Safe[Numbers | None] = None
 
     instability_cause: Safe[
-        Annotated[Texts, _one_of("", "sampling_noise", "selection_cut")] | None
+        Annotated[Texts, one_of("", "sampling_noise", "selection_cut")] | None
     ] = None
     samples_needed: Safe[Numbers | None] = None
     bin_edge_feature: Safe[Strings | None] = None
@@ -164,7 +175,7 @@ class PredictionTable(Table):
 
     id: Strings | None = None
     prediction: Safe[Numbers]
-    side: Safe[Annotated[Texts, _one_of("above", "below")] | None] = None
+    side: Safe[Annotated[Texts, one_of("above", "below")] | None] = None
     predicted: Safe[Strings | None] = None  # the model's choice, where it has over two classes
     actual: Strings | None = None
 
@@ -179,11 +190,11 @@ class WeightTable(Table):
     cv: Safe[Numbers]
     sign_consistency: Safe[Numbers]
     top_k_share: Safe[Numbers]
-    status: Safe[Annotated[Texts, _one_of(*STATUSES)]]
+    status: Safe[Annotated[Texts, one_of(*STATUSES)]]
     contribution: Safe[Numbers]
     shap: Safe[Numbers]
     shap_error: Safe[Numbers]
-    agreement: Safe[Annotated[Texts, _one_of("", *AGREEMENTS)]]
+    agreement: Safe[Annotated[Texts, one_of("", *AGREEMENTS)]]
     value: Strings
     mean_abs: Safe[Numbers]
     low: Safe[Numbers]
@@ -199,28 +210,12 @@ class WeightTable(Table):
     effect_error: Safe[Numbers | None] = None
     direct_effect: Safe[Numbers | None] = None
     direct_error: Safe[Numbers | None] = None
-    direct_test: Safe[Annotated[Texts, _one_of("", "agrees", "opposite", "undecided")] | None] = (
-        None
-    )
+    direct_test: Safe[Annotated[Texts, one_of("", "agrees", "opposite", "undecided")] | None] = None
+    test: Safe[Annotated[Texts, one_of(*WEIGHT_TESTS)] | None] = None
     confirmed: Safe[Flags | None] = None
     joint: Safe[Flags | None] = None
-    disagreement_cause: Safe[Annotated[Texts, _one_of("", *DISAGREEMENT_CAUSES)] | None] = None
-    direct_supports: Safe[Annotated[Texts, _one_of("", "lime", "shap", "neither")] | None] = None
-
-
-class ReasonTable(Table):
-    """A line for each row and tested reason, the largest effect first."""
-
-    id: Strings | None = None
-    rank: Safe[Counts]
-    feature: Strings
-    value: Strings
-    effect: Safe[Numbers]
-    shap: Safe[Numbers]
-    shap_error: Safe[Numbers]
-    lime: Safe[Annotated[Texts, _one_of("found", "missed", "opposite")]]
-    prediction: Safe[Numbers]
-    otherwise: Safe[Numbers]  # the prediction less the effect
+    disagreement_cause: Safe[Annotated[Texts, one_of("", *DISAGREEMENT_CAUSES)] | None] = None
+    direct_supports: Safe[Annotated[Texts, one_of("", "lime", "shap", "neither")] | None] = None
 
 
 class ServedReasonTable(Table):
@@ -230,22 +225,22 @@ class ServedReasonTable(Table):
     rank: Safe[Numbers]
     reason: Strings  # a feature, or a reason code
     served: Strings
-    result: Safe[Annotated[Texts, _one_of(*SERVED_RESULTS)]]
-    status: Safe[Annotated[Texts, _one_of(*STATUSES)]]
+    result: Safe[Annotated[Texts, one_of(*SERVED_RESULTS)]]
+    status: Safe[Annotated[Texts, one_of(*STATUSES)]]
     weight: Safe[Numbers]
-    stated: Safe[Annotated[Texts, _one_of("raises", "lowers", "")]]
+    stated: Safe[Annotated[Texts, one_of("raises", "lowers", "")]]
     effect: Safe[Numbers]
     effect_error: Safe[Numbers]
-    feature: Strings  # "" for a code of several
+    feature: Strings  # that it was tested as; a group's leading column
     value: Strings
-    kind: Safe[Annotated[Texts, _one_of(*SERVED_KINDS)]]
+    kind: Safe[Annotated[Texts, one_of(*SERVED_KINDS)]]
 
 
 class MissingNoticeTable(Table):
     """A line for each adverse row that was served no reason, whether or not it was analysed."""
 
     id: Strings | None = None
-    notice: Safe[Annotated[Texts, _one_of("blank", "absent")]]
+    notice: Safe[Annotated[Texts, one_of("blank", "absent")]]
 
 
 class GroupTable(Table):

@@ -3,6 +3,7 @@
 A row's explanation has one *slot* for each thing that can be perturbed. A table has the same
 slots in every row. A text has one for each of its words, and shorter rows are padded.
 Rows are counted among those analysed, not among those in the data.
+Outputs and their changes are on the scale that --scale names.
 """
 
 from abc import ABC, abstractmethod
@@ -72,15 +73,18 @@ class Grid:
 
     slot: Ints
     value: Floats
-    bin: Ints
     share: Floats  # of the reference rows; a slot's add up to 1
     exact: Bools  # whether those rows all have this very value
     ordered: Bools  # whether it is a finite number, so that the next point is its neighbour
 
     def by_slot(self, values: Any) -> Floats:
         """Sums over each slot's points, along the last axis."""
-        starts = np.flatnonzero(np.diff(self.slot, prepend=-1))
-        return np.asarray(np.add.reduceat(values, starts, axis=-1))
+        return np.asarray(np.add.reduceat(values, self.starts, axis=-1))
+
+    @cached_property
+    def starts(self) -> Ints:
+        """(slots,): each slot's first point."""
+        return np.flatnonzero(np.diff(self.slot, prepend=-1))
 
 
 @dataclass(frozen=True)
@@ -125,10 +129,25 @@ class Space(ABC):
         """What each slot of each row stands for."""
 
     @cached_property
+    def leverage(self) -> Floats:
+        """(rows, slots): a weight's contribution for each unit of that weight."""
+        return self.components.leverage
+
+    @cached_property
+    def is_slope(self) -> Bools:
+        """(rows, slots): whether a weight is a slope, and not that of a rule or a word."""
+        return self.components.is_slope
+
+    @cached_property
     def precision(self) -> type[np.floating[Any]]:
         """What changes in the output are kept in. Single precision saves memory, if they fit it."""
-        spread = self.rows.spread
+        spread = self.rows.scaled_spread
         return np.float32 if ((spread > 1e-20) & (spread < 1e20)).all() else np.float64
+
+    @property
+    def training_shares(self) -> Floats:
+        """(points,): as `grid.share`, but of all the training rows whatever --reference says."""
+        return self.grid.share
 
     def slots_of(self, row: int) -> int:
         return self.slots
@@ -183,7 +202,7 @@ class Space(ABC):
         change = np.zeros((cases, 2, slots + 1), self.precision)
         for row in np.unique(rows):
             (own,) = np.nonzero((rows == row) & (total > 0))
-            start = self.reference_outputs(row)[references[own]] - self.rows.prediction[row]
+            start = self.reference_outputs(row)[references[own]] - self.rows.scaled[row]
             change[own, 0, 0] = change[own, 1, total[own]] = start
         count = np.arange(slots + 1)
         unknown = np.repeat(((count > 0) & (count < total[:, None]))[:, None], 2, axis=1)
@@ -198,7 +217,7 @@ class Space(ABC):
             case, way, count = call.T
             kept = (turn[case] < count[:, None].astype(turn.dtype)) ^ (way[:, None] == 1)
             outputs = self.play(rows[case], references[case], kept)
-            change[case, way, count] = outputs - self.rows.prediction[rows[case]]
+            change[case, way, count] = outputs - self.rows.scaled[rows[case]]
         return np.take_along_axis(change, moved[:, None], axis=2).astype(float)
 
     @abstractmethod

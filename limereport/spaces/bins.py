@@ -81,7 +81,7 @@ def fit_bins(feature: Feature, train: Floats, method: str, labels: Texts | None)
         edges = _entropy_edges(train[is_finite], labels[is_finite])
     else:
         dominant = _dominant_value(finite)
-        edges = _quantile_edges(finite, PERCENTILES[method], dominant)
+        edges = quantile_edges(finite, method)
 
     members = np.split(finite, np.searchsorted(finite, edges, side="right"))
     mean, spread = np.array([mean_and_spread(values) for values in members]).T
@@ -117,7 +117,9 @@ def _dominant_value(ordered: Floats) -> float | None:
     return median if (ordered == median).mean() >= DOMINANT_SHARE else None
 
 
-def _quantile_edges(values: Floats, percentiles: tuple[int, ...], dominant: float | None) -> Floats:
+def quantile_edges(values: Floats, method: str) -> Floats:
+    """Return the edges of the quartile or decile bins of finite values, which are sorted."""
+    percentiles, dominant = PERCENTILES[method], _dominant_value(values)
     if dominant is None:
         return np.unique(np.percentile(values, percentiles))
     rest = values[values != dominant]

@@ -11,20 +11,24 @@ from limereport.spaces.base import Space
 from limereport.spaces.image import image_space
 from limereport.spaces.masked import score_originals
 from limereport.spaces.scorer import Scorer
-from limereport.spaces.tabular import tabular_space
+from limereport.spaces.tabular import ReplicaUse, tabular_space
 from limereport.spaces.text import text_space
 from limereport.workers import Workers
 
 
 @contextmanager
 def open_space(
-    prepared: Prepared, numbers: Ints, settings: Settings, workers: Workers
+    prepared: Prepared,
+    numbers: Ints,
+    settings: Settings,
+    workers: Workers,
+    replica_use: ReplicaUse = "auto",
 ) -> Iterator[Space]:
     """The space of the data's rows `numbers`. The workers hold the model while it is open."""
     predict = prepared.predict_copies if isinstance(prepared, PreparedMedia) else prepared.predict
     with workers.share(Scorer(predict, prepared.model.thread_safe)) as scorer:
         if not isinstance(prepared, PreparedMedia):
-            with tabular_space(prepared, numbers, settings, scorer, workers) as space:
+            with tabular_space(prepared, numbers, settings, scorer, workers, replica_use) as space:
                 yield space
             return
         originals = score_originals(prepared, numbers, settings, scorer)

@@ -24,7 +24,7 @@ from limereport.results.pictures import Picture
 from limereport.results.rules import Rule
 from limereport.settings import Settings
 from limereport.spaces.base import Components, Design, Grid, Space
-from limereport.spaces.rows import Rows, describe_rows
+from limereport.spaces.rows import RowDescriber, Rows
 from limereport.spaces.scorer import Scorer
 from limereport.workers import Resident
 
@@ -51,7 +51,7 @@ class Originals:
 def score_originals(
     prepared: PreparedMedia, numbers: Ints, settings: Settings, scorer: Resident[Scorer]
 ) -> Originals:
-    rng = seeded(settings.seed, "reference")
+    rng = seeded(0, "reference")
     sample = sample_positions(len(prepared.train), _REFERENCE_ROWS, rng)
     outputs, reference = prepared.outputs_of(numbers), prepared.outputs_of(sample, train=True)
     if not np.ptp(reference, axis=0).any():
@@ -63,7 +63,7 @@ def score_originals(
             "that were tried, so the local gap has no scale. Give more varied rows, in the data "
             "or with --train."
         )
-    rows = describe_rows(prepared, settings, numbers, reference)
+    rows = RowDescriber.fit(prepared.model, settings, reference).describe_data(prepared, numbers)
     values = prepared.data[numbers]
     return Originals(prepared.features[-1].name, rows, values, outputs.shape[1], scorer)
 
@@ -101,7 +101,7 @@ class MaskedSpace(Space, Generic[Item]):
         self.slots = max(1, *(len(item.names) for item in items))
         self.kernel_width = settings.kernel_width or self.default_width
         slot, every = np.arange(self.slots), np.ones(self.slots, bool)
-        self.grid = Grid(slot, np.zeros(self.slots), slot * 0, every * 1.0, every, ~every)
+        self.grid = Grid(slot, np.zeros(self.slots), every * 1.0, every, ~every)
         # By row: the masks scored so far, sorted, and the explained output for each.
         self._scored = [
             (_keys(np.ones((1, len(item.names)), bool)), np.array([prediction]))
@@ -127,6 +127,10 @@ class MaskedSpace(Space, Generic[Item]):
     @abstractmethod
     def illustrate(self, item: Item, marks: Texts) -> Picture: ...
 
+    def cells_with(self, row: int, kept: Bools) -> list[dict[str, str]]:
+        """Return each altered copy of a row by its column, or nothing if it cannot be written."""
+        return [{} for _ in kept]
+
     def slots_of(self, row: int) -> int:
         return len(self.items[row].names)
 
@@ -145,7 +149,7 @@ class MaskedSpace(Space, Generic[Item]):
         (row,), changes = rows, np.zeros((1, self.slots))
         parts = self.slots_of(row)
         outputs = self.play(rows, rows, ~np.eye(parts, dtype=bool))
-        changes[0, :parts] = outputs - self.rows.prediction[row]
+        changes[0, :parts] = outputs - self.rows.scaled[row]
         return changes
 
     def weight_coefficients(self, rows: Ints) -> Floats:
@@ -167,7 +171,11 @@ class MaskedSpace(Space, Generic[Item]):
         return self.outputs(row, kept[:, : self.slots_of(row)])[:, self.rows.explained[row]]
 
     def outputs(self, row: int, kept: Bools) -> Floats:
-        """(masks, outputs). The model sees a mask once, for all runs and for SHAP.
+        """(masks, outputs), on the scale that is explained."""
+        return self.rows.scale.apply(self.predictions(row, kept))
+
+    def predictions(self, row: int, kept: Bools) -> Floats:
+        """(masks, outputs), as the model gives them. It sees a mask once, for all runs and SHAP.
 
         Only the explained output is remembered, and the others are NaN: there may be thousands.
         """
@@ -204,7 +212,7 @@ class MaskedSpace(Space, Generic[Item]):
         def predict(copies: Any) -> Floats:
             starts = range(0, len(copies), size)
             batches = [self.score(row, copies[at : at + size]) for at in starts]
-            return np.concatenate(batches)[:, [self.rows.explained[row]]]
+            return self.rows.scale.apply(np.concatenate(batches)[:, [self.rows.explained[row]]])
 
         return explainer(
             kernel_width=self.kernel_width,

@@ -113,7 +113,7 @@ def fit_population(prepared: Prepared, settings: Settings, scorer: Resident[Scor
         (0.0, 0.0) if feature.kind == "category" else mean_and_spread(x[np.isfinite(x)])
         for feature, x in zip(features, (train[:, c] for c in columns), strict=True)
     ]
-    rng = seeded(settings.seed, "reference")
+    rng = seeded(0, "reference")  # Reasons must not depend on --seed.
     kept = sample_positions(len(train), _MOST_TRAINING_ROWS, rng)
     return Population(
         features=features,

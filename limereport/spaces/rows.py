@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from limereport.errors import LimeReportError
 from limereport.models.model import Model, usual_threshold
 from limereport.names import listed, loose_id
 from limereport.settings import Settings
+from limereport.spaces.scale import OutputScale, choose_scale
 
 # Texts and pictures are costly to score, so the rarer side is sought among this many.
 _SEARCHED_MEDIA = 2000
@@ -54,6 +55,9 @@ class Rows:
     prediction: Floats  # that output, at the row
     predicted: Ints  # the model's own choice of class
     spread: Floats  # of the explained output on training rows
+    scale: OutputScale  # of weights, effects and SHAP values
+    scaled: Floats  # the prediction on that scale
+    scaled_spread: Floats
     bounds: tuple[float, float]  # that no output passes
     boundary: float | None  # where the decision turns
     above: Bools | None  # whether the row is on its upper side
@@ -160,28 +164,64 @@ def choose_rows(prepared: Prepared, settings: Settings, among: Ints | None = Non
     return RowChoice(numbers, sampled, sampled | np.isin(numbers, added), searched, count)
 
 
-def describe_rows(
-    prepared: Prepared, settings: Settings, numbers: Ints, training_outputs: Floats
-) -> Rows:
-    model, outputs = prepared.model, prepared.outputs_of(numbers)
-    predicted, fixed = prepared.decisions_of(numbers), fixed_output(model, settings)
-    explained = predicted if fixed is None else np.full(len(numbers), fixed)
-    cutoff = find_cutoff(model, settings)
-    above = cutoff.above(outputs, lambda: predicted) if cutoff else None
-    adverse = np.zeros(len(numbers), int)
-    if above is not None and settings.adverse:
-        adverse = above * 1 if settings.adverse == "above" else ~above * -1
-    return Rows(
-        numbers=numbers,
-        explained=explained,
-        prediction=outputs[np.arange(len(numbers)), explained],
-        predicted=predicted,
-        spread=training_outputs.std(axis=0)[explained],
-        bounds=_bounds(model, np.concatenate([outputs, training_outputs])),
-        boundary=cutoff.threshold if cutoff else None,
-        above=above,
-        adverse=adverse,
-    )
+@dataclass(frozen=True)
+class RowDescriber:
+    """Turns the model's outputs for any rows into `Rows`."""
+
+    fixed: int | None  # the output that every row explains
+    cutoff: Cutoff | None
+    adverse: Literal["above", "below"] | None
+    scale: OutputScale
+    spread: Floats  # (outputs,): over the training rows
+    scaled_spread: Floats
+    bounds: tuple[float, float]
+
+    @classmethod
+    def fit(cls, model: Model, settings: Settings, training_outputs: Floats) -> Self:
+        scale = choose_scale(settings.scale, model, training_outputs)
+        return cls(
+            fixed=fixed_output(model, settings),
+            cutoff=find_cutoff(model, settings),
+            adverse=settings.adverse,
+            scale=scale,
+            spread=training_outputs.std(axis=0),
+            scaled_spread=scale.apply(training_outputs).std(axis=0),
+            bounds=_bounds(model, training_outputs),
+        )
+
+    @property
+    def needs_decisions(self) -> bool:
+        """Whether a row's output or side depends on the class that the model chooses for it."""
+        return self.fixed is None or bool(self.cutoff and self.cutoff.by_class)
+
+    def describe(self, numbers: Ints, outputs: Floats, predicted: Ints) -> Rows:
+        explained = predicted if self.fixed is None else np.full(len(numbers), self.fixed)
+        prediction = outputs[np.arange(len(numbers)), explained]
+        above = self.cutoff.above(outputs, lambda: predicted) if self.cutoff else None
+        adverse = np.zeros(len(numbers), int)
+        if above is not None and self.adverse:
+            adverse = above * 1 if self.adverse == "above" else ~above * -1
+        lowest, highest = self.bounds
+        # A value that has had one sign so far is not bounded by zero once a row passes it.
+        is_bounded = self.bounds == (0, 1) or ((outputs > lowest) & (outputs < highest)).all()
+        return Rows(
+            numbers=numbers,
+            explained=explained,
+            prediction=prediction,
+            predicted=predicted,
+            spread=self.spread[explained],
+            scale=self.scale,
+            scaled=self.scale.apply(prediction),
+            scaled_spread=self.scaled_spread[explained],
+            bounds=self.bounds if is_bounded else (-np.inf, np.inf),
+            boundary=self.cutoff.threshold if self.cutoff else None,
+            above=above,
+            adverse=adverse,
+        )
+
+    def describe_data(self, prepared: Prepared, numbers: Ints) -> Rows:
+        """Describe some rows of the data."""
+        return self.describe(numbers, prepared.outputs_of(numbers), prepared.decisions_of(numbers))
 
 
 def _bounds(model: Model, outputs: Floats) -> tuple[float, float]:

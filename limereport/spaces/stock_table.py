@@ -58,7 +58,7 @@ def run_stock_lime(space: "TabularSpace", row: int, rng: np.random.Generator) ->
         for slot in binned:
             inputs[:, slot] = bins[slot].draw(drawn[:, slot].astype(int), rng.random(len(drawn)))
         inputs[0] = values
-        return population.predict(inputs)[:, space.rows.explained[row]]
+        return space.rows.scale.apply(population.predict(inputs)[:, space.rows.explained[row]])
 
     instance = np.where(as_is, space.origin[row] if settings.slopes else values, codes)
     explanation = explainer.explain_instance(

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats, Ints, blocks, ratio, take
-from limereport.encoding.prepared import CELLS_PER_CALL, Feature, Prepared
+from limereport.arrays import Bools, Floats, Ints, ratio, take
+from limereport.encoding.prepared import Feature, Prepared
 from limereport.models.replica.blueprint import NoReplica
 from limereport.results.rules import Rule
 from limereport.settings import Settings
@@ -17,8 +17,9 @@ from limereport.spaces.base import Components, Design, Space, StockRun, Walks
 from limereport.spaces.bins import bin_rules
 from limereport.spaces.population import Population, differs, fit_population
 from limereport.spaces.reference import Reference, build_reference
+from limereport.spaces.replacements import Replacements
 from limereport.spaces.replica import Replacing, Replica, replicate
-from limereport.spaces.rows import Rows, describe_rows
+from limereport.spaces.rows import RowDescriber, Rows
 from limereport.spaces.scorer import Scorer
 from limereport.spaces.stock_table import run_stock_lime
 from limereport.workers import Resident, Workers
@@ -34,6 +35,17 @@ _RUNS_OF_THE_DIAGNOSES = 60  # about as many as their model calls would make
 # In standard deviations. Under a narrower kernel, a slope would rest on one cell of the grid.
 _NARROWEST_SLOPE = 0.3
 
+# When a model's replica is used: if there is enough work to repay its set-up, always, or never.
+ReplicaUse = Literal["auto", "always", "never"]
+
+
+@dataclass(frozen=True)
+class PreparedReplacements:
+    """Values to put in a row's place, with the replica's quick way of scoring them."""
+
+    replacements: Replacements
+    by_replica: Resident[Replacing] | None
+
 
 @dataclass(frozen=True)
 class Background:
@@ -41,16 +53,35 @@ class Background:
 
     population: Population
     reference: Reference
-    sample_outputs: Floats  # of `population.sample`
+    describer: RowDescriber
+    sample_outputs: Floats  # of `population.sample`, on the scale that is explained
     replica: Resident[Replica] | None  # gives the model's outputs more quickly than it does
     why_no_replica: NoReplica | None
-    replacing: Resident[Replacing] | None  # the replica's changes at the points of the grid
+    grid_points: PreparedReplacements
     reference_codes: Any  # the reference rows, as the replica takes them
     orders: int
     is_large: bool  # whether LIME's compiled loops repay the time that numba takes to load
 
+    @cached_property
+    def bin_shares(self) -> list[Floats]:
+        """For each feature, the share of the reference rows in each of LIME's bins."""
+        values = self.reference.values
+        return [
+            np.bincount(bins.locate(column), minlength=len(bins.frequency)) / len(values)
+            for bins, column in zip(self.population.bins, values.T, strict=True)
+        ]
+
+    @cached_property
+    def grid_bins(self) -> Ints:
+        """(points,): LIME's bin for each point of the grid."""
+        grid = self.reference.grid
+        pairs = zip(self.population.bins, np.split(grid.value, grid.starts[1:]), strict=True)
+        return np.concatenate([bins.locate(values) for bins, values in pairs])
+
 
 class TabularSpace(Space):
+    """Some rows of a table. `values` is (rows, slots), with a slot for each varying feature."""
+
     kind = "table"
 
     def __init__(
@@ -76,9 +107,26 @@ class TabularSpace(Space):
         self.orders = background.orders
         self.cheap_walks = self.orders == _ORDERS_WITH_A_REPLICA
         self.kernel_width = settings.kernel_width or 0.75 * self.slots**0.5
-        self.codes = population.locate(values) if codes is None else codes
-        self.is_slope = population.has_slope(values) & settings.slopes
-        self.origin = np.where(self.is_slope, population.standardise(values), 1.0)
+        if codes is not None:
+            self.codes = codes
+
+    @cached_property
+    def codes(self) -> Ints:
+        """(rows, slots): the bin that each value is in."""
+        return self.population.locate(self.values)
+
+    @cached_property
+    def is_slope(self) -> Bools:
+        return self.population.has_slope(self.values) & self.settings.slopes
+
+    @cached_property
+    def origin(self) -> Floats:
+        """(rows, slots): the row as its surrogate sees it."""
+        return np.where(self.is_slope, self.population.standardise(self.values), 1.0)
+
+    @property
+    def training_shares(self) -> Floats:
+        return self.reference.training_shares
 
     @cached_property
     def share(self) -> Floats:
@@ -92,14 +140,34 @@ class TabularSpace(Space):
         own = take(self.rows, rows), self.values[rows], self.codes[rows]
         return TabularSpace(self.background, settings, *own)
 
-    def moved_to(self, values: Floats) -> "TabularSpace":
-        """The same rows and predictions, at values so near that the model need not be asked."""
-        return TabularSpace(self.background, self.settings, self.rows, values)
+    def with_rows(self, rows: Rows, values: Floats) -> "TabularSpace":
+        """Return other rows, under the same settings."""
+        return TabularSpace(self.background, self.settings, rows, values)
+
+    def without_replica(self) -> "TabularSpace":
+        background = replace(self.background, replica=None, why_no_replica="differs")
+        return TabularSpace(background, self.settings, self.rows, self.values)
 
     def predict(self, values: Floats) -> Floats:
-        """(inputs, outputs) of altered rows."""
-        replica = self.background.replica
-        return replica.value.predict(values) if replica else self.population.predict(values)
+        """Return the (inputs, outputs) outputs of altered rows, on the scale that is explained."""
+        if replica := self.background.replica:
+            return replica.value.predict(values)
+        return self.rows.scale.apply(self.population.predict(values))
+
+    def prepare_replacements(
+        self, columns: Sequence[Ints], points: Sequence[Floats]
+    ) -> PreparedReplacements:
+        """Prepare to put each line of `points[i]` in the slots `columns[i]`."""
+        replica = self.background.replica if columns else None
+        by_replica = Resident(replica.value.replacing(columns, points)) if replica else None
+        return PreparedReplacements(Replacements.of(columns, points), by_replica)
+
+    def changes(self, points: PreparedReplacements, rows: Ints) -> Floats:
+        """(rows, points): how far each point moves each row's output."""
+        values, output = self.values[rows], self.rows.explained[rows]
+        if points.by_replica and self.background.replica:
+            return points.by_replica.value(values, output)
+        return points.replacements.changes(self.predict, values, output, self.rows.scaled[rows])
 
     def neighbourhood(
         self, rng: np.random.Generator, samples: int, row: int | None
@@ -122,22 +190,12 @@ class TabularSpace(Space):
         )
 
     def curves(self, rows: Ints) -> Floats:
-        grid, values, output = self.grid, self.values[rows], self.rows.explained[rows]
-        if replacing := self.background.replacing:
-            return replacing.value(values, output)
-        changes = np.zeros((len(rows), len(grid.slot)))
-        row, point = np.nonzero(differs(values[:, grid.slot], grid.value))
-        for call in blocks(np.arange(len(row)), CELLS_PER_CALL // self.slots):
-            r, p, each = row[call], point[call], np.arange(len(call))
-            inputs = values[r]
-            inputs[each, grid.slot[p]] = grid.value[p]
-            changes[r, p] = self.predict(inputs)[each, output[r]] - self.rows.prediction[rows[r]]
-        return changes
+        return self.changes(self.background.grid_points, rows)
 
     def weight_coefficients(self, rows: Ints) -> Floats:
         """A rule claims the step from the other bins. A slope claims the line near the row."""
         grid = self.grid
-        outside = grid.share * (grid.bin != self.codes[rows][:, grid.slot])
+        outside = grid.share * (self.background.grid_bins != self.codes[rows][:, grid.slot])
         of_rules = -ratio(outside, grid.by_slot(outside)[:, grid.slot], 0.0)
         is_slope = self.is_slope[rows][:, grid.slot]
         if not is_slope.any():
@@ -218,7 +276,7 @@ class TabularSpace(Space):
         """(rows, slots): what turns a weight into its row's difference from the reference rows."""
         outside = [
             1 - share[codes]
-            for share, codes in zip(self.reference.bin_shares, self.codes.T, strict=True)
+            for share, codes in zip(self.background.bin_shares, self.codes.T, strict=True)
         ]
         return np.where(self.is_slope, self.origin - self.reference.centre, np.transpose(outside))
 
@@ -230,29 +288,37 @@ def tabular_space(
     settings: Settings,
     scorer: Resident[Scorer],
     workers: Workers,
+    replica_use: ReplicaUse,
 ) -> Iterator[TabularSpace]:
+    """Open the space of the data's rows `numbers`, with a replica of the model if it has one."""
     population = fit_population(prepared, settings, scorer)
     values = prepared.data[numbers][:, population.columns]
     # Real rows always go to the model itself.
     train_outputs = prepared.outputs_of(population.train_rows, train=True)
-    rows = describe_rows(prepared, settings, numbers, train_outputs)
-    reference = build_reference(prepared, population, settings)
+    describer = RowDescriber.fit(prepared.model, settings, train_outputs)
+    rows = describer.describe_data(prepared, numbers)
+    reference = build_reference(prepared, population, describer, settings)
     slots = np.arange(len(population.features))
     columns = list(slots[:, None])
     points = [reference.grid.value[reference.grid.slot == slot, None] for slot in slots]
     runs = settings.runs * (len(values) if settings.around_row else 1)
     runs += 0 if settings.quick or not settings.rows else _RUNS_OF_THE_DIAGNOSES
-    found = replicate(
-        prepared,
-        settings,
-        population.columns,
-        rows=numbers,
-        train_rows=population.train_rows,
-        columns=columns,
-        points=points,
-        inputs=runs * settings.samples + 2 * _ORDERS_WITH_A_REPLICA * values.size,
-    )
+    inputs = runs * settings.samples + 2 * _ORDERS_WITH_A_REPLICA * values.size
+    found: Replica | NoReplica = "differs"
+    if replica_use != "never":
+        found = replicate(
+            prepared,
+            settings,
+            population.columns,
+            rows=numbers,
+            train_rows=population.train_rows,
+            columns=columns,
+            points=points,
+            inputs=np.inf if replica_use == "always" else inputs,
+        )
     replica = found if isinstance(found, Replica) else None
+    if replica and describer.scale.is_log_odds:
+        replica = replica.followed_by(describer.scale.apply)
     orders = _ORDERS if len(slots) > _FEW_FEATURES else _ORDERS_OF_FEW_FEATURES
     # A row gets the same walks however many are analysed, and whether or not numba is on.
     if replica or found in ("few_inputs", "no_compiler"):
@@ -263,19 +329,17 @@ def tabular_space(
         if replica
         else nullcontext() as replacing,
     ):
-        is_large = values.size * settings.runs * settings.samples >= _LARGE
-        sample_outputs = train_outputs[population.sample_rows]
-        codes = replica.codes(reference.values) if replica else None
         background = Background(
-            population,
-            reference,
-            sample_outputs,
-            shared,
-            found if isinstance(found, str) else None,
-            replacing,
-            codes,
-            orders,
-            is_large,
+            population=population,
+            reference=reference,
+            describer=describer,
+            sample_outputs=describer.scale.apply(train_outputs[population.sample_rows]),
+            replica=shared,
+            why_no_replica=found if isinstance(found, str) else None,
+            grid_points=PreparedReplacements(Replacements.of(columns, points), replacing),
+            reference_codes=replica.codes(reference.values) if replica else None,
+            orders=orders,
+            is_large=values.size * settings.runs * settings.samples >= _LARGE,
         )
         yield TabularSpace(background, settings, rows, values)
 

@@ -87,6 +87,9 @@ class TextSpace(MaskedSpace[Passage]):
         removed = rng.integers(1, parts + 1, (samples, 1))
         return rng.permuted(np.arange(parts) >= removed, axis=1)
 
+    def cells_with(self, row: int, kept: Bools) -> list[dict[str, str]]:
+        return [{self.originals.column: text} for text in self.items[row].altered(kept)]
+
     def stock_run(self, row: int, rng: np.random.Generator) -> StockRun:
         """lime gets our words, so that its weights fit our slots."""
         from lime.lime_text import LimeTextExplainer

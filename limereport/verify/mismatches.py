@@ -27,8 +27,8 @@ _IN_OUTPUT_UNITS = {
     *("prediction", "local_prediction", "local_gap", "gap_limit", "shap_baseline"),
     *("mean", "std", "mean_abs", "low", "high", "contribution", "weight", "weights"),
     *("shap", "shap_error", "direct_effect", "direct_error", "output_spread"),
-    *("effect", "effect_error", "joint_effect", "otherwise", "move", "move_error"),
     *("gaps", "gap_error"),
+    *("effect", "effect_error", "joint_effect", "otherwise", "example_output"),
 }
 # Quotients of small numbers and rounded estimates magnify a rounding error.
 _SENSITIVE = {"cv", "effective_samples", "samples_needed", "lipschitz", "lipschitz_noise"}
@@ -132,7 +132,7 @@ def _first_wrong_cell(written: bytes, wanted: bytes, table: CsvTable) -> str | N
         for content in (written, wanted)
     )
     names = [name for name, column in table if column is not None]
-    numbers = {name for name in names if getattr(table, name).dtype.kind == "f"}
+    numbers = {name for name in names if dict(table)[name].dtype.kind == "f"}
     try:
         for theirs, ours in zip_longest(found, expected):
             for name, cell, right in zip_longest(names, theirs or (), ours or ()):

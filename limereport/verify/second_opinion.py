@@ -178,7 +178,7 @@ def _effects(stored: Results, space: Space, row: int) -> _Opinion:
             order = np.argsort(space.reference.values[:, slot], kind="stable")
             references = order[_evenly(len(order), _MOST_REFERENCES_OF_AN_EFFECT)]
         mask = 1.0 * (np.arange(len(named)) != slot)
-        theirs[slot] = space.rows.prediction[row] - _worth(space, row, references, mask[None])[0]
+        theirs[slot] = space.rows.scaled[row] - _worth(space, row, references, mask[None])[0]
     # The stated error is not estimated from a sample, so it has ample degrees of freedom.
     noise = Noise.of((error**2, 1000))
     return _Opinion(row, effect, theirs, noise, compared, _EFFECT_SLACK * np.abs(theirs))

@@ -68,22 +68,18 @@ def _share_with_reasons(results: Results, rates: Rates | str) -> float | str:
         return rates
     if results.discredited:
         return "a finding rules out every reason"
-    is_current = results.provenance.first_format == results.format_version
-    remedy = _TURN_SHAP_ON if is_current else "Run `report` again"
-    return _share(rates.reasoned, f"no reason was tested. {remedy}")
+    return _share(rates.reasoned, "no reason was tested. Run `report` again")
 
 
 def _share_upheld(results: Results, rates: Rates | str, rows: int | None) -> float | str:
     """Return the sample's share that holds, or less if more of all these `rows` lack a notice."""
-    if results.served is None:
-        return "these results audit no served reasons. Run `report` with --explanations"
-    if results.served.form == "ranks" and not (results.decision and results.decision.adverse):
+    if results.served and results.served.form == "ranks" and not results.settings.adverse:
         return "ranked reasons state no direction. Run `report` with --adverse"
     if isinstance(rates, str):
         return rates
     if rates.upheld and rows and results.missing_notice_table:
         return min(rates.upheld.share, 1 - len(results.missing_notice_table.row) / rows)
-    return _share(rates.upheld, "no served reason was tested")
+    return _share(rates.upheld, "the reasons were not tested. Run `report` again")
 
 
 def _limit(name: str, figure: float | str, limit: float) -> Outcome:

@@ -21,6 +21,7 @@ LAYERS = [
     "encoding",
     "spaces dictionary",
     "explain",
+    "reasons",
     "checks",
     "analysis",
     "external",
@@ -28,7 +29,7 @@ LAYERS = [
     "assembly preflight",
     "pipeline",
     "api",
-    "diff verify",
+    "diff verify reasoner",
     "workflow __init__",
 ]
 

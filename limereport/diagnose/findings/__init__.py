@@ -8,6 +8,7 @@ from limereport.diagnose.findings import (
     cohort_gap,
     correlated_features,
     data_shift,
+    group_as_reason,
     inert_reason,
     input_doubt,
     missing_notice,
@@ -15,8 +16,10 @@ from limereport.diagnose.findings import (
     narrow_kernel,
     off_manifold,
     omitted_reason,
+    other_baseline,
     possible_leak,
     served_mismatch,
+    unexpected_reason,
 )
 from limereport.diagnose.findings.check import Check, Known
 from limereport.results.summaries import Finding
@@ -29,10 +32,13 @@ OTHERS: tuple[Check[Analysis], ...] = (
     served_mismatch.CHECK,
     missing_notice.CHECK,
     inert_reason.CHECK,
+    other_baseline.CHECK,
     omitted_reason.CHECK,
+    group_as_reason.CHECK,
     input_doubt.CHECK,
     possible_leak.CHECK,
     data_shift.CHECK,
+    unexpected_reason.CHECK,
     narrow_kernel.CHECK,
     cohort_gap.CHECK,
     correlated_features.CHECK,

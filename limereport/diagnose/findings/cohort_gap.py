@@ -19,9 +19,8 @@ def _compared_rates(analysis: Analysis) -> dict[str, Floats]:
     Each is a field of `Rates` and a column of the report's table by group, so that the finding's
     figures can be read there. The finding's template has words for each.
     """
-    if analysis.audit:
-        return {"upheld": (analysis.audit.outcome == "holds").astype(float)}
-    return {name: analysis.judgement.outcomes[name] for name in ("quotable", "sized")}
+    answers = analysis.answers.by_question
+    return {name: answers[name] for name in ("main_reason", "real_reasons", "upheld")}
 
 
 def _look(analysis: Analysis) -> Observation | None:

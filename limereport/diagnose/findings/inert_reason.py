@@ -12,19 +12,22 @@ _SHARE_OF_CITATIONS, _FEWEST_ROWS = 0.5, 3
 
 
 def _look(analysis: Analysis) -> Observation | None:
-    if (audit := analysis.audit) is None or analysis.space.kind != "table":
+    if (audit := analysis.fairest_audit) is None or analysis.space.kind != "table":
         return None
-    served = audit.claims.reasons
-    lines = pd.DataFrame({"reason": served.reason, "row": served.row, "unit": served.unit})
-    lines = lines.assign(inert=audit.result == "inert")[audit.result != "minor"]
+    served, result, evidence = audit.claims.reasons, audit.answers.result, audit.evidence
+    lines = pd.DataFrame({"reason": served.reason, "row": served.row, "slot": served.slot})
+    lines = lines.assign(inert=result == "inert")[result != "minor"]
+    # The slot -1 stands for what the model does not read.
+    always_inert, unused = (
+        np.append(a.all(axis=0), True) for a in (evidence.inert, evidence.unused)
+    )
     facts, rows = [], set[int]()
     for reason, cited in lines.groupby("reason"):
-        unit = cited["unit"].iloc[0]
-        is_often = cited["inert"].sum() >= _FEWEST_ROWS or audit.moves.inert[:, unit].all()
+        is_often = cited["inert"].sum() >= _FEWEST_ROWS or always_inert[cited["slot"]].all()
         if is_often and cited["inert"].mean() >= _SHARE_OF_CITATIONS:
-            is_unused = not audit.moves.reach[:, unit].any()
+            kind = "unused" if unused[cited["slot"]].all() else ""
             figures = {"rows": cited["inert"].sum(), "cited": len(cited)}
-            facts.append(Fact(kind="unused" * is_unused, columns=[reason], figures=figures))
+            facts.append(Fact(kind=kind, columns=[reason], figures=figures))
             rows.update(cited["row"][cited["inert"]])
     facts.sort(key=lambda fact: -fact.figures["rows"])
     adverse_first = sorted(rows, key=lambda row: (-np.abs(analysis.space.rows.adverse[row]), row))

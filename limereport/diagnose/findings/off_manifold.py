@@ -119,7 +119,7 @@ def _find_gap(
         differs = on_real.r2 < min(0, held.r2 - _R2_DROP)
         if not (differs and on_real.error > _ERROR_RATIO * held.error + 1e-3):
             return None
-        row_errors = np.abs(predict(space.values) - space.rows.prediction / unit)
+        row_errors = np.abs(predict(space.values) - space.rows.scaled / unit)
     return _Gap(held.r2, on_real.correlation, row_errors)
 
 

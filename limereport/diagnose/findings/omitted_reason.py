@@ -13,17 +13,17 @@ _SHARE_OF_ROWS = 0.1
 
 
 def _look(analysis: Analysis) -> Observation | None:
-    if (audit := analysis.audit) is None or analysis.space.kind != "table":
+    if (audit := analysis.fairest_audit) is None or analysis.space.kind != "table":
         return None
-    row, unit = np.nonzero(audit.left_out)
-    names = analysis.unit_names(row, unit)
+    row, slot = np.nonzero(audit.answers.left_out)
+    names = analysis.cited_name(row, slot)
     facts = [
         Fact(columns=[name], figures={"rows": rows})
         for name, rows in Counter(names).most_common()
         if rows >= _SHARE_OF_ROWS * (~audit.lacks_notice).sum()
     ]
     named = [fact.columns[0] for fact in facts]
-    sizes = np.abs(audit.moves.effect[row, unit])
+    sizes = np.abs(audit.evidence.effects.effect[row, slot])
     order = [line for line in np.argsort(-sizes, kind="stable") if names[line] in named]
     return Observation(facts, named, dict.fromkeys(row[order]))
 

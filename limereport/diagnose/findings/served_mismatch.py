@@ -3,10 +3,11 @@
 import numpy as np
 
 from limereport.analysis import Analysis
-from limereport.checks.reasons import counted
+from limereport.arrays import Floats
 from limereport.checks.served import Audit
 from limereport.diagnose.findings.check import NOTHING, Check, Observation
 from limereport.external.shap_file import relation_to_outputs
+from limereport.reasons.finder import sizes_towards
 from limereport.results.summaries import Fact
 
 _FEWEST_REASONS, _FEWEST_ROWS = 5, 10
@@ -20,7 +21,7 @@ _SAME_OUTPUT = 0.05
 
 def _look(analysis: Analysis) -> Observation | None:
     """The evidence is tried from the most direct to the least, and the first is reported."""
-    if (audit := analysis.audit) is None:
+    if (audit := analysis.fairest_audit) is None:
         return None
     for evidence in (_recorded_outputs, _reversed, _untrue, _unrelated, _sums, _contradicted):
         if fact := evidence(analysis, audit):
@@ -41,7 +42,7 @@ def _recorded_outputs(analysis: Analysis, audit: Audit) -> Fact | None:
 
 
 def _reversed(_: Analysis, audit: Audit) -> Fact | None:
-    opposite = _among(audit, ["opposite"], ["holds"])
+    opposite = _among(audit, ["opposite"], ["holds", "misordered"])
     return (
         Fact(kind="other-class", figures={"share": opposite}) if opposite >= _NEARLY_ALL else None
     )
@@ -57,20 +58,21 @@ def _untrue(_: Analysis, audit: Audit) -> Fact | None:
 
 def _unrelated(analysis: Analysis, audit: Audit) -> Fact | None:
     """Under any model of the same rows, a feature's weight would still follow its effect."""
-    served, effect = audit.claims.reasons, audit.moves.effect
+    served, evidence = audit.claims.reasons, audit.evidence
+    effect = evidence.effects.effect
     told = ~audit.lacks_notice
     count = told.sum()
     failing = (audit.outcome == "fails").sum() / max(count, 1)
     if analysis.space.kind != "table" or count < _FEWEST_ROWS or failing < _MANY:
         return None
-    said = np.zeros(effect.shape)
     if audit.claims.form == "ranks":
-        said[served.row, served.unit] = 1 / served.rank
-        effect = counted(effect, analysis.space.rows.adverse)
+        said = _by_slot(audit, 1 / served.rank)
+        effect = sizes_towards(effect, analysis.space.rows.adverse)
     else:
-        said[served.row, served.unit] = served.contribution
+        said = _by_slot(audit, served.contribution)
+    said = evidence.summed(said[:, :-1])
     said, effect = said[told] - said[told].mean(axis=0), effect[told] - effect[told].mean(axis=0)
-    varies = ~audit.moves.inert.all(axis=0) & (effect.std(axis=0) > 0)
+    varies = ~evidence.by_group.inert.all(axis=0) & (effect.std(axis=0) > 0)
     said, effect = said[:, varies], effect[:, varies]
     explained = ((said * effect).sum(axis=0) ** 2 / (effect**2).sum(axis=0)).sum()
     if explained >= (_UNRELATED + 1 / count) * (said**2).sum():
@@ -80,14 +82,15 @@ def _unrelated(analysis: Analysis, audit: Audit) -> Fact | None:
 
 def _sums(analysis: Analysis, audit: Audit) -> Fact | None:
     """Contributions of all the features should add up to the output, less one baseline."""
-    served, rows = audit.claims.reasons, analysis.space.rows
-    said = np.zeros(audit.moves.effect.shape)
-    np.add.at(said, (served.row, served.unit), served.contribution)
-    told = ~audit.lacks_notice
-    moving = ~audit.moves.inert[:, : analysis.space.slots] & told[:, None]
-    is_whole = (said[:, : analysis.space.slots] != 0)[moving].all()
+    rows, told = analysis.space.rows, ~audit.lacks_notice
+    said = _by_slot(audit, audit.claims.reasons.contribution)
+    is_whole = (said[:, :-1] != 0)[~audit.evidence.inert & told[:, None]].all()
     is_one_output = len(set(rows.explained)) == 1 and analysis.space.kind == "table"
-    if audit.claims.form != "contributions" or not (is_whole and is_one_output):
+    if (
+        audit.claims.form != "contributions"
+        or analysis.fitting_baseline
+        or not (is_whole and is_one_output)
+    ):
         return None
     if told.sum() < _FEWEST_ROWS:
         return None
@@ -96,13 +99,21 @@ def _sums(analysis: Analysis, audit: Audit) -> Fact | None:
 
 
 def _contradicted(_: Analysis, audit: Audit) -> Fact | None:
-    wrong = _among(audit, ["opposite", "overstated"], ["holds"])
+    wrong = _among(audit, ["opposite", "overstated"], ["holds", "misordered"])
     return Fact(kind="other-model", figures={"share": wrong}) if wrong >= _MANY else None
+
+
+def _by_slot(audit: Audit, values: Floats) -> Floats:
+    """(rows, slots + 1): the sums of the lines' values. The last is for what the model ignores."""
+    served, (rows, slots) = audit.claims.reasons, audit.evidence.inert.shape
+    sums = np.zeros((rows, slots + 1))
+    np.add.at(sums, (served.row, served.slot), values)
+    return sums
 
 
 def _among(audit: Audit, results: list[str], others: list[str]) -> float:
     """The share with these results, of the reasons that state a direction and were decided."""
-    result = audit.result[audit.claims.reasons.stated != 0]
+    result = audit.answers.result[audit.claims.reasons.stated != 0]
     named, rest = (np.isin(result, names).sum() for names in (results, others))
     return float(named / (named + rest)) if named + rest >= _FEWEST_REASONS else 0.0
 

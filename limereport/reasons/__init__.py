@@ -1,0 +1,1 @@
+"""Tested reasons: a row's largest effects, each with an example that anyone can recompute."""
