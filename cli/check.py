@@ -47,7 +47,7 @@ def check(
 
 
 def show_outcomes(outcomes: list["Outcome"]) -> None:
-    """A line for each, and exit code 1 if any failed."""
+    """Print a line for each outcome, and exit with code 1 if any failed."""
     for outcome in outcomes:
         text = f"{outcome.name}: {outcome.text}"
         terminal.labelled(f"{outcome.status}  ", text, _STYLES[outcome.status])

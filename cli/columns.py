@@ -8,19 +8,19 @@ from . import terminal
 
 
 def show_columns(columns: dict[str, list[str]]) -> None:
-    """A heading's > aligns its column right. A column with nothing in it is left out."""
+    """Print the columns that hold anything. A heading that starts with > aligns right."""
     aligned = []
     for heading, cells in columns.items():
         if any(cells):
             texts = [printable(text) for text in (heading.removeprefix(">"), *cells)]
             width = max(map(cell_len, texts))
-            pads = [" " * (width - cell_len(text)) for text in texts]
-            pairs = zip(*((pads, texts) if heading.startswith(">") else (texts, pads)), strict=True)
-            aligned.append([first + second for first, second in pairs])
+            pad = str.rjust if heading.startswith(">") else str.ljust
+            aligned.append([pad(text, width + len(text) - cell_len(text)) for text in texts])
     for position, line in enumerate(zip(*aligned, strict=True)):
         terminal.say(("  " + "  ".join(line)).rstrip(), None if position else "dim")
 
 
 def show_check(name: str, outcome: str, detail: str) -> None:
+    """Print one check's outcome, in its colour."""
     style = {"passed": "green", "failed": "red"}.get(outcome, "dim")
     terminal.labelled(f"  {name.capitalize():<10}{outcome.replace('_', ' '):<13}", detail, style)

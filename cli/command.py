@@ -31,6 +31,8 @@ _HEADINGS: dict[str, tuple[str, ...]] = {
 
 
 class Command(TyperCommand):
+    """A command that warns of a repeated flag, and groups its options under headings."""
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """The parser keeps the last value of a repeated flag, and would say nothing."""
         *_, occurrences = self.make_parser(ctx).parse_args(list(args))
@@ -46,7 +48,7 @@ class Command(TyperCommand):
         if not any(parameter.name == "samples" for parameter in self.params):
             super().format_options(ctx, formatter)
             return
-        parameters = {own.name: own for own in self.get_params(ctx) if own.get_help_record(ctx)}
+        parameters = {p.name: p for p in self.get_params(ctx) if p.get_help_record(ctx)}
         arguments = [name for name, p in parameters.items() if p.param_type_name == "argument"]
         sections = {
             heading: [parameters.pop(name) for name in names if name in parameters]

@@ -27,6 +27,7 @@ _Config = Annotated[
 ]
 _NoConfig = Annotated[bool | None, typer.Option("--no-config", help="Read no config file.")]
 
+_Fields = dict[str, FieldInfo]
 _METAVARS = {int: "N", float: "X"}
 # A config describes the user's model and names their card, so the demo must not take it up.
 # A verification must not depend on a file that may have come with the results.
@@ -52,18 +53,8 @@ def with_options(command: Callable[..., None]) -> Callable[..., None]:
     whose default is the default folder. Values reach the group as typed, so that it alone decides
     what is valid.
     """
-    groups: dict[str, type[Options]] = {}
-    fields: dict[str, FieldInfo] = {}
-    idle: dict[str, FieldInfo] = {}
-    for name, hint in get_type_hints(command, include_extras=True).items():
-        group, only = get_args(hint)[:2] if get_origin(hint) is Annotated else (hint, Without())
-        if inspect.isclass(group) and issubclass(group, Options):
-            groups[name] = group
-            if isinstance(only, Without):
-                idle |= {field: group.model_fields[field] for field in only.names}
-                only = [field for field in group.model_fields if field not in only.names]
-            fields |= {field: group.model_fields[field] for field in only}
-    own = [p for p in inspect.signature(command).parameters.values() if p.name not in groups]
+    groups, fields, idle = _options_of(command)
+    plain = [p for p in inspect.signature(command).parameters.values() if p.name not in groups]
     reads_config = command.__name__ not in _WITHOUT_CONFIG
 
     @wraps(command)
@@ -76,7 +67,7 @@ def with_options(command: Callable[..., None]) -> Callable[..., None]:
         if config and no_config:
             raise LimeReportError("--config and --no-config cannot be combined. Give one of them.")
         stored = read_config(config) if reads_config and not no_config else {}
-        for name in (p.name for p in own if p.default == DEFAULT_OUT):
+        for name in (p.name for p in plain if p.default == DEFAULT_OUT):
             source = context.get_parameter_source(name)
             if source and source.name == "DEFAULT":
                 arguments[name] = stored.get("out", DEFAULT_OUT)
@@ -95,13 +86,29 @@ def with_options(command: Callable[..., None]) -> Callable[..., None]:
                 warn_of_idle_layout(options, flags, is_written)
         command(**arguments, **parsed)
 
-    parameters = [*own, _keyword("context", typer.Context)]
+    parameters = [*plain, _keyword("context", typer.Context)]
     if reads_config:
         parameters += [_keyword("config", _Config), _keyword("no_config", _NoConfig)]
-    parameters += [_parameter(name, own, name in idle) for name, own in (fields | idle).items()]
+    parameters += [_flag(name, field, name in idle) for name, field in (fields | idle).items()]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
+
+
+def _options_of(command: Callable[..., None]) -> tuple[dict[str, type[Options]], _Fields, _Fields]:
+    """Return a command's groups by parameter, the fields it uses, and those it ignores."""
+    groups: dict[str, type[Options]] = {}
+    fields: _Fields = {}
+    idle: _Fields = {}
+    for name, hint in get_type_hints(command, include_extras=True).items():
+        group, only = get_args(hint)[:2] if get_origin(hint) is Annotated else (hint, Without())
+        if inspect.isclass(group) and issubclass(group, Options):
+            groups[name] = group
+            if isinstance(only, Without):
+                idle |= {field: group.model_fields[field] for field in only.names}
+                only = [field for field in group.model_fields if field not in only.names]
+            fields |= {field: group.model_fields[field] for field in only}
+    return groups, fields, idle
 
 
 def _keyword(name: str, annotation: Any) -> inspect.Parameter:
@@ -110,7 +117,8 @@ def _keyword(name: str, annotation: Any) -> inspect.Parameter:
     )
 
 
-def _parameter(name: str, field: FieldInfo, hidden: bool) -> inspect.Parameter:
+def _flag(name: str, field: FieldInfo, hidden: bool) -> inspect.Parameter:
+    """Return the parameter from which Typer makes a field's flag."""
     kind: Any = str
     spelling, text, default = flag(name), field.description or "", field.default
     extra = field.json_schema_extra if isinstance(field.json_schema_extra, dict) else {}
@@ -128,6 +136,7 @@ def _parameter(name: str, field: FieldInfo, hidden: bool) -> inspect.Parameter:
 
 
 def _as_typed(default: Any, annotation: Any) -> str:
+    """Spell a default as a user would type it."""
     if not isinstance(default, tuple):
         return str(default)
     return "all of them" if default == get_args(get_args(annotation)[0]) else ",".join(default)

@@ -11,6 +11,8 @@ from . import terminal
 
 
 class TerminalObserver(Observer):
+    """Prints what was inferred, and keeps one progress bar for the current stage."""
+
     def __init__(self, progress: Progress) -> None:
         self._progress = progress
         self._stage = "Reading the model and the data"
@@ -32,7 +34,7 @@ class TerminalObserver(Observer):
 
 @contextmanager
 def watching() -> Iterator[Observer]:
-    """A bar with the time left in a terminal, and a line for each stage in a log."""
+    """Show a bar with the time left in a terminal, and a line for each stage in a log."""
     console = terminal.console(stderr=True)
     columns = "{task.description}", BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
     with Progress(

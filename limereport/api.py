@@ -144,22 +144,22 @@ class Report(Results):
         from limereport.dictionary import relabel
         from limereport.render.findings import with_messages
 
-        hashes = {k: own for k, own in self.provenance.sha256.items() if k != "dictionary"}
-        in_memory = [role for role in self.provenance.in_memory if role != "dictionary"]
-        if not isinstance(dictionary, str | PathLike):
-            in_memory.append("dictionary")
-        else:
-            hashes["dictionary"] = identify(Path(dictionary)).sha256 or ""
-            if hashes == self.provenance.sha256:
-                return self
+        before, role = self.provenance, "dictionary"
+        sha256 = identify(Path(dictionary)).sha256 if isinstance(dictionary, str | PathLike) else ""
+        if sha256 == before.sha256.get(role):
+            return self
         if self.served:
             raise LimeReportError(
                 "A dictionary decides how served reasons are read, so an audit cannot be given "
                 "another. Run `report` again with this --dictionary."
             )
-        provenance = self.provenance.model_copy(update={"sha256": hashes, "in_memory": in_memory})
+        changes = {
+            "names": {key: name for key, name in before.names.items() if key != role},
+            "sha256": {key: text for key, text in (before.sha256 | {role: sha256}).items() if text},
+            "in_memory": [key for key in before.in_memory if key != role] + [role] * (not sha256),
+        }
         labelled = with_messages(relabel(self, dictionary))
-        return labelled.model_copy(update={"provenance": provenance})
+        return labelled.model_copy(update={"provenance": before.model_copy(update=changes)})
 
     def to_shap(self, values: Literal["shap", "lime"] = "shap") -> Any:
         """Convert to the shap package's type, for its plots.
@@ -278,7 +278,7 @@ def load(folder: str | PathLike[str]) -> Report:
 
 
 def _known(options: Mapping[str, Any], *groups: type[Options]) -> dict[str, Any]:
-    """A copy of the options. A name that none of the groups has is refused, with the nearest."""
+    """Return a copy of the options. Refuse a name that none of the groups has."""
     refuse_unknown(options, [name for group in groups for name in group.model_fields])
     return dict(options)
 

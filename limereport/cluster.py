@@ -1,4 +1,4 @@
-"""The same tasks, on a Dask cluster."""
+"""Runs the tasks of `workers.py` on a Dask cluster."""
 
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -12,13 +12,16 @@ from distributed import Client, WorkerPlugin
 from limereport.errors import LimeReportError, cause
 from limereport.workers import Observer, Resident, Result, Shared, Workers, one_blas_thread
 
+# A scheduler answers at once, but a cluster that scales up may take a minute to start a worker.
 _CONNECT_SECONDS, _WORKER_SECONDS = 10, 60
-_DELIVERIES = 5
+_DELIVERIES = 5  # attempts to send a value, each of which one dying worker can spoil
 # What this process holds, by token: on the client the values, and on a worker their parcels.
 _HELD: dict[str, Any] = {}
 
 
 class Cluster(Workers):
+    """The workers of the Dask scheduler at an address."""
+
     def __init__(self, address: str, observer: Observer | None) -> None:
         super().__init__(-1, observer)
         self._address = address
@@ -79,6 +82,8 @@ class Cluster(Workers):
 
 
 class _Token(Resident[Any]):
+    """Stands for a shared value in a task, and finds it in whichever process runs the task."""
+
     def __init__(self, token: str) -> None:
         self._token = token
 
@@ -88,6 +93,8 @@ class _Token(Resident[Any]):
 
 
 class _Parcel(WorkerPlugin):  # type: ignore[misc]
+    """A pickled value, which each worker unpacks once and holds until the plugin is removed."""
+
     def __init__(self, token: str, content: bytes) -> None:
         self._token, self._content = token, content
 

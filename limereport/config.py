@@ -36,12 +36,12 @@ FIELDS = {name: field for group in GROUPS for name, field in group.model_fields.
 
 
 def key_of(name: str) -> str:
-    """A field's spelling in the file, where `class` is no keyword."""
+    """Return a field's spelling in the file, where `class` is no keyword."""
     return name.rstrip("_")
 
 
 def read_config(path: Path | None = None) -> dict[str, Any]:
-    """The checked values of `path`, or of the working directory's file if there is one."""
+    """Return the checked values of `path`, or of the working directory's file if there is one."""
     if path is None and not Path(FILE_NAME).exists():
         return {}
     path = path or Path(FILE_NAME)
@@ -54,11 +54,13 @@ def read_config(path: Path | None = None) -> dict[str, Any]:
     except ValueError as error:
         raise LimeReportError(f"{path} is not valid TOML: {error}. Mend it.") from None
 
-    values = {}
+    values, names = {}, {key_of(name): name for name in FIELDS}
     for key, value in written.items():
         try:
-            name = _name_of(key, value)
-            values[name] = _checked(name, value, path.parent)
+            if isinstance(value, dict):
+                raise LimeReportError(f"{key!r} is a table. Put every setting at the top level.")
+            refuse_unknown([key], names)
+            values[names[key]] = _checked(names[key], value, path.parent)
         except LimeReportError as error:
             raise LimeReportError(f"{path}, line {_line_of(key, text)}: {error}") from None
     return values
@@ -78,29 +80,22 @@ def combine(config: Mapping[str, Any], flags: Mapping[str, Any]) -> dict[str, An
 
 
 def config_schema() -> dict[str, Any]:
-    """A JSON Schema, from which editors complete and check the file."""
+    """Return a JSON Schema, from which editors complete and check the file."""
     schema = _every_field().model_json_schema()
-    properties = {key_of(name): own for name, own in schema["properties"].items()}
+    properties = {key_of(name): field for name, field in schema["properties"].items()}
     draft = "http://json-schema.org/draft-07/schema#"
     return {"$schema": draft, **schema, "title": FILE_NAME, "properties": properties}
 
 
 @cache
 def _every_field() -> type[Options]:
-    """Without the groups' rules on combinations, which a flag may yet satisfy."""
+    """Return a group of all fields, with no rules on combinations: a flag may yet meet those."""
     fields: dict[str, Any] = {name: (field.annotation, field) for name, field in FIELDS.items()}
     return create_model("Config", __base__=Options, **fields)
 
 
-def _name_of(key: str, value: Any) -> str:
-    names = {key_of(name): name for name in FIELDS}
-    if isinstance(value, dict):
-        raise LimeReportError(f"{key!r} is a table. Put every setting at the top level.")
-    refuse_unknown([key], names)
-    return names[key]
-
-
 def _checked(name: str, value: Any, folder: Path) -> Any:
+    """Return one value as its field reads it. A path becomes relative to `folder`."""
     field, key = FIELDS[name], key_of(name)
     # Both would otherwise be coerced: a list to its printed form, and true to 1.
     if isinstance(value, list) and not isinstance(field.default, tuple):

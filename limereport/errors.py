@@ -10,6 +10,6 @@ class LimeReportWarning(UserWarning):
 
 
 def cause(error: BaseException) -> str:
-    """Another library's error, as one short line."""
+    """Return another library's error as one short line."""
     text = " ".join(str(error).partition("Stack trace:")[0].split()).rstrip(".")
     return f"{type(error).__name__}: {text[:300]}".removesuffix(": ")

@@ -33,6 +33,7 @@ class NameIndex:
                 tier[spelling].append(position)
 
     def positions(self, name: str) -> list[int]:
+        """Return the positions of the names that match most closely, if any do."""
         exact, *looser = self._tiers
         folded = fold(name)
         return exact.get(name) or next((tier[folded] for tier in looser if folded in tier), [])
@@ -76,7 +77,7 @@ def are_positions(names: Sequence[object]) -> bool:
 
 
 def as_text(value: Any) -> str:
-    """Spell a typed cell as a file would. A gap is empty, and 2.0 is 2."""
+    """Spell a typed cell as a file would. A missing value is empty, and 2.0 is 2."""
     if isinstance(value, str):
         return str(value)
     if isinstance(value, bytes):  # as pandas reads SAS's text by default
@@ -94,13 +95,13 @@ def as_text(value: Any) -> str:
 
 def show_levels(levels: Sequence[Any]) -> tuple[str, ...]:
     """Give each level a name of its own, without quotes wherever that tells them apart."""
-    gaps = [not isinstance(level, str | bytes) and not as_text(level) for level in levels]
+    missing = [not isinstance(level, str | bytes) and not as_text(level) for level in levels]
     bare = [
-        "missing" if is_gap else as_text(level).strip() or "blank"
-        for level, is_gap in zip(levels, gaps, strict=True)
+        "missing" if is_missing else as_text(level).strip() or "blank"
+        for level, is_missing in zip(levels, missing, strict=True)
     ]
     counts = Counter(bare)
     return tuple(
-        text if counts[text] == 1 or is_gap else repr(level)
-        for text, level, is_gap in zip(bare, levels, gaps, strict=True)
+        text if counts[text] == 1 or is_missing else repr(level)
+        for text, level, is_missing in zip(bare, levels, missing, strict=True)
     )

@@ -34,7 +34,7 @@ class Source:
 
     def covering(self, paths: Iterable[Path]) -> "Source":
         """Return this source with one hash of itself and of the files that it names."""
-        hashes = "".join(str(own.sha256) for own in (self, *map(identify, paths)))
+        hashes = "".join(str(source.sha256) for source in (self, *map(identify, paths)))
         return Source(self.name, hashlib.sha256(hashes.encode()).hexdigest())
 
 

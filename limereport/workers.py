@@ -61,6 +61,7 @@ class Workers:
             yield
 
     def share(self, value: Shared) -> AbstractContextManager[Resident[Shared]]:
+        """Give every worker the value, for the length of the block."""
         return nullcontext(Resident(value))
 
     def map(
@@ -70,7 +71,7 @@ class Workers:
         items: Sequence[Item],
         stage: str | None = None,
     ) -> list[Result]:
-        """`task(shared, item)` for each item, in order. A named stage reports its progress."""
+        """Return `task(shared, item)` for each item, in order. A named stage reports progress."""
         return list(self._results(task, shared, items, stage))
 
     def gather(
@@ -80,7 +81,7 @@ class Workers:
         blocks: Sequence[Ints],
         stage: str | None = None,
     ) -> Result:
-        """`map` over blocks of rows, with the results joined as they come, and so held once."""
+        """Like `map` over blocks of rows, but join the results as they come, to save memory."""
         with closing(self._results(task, shared, blocks, stage)) as results:
             return fill(results, [len(rows) for rows in blocks])
 
@@ -100,7 +101,7 @@ class Workers:
                     self.observer.advance()
 
     def _in_order(self, calls: Sequence[Callable[[], Result]]) -> Iterator[Result]:
-        """joblib would poll for the results, which costs each stage a hundredth of a second."""
+        """Yield each call's result. joblib would poll for them, at 0.01 s for each stage."""
         if min(self.jobs, len(calls)) <= 1:
             yield from (call() for call in calls)
             return
@@ -116,6 +117,7 @@ def _run(task: Callable[[Any, Any], Result], resident: Resident[Any], item: Any)
 
 
 def _in_a_thread(call: Callable[[], Any]) -> tuple[Any, BaseException | None]:
+    """Return a call's result, or what it raised."""
     try:
         # A model that uses joblib is not to start processes from each of our threads.
         with joblib.parallel_config("threading"):

@@ -102,6 +102,7 @@ def trace(analysis: Analysis, date: str) -> Provenance:
     return Provenance(
         date=date,
         command=analysis.command(),
+        names={role: source.name for role, source in analysis.sources.items()},
         sha256={role: source.sha256 for role, source in analysis.sources.items() if source.sha256},
         in_memory=list(analysis.in_memory),
         self_contained=_is_self_contained(analysis.prepared.model.estimator),

@@ -20,11 +20,11 @@ TABLE_FILES = {
 _NEEDS_QUOTES = re.compile('[,"\r\n]')
 # These hold whole numbers, and are floats only because some lines have none.
 _WHOLE = ("pick_rank", "similar_row", "rank")
-_CHUNK_LINES = 10_000
+_CHUNK_LINES = 10_000  # a few megabytes of text
 
 
 def tables_of(results: Results) -> dict[str, CsvTable]:
-    """The tables that the results hold, by file name."""
+    """Return the tables that the results hold, by file name."""
     tables = {name: getattr(results, field) for field, name in TABLE_FILES.items()}
     if notices := results.notice_columns:
         tables[TABLE_FILES["notice_table"]] = notices.items()
@@ -32,12 +32,12 @@ def tables_of(results: Results) -> dict[str, CsvTable]:
 
 
 def render_csv(table: CsvTable) -> Iterator[bytes]:
-    """Yield it in chunks, so that a big table is never held as text."""
+    """Yield the file in chunks, so that a big table is never held as text."""
     columns = {name: column for name, column in table if column is not None}
     # Without the byte order mark, Excel reads UTF-8 in the system's code page.
     yield codecs.BOM_UTF8 + _lines([map(_as_cell, columns)])
     for start in range(0, max(map(len, columns.values())), _CHUNK_LINES):
-        cells = (_cells(name, own[start:][:_CHUNK_LINES]) for name, own in columns.items())
+        cells = (_cells(name, column[start:][:_CHUNK_LINES]) for name, column in columns.items())
         yield _lines(zip(*cells, strict=True))
 
 
@@ -46,6 +46,7 @@ def _lines(rows: Iterable[Iterable[str]]) -> bytes:
 
 
 def _cells(name: str, column: Any) -> Iterable[str]:
+    """Spell a column's cells. A number that is not known is blank."""
     if column.dtype.kind == "f":
         known = np.isfinite(column)
         numbers = np.where(known, column, 0).astype(int if name in _WHOLE else float)

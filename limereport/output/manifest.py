@@ -59,6 +59,7 @@ def entry_for(path: Path, suffix: str = "", options: dict[str, Any] | None = Non
 
 
 def chunks_of(path: Path) -> Iterator[bytes]:
+    """Yield a file's bytes, or refuse a file that cannot be read."""
     try:
         with path.open("rb") as file:
             while chunk := file.read(_CHUNK):

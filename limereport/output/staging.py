@@ -10,7 +10,7 @@ from uuid import uuid4
 
 from limereport.errors import LimeReportError
 
-# Chunks are drawn only while their file is staged.
+# Chunks may be lazy, so that a large file is never held in memory.
 Content = bytes | Iterable[bytes]
 _WORKING = ".limereport-tmp"
 
@@ -18,21 +18,11 @@ _WORKING = ".limereport-tmp"
 class Staging:
     """Writes and removals that wait to be carried out, in order, when `staging` ends."""
 
-    def __init__(self, stack: ExitStack) -> None:
-        self._stack = stack
-        self._held: set[Path] = set()
-        self._steps: list[tuple[Path, bool]] = []
-
-    def hold(self, folder: Path) -> None:
-        """Create the folder, and keep other runs out of it."""
-        if (real := folder.resolve()) not in self._held:
-            self._held.add(real)
-            with explaining_failure(folder):
-                self._stack.enter_context(_working_in(real))
+    def __init__(self) -> None:
+        self._steps: list[tuple[Path, bool]] = []  # each path, and whether it is written
 
     def change(self, path: Path, content: Content | None, *, first: bool = False) -> Path:
-        """Give the path this content, or remove it if that is None. Returns the staged file."""
-        self.hold(path.parent)
+        """Stage this content for the path, or its removal if None, and return the staged file."""
         with explaining_failure(path):
             _keep_old(path)
             if content is not None:
@@ -41,6 +31,7 @@ class Staging:
         return _working(path, "new")
 
     def carry_out(self) -> None:
+        """Move the staged files into place. If one move fails, undo all of them."""
         touched = set()
         with ExitStack() as undo:
             for path, is_written in self._steps:
@@ -57,12 +48,13 @@ class Staging:
 
 @contextmanager
 def staging(folders: Iterable[Path]) -> Iterator[Staging]:
-    """Hold these folders. An error inside the block, or among the moves, changes nothing."""
+    """Lock these folders. An error inside the block, or among the moves, changes nothing."""
+    staged, by_real_path = Staging(), {folder.resolve(): folder for folder in folders}
     with ExitStack() as stack:
-        staged = Staging(stack)
         # In one order, so that two runs never wait for each other.
-        for folder in sorted(folders, key=Path.resolve):
-            staged.hold(folder)
+        for real, folder in sorted(by_real_path.items()):
+            with explaining_failure(folder):
+                stack.enter_context(_locked(real))
         yield staged
         staged.carry_out()
 
@@ -86,6 +78,7 @@ def check_writable(folder: Path) -> None:
 
 @contextmanager
 def explaining_failure(path: Path) -> Iterator[None]:
+    """Turn a failure to write `path` into a message for the user."""
     try:
         yield
     except OSError as error:
@@ -96,7 +89,8 @@ def explaining_failure(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _working_in(folder: Path) -> Iterator[None]:
+def _locked(folder: Path) -> Iterator[None]:
+    """Create the folder, keep other runs out of it, and leave no working file in it."""
     with ExitStack() as stack:
         if not folder.is_dir():
             folder.mkdir(parents=True, exist_ok=True)
@@ -109,8 +103,8 @@ def _working_in(folder: Path) -> Iterator[None]:
                 descriptor = os.open(folder, os.O_RDONLY)
                 stack.callback(os.close, descriptor)
                 fcntl.flock(descriptor, fcntl.LOCK_EX)
-        _sweep(folder)
-        stack.callback(_sweep, folder)
+        _remove_working_files(folder)
+        stack.callback(_remove_working_files, folder)
         yield
 
 
@@ -120,10 +114,11 @@ def _remove_if_empty(folder: Path) -> None:
 
 
 def _working(path: Path, role: str) -> Path:
+    """Return the hidden file beside `path` that holds its new or its old content."""
     return path.with_name(f".{path.name}.{role}{_WORKING}")
 
 
-def _sweep(folder: Path) -> None:
+def _remove_working_files(folder: Path) -> None:
     for path in folder.glob(f".*{_WORKING}"):
         with suppress(OSError):
             path.unlink()

@@ -1,11 +1,9 @@
-"""Results to the files of an output folder, and to the user's model card."""
+"""Writes results to the files of an output folder, and to the user's model card."""
 
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-
-import msgspec
 
 from limereport.errors import LimeReportError, LimeReportWarning
 from limereport.output.csv import TABLE_FILES, render_csv, tables_of
@@ -42,6 +40,7 @@ def check_outputs(folder: Path, document: Document, redaction: Redaction | None 
 
 
 def _check_documents(folder: Path, document: Document) -> None:
+    """Refuse a card, a logo or templates that cannot be used, and a document in the way."""
     if card := document.card:
         replaceable_charts(card)
         is_section = card.resolve() == (folder / DOCUMENTS["md"]).resolve()
@@ -68,9 +67,7 @@ def write_outputs(results: Results, folder: Path, document: Document) -> list[Pa
     if keeps_data:
         _check_documents(folder, document)
     else:
-        hidden = results.settings
-        redaction = Redaction(redact=hidden.redact, redact_values=hidden.redact_values)
-        check_outputs(folder, document, redaction)
+        check_outputs(folder, document, _redaction_of(results))
     files: dict[str, Content] = {**render_documents(results, document)}
     if not keeps_data:
         files |= {name: render_csv(table) for name, table in tables_of(results).items()}
@@ -128,15 +125,8 @@ def _must_keep_data(folder: Path, results: Results) -> bool:
         return False
 
 
-class _Hidden(msgspec.Struct):
-    """The redaction of a folder's present results, read without loading all of them."""
-
-    redact: frozenset[str] = frozenset()
-    redact_values: bool = False
-
-
-class _Earlier(msgspec.Struct):
-    settings: _Hidden
+def _redaction_of(results: Results) -> Redaction:
+    return Redaction(redact=results.settings.redact, redact_values=results.settings.redact_values)
 
 
 def _refuse_to_leave_values(folder: Path, redaction: Redaction) -> None:
@@ -155,10 +145,10 @@ def _refuse_to_leave_values(folder: Path, redaction: Redaction) -> None:
     if not staying:
         return
     try:
-        before = msgspec.json.decode((folder / FILE_NAME).read_bytes(), type=_Earlier).settings
-    except (FileNotFoundError, ValueError):
-        before = _Hidden()
-    if set(redaction.redact) - before.redact or redaction.redact_values > before.redact_values:
+        before = _redaction_of(read_results(folder, Results))
+    except LimeReportError:
+        before = Redaction()
+    if set(redaction.redact) - set(before.redact) or redaction.redact_values > before.redact_values:
         raise LimeReportError(
             f"{folder} holds {series(staying, 4)}, which may show what you now hide and which "
             "limereport may not delete. Write to another folder, or move those files out."

@@ -9,7 +9,6 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from datetime import datetime
-from functools import lru_cache
 from importlib import import_module
 from logging.handlers import BufferingHandler
 from typing import Any
@@ -84,25 +83,8 @@ def render_pdf(html: str, document: Document, results_json: bytes | None = None)
 
 
 def _fetcher(weasyprint: Any) -> Any:
-    class Fetcher(weasyprint.URLFetcher):  # type: ignore[misc]
-        def fetch(self, url: str, headers: Any = None) -> Any:
-            response = super().fetch(url, headers)
-            if response.content_type != "font/woff2":
-                return response
-            return weasyprint.urls.URLFetcherResponse(url, _unpacked(response.read()))
-
-    # By default WeasyPrint would fetch URLs and embed local files.
-    return Fetcher(allowed_protocols={"data"})
-
-
-@lru_cache(maxsize=8)
-def _unpacked(font: bytes) -> bytes:
-    """WeasyPrint would unpack each font again for each document."""
-    from fontTools.ttLib import woff2
-
-    unpacked = io.BytesIO()
-    woff2.decompress(io.BytesIO(font), unpacked)
-    return unpacked.getvalue()
+    """Allow only `data:` URLs. By default WeasyPrint would fetch others and embed local files."""
+    return weasyprint.URLFetcher(allowed_protocols={"data"})
 
 
 def _stop_interpolation(_pages: Any, pdf: Any) -> None:

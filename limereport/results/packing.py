@@ -22,8 +22,9 @@ _Count = Annotated[int, msgspec.Meta(ge=0)]
 # By places. Dividing by the last three gives zero, NaN and a value that is then replaced.
 _POWERS = np.array([float(f"1e{power}") for power in range(253)] + [1, np.nan, 1])
 _ZERO, _NOT_KNOWN, _OTHER = 253, 254, 255
-_MOST_DIGITS = 9
-_SAMPLE, _FEW_LEVELS = 5000, 256
+_MOST_DIGITS = 9  # so that a whole number and its sign fit four bytes
+_SAMPLE = 5000  # values that are enough to choose a column's form
+_FEW_LEVELS = 256  # with no more distinct values, a position takes one byte
 
 
 class Part(msgspec.Struct, forbid_unknown_fields=True):
@@ -63,7 +64,7 @@ class Packer:
         self.chunks: list[bytes] = []
 
     def pack(self, column: Column) -> bytes:
-        """The JSON object that stands for the column."""
+        """Keep the column's bytes, and return the JSON object that stands for it."""
         digits = _digits_in_use(column) if column.dtype.kind == "f" else None
         packed = self._decimals(column, digits) if digits else self._indexed(column)
         return msgspec.json.encode(packed)
@@ -91,7 +92,7 @@ class Packer:
         return self._add(zlib.compress(msgspec.json.encode(values)))
 
     def _planes(self, numbers: Column) -> Part:
-        """Every number's lowest byte, then every number's next. Like bytes compress together."""
+        """Store every number's lowest byte, then every number's next, which compresses better."""
         width = max(1, (int(numbers.max(initial=0)).bit_length() + 7) // 8)
         planes = numbers.astype("<u8").view(np.uint8).reshape(-1, 8)[:, :width].T
         # Looking for repeats beyond runs is slow, and finds next to none.
@@ -105,7 +106,7 @@ class Packer:
 
 
 def unpack(text: bytes | msgspec.Raw, content: bytes, read_list: ListReader) -> Column:
-    """The column that `text` stands for in `content`. Raises ValueError if either is damaged."""
+    """Return the column that `text` stands for in `content`. Raise ValueError on damage."""
     packed = msgspec.json.decode(text, type=Indexed | Decimals)
     try:
         if isinstance(packed, Decimals):
@@ -127,7 +128,7 @@ def allow_packed_columns(schema: dict[str, Any], tables: list[str]) -> None:
 
 
 def _digits_in_use(column: Floats) -> int | None:
-    """The significant digits to which nearly all values are rounded, if they are many."""
+    """Return the digits to which nearly all values are rounded, or None if few are distinct."""
     sample = column[np.isfinite(column) & (column != 0)]
     sample = sample[:: max(1, len(sample) // _SAMPLE)]
     if len(np.unique(sample)) <= _FEW_LEVELS:
@@ -137,7 +138,7 @@ def _digits_in_use(column: Floats) -> int | None:
 
 
 def _split(values: Floats, digits: int) -> tuple[Column, Column]:
-    """The places and the whole numbers. A value that they would not give back is `_OTHER`."""
+    """Return the places and the whole numbers. A value that they would change is `_OTHER`."""
     is_usual = (np.abs(values) > 1e-240) & (np.abs(values) < 1e15)
     usual = np.where(is_usual, values, 1)
     places = np.maximum(digits - 1 - np.floor(np.log10(np.abs(usual))), 0).astype(np.uint8)

@@ -33,6 +33,8 @@ class Pin(Record):
 
 
 class Thumbnail(Record):
+    """A small copy of a picture, and the numbers of its regions."""
+
     jpeg: Jpeg
     pins: list[Pin] = Field(default=[])
 

@@ -8,7 +8,7 @@ Value = TypeVar("Value")
 
 SAFE = object()
 # A field that can never hold or betray a cell of the user's data. Redaction hides any other
-# field, unless it holds further records or `redaction.py` has a rule for it.
+# field, unless it holds further records or `redaction.py` has a filter for it.
 Safe = Annotated[Value, SAFE]
 
 HIDDEN = "(hidden)"

@@ -1,6 +1,6 @@
 """The one step that keeps a user's values out of results, and so out of every document.
 
-It walks every record. A field survives if it is declared `Safe`, or as far as its rule here
+It visits every record. A field survives if it is declared `Safe`, or as far as `_FILTERS`
 allows. Any other is blanked, so a new field stays hidden until someone has thought about it.
 """
 
@@ -36,10 +36,9 @@ from limereport.results.summaries import (
 )
 from limereport.results.tables import (
     GroupTable,
-    MissingNoticeTable,
-    PredictionTable,
     RowTable,
     ServedReasonTable,
+    Table,
     WeightTable,
 )
 
@@ -60,7 +59,7 @@ def redact(results: AnyResults, columns: Iterable[str] = (), values: bool = Fals
     policy = _Policy(results, tuple(hidden), values or settings.redact_values)
     if (policy.columns, policy.values) == (settings.redact, settings.redact_values):
         return results
-    redacted: AnyResults = _walk(results, policy)
+    redacted: AnyResults = _filtered(results, policy)
     if redacted.row_table.id is not None and (exposed := _with_few_values(results, hidden)):
         warnings.warn(
             f"--redact cannot keep {listed(exposed)} secret. The effects and groups of a column "
@@ -90,7 +89,7 @@ def _with_few_values(results: Results, columns: Iterable[str]) -> list[str]:
 def spellings_in_use(
     names: Iterable[str], features: Sequence[str], roles: Sequence[str | None]
 ) -> tuple[str, ...]:
-    """Each name in every spelling under which a feature or an option uses its column."""
+    """Return each name in every spelling under which a feature or an option uses its column."""
     found: list[str] = []
     for name in names:
         spellings = [
@@ -109,6 +108,8 @@ def spellings_in_use(
 
 @dataclass(frozen=True)
 class _Policy:
+    """What is hidden. Each method returns what may be stored of one kind of field."""
+
     results: Results  # as they were before
     columns: tuple[str, ...]
     values: bool
@@ -167,7 +168,7 @@ class _Policy:
 
     def value(self, feature: str, value: str) -> str:
         if self.results.subject.kind == "table":
-            return HIDDEN if self.hides(feature) else value
+            return HIDDEN if value and self.hides(feature) else value
         return "" if self.hides_media else value
 
     @property
@@ -206,19 +207,20 @@ class _Policy:
         return [] if column is None or self.hides(column) else fact.values
 
 
-def _each(rule: Callable[..., str], *columns: Texts) -> Texts:
-    """Tables repeat their strings, so a rule is asked once for each."""
+def _each(keep: Callable[..., str], *columns: Texts) -> Texts:
+    """Apply `keep` to each line of these columns, calling it once for each distinct line."""
     lines = list(zip(*columns, strict=True))
-    answers = {line: rule(*line) for line in set(lines)}
+    answers = {line: keep(*line) for line in set(lines)}
     return np.array([answers[line] for line in lines], object)
 
 
-_RULES: dict[tuple[type[Record], str], Callable[[Any, _Policy], Any]] = {
+# By a record's type and a field's name: what is kept, given the record and the policy.
+_FILTERS: dict[tuple[type[Record], str], Callable[[Any, _Policy], Any]] = {
     (Results, "settings"): lambda r, p: p.settings,
-    (Results, "dictionary"): lambda r, p: [own for own in r.dictionary if p.settings.shows(own)],
+    (Results, "dictionary"): lambda r, p: list(filter(p.settings.shows, r.dictionary)),
     (Results, "rules"): lambda r, p: list(dict.fromkeys(map(p.rule, r.rules))),
     (Results, "pictures"): lambda r, p: {} if p.hides_media else r.pictures,
-    (Profile, "inputs"): lambda r, p: {k: own for k, own in r.inputs.items() if not p.hides(k)},
+    (Profile, "inputs"): lambda r, p: {k: v for k, v in r.inputs.items() if not p.hides(k)},
     (Provenance, "command"): lambda r, p: p.command(r.command),
     (Diagnosis, "recommended_command"): lambda r, p: p.command(r.recommended_command),
     (Finding, "message"): lambda r, p: p.message(r),
@@ -229,14 +231,10 @@ _RULES: dict[tuple[type[Record], str], Callable[[Any, _Policy], Any]] = {
     (Component, "label"): lambda r, p: p.rule_text(r.feature, r.label),
     (Driver, "feature"): lambda r, p: p.feature(r.feature),
     (Driver, "curve"): lambda r, p: [] if p.hides(r.feature) else r.curve,
-    (RowTable, "id"): lambda r, p: None if p.hides(p.results.settings.id) else r.id,
-    (RowTable, "actual"): lambda r, p: None if p.hides(p.results.settings.target) else r.actual,
+    (Table, "id"): lambda r, p: None if p.hides(p.results.settings.id) else r.id,
+    (Table, "actual"): lambda r, p: None if p.hides(p.results.settings.target) else r.actual,
     (RowTable, "group"): lambda r, p: (
         None if any(map(p.hides, p.results.settings.group[:1])) else r.group
-    ),
-    (PredictionTable, "id"): lambda r, p: None if p.hides(p.results.settings.id) else r.id,
-    (PredictionTable, "actual"): lambda r, p: (
-        None if p.hides(p.results.settings.target) else r.actual
     ),
     (WeightTable, "feature"): lambda r, p: _each(p.feature, r.feature),
     (WeightTable, "rule"): lambda r, p: _each(p.rule_text, r.feature, r.rule),
@@ -248,36 +246,31 @@ _RULES: dict[tuple[type[Record], str], Callable[[Any, _Policy], Any]] = {
     },
     (Mistake, "feature"): lambda r, p: p.feature(r.feature),
     (Citation, "reason"): lambda r, p: p.feature(r.reason),
-    (ServedReasonTable, "id"): lambda r, p: None if p.hides(p.results.settings.id) else r.id,
     (ServedReasonTable, "reason"): lambda r, p: _each(p.feature, r.reason),
     (ServedReasonTable, "feature"): lambda r, p: _each(p.feature, r.feature),
     (ServedReasonTable, "served"): lambda r, p: _each(p.served, r.feature, r.served, r.kind),
-    (ServedReasonTable, "value"): lambda r, p: np.where(
-        r.value == "", "", _each(p.value, r.feature, r.value)
-    ),
-    (MissingNoticeTable, "id"): lambda r, p: None if p.hides(p.results.settings.id) else r.id,
+    (ServedReasonTable, "value"): lambda r, p: _each(p.value, r.feature, r.value),
     (GroupTable, "cohort"): lambda r, p: _each(p.cohort, r.column, r.cohort),
 }
 
 
-def _walk(value: Any, policy: _Policy) -> Any:
-    if isinstance(value, list):
-        return [_walk(item, policy) for item in value] if _are_records(value) else []
+def _filtered(value: Any, policy: _Policy) -> Any:
+    """Return a copy of a record, or of a list of records. Blank anything else."""
+    if isinstance(value, list) and all(isinstance(item, Record) for item in value):
+        return [_filtered(item, policy) for item in value]
     if not isinstance(value, Record):
         return _blank(value)
     fields = {}
     for name, declared in type(value).model_fields.items():
-        own = getattr(value, name)
-        rule = next(filter(None, (_RULES.get((k, name)) for k in type(value).__mro__)), None)
-        if rule:
-            fields[name] = rule(value, policy)
+        field, filters = (
+            getattr(value, name),
+            (_FILTERS.get((k, name)) for k in type(value).__mro__),
+        )
+        if keep := next(filter(None, filters), None):
+            fields[name] = keep(value, policy)
         else:
-            fields[name] = own if SAFE in declared.metadata else _walk(own, policy)
+            fields[name] = field if SAFE in declared.metadata else _filtered(field, policy)
     return type(value).model_construct(**fields)
-
-
-def _are_records(items: list[Any]) -> bool:
-    return all(isinstance(item, Record) for item in items)
 
 
 def _blank(value: Any) -> Any:

@@ -1,8 +1,6 @@
-"""Results to and from `results.json`."""
+"""Writes and reads `results.json`."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,16 +16,15 @@ from limereport.results.results import FORMAT_VERSION, TABLES, AnyResults, Resul
 FILE_NAME, COLUMNS_FILE_NAME = "results.json", "results.columns"
 # Beyond this many lines in a table, nobody reads the text, and the columns are packed.
 MOST_PLAIN_LINES = 250_000
-_READERS = 4
 
 
 def to_json(results: Results) -> bytes:
-    """The results as one plain file, whatever their size."""
+    """Return the results as one plain file, whatever their size."""
     return b"".join(_json_chunks(results, None))
 
 
 def stored_files(results: Results) -> dict[str, list[bytes]]:
-    """The chunks of `results.json` and, for large results, of the file of their columns."""
+    """Return the chunks of `results.json` and, for large results, of the file of their columns."""
     longest = max(len(table.row) for name in TABLES if (table := getattr(results, name)))
     packer = Packer() if longest > MOST_PLAIN_LINES else None
     text = list(_json_chunks(results, packer))
@@ -35,7 +32,7 @@ def stored_files(results: Results) -> dict[str, list[bytes]]:
 
 
 def _json_chunks(results: Results, packer: Packer | None) -> Iterator[bytes]:
-    """A column at a time, since a whole table as Python's numbers is far larger than its text."""
+    """Yield a column at a time: a whole table as Python's numbers is far larger than its text."""
     tables = {name: table for name in TABLES if (table := getattr(results, name))}
     yield results.__pydantic_serializer__.to_json(results, exclude=set(tables))[:-1]
     for name, table in tables.items():
@@ -50,7 +47,7 @@ def _json_chunks(results: Results, packer: Packer | None) -> Iterator[bytes]:
 
 
 def read_results(location: Path, kind: type[AnyResults]) -> AnyResults:
-    """From an output folder, or from the file itself."""
+    """Read and check the results in an output folder, or in the file itself."""
     path = location / FILE_NAME if location.is_dir() else location
     try:
         content = path.read_bytes()
@@ -71,7 +68,7 @@ def read_results(location: Path, kind: type[AnyResults]) -> AnyResults:
 
 
 def _decode(path: Path, content: bytes) -> dict[str, Any]:
-    """In the present format, with the tables' columns left as text."""
+    """Return the fields in the present format, with the tables' columns left as text."""
     fields = msgspec.json.decode(content, type=dict[str, Raw])
     version = msgspec.json.decode(fields.get("format_version", b"0"), type=int)
     if version > FORMAT_VERSION:
@@ -93,7 +90,7 @@ def _decode(path: Path, content: bytes) -> dict[str, Any]:
 
 
 def _validate(fields: dict[str, Any], kind: type[AnyResults], path: Path) -> AnyResults:
-    """A column at a time. Parsed at once, the tables would take six times the file's size."""
+    """Check a column at a time. Parsed at once, tables would take six times the file's size."""
     stored = {name: fields[name] for name in TABLES if fields.get(name) is not None}
     empty = {name: dict.fromkeys(columns, ()) for name, columns in stored.items()}
     results = kind.model_validate_json(msgspec.json.encode(fields | empty))
@@ -108,11 +105,10 @@ def _validate(fields: dict[str, Any], kind: type[AnyResults], path: Path) -> Any
         except ValueError as error:
             raise ValueError(_problem(error, name, column)) from None
 
-    tables = {}
-    with ThreadPoolExecutor(_READERS if packed else 1) as pool:
-        for name, columns in stored.items():
-            arrays = pool.map(partial(read, name), columns)
-            tables[name] = TABLES[name](**dict(zip(columns, arrays, strict=True)))
+    tables = {
+        name: TABLES[name](**{column: read(name, column) for column in columns})
+        for name, columns in stored.items()
+    }
     return results.model_copy(update=tables)
 
 
@@ -131,6 +127,7 @@ def _read_packed_columns(path: Path) -> bytes:
 
 
 def _problem(error: Exception, *within: str) -> str:
+    """Describe an error, after the path of the field that has it."""
     if not isinstance(error, ValidationError):
         return f"{'.'.join(within)}: {error}" if within else str(error)
     first = error.errors()[0]

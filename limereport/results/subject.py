@@ -5,10 +5,11 @@ from typing import Any, Literal
 from pydantic import ConfigDict, Field
 
 from limereport.results.record import Record, Safe
-from limereport.settings import Settings
 
 
 class FeatureInfo(Record):
+    """One input of the model."""
+
     name: Safe[str]
     kind: Safe[str]
 
@@ -24,6 +25,8 @@ class Label(Record):
 
 
 class Subject(Record):
+    """The model and the data that were analysed."""
+
     model_name: Safe[str]
     model_description: Safe[str]
     data_name: Safe[str]
@@ -93,16 +96,12 @@ class StoredSettings(Record):
         return self.redact_values or column in self.redact
 
     def shows(self, label: Label) -> bool:
-        """The levels of a hidden column are left out, but for the target's, which are classes."""
+        """Whether a dictionary line may be stored. Hidden levels may not, but classes may."""
         is_hidden = self.redact_values or label.column in self.redact
         return label.value is None or label.column == self.target or not is_hidden
 
-    @staticmethod
-    def words_for(name: str, value: object) -> list[str]:
-        return Settings.words_for(name, value)
-
     def options(self) -> dict[str, Any]:
-        """What was recorded, by the names that `analyze` takes."""
+        """Return what was recorded, by the names that `analyze` takes."""
         return self.model_dump()
 
 
@@ -116,9 +115,13 @@ class Parity(Record):
 
 
 class Provenance(Record):
+    """What a reader needs to repeat the analysis, and to check its inputs."""
+
     date: Safe[str]
     command: str
-    sha256: Safe[dict[str, str]]  # by role: model, data, or the option that named the file
+    # A role is "model", "data" or a field of `settings.Files`. `command` has these names.
+    names: Safe[dict[str, str]] = Field(default={})  # by role
+    sha256: Safe[dict[str, str]]  # by role
     in_memory: Safe[list[str]] = Field(default=[])  # the roles that were objects, and not files
     # Whether the model runs no code but its library's, so that saving it saves all of it.
     self_contained: Safe[bool] = False

@@ -1,7 +1,7 @@
-"""Holds a folder's documents, which are what an auditor reads, to its results.
+"""Compares a folder's documents, which are what an auditor reads, with its results.
 
 A hash in the manifest shows any change by accident. Whoever edits a document can edit the manifest
-too, so each is also set again from the results and compared.
+too, so each is also rendered again from the results and compared.
 """
 
 import base64
@@ -26,7 +26,7 @@ from limereport.render.listing import decompress
 from limereport.render.pdf import can_write_pdf
 from limereport.results.results import Results
 from limereport.settings import Document
-from limereport.verify.outcome import CHANGED, Outcome, but_for_line_ends
+from limereport.verify.outcome import CHANGED, UNRECORDED, Outcome, but_for_line_ends
 
 # Characters quoted around the first difference: enough to find it, on one line.
 _QUOTED = 40
@@ -49,7 +49,7 @@ def check_documents(results: Results, folder: Path, templates: Path | None) -> I
         if not path.is_file():
             continue
         if form == "md" and entry is None:
-            yield Outcome(name, "skip", "limereport has no record of it, so it may be your own")
+            yield Outcome(name, "skip", UNRECORDED)
             continue
         content, options = b"".join(chunks_of(path)), (entry and entry.options) or {}
         if entry and (change := _change_since(entry, path, content)):
@@ -57,7 +57,7 @@ def check_documents(results: Results, folder: Path, templates: Path | None) -> I
         elif entry and options.get("templates") and not templates:
             text = "it has the recorded hash, but give --templates to compare it with the results"
             yield Outcome(name, "skip", text)
-        elif form == "pdf" and not _can_set_pdf():
+        elif form == "pdf" and not _has_pango():
             yield Outcome(name, "skip", "without Pango it cannot be compared with the results")
         else:
             fresh = _render(results, form, dict(options), templates)
@@ -88,7 +88,7 @@ def _render(
         return render_documents(results, document, only=[form])
 
 
-def _can_set_pdf() -> bool:
+def _has_pango() -> bool:
     try:
         return can_write_pdf(Document(format=("pdf",)))
     except LimeReportError:
@@ -104,14 +104,15 @@ def _change_since(entry: Entry, path: Path, content: bytes) -> str | None:
     return CHANGED
 
 
-def _compare(name: str, held: bytes, fresh: bytes, entry: Entry | None) -> Outcome:
+def _compare(name: str, found: bytes, fresh: bytes, entry: Entry | None) -> Outcome:
+    """Compare the bytes that the folder holds with those just rendered, and say where they part."""
     # Another build of zlib may compress the same rows to other bytes.
-    held, fresh = decompress(held), decompress(fresh)
-    if held.replace(b"\r\n", b"\n") == fresh.replace(b"\r\n", b"\n"):
-        text = "it is what these results give" + but_for_line_ends(held != fresh)
+    found, fresh = decompress(found), decompress(fresh)
+    if found.replace(b"\r\n", b"\n") == fresh.replace(b"\r\n", b"\n"):
+        text = "it is what these results give" + but_for_line_ends(found != fresh)
         return Outcome.of(name, True, text)
     is_pdf = name.endswith(".pdf")
-    theirs, ours = (_words(content, name) for content in (held, fresh))
+    theirs, ours = (_words(content, name) for content in (found, fresh))
     if theirs != ours:
         parting = next(at for at, (a, b) in enumerate(zip_longest(theirs, ours)) if a != b)
         start = max(0, parting - _QUOTED // 2)
@@ -119,7 +120,7 @@ def _compare(name: str, held: bytes, fresh: bytes, entry: Entry | None) -> Outco
         text += f"“{ours[start:][:_QUOTED]}”"
         unknown = "" if entry else f", and no {MANIFEST} says with which options it was set"
         return Outcome.of(name, False, text + unknown)
-    if not is_pdf and _MAY_DIFFER.sub(b"", held) != _MAY_DIFFER.sub(b"", fresh):
+    if not is_pdf and _MAY_DIFFER.sub(b"", found) != _MAY_DIFFER.sub(b"", fresh):
         return Outcome.of(
             name, False, "its markup, charts or styles are not what these results give"
         )
@@ -127,7 +128,7 @@ def _compare(name: str, held: bytes, fresh: bytes, entry: Entry | None) -> Outco
         return Outcome.of(name, False, f"its layout differs, and no {MANIFEST} has its hash")
     if is_pdf:
         # A PDF's bytes depend on the system's libraries, so its words have to do.
-        signed = ", and what was appended leaves its pages as they were" * (len(held) > entry.size)
+        signed = ", and what was appended leaves its pages as they were" * (len(found) > entry.size)
         return Outcome.of(name, True, f"it has the recorded hash and these results’ words{signed}")
     return Outcome(name, "skip", _DRAWN_OTHERWISE)
 
@@ -161,10 +162,10 @@ def _pages(content: bytes) -> list[Any]:
     return list(PdfReader(io.BytesIO(content)).pages)
 
 
-def _change_to_pages(written: bytes, held: bytes) -> str | None:
+def _change_to_pages(written: bytes, found: bytes) -> str | None:
     """Say how the bytes appended to a PDF replace or cover a page. A signature does neither."""
     try:
-        pairs = zip_longest(_pages(written), _pages(held))
+        pairs = zip_longest(_pages(written), _pages(found))
         for number, (before, after) in enumerate(pairs, 1):
             if before is None or after is None or _shown(before) != _shown(after):
                 return f"page {number} was changed by what has been appended to the file"

@@ -1,20 +1,19 @@
-"""Holds files to their recorded hashes, without loading or importing any."""
+"""Compares files with their recorded hashes, without loading or importing any."""
 
 import hashlib
 import re
-import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
-from itertools import pairwise
 from pathlib import Path
 
 from limereport.errors import LimeReportError
 from limereport.results.results import Results
-from limereport.settings import Settings, flag
+from limereport.settings import Settings
 from limereport.sources import EXCEL, TYPED_FORMATS, identify
 from limereport.verify.outcome import Outcome, but_for_line_ends
 
+# The roles whose hash also covers the pictures that they name.
 _TABLES = ("data", "train")
 # What a model or a table in memory is called: its type's name, or a function's.
 _OBJECT = re.compile(r"(training )?(\w+|<lambda>)")
@@ -22,7 +21,7 @@ _OBJECT = re.compile(r"(training )?(\w+|<lambda>)")
 
 def check_hashes(stored: Results, given: Mapping[str, str | Path | None]) -> list[Outcome]:
     """Compare each file with its recorded hash. `given` is by role: model, data, or an option."""
-    recorded, names = stored.provenance.sha256, _recorded_names(stored, given)
+    recorded, names = stored.provenance.sha256, recorded_names(stored)
     outcomes = []
     for role, source in given.items():
         used = role in recorded or role in names
@@ -68,19 +67,13 @@ def _with_other_line_ends(role: str, path: Path) -> Outcome:
     return Outcome.of(role, True, text)
 
 
-def _recorded_names(stored: Results, roles: Iterable[str]) -> dict[str, str]:
-    """The names of the inputs that were used, by role."""
+def recorded_names(stored: Results) -> dict[str, str]:
+    """Return each input's name by role, as the documents print it where they do."""
     subject = stored.subject
-    try:
-        following = dict(pairwise(shlex.split(stored.provenance.command)))
-    except ValueError:
-        following = {}
-    names = {role: following.get(flag(role)) for role in roles}
-    names |= {"model": subject.model_name, "data": subject.data_name, "train": subject.train_name}
-    if stored.dictionary:
-        # Labels that were given after the analysis are not in its command.
-        names["dictionary"] = names.get("dictionary") or "DataFrame"
-    return {role: name for role, name in names.items() if name is not None}
+    printed = {"model": subject.model_name, "data": subject.data_name, "train": subject.train_name}
+    # Labels that were given after the analysis have no recorded name.
+    names = {"dictionary": "DataFrame"} if stored.dictionary else {}
+    return names | stored.provenance.names | {role: name for role, name in printed.items() if name}
 
 
 def _sha256(path: Path, role: str, stored: Results) -> str | None:
@@ -92,7 +85,7 @@ def _sha256(path: Path, role: str, stored: Results) -> str | None:
 
 
 def table_sha256(path: Path, stored: Results) -> str | None:
-    """A table's hash as results record it, which covers any pictures that it names."""
+    """Return a table's hash as results record it, which covers any pictures that it names."""
     if stored.settings.image is None:
         return identify(path).sha256
     from limereport.encoding.images import data_sha256

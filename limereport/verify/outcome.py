@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+UNRECORDED = "limereport has no record of it, so it may be your own"
 CHANGED = "it has been changed since limereport wrote it"
 
 

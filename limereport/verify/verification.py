@@ -14,9 +14,9 @@ from limereport.results.store import COLUMNS_FILE_NAME, FILE_NAME, read_results
 from limereport.settings import Files
 from limereport.spaces.choose import open_space
 from limereport.verify.documents import check_documents
-from limereport.verify.hashes import check_hashes, settings_of
+from limereport.verify.hashes import check_hashes, recorded_names, settings_of
 from limereport.verify.mismatches import check_csv, mismatches
-from limereport.verify.outcome import CHANGED, Outcome
+from limereport.verify.outcome import CHANGED, UNRECORDED, Outcome
 from limereport.verify.second_opinion import second_opinions
 from limereport.workers import Observer, Workers
 
@@ -30,7 +30,7 @@ _LISTED = 10
 _NOT_RECOMPUTED = {
     *("provenance.date", "provenance.versions", "provenance.sha256", "settings.trust"),
     *("subject.model_name", "subject.data_name", "subject.train_name", "served.name"),
-    "provenance.in_memory",
+    *("provenance.in_memory", "provenance.names"),
 }
 _COMMANDS = {"provenance.command", "diagnosis.recommended_command"}
 
@@ -61,7 +61,7 @@ def verify_results(
 
     settings = settings_of(stored).model_copy(update={"trust": trust})
     fresh = analyze(model, data, observer=observer, jobs=jobs, **dict(files), **dict(settings))
-    figures = list(_check_figures(stored, fresh, files))
+    figures = list(_check_figures(stored, fresh))
     # A wrong figure has been named already, and the rows to ask about may be wrong too.
     results = stored if figures[0].status == "pass" else fresh
 
@@ -102,6 +102,7 @@ def _check_manifest(folder: Path) -> Iterator[Outcome]:
 
 
 def _check_tables(stored: Results, folder: Path) -> Iterator[Outcome]:
+    """Compare each CSV file in the folder with its table."""
     tables = tables_of(stored)
     for name in TABLE_FILES.values():
         if not (folder / name).is_file():
@@ -109,20 +110,15 @@ def _check_tables(stored: Results, folder: Path) -> Iterator[Outcome]:
         if name in tables:
             yield check_csv(folder / name, tables[name])
         elif standing_of(folder / name) == "foreign":
-            yield Outcome(name, "skip", "limereport has no record of it, so it may be your own")
+            yield Outcome(name, "skip", UNRECORDED)
         else:
             yield Outcome.of(name, False, "results.json has no such table")
 
 
-def _check_figures(stored: Results, fresh: Results, files: Files) -> Iterator[Outcome]:
+def _check_figures(stored: Results, fresh: Results) -> Iterator[Outcome]:
     """Compare stored results with fresh ones. The first outcome says whether they agree."""
-
-    def spelling(results: Results) -> tuple[object, ...]:
-        subject = results.subject
-        return subject.model_name, subject.data_name, subject.train_name, results.settings.trust
-
-    renamed = spelling(stored) != spelling(fresh)
-    renamed |= any(path and path.name not in stored.provenance.command for _, path in files)
+    renamed = recorded_names(stored) != recorded_names(fresh)
+    renamed |= stored.settings.trust != fresh.settings.trust
     found = mismatches(stored, fresh, _NOT_RECOMPUTED | (_COMMANDS if renamed else set()))
     if not found:
         yield Outcome.of("results.json", True, "every figure recomputes, within rounding")

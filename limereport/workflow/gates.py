@@ -1,4 +1,4 @@
-"""Holds stored results to the limits that a team has set."""
+"""Compares stored results with the limits that a team has set."""
 
 from limereport.errors import LimeReportError
 from limereport.render.text import score
@@ -13,7 +13,7 @@ _TURN_SHAP_ON = "Run `report` with --shap-rows above 0"
 
 
 def apply_gates(results: Results, gates: Gates) -> list[Outcome]:
-    """An outcome for each gate that is set. One that the results cannot answer fails."""
+    """Return an outcome for each gate that is set. One that the results cannot answer fails."""
     figures = _figures(results)
     limits = [(name, limit) for name, limit in gates if name != "fail_on" and limit is not None]
     outcomes = [_limit(name, figures[name], limit) for name, limit in limits]
@@ -27,7 +27,7 @@ def apply_gates(results: Results, gates: Gates) -> list[Outcome]:
 
 
 def _figures(results: Results) -> dict[str, float | str]:
-    """For each limit, the figure that it applies to, or why there is none."""
+    """Return, for each limit, the figure that it applies to, or why there is none."""
     rates, pick, comparison = results.rates, results.pick, results.comparison
     adverse, served = _adverse_rates(results), results.served
     is_one_run = served is not None and served.runs == 1
@@ -59,7 +59,7 @@ def _adverse_rates(results: Results) -> Rates | str:
     decision = results.decision
     if decision is None or decision.adverse is None:
         return "these results have no adverse side. Run `report` with --adverse"
-    rates = next((own.rates for own in decision.sides if own.side == decision.adverse), None)
+    rates = next((item.rates for item in decision.sides if item.side == decision.adverse), None)
     return rates or "no analysed row is adverse"
 
 
@@ -83,6 +83,7 @@ def _share_upheld(results: Results, rates: Rates | str, rows: int | None) -> flo
 
 
 def _limit(name: str, figure: float | str, limit: float) -> Outcome:
+    """Compare a figure with its limit. A text in its place says why it was not measured."""
     label = flag(name).removeprefix("--")
     if isinstance(figure, str):
         return Outcome.of(label, False, f"not measured: {figure}.")
@@ -96,6 +97,7 @@ def _limit(name: str, figure: float | str, limit: float) -> Outcome:
 
 
 def _finding(results: Results, code: str) -> Outcome:
+    """Pass only if the finding was looked for and not raised."""
     label = f"fail-on {code}"
     for finding in results.findings:
         if finding.code == code:
