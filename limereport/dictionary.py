@@ -1,4 +1,4 @@
-"""The user's dictionary: what the reader should call each column, level and class."""
+"""The user's dictionary: what the reader calls each column, level, class, row and decision."""
 
 import csv
 import io
@@ -20,6 +20,8 @@ from limereport.tables.user_table import UserTable
 from limereport.tables.values import UNKNOWN, LevelIndex
 
 HEADINGS = ("column", "value", "label", "unit", "reason")
+# In place of a column, a line may name one of these terms, and give the reader's word for it.
+TERMS = ("(row)", "(rows)", "(output)", "(adverse)", "(favourable)")
 # A line for a numeric column may name one side of it as its value.
 _SIDES = ("high", "low")
 # A column with more levels than this is likelier to name people than categories.
@@ -31,14 +33,16 @@ _MOST_NAMED = 20
 def read_dictionary(
     source: Any, columns: Iterable[str | None], unused: Sequence[str] = ()
 ) -> list[Label]:
-    """Return the lines for `columns`, spelt as they are. No other line may reach a report.
+    """Return the lines for `columns` and for `TERMS`. No other line may reach a report.
 
     A line for any other column gets a warning, unless it is one of the data's `unused` columns.
     """
     used = list(dict.fromkeys(filter(None, columns)))
     lines = _read_lines(source)
-    positions = {name: find_name(name, used) for name in {line["column"] for line in lines}}
-    if set(positions.values()) == {None}:
+    columns_named = {line["column"]: _column_named(line["column"], used) for line in lines}
+    # A blank file from `init` has every term, whichever table it was written for.
+    is_other_table = set(columns_named.values()) - set(TERMS) == {None}
+    if is_other_table:
         raise LimeReportError(
             f"--dictionary names none of the columns in use, which are {listed(used)}. "
             "Put the data's own column names under `column`."
@@ -48,18 +52,28 @@ def read_dictionary(
     for line in lines:
         if not (line["label"] or line["unit"] or line["reason"]):
             continue
-        if (position := positions[line["column"]]) is None:
+        if (column := columns_named[line["column"]]) is None:
             others.append(line["column"])
             continue
-        label = Label.model_validate(
-            line | {"column": used[position], "value": line["value"] or None}
-        )
+        if column in TERMS and (line["value"] or line["reason"]):
+            raise LimeReportError(
+                f"--dictionary gives {column} a value or a reason. Put its word under `label`."
+            )
+        label = Label.model_validate(line | {"column": column, "value": line["value"] or None})
         if labels.setdefault((label.column, label.value), label) != label:
             what = "a value of " * (label.value is not None) + repr(label.column)
             raise LimeReportError(f"--dictionary describes {what} in two ways. Keep one line.")
     if unknown := [name for name in dict.fromkeys(others) if find_name(name, unused) is None]:
         _warn(f"names the column {listed(unknown, _MOST_NAMED)}, which is not in use")
     return list(labels.values())
+
+
+def _column_named(name: str, columns: list[str]) -> str | None:
+    """Return the column or the term that a line's first cell stands for, if any."""
+    if (position := find_name(name, columns)) is not None:
+        return columns[position]
+    term = fold(name).replace("favorable", "favourable")
+    return term if term in TERMS else None
 
 
 def lines_in_use(labels: Sequence[Label], prepared: Prepared, settings: Settings) -> list[Label]:
@@ -110,10 +124,11 @@ def relabel(results: AnyResults, source: Any) -> AnyResults:
 
 
 def blank_dictionary(data: Any) -> str:
-    """Return a CSV file to fill in, with a line for each column and each of its few levels."""
+    """Return a CSV file to fill in, with a line for each term, column and common level."""
     table, text = UserTable.read(data), io.StringIO()
     writer = csv.DictWriter(text, HEADINGS, lineterminator="\n")
     writer.writeheader()
+    writer.writerows({"column": term} for term in TERMS)
     for name in table.headings:
         distinct = set(table.texts(name)) - {""}
         is_numeric = all(map(is_number, distinct - MISSING_WORDS))

@@ -10,6 +10,7 @@ from itertools import product
 import numpy as np
 
 from limereport.arrays import Bools, Floats, Ints, Texts
+from limereport.dictionary import TERMS
 from limereport.encoding.prepared import Feature, Prepared
 from limereport.explain.effects import effects_of_rows, row_blocks
 from limereport.external.printed_rules import match_rule, satisfies
@@ -260,7 +261,7 @@ class TableVocabulary:
             (code, _Meaning(lines[0].column, code)) for code, lines in self._lines_of_code.items()
         ]
         by_label = defaultdict(list)
-        for line in self._labels:
+        for line in (line for line in self._labels if line.column not in TERMS):
             by_label[line.label].append(_Meaning(line.column, level=line.value))
         for label, meanings in by_label.items():
             # A column's label comes before a level's. One that is still ambiguous means nothing.

@@ -37,7 +37,7 @@ def render_documents(
     if "rows" in forms:
         files[DOCUMENTS["rows"]] = view.render("rows.html.j2", medium="rows").encode()
     if "fragment" in forms:
-        files[DOCUMENTS["fragment"]] = view.render("fragment.html.j2").encode()
+        files[DOCUMENTS["fragment"]] = view.render("fragment.html.j2", "fragment").encode()
     if "md" in forms:
         section, charts = render_markdown(view, Path(DOCUMENTS["md"]))
         files |= {DOCUMENTS["md"]: section.encode(), **charts}
@@ -46,7 +46,7 @@ def render_documents(
 
 def render_summary(results: Results) -> str:
     """Page one alone, as a fragment for a notebook."""
-    return View(results, Document(sections=("summary",))).render("fragment.html.j2")
+    return View(results, Document(sections=("summary",))).render("fragment.html.j2", "fragment")
 
 
 def render_markdown(view: View, path: Path, level: int = 2) -> tuple[str, dict[str, bytes]]:

@@ -37,13 +37,14 @@ class View:
         self.results = results
         self.document = document or Document()
         self.labels = Labels(results)
+        self.amount, self.effect_amount = self.labels.amount, self.labels.effect_amount
         self.row_count = len(results.row_table.row)
         self.drawn = results.row_table.in_sample
         self.drawn_count = int(self.drawn.sum())
         self._environments: dict[str, Templates] = {}
 
     def render(self, template: str, medium: str = "screen", **context: Any) -> str:
-        """`medium` is screen, print, rows (for rows.html) or text (which has no links)."""
+        """`medium` is screen, print, fragment, rows (for rows.html) or text (with no links)."""
         return self._templates(medium).render(template, **context)
 
     def words(self, topic: str) -> Words:
@@ -80,13 +81,6 @@ class View:
         served, title = self.results.served, self.document.title
         is_default = title == Document.model_fields["title"].default
         return self.words("terms").SERVED_TITLES[served.source] if served and is_default else title
-
-    @cached_property
-    def amount(self) -> Amounts:
-        subject, rows = self.results.subject, self.results.row_table
-        spread = float(np.median(rows.output_spread))
-        unit = self.labels.output_unit if subject.task == "regression" else ""
-        return Amounts(spread, unit, is_probability=subject.scale == "probability")
 
     @cached_property
     def sections(self) -> list[str]:
@@ -247,7 +241,8 @@ class View:
 
     @property
     def ranking_amount(self) -> Amounts:
-        return self.amount.resolving(self.ranking[len(self.ranking) // 2].driver.importance)
+        middle = self.ranking[len(self.ranking) // 2]
+        return self.effect_amount.resolving(middle.driver.importance)
 
     @cached_property
     def agreement_shares(self) -> dict[str, str]:
@@ -279,7 +274,8 @@ class View:
     @cached_property
     def effect_charts(self) -> list[Plot]:
         curved = [feature for feature in self.ranking if feature.shape][:MOST_CHARTED]
-        return [charts.effect_curve(own, self.amount, self.words("charts")) for own in curved]
+        words = self.words("charts")
+        return [charts.effect_curve(feature, self.effect_amount, words) for feature in curved]
 
     @cached_property
     def check_charts(self) -> list[Plot]:

@@ -59,7 +59,7 @@ def test_page_one_links_to_the_row_that_was_asked_for():
     table = loan_table().drop(columns="bad")
     results = limereport.analyze(loan_risk, table, id="loan", row_id=["L-1008"], **options)
     first_page = View(results).render("report.html.j2").partition("For the model’s owner")[0]
-    assert 'explains <a href="#limereport-row-8">row 8 (L-1008)</a>' in first_page
+    assert 'explains <a href="#limereport-row-8">loan L-1008</a>' in first_page
 
 
 def test_a_chart_names_each_of_a_few_levels():
@@ -83,7 +83,7 @@ def test_the_ranking_gives_each_features_true_direction(loans):
 
 def test_every_link_has_a_target_and_every_card_a_link(loans):
     page = page_of(loans[1])
-    targets, links = page.values("id"), {link[1:] for link in page.values("href")}
+    targets, links = page.values("id"), {link[1:] for link in page.values("href") if link[0] == "#"}
     assert len(set(targets)) == len(targets)
     assert links <= set(targets)
     assert {f"limereport-row-{row}" for row in loans[0].featured_rows} <= links

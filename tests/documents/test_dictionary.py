@@ -7,10 +7,11 @@ import pandas as pd
 import pytest
 from documents.document_kit import DICTIONARY, MARKERS, Page, loan_table, markdown_page
 
-from limereport.dictionary import blank_dictionary, read_dictionary, relabel
+from limereport.dictionary import TERMS, blank_dictionary, read_dictionary, relabel
 from limereport.errors import LimeReportError
 from limereport.render.labels import Labels
 from limereport.render.listing import decompress
+from limereport.render.view import View
 from limereport.results.rules import Condition, Rule
 
 COLUMNS = ["inc", "dti", "reg", "bad"]
@@ -80,6 +81,8 @@ def test_a_level_keeps_its_spelling(tmp_path):
     [
         ({"name": ["inc"], "label": ["a"]}, "has no heading 'column'"),
         ({"column": ["other"], "label": ["a"]}, "names none of the columns in use"),
+        ({"column": ["(row)", "other"], "label": ["a", "b"]}, "names none of the columns in use"),
+        ({"column": ["(adverse)"], "value": ["declined"], "label": ["a"]}, "word under `label`"),
         ({"column": ["inc", "INC"], "label": ["a", "b"]}, "describes 'inc' in two ways"),
     ],
 )
@@ -99,6 +102,42 @@ def test_a_new_dictionary_brings_back_no_hidden_level(loans):
 def test_a_blank_dictionary_lists_few_levels_and_changes_nothing(tmp_path):
     (path := tmp_path / "d.csv").write_text(blank_dictionary(loan_table()))
     lines = pd.read_csv(path, dtype=str)
-    assert set(lines["column"]) == set(loan_table())
+    assert set(lines["column"]) == {*loan_table(), *TERMS}
     assert set(lines["value"].dropna()) == {"N", "S", "0", "1"}
     assert read_dictionary(path, COLUMNS) == []
+
+
+def with_words(results, words):
+    return View(relabel(results, pd.DataFrame({"column": words.keys(), "label": words.values()})))
+
+
+@pytest.mark.parametrize(
+    ("words", "name", "count"),
+    [
+        ({"inc": "Income"}, "Loan L-1003", "2 adverse rows"),
+        ({"loan": "Policy number"}, "Policy number L-1003", "2 adverse policies"),
+        ({"loan": "ID"}, "ID L-1003", "2 adverse rows"),
+        ({"(ROW)": "SME", "(adverse)": "Declined"}, "SME L-1003", "2 declined SMEs"),
+        ({"(row)": "person", "(rows)": "People"}, "Person L-1003", "2 adverse people"),
+    ],
+)
+def test_rows_take_the_readers_words(loans, words, name, count):
+    labels = with_words(loans[0], words).labels
+    assert (labels.row_name(3), labels.count(2, labels.adverse)) == (name, count)
+
+
+def test_a_row_with_a_hidden_id_has_its_number_and_the_terms_survive_redaction(loans):
+    results = with_words(loans[0], {"(favorable)": "approved"}).results.redacted(redact_values=True)
+    assert (Labels(results).row_name(3), Labels(results).favourable) == ("Row 3", "approved")
+
+
+@pytest.mark.parametrize(
+    ("words", "output"),
+    [
+        ({"inc": "Income"}, "probability that bad = 1"),
+        ({"bad": "In arrears"}, "probability that In arrears = 1"),
+        ({"(output)": "Risk of default"}, "risk of default"),
+    ],
+)
+def test_the_output_is_named_after_the_target_or_the_dictionary(loans, words, output):
+    assert with_words(loans[0], words).words("data").say("output") == output
