@@ -61,7 +61,7 @@ def find_decision(
     decide: Callable[[Any, Floats], Ints] | None = None
     if len(classes) == 2 and threshold != usual:
         decide = _ByThreshold(threshold)
-    if scoring.choose:
+    if scoring.choose and not scoring.chooses_largest:
         by_labels = _ByLabels(call, scoring.choose, classes)
         # A `predict` that fails, or that returns scores, has no decision to offer.
         with suppress(ModelFailure):

@@ -13,6 +13,11 @@ from limereport.models.structure import SCORING_METHODS, final_step, is_a, libra
 
 # With these, `predict` without classes is known to be a regression.
 ESTIMATOR_LIBRARIES = {"sklearn", "xgboost", "lightgbm", "catboost"}
+# These classes' `predict` returns the class with the largest probability. Not calling it halves the
+# time that scoring a large table takes.
+_PREDICT_THE_LIKELIEST = {
+    *("ForestClassifier", "HistGradientBoostingClassifier", "LGBMClassifier", "XGBClassifier")
+}
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,7 @@ class Scoring:
     scale: Scale | None  # None where only the outputs can tell
     classes: list[Any] = field(default_factory=list)  # a list for each output, where several
     choose: Callable[[Any], Any] | None = None  # gives the labels that the model's users see
+    chooses_largest: bool = False  # whether those labels are known to follow the largest score
     threshold: float | None = None  # on the second class's score, where the model states one
     # Whether a row can have several of the scores' labels at once. None where it is not stated.
     is_multilabel: bool | None = None
@@ -64,6 +70,7 @@ def scoring_by_methods(model: Any, name: str) -> Scoring:
             "margin" if is_margin else "probability",
             classes,
             choose=getattr(owner, "predict", None),
+            chooses_largest=not is_margin and _predicts_the_likeliest(owner),
             threshold=_stated_threshold(last, method),
             is_multilabel=getattr(last, "multilabel_", None) or is_a(last, "_BaseChain") or None,
         )
@@ -73,6 +80,15 @@ def scoring_by_methods(model: Any, name: str) -> Scoring:
             "predict_proba or decision_function, or a function that returns scores."
         )
     return Scoring(score, "value" if library_of(last) in ESTIMATOR_LIBRARIES else None, classes)
+
+
+def _predicts_the_likeliest(model: Any) -> bool:
+    """Go by the class that defines the methods, since a subclass may have replaced either."""
+    methods = (getattr(model, name, None) for name in ("predict", "predict_proba"))
+    defined_by = {getattr(method, "__qualname__", "").partition(".")[0] for method in methods}
+    if defined_by == {"Pipeline"}:
+        return _predicts_the_likeliest(model.steps[-1][1])
+    return defined_by <= _PREDICT_THE_LIKELIEST
 
 
 def _classes(model: Any) -> list[Any]:

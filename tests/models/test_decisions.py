@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.metrics import f1_score, make_scorer
@@ -167,3 +167,30 @@ def test_one_label_of_several(make, read, refusal, tmp_path):
         assert (found.task, found.outputs, found.meaning) == ("binary", ("0", "1"), "label")
         assert_allclose(prepared.predict(prepared.data)[:, 1], own, rtol=1e-6)
         assert_array_equal(decisions(prepared).astype(int), model.predict(X)[:, 2])
+
+
+@pytest.mark.parametrize("library", ["forest", "boosting", "lightgbm.LGBM", "xgboost.XGB"])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_tree_ensemble_is_not_called_again_for_its_decisions(library, classes, read):
+    make = {"forest": RandomForestClassifier, "boosting": HistGradientBoostingClassifier}.get(
+        library
+    )
+    if make is None:
+        module, prefix = library.split(".")
+        make = getattr(pytest.importorskip(module), f"{prefix}Classifier")
+    # An even number of trees gives the forest some ties.
+    size = {"max_iter" if library == "boosting" else "n_estimators": 4}
+    model = make_pipeline(StandardScaler(), make(**size)).fit(X, LABELS.sum(axis=1) % classes)
+    prepared = read(model, X)
+    assert prepared.model.decide is None
+    assert_array_equal(decisions(prepared), model.predict(X).astype(str))
+
+
+class CautiousForest(RandomForestClassifier):
+    def predict(self, frame):
+        return self.classes_[1 * (self.predict_proba(frame)[:, 1] > 0.2)]
+
+
+def test_a_subclass_that_decides_otherwise_is_asked(read):
+    model = make_pipeline(CautiousForest(10, random_state=0)).fit(X, Y)
+    assert_array_equal(decisions(read(model, X)), model.predict(X))
