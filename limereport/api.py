@@ -8,11 +8,14 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack
 
+import numpy as np
+
 from limereport.errors import LimeReportError
 from limereport.idle_options import warn_of_idle_layout, warn_of_idle_settings
 from limereport.keywords import AnalysisOptions, RedactionOptions, WritingOptions
 from limereport.output.manifest import notice_mixed_folder
-from limereport.results.results import Results
+from limereport.results.reasons import renamed_codes
+from limereport.results.results import AnyResults, Results
 from limereport.results.store import read_results
 from limereport.settings import (
     Document,
@@ -139,7 +142,8 @@ class Report(Results):
         Raises
         ------
         LimeReportError
-            If the table cannot be used, or these results audit served explanations.
+            If the table cannot be used or changes which reasons have which codes, or these
+            results audit served explanations.
         """
         from limereport.dictionary import relabel
         from limereport.render.findings import with_messages
@@ -158,7 +162,7 @@ class Report(Results):
             "sha256": {key: text for key, text in (before.sha256 | {role: sha256}).items() if text},
             "in_memory": [key for key in before.in_memory if key != role] + [role] * (not sha256),
         }
-        labelled = with_messages(relabel(self, dictionary))
+        labelled = with_messages(_with_codes_renamed(self, relabel(self, dictionary)))
         return labelled.model_copy(update={"provenance": before.model_copy(update=changes)})
 
     def to_shap(self, values: Literal["shap", "lime"] = "shap") -> Any:
@@ -275,6 +279,19 @@ def load(folder: str | PathLike[str]) -> Report:
     """
     notice_mixed_folder(Path(folder))
     return read_results(Path(folder), Report)
+
+
+def _with_codes_renamed(old: Results, new: AnyResults) -> AnyResults:
+    """Return `new`, whose tables hold the codes of `old`, with those of its own dictionary."""
+    if old.subject.kind != "table" or old.reason_table is None or old.reason_table.code is None:
+        return new
+    features = [feature.name for feature in old.subject.features]
+    renamed, tables = renamed_codes(features, old.dictionary, new.dictionary), {}
+    for name in ("reason_table", "notice_table"):
+        if table := getattr(old, name):
+            codes = np.array([renamed.get(code, code) for code in table.code], object)
+            tables[name] = table.model_copy(update={"code": codes})
+    return new.model_copy(update=tables)
 
 
 def _known(options: Mapping[str, Any], *groups: type[Options]) -> dict[str, Any]:

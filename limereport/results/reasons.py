@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 
 from limereport.arrays import Texts
+from limereport.errors import LimeReportError
 from limereport.results.record import HIDDEN, Record, Safe
 from limereport.results.subject import Label, StoredSettings
 from limereport.results.tables import Counts, Flags, Numbers, Strings, Table, one_of
@@ -61,6 +62,32 @@ class NoticeTable(Table):
         if self.id is None or id_name is None:
             return columns
         return {"row": rows, "id" if id_name in columns else id_name: self.id[first]} | columns
+
+
+def renamed_codes(
+    features: Sequence[str], old: Sequence[Label], new: Sequence[Label]
+) -> dict[str, str]:
+    """Return each stored code's spelling under a new dictionary. Refuse one with other codes.
+
+    A reason with no code of the dictionary's has its column's label as its code.
+    """
+
+    def codes(lines: Sequence[Label]) -> dict[object, str]:
+        labels = {line.column: line.label for line in lines if line.value is None}
+        given = {(line.column, line.value): line.reason for line in lines if line.reason}
+        return {key: code for key, code in given.items() if key[0] in features} | {
+            name: labels.get(name) or name for name in features
+        }
+
+    before, after = codes(old), codes(new)
+    pairs = {(before.get(key, ""), after.get(key, "")) for key in before | after}
+    is_one_to_one = len(pairs) == len(dict(pairs)) == len({code for _, code in pairs})
+    if not is_one_to_one or before.keys() != after.keys():
+        raise LimeReportError(
+            "This dictionary adds, drops, joins or splits reason codes, which decide how reasons "
+            "are tested. Run `report` again with this --dictionary."
+        )
+    return dict(pairs)
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,9 @@ def planted_in(text):
 @pytest.mark.parametrize(("seed", "rows"), [(0, 60), (1, 300), (2, 3000)])
 def test_a_training_row_that_was_not_analysed_is_in_no_output(seed, rows):
     train = people(np.random.default_rng(seed), rows)
-    results = analyze(model, train[: rows // 2], train=train, rows=30, shap_rows=10)
+    results = analyze(
+        model, train[: rows // 2], train=train, rows=30, shap_rows=10, together="home"
+    )
     assert planted_in(shared_text(results)) == []
     assert planted_in(to_json(results).decode()) == []
     curves = {driver.feature: driver.curve for driver in results.drivers.features}
@@ -74,6 +76,13 @@ def test_a_training_row_that_was_not_analysed_is_in_no_output(seed, rows):
         assert (train[name] > read(last.label)).sum() >= max(10, round(last.share * rows))
 
 
+def test_a_group_of_columns_and_its_examples_show_no_training_row():
+    train = people(np.random.default_rng(5), 300)
+    results = analyze(model, train[:150], train=train, rows=30, together="gain,home,income")
+    assert results.reason_groups and any(results.reason_table.example)
+    assert planted_in(shared_text(results) + to_json(results).decode()) == []
+
+
 def test_an_analysed_row_without_a_card_is_in_no_shared_document():
     frame = people(np.random.default_rng(3), 120)
     ordinary = frame[frame["gain"] == 0]
@@ -86,7 +95,7 @@ def test_an_analysed_row_without_a_card_is_in_no_shared_document():
 def test_the_curves_of_earlier_results_are_pooled_when_they_are_rendered(tmp_path, monkeypatch):
     monkeypatch.setattr("limereport.assembly.drivers.publishable", lambda curve, rows: curve)
     train = people(np.random.default_rng(4), 300)
-    stored = json.loads(to_json(analyze(model, train[:100], train=train, rows=30)))
+    stored = json.loads(to_json(analyze(model, train[:100], train=train, rows=30, together="home")))
     for driver in stored["drivers"]["features"]:
         for point in driver["curve"]:
             del point["kind"]

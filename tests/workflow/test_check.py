@@ -73,7 +73,7 @@ def test_the_gates_on_reasons_count_the_rows_that_have_one(run, analyse, loans, 
     assert 0 < share < 1
     codes = [run("check", store(results), gate, share + more).code for more in (0, 0.001)]
     assert codes == [0, 1]
-    untested = run("check", store(analyse(rows=2, runs=3, samples=100)), gate, 0)
+    untested = run("check", Path(__file__).parents[1] / "samples/format-1", gate, 0)
     assert untested.code == 1 and "not measured" in untested.out
 
 
@@ -86,7 +86,7 @@ def test_the_gates_on_served_reasons_count_the_rows_that_hold(project, run, gate
     most = (rows["row"] % 4 > 0).mean()
     assert [run("check", store(audit), gate, most + more).code for more in (-0.1, 0.001)] == [0, 1]
     for location, unanswered, why in [
-        ("out", gate, "--explanations"),
+        (Path(__file__).parents[1] / "samples/format-2", gate, "not measured"),
         ("results.json", "--min-stable", "one run"),
         ("results.json", "--min-reliable", "several runs"),
     ]:

@@ -252,6 +252,30 @@ def test_a_decisions_results_pass_with_their_labels_and_not_with_others(project,
     assert "made with --dictionary" in run(*VERIFY).err
     assert "labels.csv has changed" in failures(run(*VERIFY, "--dictionary", "labels.csv"))
     assert run(*VERIFY, "--dictionary", "later.csv").code == 0
+    assert ",Yearly income" in Path("out/notices.csv").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("codes", "is_refused"), [("ZY ", False), ("AA ", True), ("ABC", True), ("A  ", True)]
+)
+def test_another_dictionary_may_reword_codes_but_not_regroup_them(analyse, codes, is_refused):
+    def dictionary(codes):
+        columns = ["income", "debt", "age"]
+        return pd.DataFrame({"column": columns, "label": columns, "reason": list(codes)})
+
+    options = {"rows": 20, "runs": 3, "samples": 200, "adverse": "below"}
+    results = analyse(dictionary=dictionary("AB "), **options)
+    if is_refused:
+        with pytest.raises(limereport.LimeReportError, match="Run `report` again"):
+            results.relabelled(dictionary(codes))
+    else:
+        later, fresh = (
+            results.relabelled(dictionary(codes)),
+            analyse(dictionary=dictionary(codes), **options),
+        )
+        assert {"Z", "Y"} <= set(later.notice_table.code)
+        assert list(later.notice_table.code) == list(fresh.notice_table.code)
+        assert list(later.reason_table.code) == list(fresh.reason_table.code)
 
 
 _SERVING = """
