@@ -45,7 +45,8 @@ class Outcomes:
 
     status: Status
     actual: Shift  # the rate of the explained class, or the mean of a value
-    predicted: Shift | None  # the mean output; its reading is that of its distance from `actual`
+    predicted: Shift | None  # the mean output, which the topic `outputs` tests
+    bias: Shift | None  # `predicted` less `actual`
     score: Shift | None  # named "auc", or "error" for the mean absolute error
     intervals: list[tuple[float, float]]  # of the old and the new score, at 95%
     faults: list[str]  # of the new model: "bias" and "ranking"
@@ -99,7 +100,7 @@ def compare_outcomes(sides: Sides, scored: MatchedTables) -> Outcomes | NotCompa
     faults, predicted, intervals = [], None, []
     if bias := shifts.get("bias"):
         old, new = shifts["actual"].old + bias.old, shifts["actual"].new + bias.new
-        predicted = Shift("predicted", old, new, bias.reading)
+        predicted = Shift("predicted", old, new)
         faults += ["bias"] * bool(abs(bias.new) - margin["bias"][1] > POOR_BIAS * scales[1])
     if score := shifts.get("auc") or shifts.get("error"):
         bounds = np.add([score.old, score.new], np.outer([-1, 1], margin[score.name]))
@@ -108,7 +109,7 @@ def compare_outcomes(sides: Sides, scored: MatchedTables) -> Outcomes | NotCompa
     status = status_of(judged)
     status = "poor" if status == "same" and faults else status
     bands = _by_band(actual, outputs, known)
-    return Outcomes(status, shifts["actual"], predicted, score, intervals, faults, bands)
+    return Outcomes(status, shifts["actual"], predicted, bias, score, intervals, faults, bands)
 
 
 def _row_figures(

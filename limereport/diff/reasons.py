@@ -76,6 +76,9 @@ def compare_reasons(sides: Sides, pairs: Pairs) -> Reasons | NotCompared:
     status = status_of([*importance, *shares], int(changed.sum()), total, LIMITS["share"])
     if status == "unknown":
         return NotCompared(Obstacle("few_rows"))
+    if status == "same" and not _have_comparable_lists(sides):
+        # Steady mean effects do not show that each row keeps its reasons.
+        return NotCompared(Obstacle("other_lists"))
     return Reasons(
         status=status,
         importance=importance,

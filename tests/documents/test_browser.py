@@ -10,8 +10,11 @@ from documents.document_kit import loan_risk, loan_table, needed, program
 from pypdf import PdfReader
 
 import limereport
+from limereport.diff.changes import compare
+from limereport.diff.documents import DiffDocuments
 from limereport.render import listing
 from limereport.render.view import View
+from limereport.settings import Document
 
 # A phone, a narrow window and a desktop, and both themes.
 WINDOWS = [(390, "light"), (700, "dark"), (1200, "light")]
@@ -90,6 +93,20 @@ def test_axe_finds_nothing_serious(browser, loans, name, width, theme):
     assert "color-contrast" in {rule["id"] for rule in found["passes"]}
     serious = [rule for rule in found["violations"] if rule["impact"] in ("serious", "critical")]
     assert [(rule["id"], rule["nodes"][0]["html"]) for rule in serious] == []
+
+
+def test_a_diff_passes_axe_and_cuts_off_no_column(browser, loans, tmp_path):
+    axe = Path(needed(os.environ.get("AXE_CORE"), "AXE_CORE, the path of axe.min.js,"))
+    options = {"target": "bad", "id": "loan", "threshold": 0.6, "adverse": "above"}
+    poorer = loan_table().assign(inc=lambda table: table["inc"] / 2)
+    later = limereport.analyze(loan_risk, poorer, **options, **QUICK | {"rows": 60})
+    DiffDocuments(compare(loans[0], later), Document(format=("html",))).write(tmp_path)
+    for width, theme in BOTH_THEMES:
+        with opened(browser, tmp_path / "diff.html", width, theme) as page:
+            assert page.evaluate(CUT_OFF) == [] and page.locator("td.review").count()
+            page.add_script_tag(path=axe)
+            found = page.evaluate("axe.run({resultTypes: ['violations'], preload: false})")
+        assert [(rule["id"], rule["nodes"][0]["html"]) for rule in found["violations"]] == []
 
 
 @pytest.mark.parametrize(("width", "theme"), WINDOWS)

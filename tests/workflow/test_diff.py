@@ -126,6 +126,8 @@ def test_every_changed_decision_is_counted_and_listed(run, review, champion, por
     both = pd.concat(outputs, axis=1, join="inner")
     was, now = both["old"] < 0.3, both["new"] < 0.3
     assert f"decision changed for {(was != now).sum():,} of the {len(both):,} rows" in text
+    joined = f"{(now & ~was).sum():,}" if (was & ~now).any() else "all"
+    assert f"Of those, {joined} are now adverse." in text
     shares = [f"{(side < 0.3).mean():.1%}" for side in outputs.values()]
     assert f"from {shares[0]} to {shares[1]}" in text
 
@@ -181,7 +183,7 @@ def test_a_rise_in_defaults_fails_and_two_halves_do_not(run, review, portfolio, 
     assert text.startswith("No notable change was found.")
 
     text = diff(run, old, new, GATE, "outcomes", "--out", "d", "--format", "md", code=1)
-    assert text.startswith("Review is needed of the actual outcomes.")
+    assert text.startswith("Review is needed for the actual outcomes.")
     events = [data["repaid"] == "yes" for data in (first, worse)]
     assert f"repaid = “yes” fell from {events[0].mean():.1%} to {events[1].mean():.1%}." in text
     assert "The predictions are much too high." in text
@@ -195,6 +197,13 @@ def test_a_rise_in_defaults_fails_and_two_halves_do_not(run, review, portfolio, 
     draws = np.random.default_rng(0).integers(3000, size=(300, 3000))
     resampled = [roc_auc_score(events[1].to_numpy()[draw], output[draw]) for draw in draws]
     assert outcomes.intervals[1] == pytest.approx(np.quantile(resampled, [0.025, 0.975]), abs=0.004)
+
+
+def test_a_rise_that_the_model_foresaw_is_not_laid_to_its_predictions(run, review, portfolio, fit):
+    parts = portfolio[:3000], portfolio[3000:].query("income < 0")
+    text = diff(run, *(review(data=data, rows=5) for data in parts))
+    before, after = (output_of(fit(), data).mean() for data in parts)
+    assert f"The predicted rate fell from {before:.1%} to {after:.1%}. The AUC" in text
 
 
 def test_a_values_error_is_compared(run, analyse, portfolio):
@@ -452,6 +461,12 @@ def test_format_2_gives_the_whole_datas_shares_and_its_analysed_rows(
     assert f"fell from {before.mean():.1%} to {after.mean():.1%}." in text
     flipped = ((before < 0.3) != (after < 0.3)).iloc[champion.rows["row"]]
     assert f"changed for {flipped.sum() or 'none'} of the {len(flipped)} rows that" in text
+    assert "Reasons: Not compared. One analysis is from an earlier limereport" in text
+
+
+def test_format_2_still_shows_a_large_change_in_the_effects(run, old, retrained):
+    text = diff(run, as_format_2(old), retrained)
+    assert "Reasons: Needs review. The average effect of “debt” fell" in text
     assert "The rows’ lists of reasons were not compared" in text
 
 
@@ -486,7 +501,7 @@ def test_several_classes_are_compared_by_the_class_that_is_predicted(run, analys
 def test_audits_of_served_reasons_are_compared(run):
     true = audit(log_of())
     text = diff(run, true, audit(log_of(skip=1)), "--out", "d", "--format", "html,md")
-    assert text.startswith("Review is needed of the reasons and the explanation checks.")
+    assert text.startswith("Review is needed for the reasons and the explanation checks.")
     assert "The reasons that people were given changed for all of the 120 rows" in text
     first, names = pd.read_csv("d/changed_rows.csv").iloc[0], log_of().groupby("row")["feature"]
     assert first["old_served"].startswith(names.first()[first["row"]] + " (")
@@ -533,7 +548,7 @@ def test_pictures_are_compared_by_their_outputs(run):
         return limereport.analyze(model, "data.csv", image="file", samples=30, runs=3, quick=True)
 
     text = diff(run, analysis(0), analysis(1), "--out", "d", "--format", "html,md")
-    assert "Review is needed of the model outputs." in text and "regions cannot be matched" in text
+    assert "Review is needed for the model outputs." in text and "regions cannot be matched" in text
 
 
 def test_a_few_different_rows_prove_nothing_of_the_reasons(run, review):
