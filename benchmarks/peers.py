@@ -18,10 +18,10 @@ from io import StringIO
 
 import numpy as np
 from cases import PLAIN, load_case
-from limereport.checks.reasons import worth_settling
 from threadpoolctl import threadpool_limits
 from truth import accurate_shap
 
+from limereport.arrays import top_set
 from limereport.encoding.matching import prepare
 from limereport.explain.effects import measure_effects
 from limereport.explain.shapley import shapley_values
@@ -37,7 +37,7 @@ def ours(model, table, rows):
     settings, workers = Settings.parse({}), Workers(1)
     with open_space(prepare(model, table, settings), rows, settings, workers) as space:
         effects = measure_effects(space, workers)
-        wanted = worth_settling(effects, space.rows.adverse, settings)
+        wanted = top_set(np.abs(effects.effect), settings.reasons)
         return shapley_values(space, effects, wanted, np.arange(len(rows)), workers).values
 
 

@@ -25,6 +25,7 @@ from limereport.reasons.finder import ReasonFinder, Reasons
 from limereport.reasons.joint import joint_causes
 from limereport.results.subject import Parity
 from limereport.results.summaries import Rates
+from limereport.results.tables import STANDARD_ERRORS
 from limereport.settings import Redaction, Settings
 from limereport.sources import Source
 from limereport.spaces.base import Space
@@ -105,11 +106,13 @@ class Measurements:
         for shapley in filter(None, witnesses):
             signs = shapley.signs(len(expected))
             opposed |= np.array([signs < 0, signs > 0])
+        sizes = np.abs(self.effects.effect)
+        is_clear = sizes > STANDARD_ERRORS * self.effects.error
         return DirectTest(
             expected=expected,
             error=error,
             effect=self.effects.effect,
-            matters=not_negligible(np.abs(self.effects.effect), self.settings.negligible),
+            matters=not_negligible(sizes, self.settings.negligible) & is_clear,
             leverage=self.explainer.components.leverage,
             shap_negative=opposed[0],
             shap_positive=opposed[1],

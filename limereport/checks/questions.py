@@ -187,6 +187,10 @@ def ask_questions(
     has_right_size = _has_right_size(listed, column, group, leader, len(evidence.leader))
     sized = upheld & in_no_line(listed.is_reason & ~has_right_size)
     has_sizes = not len(row) or not np.isnan(listed.size).all()
+    # A weight is shown beside the effect that it seems to mean: its column's, or its group's.
+    errors = [np.abs(listed.contribution - reading.effect) for reading in (column, found)]
+    means_column = ~listed.whole_group & (errors[0] < errors[1]) & (way * column.effect > 0)
+    found = column.where(means_column, found)
     return Answers(
         listed=listed,
         result=result,
@@ -240,27 +244,32 @@ def _line_results(
 ) -> Texts:
     """Judge each line by itself. SHAP may excuse a line, but is never enough to uphold one."""
     row, effect = listed.row, evidence.effects.effect
-    upwards, downwards = (np.maximum(side * effect, 0).max(axis=1)[row] for side in (1, -1))
-    top = np.where(way > 0, upwards, downwards)
+    # The row's largest effect, in whichever directions its reasons are listed.
+    top = np.zeros(len(row))
+    for side in (1, -1):
+        is_listed = np.isin(row, row[listed.is_reason & (way == side)]) | (way == side)
+        top = np.maximum(top, is_listed * np.maximum(side * effect, 0).max(axis=1)[row])
     is_decided = np.abs(found.effect) > np.maximum(STANDARD_ERRORS * found.error, INERT * top)
     is_decided &= found.effect * found.settled_shap >= 0
     agrees = (is_decided | is_tested) & (way * found.effect > 0)
 
     at_most = np.maximum(np.abs(found.effect) + STANDARD_ERRORS * found.error, np.abs(found.shap))
-    is_inert = (found.inert | (at_most < INERT * top)) & ~is_tested
+    is_inert = found.inert & ~is_tested
     largest = np.zeros(len(effect))
     np.maximum.at(largest, row[listed.is_reason], np.nan_to_num(listed.size[listed.is_reason]))
     share = ratio(listed.size, largest[row], 1.0)
     # A weight that is said to be negligible claims next to nothing, unless it cites a feature that
     # the model never uses.
     counts = listed.is_reason & (np.isnan(share) | at_least(share, settings.negligible))
+    # A ranked reason claims no size, but it does claim to have some effect.
+    claimed = np.where(np.isnan(listed.size), INERT, share / _OVERSTATED) * top
     never_used = np.append(evidence.inert.all(axis=0), True)[listed.slot]
     return first_true(
         [
             listed.untrue,
             is_inert & (counts | (listed.is_reason & never_used)),
             counts & is_decided & ~agrees,
-            counts & (share * top > _OVERSTATED * at_most) & ~is_tested,
+            counts & (claimed > at_most) & ~is_tested,
             agrees & ~is_inert,
             ~counts,
         ],

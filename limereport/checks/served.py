@@ -73,7 +73,11 @@ def audit(
 ) -> Audit:
     """Test each row's served reasons. A missing notice fails every question."""
     served, count = claims.reasons, len(adverse)
-    listed, direction = _as_listed(claims, adverse, settings)
+    effect = np.append(evidence.effects.effect, np.zeros((count, 1)), axis=1)
+    pushed = np.sign(effect[served.row, evidence.leaders_of(served.slot)]).astype(int)
+    direction = _listed_direction(served.row, np.where(served.stated, served.stated, pushed), count)
+    direction = np.where(adverse == 0, direction, adverse)
+    listed = _as_listed(claims, direction, settings)
     answers = ask_questions(listed, evidence, direction, settings, claims.covered)
     has_reason = np.bincount(served.row, minlength=count) > 0
     lacks_notice = (adverse != 0) & ~has_reason
@@ -105,14 +109,10 @@ def best_fitting(given: Audit, others: Mapping[str, Audit]) -> str | None:
     return best if best and gain(best) >= _CLEAR_GAIN else None
 
 
-def _as_listed(claims: Claims, adverse: Ints, settings: Settings) -> tuple[Listed, Ints]:
-    """Return the lines to test, and the way in which each row's reasons should push, or 0.
-
-    Of more than --reasons weights, the reasons are chosen as they are for our own LIME.
-    """
-    served, count = claims.reasons, len(adverse)
+def _as_listed(claims: Claims, direction: Ints, settings: Settings) -> Listed:
+    """Return the lines to test. Of more than --reasons weights, choose as for our own LIME."""
+    served, count = claims.reasons, len(direction)
     row, size = served.row, served.size
-    direction = np.where(adverse == 0, _listed_direction(row, served.stated, count), adverse)
     pushes = served.stated * direction[row] >= 0
     largest = np.zeros(count)
     np.maximum.at(largest, row[pushes], np.nan_to_num(size[pushes]))
@@ -120,7 +120,7 @@ def _as_listed(claims: Claims, adverse: Ints, settings: Settings) -> tuple[Liste
     earlier: Ints = np.cumsum(is_eligible) - is_eligible
     place: Ints = earlier - earlier[np.searchsorted(row, row)]
     is_short = np.bincount(row, minlength=count)[row] <= settings.reasons
-    listed = Listed(
+    return Listed(
         row=row,
         slot=served.slot,
         whole_group=served.whole_group,
@@ -130,7 +130,6 @@ def _as_listed(claims: Claims, adverse: Ints, settings: Settings) -> tuple[Liste
         stated=served.stated,
         is_reason=np.isnan(size) | is_short | (is_eligible & (place < settings.reasons)),
     )
-    return listed, direction
 
 
 def _listed_direction(row: Ints, way: Ints, rows: int) -> Ints:

@@ -23,7 +23,7 @@ class DirectTest:
     expected: Floats  # the weight that the row's curve calls for
     error: Floats
     effect: Floats
-    matters: Bools  # where that effect is not negligible beside the row's largest
+    matters: Bools  # where that effect exceeds its error, and is not negligible in its row
     leverage: Floats  # weight × leverage is comparable with the effect
     shap_negative: Bools  # where SHAP's value is settled below zero
     shap_positive: Bools

@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats, Ints, blocks, global_seed, seeded
+from limereport.arrays import Bools, Floats, Ints, blocks, evenly, global_seed, seeded
 from limereport.checks.rates import Noise
 from limereport.encoding.prepared import CELLS_PER_CALL
 from limereport.render.text import clip, series
@@ -26,6 +26,8 @@ _FALSE_ALARM = 1e-4
 _SLACK = 0.05
 # Of an effect's own size, which its grid gives only roughly where a curve is steep.
 _EFFECT_SLACK = 0.2
+# Of a group's effect, which rests on a few dozen real rows.
+_GROUP_SLACK = 0.5
 # Beyond these costs, the reference rows are taken at even steps.
 _CELLS_FOR_SHAP, _FEWEST_REFERENCES, _MOST_REFERENCES_OF_AN_EFFECT = 4_000_000, 1000, 20_000
 
@@ -130,7 +132,7 @@ def _shap(stored: Results, space: Space, row: int) -> _Opinion:
     outputs, slots = space.reference_outputs(row), len(named)
     coalitions = 4 * slots + 40
     affordable = max(_FEWEST_REFERENCES, _CELLS_FOR_SHAP // (coalitions * slots))
-    references = np.argsort(outputs, kind="stable")[_evenly(len(outputs), affordable)]
+    references = np.argsort(outputs, kind="stable")[evenly(len(outputs), affordable)]
     # The repeats share the references out, unless they are too few for that to save much.
     is_shared_out = len(references) >= _REPEATS**2
     theirs, sizes = np.zeros((_REPEATS, slots)), np.zeros(_REPEATS)
@@ -163,25 +165,31 @@ def _worth(space: Space, row: int, references: Ints, masks: Floats) -> Floats:
 
 
 def _effects(stored: Results, space: Space, row: int) -> _Opinion:
-    """Take them by their definition, with none of the grid, the curves or the replica."""
+    """Measure a row's reasons by their definition, without the grid or the replica."""
     named, (effect, error) = _by_slot(stored, space, row, "effect", "effect_error")
-    tested = stored.reason_table
-    reasons = set(tested.feature[tested.row == space.rows.numbers[row]]) if tested else set()
-    compared = named & np.array([name in reasons for name in _slot_names(space, row)])
+    names, tested = _slot_names(space, row), stored.reason_table
+    lines = np.flatnonzero(tested.row == space.rows.numbers[row]) if tested else np.empty(0, int)
+    reasons = {tested.feature[line]: tested.effect[line] for line in lines} if tested else {}
+    compared = named & np.isin(names, list(reasons))
     # A row with no tested reason still has a largest effect.
     largest = np.abs(effect).argmax()
     compared[largest] = named[largest]
-    theirs = np.zeros(len(named))
+    # Against the best values, only each column's effect from the average row can be checked.
+    groups = stored.reason_groups if stored.settings.reference != "best" else []
+    members = {group.columns[0]: group.columns for group in groups if group.columns[0] in reasons}
+    theirs, slack = np.zeros(len(named)), np.full(len(named), _EFFECT_SLACK)
     for slot in np.flatnonzero(compared):
         references = np.zeros(1, int)
         if isinstance(space, TabularSpace):
             order = np.argsort(space.reference.values[:, slot], kind="stable")
-            references = order[_evenly(len(order), _MOST_REFERENCES_OF_AN_EFFECT)]
-        mask = 1.0 * (np.arange(len(named)) != slot)
-        theirs[slot] = space.rows.scaled[row] - _worth(space, row, references, mask[None])[0]
+            references = order[evenly(len(order), _MOST_REFERENCES_OF_AN_EFFECT)]
+        if names[slot] in members:
+            effect[slot], slack[slot] = reasons[names[slot]], _GROUP_SLACK
+        kept = 1.0 * ~np.isin(names, members.get(names[slot], [names[slot]]))
+        theirs[slot] = space.rows.scaled[row] - _worth(space, row, references, kept[None])[0]
     # The stated error is not estimated from a sample, so it has ample degrees of freedom.
     noise = Noise.of((error**2, 1000))
-    return _Opinion(row, effect, theirs, noise, compared, _EFFECT_SLACK * np.abs(theirs))
+    return _Opinion(row, effect, theirs, noise, compared, slack * np.abs(theirs))
 
 
 def _ask_model(space: Space, row: int, references: Ints, kept: Bools) -> Floats:
@@ -189,10 +197,4 @@ def _ask_model(space: Space, row: int, references: Ints, kept: Bools) -> Floats:
     if not isinstance(space, TabularSpace):
         return space.play(np.full(len(kept), row), references, kept)
     mixed = np.where(kept, space.values[row], space.reference.values[references])
-    return space.population.predict(mixed)[:, space.rows.explained[row]]
-
-
-def _evenly(count: int, most: int) -> Ints:
-    """All positions below `count`, or `most` of them at even steps."""
-    taken = min(count, most)
-    return ((np.arange(taken) + 0.5) * count / taken).astype(int)
+    return space.rows.scale.apply(space.population.predict(mixed)[:, space.rows.explained[row]])

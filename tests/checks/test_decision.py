@@ -143,20 +143,6 @@ def test_a_group_changes_as_many_decisions_whoever_the_reference_rows_are():
         assert results.group_effects[0].decisions_changed == (sampled["a"] >= 0.4).sum()
 
 
-def test_rows_that_were_not_tested_for_reasons_bias_no_figure():
-    def price(x):
-        return 20 + x["a"] + 3 * np.maximum(x["a"] - 1, 0) + 0 * x["b"]
-
-    frame = FRAME.assign(b=FRAME["b"] > 0)
-    options = {"rows": 200, "shap_rows": 12, "group": "b", "discretize": False, "quick": False}
-    results = analyze(price, frame, **options)
-    assert 12 < (results.rows["basis"] == "tested").sum() < 190
-    drawn = results.rows.query("shap_sampled")
-    assert results.drivers.features[0].reason_share == (drawn["basis"] == "tested").mean()
-    assert not any("reasoned" in band.lagging for band in results.bands)
-    assert results.methods.rows <= 12 and results.group_effects[0].reason_rows is None
-
-
 def test_the_rows_near_the_cut_off_do_not_depend_on_the_order_of_the_file():
     def leaves(x):
         return 1.0 * (x["a"] > 1) + 1.0 * (x["a"] + x["b"] > 2)

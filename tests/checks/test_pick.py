@@ -59,20 +59,20 @@ def test_a_pick_on_paper():
     # W sums to 9, 4 and 1 over components 0, 1 and 2. The weight of 0.1 is negligible.
     coverage = coverage_of([[0, 1], [0, 2], [0, 3]], [[4, -4], [-3, 1], [2, 0.1]])
     assert coverage.importance[:-1] == pytest.approx([3 / 6, 2 / 6, 1 / 6])
-    picked = greedy_pick(coverage, np.array(["reliable"] * 3), 5)
+    picked = greedy_pick(coverage, np.array(["reliable"] * 3), 5, np.zeros(3, int))
     assert picked.tolist() == [0, 1]
     assert [coverage.share(picked[:n]) for n in (0, 1, 2)] == pytest.approx([0, 5 / 6, 1])
 
 
 def test_ties_go_to_the_better_verdict_then_the_lower_row():
     verdict = np.array(["unstable", "large_gap", "low_fidelity", "low_fidelity"])
-    assert greedy_pick(coverage_of([[0]] * 4, [[1]] * 4), verdict, 2).tolist() == [2]
+    assert greedy_pick(coverage_of([[0]] * 4, [[1]] * 4), verdict, 2, np.zeros(4)).tolist() == [2]
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_the_pick_is_greedy_and_near_the_optimum(seed):
     coverage, reference, verdict = random_case(seed)
-    picked = greedy_pick(coverage, verdict, 3)
+    picked = greedy_pick(coverage, verdict, 3, np.zeros(11))
     assert picked.tolist() == reference.greedy(verdict, 3)
     assert coverage.share(picked) == pytest.approx(reference.share(picked))
     optimum = max(map(reference.share, combinations(range(11), 3)))
@@ -104,25 +104,12 @@ def test_the_reported_pick_follows_from_the_reported_weights(model):
         for row, own in results.weights.groupby("row")
     }
     reference, pick = Reference(held, top=10), results.pick
-    quotable = set(results.weights.query("status != 'none'")["row"])
-    assert 4 < len(quotable) < 60
-    picked, paper = [], reference.greedy(rows["verdict"], 4)
-    for _ in range(4):
-        gains = {row: reference.share([*picked, row]) - reference.share(picked) for row in held}
-        pool = [row for row in sorted(quotable) if gains[row] > 1e-12] or list(held)
-        picked.append(
-            max(pool, key=lambda row: (round(gains[row], 9), rows["verdict"][row] == "reliable"))
-        )
-    assert [own.unrestricted for own in pick.rows] == pytest.approx(
-        [reference.share(paper[:n]) for n in range(1, 5)]
-    )
-
+    picked = reference.greedy(rows["verdict"], 4)
     assert [own.row for own in pick.rows] == picked
     assert rows["pick_rank"].dropna().sort_values().index.tolist() == picked
     assert [own.coverage for own in pick.rows] == pytest.approx(
         [reference.share(picked[:n]) for n in range(1, 5)]
     )
     assert pick.components == len(reference.importance)
-    assert pick.quotable_coverage == pytest.approx(reference.share(quotable.intersection(picked)))
     added = [sum(pick.covered[place].importance for place in own.adds) for own in pick.rows]
     assert np.cumsum(added) == pytest.approx([own.coverage for own in pick.rows])

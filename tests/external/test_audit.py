@@ -123,7 +123,7 @@ def test_a_size_is_upheld_only_near_the_effect():
     row = int((EFFECTS["debt"].abs() / EFFECTS["job"].abs()).idxmax())
     log = pd.DataFrame({"row": row, "feature": ["job", "debt"]})
     log["weight"] = np.sign(EFFECTS.loc[row, ["job", "debt"]].to_numpy())
-    assert audit(log).served_reasons["result"][:2].tolist() == ["overstated", "holds"]
+    assert audit(log).served_reasons["result"][:2].tolist() == ["overstated", "misordered"]
 
 
 def test_a_ranked_code_has_no_size_and_pushes_towards_the_adverse_side():

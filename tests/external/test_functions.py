@@ -65,13 +65,15 @@ def test_the_manuals_recipe_for_lime(project, capsys):
 
 
 def test_the_manuals_recipe_for_shap(project, capsys):
-    results = run_recipe(SHAP, capsys)
+    results = run_recipe(SHAP, capsys, "--scale", "log-odds")
+    assert results.rates.right_sizes.share > 0.9
     assert (results.served.form, results.findings) == ("contributions", [])
     assert "fails" not in set(results.rows["served"])
     assert set(results.served_reasons.query("rank == 1")["result"]) == {"holds"}
     assert (results.rates.stable.share, results.rates.faithful) == (1, None)
     other = run_recipe(SHAP, capsys, "--class", "False", "--no-discretize")
-    assert (other.served.form, other.findings) == ("contributions", [])
+    assert other.served.form == "contributions"
+    assert [finding.facts[0].kind for finding in other.findings] == ["--scale log-odds"]
     assert other.served_reasons["weight"].tolist() == (-results.served_reasons["weight"]).tolist()
 
 

@@ -37,7 +37,8 @@ def expected():
 )
 def test_every_spelling_gives_the_same_audit(log, saving, expected, tmp_path):
     log.to_csv(tmp_path / "log.csv", **saving)
-    assert essence(audit(tmp_path / "log.csv", dictionary=DICTIONARY)) == expected
+    labels = DICTIONARY.drop(columns="reason")
+    assert essence(audit(tmp_path / "log.csv", dictionary=labels)) == expected
 
 
 def test_ids_that_lost_their_zeros_still_match(expected):

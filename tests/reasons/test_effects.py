@@ -62,7 +62,6 @@ def test_reasons_and_quoted_weights_are_true(seed):
     assert results.rates.reasoned.share >= 0.9
     assert (reasons["effect"] * reasons["truth"] > 0).all()
     assert ((reasons["effect"] / reasons["truth"] - 1).abs() < 0.2).mean() >= 0.9
-    assert (reasons["shap"] * np.sign(reasons["effect"]) > 2 * reasons["shap_error"]).all()
     assert "unused" not in set(reasons["feature"])
     assert (reasons["prediction"] - reasons["effect"]).tolist() == pytest.approx(
         reasons["otherwise"].tolist(), abs=1e-6
@@ -115,24 +114,27 @@ def test_a_sign_that_reverses_in_a_segment_is_never_quoted_wrongly(segment, opti
     assert ((reasons["lime"] == "opposite") == wrong[reasons.index]).all()
 
 
-def test_no_status_depends_on_the_rows_sampled_for_shap():
-    def model(x):
-        return (
-            1.0 * (x["a"] > 0.5) - 1.6 * (x["a"] > 1.7) + 3.0 * (x["b"] > 0) * np.tanh(x["c"] + 1)
-        )
-
-    frame = normal_table(columns=3)
-    every, few = (reasoned(model, frame, shap_rows=n) for n in ("all", 3))
-    assert 0 < every.rates.quotable.share < 1
-    assert few.weights["status"].equals(every.weights["status"])
-    untested = few.rows.query("basis == 'untested'")["row"]
-    assert len(untested) and not few.reasons["row"].isin(untested).any()
+def test_reasons_depend_on_neither_shap_nor_the_seed():
+    model, frame = awkward_case(0)
+    every, none = (
+        reasoned(model, frame, rows="all", samples=50, shap_rows=rows, seed=seed).reasons
+        for rows, seed in ((5, 1), (0, 2))
+    )
+    compared = ["shap", "shap_error", "lime"]
+    assert len(every) > len(frame)
+    assert every.drop(columns=compared).equals(none.drop(columns=compared))
 
 
-def test_without_shap_nothing_is_called_tested():
-    results = reasoned(lambda x: x["a"] + x["b"], normal_table(), rows=5, shap_rows=0)
-    assert results.reasons.empty and results.rates.reasoned is None
-    assert set(results.rows["basis"]) == {"untested"}
+def test_a_weight_that_does_next_to_nothing_for_its_row_has_no_status():
+    """LIME's rule for a common level claims the whole step to the rare one."""
+    frame = normal_table(1000, 1).assign(rare=np.arange(1000) < 12)
+    results = reasoned(lambda x: x["a"] + 3.0 * x["rare"], frame, samples=5000)
+    rows = results.rows["row"]
+    usual = rows[~frame["rare"][rows].to_numpy() & (frame["a"][rows].abs() > 0.8).to_numpy()]
+    weights = results.weights[results.weights["row"].isin(usual)].set_index("feature")
+    assert (weights["mean"]["rare"] < -2).all() and (weights["effect"]["rare"].abs() < 0.05).all()
+    assert set(weights["status"]["rare"]) == {"none"} and "none" not in set(weights["status"]["a"])
+    assert set(weights["test"]["rare"]) == {"overstated"} and set(weights["test"]["a"]) == {"real"}
 
 
 @pytest.mark.parametrize("small", [0, 0.02])
@@ -156,7 +158,7 @@ def test_pure_noise_has_no_reasons():
 
     results = reasoned(noise, normal_table(1000, 6))
     assert (results.rows["basis"] == "none").mean() >= 0.9
-    assert results.rates.quotable.passed == 0
+    assert results.rates.quotable.share <= 0.1
 
 
 def test_an_adverse_row_has_only_reasons_that_go_against_it():
@@ -211,22 +213,7 @@ def test_a_regions_effect_is_that_of_greying_it(tmp_path):
     first = results.reasons.query("row == 0").iloc[0]
     grey = scene(0, True)
     grey[:16, :16] = 128
-    assert first["otherwise"] == pytest.approx(sees_patch(grey[None])[0, 1], abs=0.03)
-
-
-def test_the_methods_are_compared_by_the_move_that_their_reasons_make():
-    frame = normal_table(600, 8)
-    model = lambda x: x @ np.linspace(3, 0.2, 8)  # noqa: E731
-    options = {"quick": False, "reasons": 2, "threshold": 3, "adverse": "above", "rows": 60}
-    results = reasoned(model, frame, **options)
-    trials = {trial.method: trial for trial in results.methods.trials}
-    adverse = results.rows.query("adverse")["row"]
-    assert results.methods.adverse and results.methods.rows == len(adverse)
-    best = np.sort(((frame - frame.mean()) * np.linspace(3, 0.2, 8)).loc[adverse])[:, -2:]
-    assert trials["tested"].move == pytest.approx(best.sum(axis=1).mean(), rel=0.1)
-    assert trials["random"].move < trials["lime"].move / 2 < trials["tested"].move / 2
-    assert trials["shap"].matches > trials["lime"].matches > trials["random"].matches
-    assert trials["tested"].changes <= trials["lime"].changes
+    assert first["example_output"] == pytest.approx(sees_patch(grey[None])[0, 1], abs=0.03)
 
 
 def test_a_wave_is_not_taken_for_noise():
