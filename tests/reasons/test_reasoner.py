@@ -93,7 +93,7 @@ def test_new_rows_that_are_unlike_the_reference_rows_are_named(reasoner):
     assert_same(found.query("row == 0"), reasoner.reasons(NEW.head(1).assign(home="own")))
     with pytest.raises(LimeReportError, match="'age'"):
         reasoner.reasons(NEW.drop(columns="age"))
-    with pytest.raises(LimeReportError, match="no rows|empty"):
+    with pytest.raises(LimeReportError, match=r"no rows|empty"):
         reasoner.reasons(NEW.head(0))
 
 
