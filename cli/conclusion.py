@@ -1,6 +1,6 @@
-"""Page one's answer, in the terminal."""
+"""Page one, in the terminal."""
 
-from limereport.render.text import percent
+from limereport.render.environment import Words
 from limereport.render.view import View
 from limereport.results.results import Results
 
@@ -8,18 +8,31 @@ from .terminal import labelled, say
 
 
 def show_conclusion(results: Results) -> None:
+    """Print the answer, its figures, the findings and what to do."""
     view = View(results)
+    page_one, common = view.words(view.summary.topic), view.words("summary")
     say()
-    say(view.summary.headline, "bold")
-    rates = {check: getattr(results.rates, check) for check in view.words("summary").CHECKS}
-    for check, rate in rates.items() if any(rates.values()) else ():
-        share = f"{percent(rate.share):>4} of rows" if rate else "not checked"
-        labelled(f"  {check.capitalize():<10}", share)
-    if results.pick:
-        picks = len(results.pick.rows)
-        labelled("  Coverage  ", f"{percent(results.pick.coverage):>4} with {picks} picked")
-    if results.comparison:
-        labelled("  SHAP      ", f"{percent(results.comparison.share('agrees')):>4} agree")
-    digest = view.words("terminal").say_each("digest")
-    for position, (label, text) in enumerate(zip(digest[::2], digest[1::2], strict=True)):
-        labelled(f"{label} ", text, "yellow" if position < len(results.findings) else "dim")
+    say(page_one.say("headline"), "bold")
+    say(page_one.say("lead"))
+    figures = _labelled_lines(view.words("terminal"), "figures")
+    width = max((len(figure) for figure, _ in figures), default=0)
+    for figure, meaning in figures:
+        labelled(f"  {figure:>{width}}  ", meaning, "bold")
+    if view.summary.is_measured and view.summary.mistake:
+        say(common.say("mistake"))
+    for title, sentence in _labelled_lines(common, "subjects"):
+        labelled(f"{title}: ", sentence)
+    for code, message in _labelled_lines(view.words("terminal"), "warnings"):
+        labelled(f"{code} ", message, "yellow")
+    say()
+    say("What to do", "bold")
+    for number, step in enumerate(page_one.say_each("steps"), 1):
+        labelled(f"  {number}. ", step)
+    if view.rerun_command:
+        labelled("To try those settings: ", view.rerun_command)
+
+
+def _labelled_lines(words: Words, macro: str) -> list[tuple[str, str]]:
+    """Pair the items of a list in which each label is followed by its text."""
+    items = words.say_each(macro)
+    return list(zip(items[::2], items[1::2], strict=True))

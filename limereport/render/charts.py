@@ -1,148 +1,18 @@
-"""The report's charts. None grows with the data. Their words are in words/charts.html.j2."""
+"""The chart of a feature's effect. Its words are in words/charts.html.j2."""
 
-import math
 from itertools import accumulate
 
-import numpy as np
-
-from limereport.arrays import Floats, ratio
 from limereport.render.drivers import RankedFeature
 from limereport.render.environment import Words
 from limereport.render.plot import Plot, Point, round_ticks, text_width
-from limereport.render.text import Amounts, abridged, clip
-from limereport.results.results import Results
-from limereport.results.summaries import Diagnosis, Pick
+from limereport.render.text import Amounts, clip
 
-# Bars of a histogram: each stays about 6 points wide in a chart a third of a page wide.
-_BINS = 20
-_HALF_PAGE = 236  # in points
-_SHARES = {0: "0", 0.25: "25%", 0.5: "50%", 0.75: "75%", 1: "100%"}
 # More names than this do not fit under a chart, so only the two ends are then named.
 _MOST_NAMED_LEVELS = 6
 
 
-def check_histograms(results: Results, words: Words) -> list[Plot]:
-    """Draw how the sampled rows score on each check that was made."""
-    rows, limits = results.row_table, results.settings
-    checks = {
-        "stable": (rows.jaccard, limits.min_jaccard, 1),
-        "close": (ratio(rows.local_gap, rows.gap_limit), 1, 4),
-        "faithful": (np.fmin(rows.fidelity, rows.heldout_fidelity), limits.min_fidelity, 1),
-    }
-    plots = []
-    for name, (values, limit, end) in checks.items():
-        values = values[~np.isnan(values) & rows.in_sample]
-        if len(values):
-            plots.append(_check_histogram(words, name, values, limit, end))
-    return plots
-
-
-def _check_histogram(words: Words, name: str, values: Floats, limit: float, end: int) -> Plot:
-    # The limit is always an edge, so that no bar mixes rows that pass with rows that fail.
-    below = min(max(round(_BINS * limit / end), 1), _BINS - 1)
-    edges = np.append(
-        np.linspace(0, limit, below + 1), np.linspace(limit, end, _BINS - below + 1)[1:]
-    )
-    low_passes = name == "close"
-    passes = (np.arange(_BINS) < below) == low_passes
-    description = words.say("histogram", name, float(np.median(values)), limit)
-    plot = Plot(name, words.titles[name], description, (0, end), (0, 1))
-    _bars(plot, values, edges, ["blue" if passed else "orange" for passed in passes])
-
-    plot.lines([[(limit, 0), (limit, 1.18 * plot.y_range[1])]], "ink", 0.7)
-    x, _ = plot.at(limit, 0)
-    left, right = words.labels["outcomes"][:: -1 if low_passes else 1]
-    if limit > 0.1 * end:
-        plot.write(x - 2.5, 8.5, left, "end")
-    if limit < 0.85 * end:
-        plot.write(x + 2.5, 8.5, right, "start")
-    ticks = {float(tick): f"{tick:g}" for tick in np.linspace(0, end, 5 if end > 1 else 3)}
-    ticks[0] = "≤ 0" if values.min() < 0 else "0"
-    ticks[end] += "+" * bool(values.max() > end)
-    plot.x_axis(ticks, words.labels[name])
-    return plot
-
-
-def _bars(plot: Plot, values: Floats, edges: Floats, colours: list[str]) -> None:
-    """Draw a histogram and its axis of counts. Values beyond the edges join the end bars."""
-    counts, _ = np.histogram(np.clip(values, edges[0], edges[-1]), edges)
-    ticks = round_ticks(0, max(3, counts.max()), 3)
-    plot.y_range = 0, ticks[-1]
-    plot.y_axis({tick: abridged(tick) for tick in ticks})
-    gap = 0.06 * np.diff(edges)
-    bars = list(zip(edges[:-1] + gap, edges[1:] - gap, counts, colours, strict=True))
-    for colour in dict.fromkeys(colours):
-        boxes = [_box(left, right, 0, n) for left, right, n, fill in bars if n and fill == colour]
-        plot.areas(boxes, colour)
-
-
 def _box(left: float, right: float, low: float, high: float) -> list[Point]:
     return [(left, low), (left, high), (right, high), (right, low)]
-
-
-def coverage_curve(pick: Pick, words: Words) -> Plot:
-    """Draw the importance that the picks cover as each is added, beside random picks."""
-
-    def curve(name: str) -> list[Point]:
-        return list(enumerate([0.0] + [getattr(row, name) for row in pick.rows]))
-
-    count, description = len(pick.rows), words.say("coverage", pick)
-    plot = Plot("coverage", words.titles["coverage"], description, (0, count), (0, 1), _HALF_PAGE)
-    plot.height = 128
-    plot.y_axis(_SHARES)
-    plot.areas([curve("random_low") + curve("random_high")[::-1]], "rule")
-    plot.lines([curve("random_mean")], "muted", 1, dashed=True)
-    series = {"coverage": ("blue", "dot")}
-    if any(row.unrestricted not in (None, row.coverage) for row in pick.rows):
-        series["unrestricted"] = "orange", "diamond"
-    for name, (colour, marker) in reversed(series.items()):
-        plot.lines([curve(name)], colour, 1.3)
-        plot.markers(curve(name)[1:], colour, marker)
-    series["random_mean"] = "muted", "dashed"
-    plot.legend((words.legends[name], *style) for name, style in series.items())
-    steps = range(0, count + 1, 1 + count // 12)
-    plot.x_axis({step: str(step) for step in steps}, words.labels["coverage"])
-    return plot
-
-
-def difference_histogram(results: Results, words: Words) -> Plot:
-    """Draw the rows by the share of attribution that LIME and SHAP place differently."""
-    rows = results.row_table
-    assert rows.shap_difference is not None
-    values = rows.shap_difference[rows.shap_sampled]
-    description = words.say("difference", float(np.median(values)))
-    plot = Plot("difference", words.titles["difference"], description, (0, 1), (0, 1), _HALF_PAGE)
-    _bars(plot, values, np.linspace(0, 1, _BINS + 1), ["blue"] * _BINS)
-    plot.x_axis(_SHARES, words.labels["difference"])
-    return plot
-
-
-def kernel_trade_off(diagnosis: Diagnosis, words: Words) -> Plot | None:
-    """Draw stability and fidelity against the kernel's width, if several were tried."""
-    trials = sorted(
-        (r.kernel_width, r.jaccard, r.fidelity, r.heldout_fidelity)
-        for r in diagnosis.remedies
-        if r.kernel_width and None not in (r.jaccard, r.fidelity, r.heldout_fidelity)
-    )
-    if len({trial[0] for trial in trials}) < 2:
-        return None
-    widths, *scores = np.array(trials).T
-    places, description = np.log(widths), words.say("kernel", trials)
-    span = places[0], places[-1]
-    plot = Plot("kernel", words.titles["kernel"], description, span, (0, 1), _HALF_PAGE)
-    plot.y_axis({0: "≤ 0", 0.5: "0.5", 1: "1"})
-    series = {
-        "jaccard": ("blue", "dot"),
-        "fidelity": ("muted", "triangle"),
-        "heldout_fidelity": ("orange", "diamond"),
-    }
-    for values, (colour, marker) in zip(scores, series.values(), strict=True):
-        points = list(zip(places, np.clip(values, 0, 1), strict=True))
-        plot.lines([points], colour, 1.1)
-        plot.markers(points, colour, marker)
-    plot.legend((words.legends[name], *style) for name, style in series.items())
-    plot.x_axis({math.log(width): f"{width:.3g}" for width in widths}, words.labels["kernel"])
-    return plot
 
 
 def effect_curve(feature: RankedFeature, amount: Amounts, words: Words) -> Plot:

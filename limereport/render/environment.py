@@ -33,9 +33,12 @@ from markupsafe import Markup, escape
 from limereport.errors import LimeReportError
 from limereport.render import text
 from limereport.render.plot import COLOURS, FONT_SIZE
+from limereport.results.summaries import Rate
 
-# The shares from which the words "nearly all", "most" and "some" are used.
-NEARLY_ALL, MOST, SOME = 0.9, 0.5, 0.1
+# The share of rows from which a question's answer is "Yes".
+NEARLY_ALL = 0.9
+# Fewer rows than this are counted, since a percentage of them would look surer than it is.
+_FEWEST_FOR_PERCENT = 30
 _LONG_WORD = 24
 _HARMLESS_PACKAGES = ("builtins", "collections", "jinja2", "markupsafe", "limereport")
 
@@ -181,17 +184,24 @@ def _environment(overrides: Path | None) -> Environment:
         "quoted": lambda name: f"“{name}”",
         "score": text.score,
         "series": _series,
+        "share": _share,
         "shares": text.shares,
         "zip": zip,
     }
-    environment.tests |= {
-        "known": text.is_known,
-        "long_worded": _has_long_word,
-        "nearly_all": lambda share: share >= NEARLY_ALL,
-        "most": lambda share: share >= MOST,
-    }
+    environment.tests |= {"known": text.is_known, "long_worded": _has_long_word}
     environment.globals |= {"font": _font, "COLOURS": COLOURS, "FONT_SIZE": FONT_SIZE}
     return environment
+
+
+def _share(rate: Rate | None) -> str:
+    """Print a rate as "72%" or "3 of 5". One that is short of "Yes" is never rounded up to it."""
+    if rate is None:
+        return text.NOT_KNOWN
+    if rate.checked < _FEWEST_FOR_PERCENT:
+        return f"{rate.passed} of {rate.checked}"
+    if NEARLY_ALL - 0.005 <= rate.share < NEARLY_ALL:
+        return f"{1000 * rate.passed // rate.checked / 10}%"
+    return text.percent(rate.share)
 
 
 def _phrases(block: Markup) -> list[Markup]:

@@ -1,140 +1,171 @@
-"""What page one concludes. Its sentences are in templates/words."""
+"""What page one concludes. Its sentences are in templates/words/summary and words/served."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
-from limereport.render.environment import MOST, NEARLY_ALL, SOME, Words
+from limereport.arrays import Bools
+from limereport.render.environment import NEARLY_ALL
 from limereport.results.results import Results
-from limereport.results.summaries import Band, DecisionSide, Finding, Rate, Rates
+from limereport.results.summaries import Finding, Mistake, Rate, Rates
+from limereport.results.tables import FALSE_REASONS, QUESTIONS
 
-Answer = Literal["yes", "mostly", "in_part", "mostly_not", "hardly_ever", "no", "too_few"]
-# An interval this wide, with a half inside it, leaves the answer open.
-_TOO_WIDE = 0.4
+Answer = Literal["yes", "no", "too_few"]
+
+# From this many rows on, a share near 90% is good to about 6 points, and gets a yes or a no.
+_ENOUGH_ROWS = 100
+# The findings after which no figure can be taken as it stands, the gravest first.
+_OVERRIDING = ("off-manifold", "model-mismatch", "served-mismatch", "other-baseline")
+# The conclusions that come from the figures. Any other withholds them from page one.
+_MEASURED = ("yes", "too_few", "sizes_only", "fails", "missing-notice", "inert-reason", *QUESTIONS)
 
 
-def answer_for(sized: Rate, quotable: Rate) -> Answer:
-    """The strongest word that holds at the unfavourable end of the intervals."""
-    if sized.low >= MOST:
-        return "yes" if sized.low >= NEARLY_ALL else "mostly"
-    if quotable.high < SOME:
-        return "hardly_ever" if quotable.passed else "no"
-    if quotable.high < MOST:
-        return "mostly_not"
-    is_open = quotable.low < MOST and quotable.high - quotable.low > _TOO_WIDE
-    return "too_few" if is_open else "in_part"
+def answer_for(rate: Rate, available: int) -> Answer:
+    """Answer one question: "yes" if at least 90% of the rows pass it.
+
+    It is "too_few" if a small sample's interval holds 90%, and at least twice as many rows are
+    `available`, so that analysing more would narrow it.
+    """
+    can_grow = rate.checked < _ENOUGH_ROWS and available >= 2 * rate.checked
+    if can_grow and rate.low < NEARLY_ALL < rate.high:
+        return "too_few"
+    return "yes" if rate.share >= NEARLY_ALL else "no"
 
 
 @dataclass(frozen=True)
+class Count:
+    """How many rows had one outcome of an audit, and of how many."""
+
+    outcome: Literal["holds", "false", "incomplete", "undecided", "missing"]
+    rows: int
+    base: int
+
+
 class Summary:
-    results: Results
-    words: Callable[[str], Words]
+    """Page one is about the adverse rows if any were analysed, and else about the random sample."""
 
-    @property
-    def topic(self) -> str:
-        """The file of templates/words that has its sentences."""
-        return "served" if self.results.served else "summary"
-
-    @property
-    def has_answers(self) -> bool:
-        """Whether there is anything to say of where the explanations fail."""
-        results = self.results
-        return bool(results.served or results.rates.stable) and not results.discredited
+    def __init__(self, results: Results) -> None:
+        self._results = results
+        decision = results.decision
+        adverse = decision.sides[0].rates if decision and decision.adverse else None
+        self.is_adverse = adverse is not None
+        self.rates: Rates = adverse or results.rates
+        self.tested = self.rates.quotable.checked
+        # The file of templates/words that has the sentences.
+        self.topic = "served" if results.served else "summary"
 
     @cached_property
-    def rates(self) -> Rates:
-        """Over all rows. Format 1 stored no rate for sizes, so the reliable rows bound it."""
-        rates, table = self.results.rates, self.results.weight_table
-        if rates.sized or not rates.reliable:
-            return rates
-        passed, reliable = len(np.unique(table.row[table.status == "size"])), rates.reliable
-        low = max(0, reliable.low - (reliable.passed - passed) / reliable.checked)
-        sized = Rate(passed=passed, checked=reliable.checked, low=low, high=reliable.high)
-        return rates.model_copy(update={"sized": sized})
+    def rows(self) -> Bools:
+        """Mask of the analysed rows that page one is about.
+
+        An adverse row that was analysed only because it was named does not count.
+        """
+        table = self._results.row_table
+        if not self.is_adverse or table.adverse is None:
+            return table.in_sample
+        if table.adverse.sum() == self.tested:
+            return table.adverse
+        return table.adverse & (table.in_sample | ~np.isin(table.row, self._results.settings.row))
+
+    @property
+    def available(self) -> int:
+        """How many such rows the data has, or the log should have."""
+        served, decision = self._results.served, self._results.decision
+        if served:
+            return (self.is_adverse and served.notices_due) or served.available_rows
+        share = decision.sides[0].share.share if decision and self.is_adverse else 1
+        return max(self.tested, round(share * self._results.subject.data_rows))
 
     @cached_property
-    def adverse_side(self) -> DecisionSide | None:
-        """Page one leads with it, if the user named it and some analysed row is on it."""
-        decision = self.results.decision
-        named = decision and decision.adverse and decision.sides[0].rates
-        return decision.sides[0] if decision and named else None
+    def answers(self) -> dict[str, Answer]:
+        """The answer to each of the four questions that could be asked."""
+        asked = {question: getattr(self.rates, question) for question in QUESTIONS}
+        return {name: answer_for(rate, self.available) for name, rate in asked.items() if rate}
 
     @property
-    def leading_rates(self) -> Rates:
-        return (self.adverse_side.rates if self.adverse_side else None) or self.rates
-
-    @property
-    def answer(self) -> Answer:
-        rates = self.leading_rates
-        if rates.upheld:
-            return answer_for(rates.upheld, rates.upheld)
-        return answer_for(rates.sized or rates.quotable, rates.quotable)
-
-    @property
-    def commonest_failure(self) -> str | None:
-        """The verdict, among the rows that page one leads with."""
-        rows = self.results.row_table
-        verdicts = rows.verdict[rows.adverse if self.adverse_side else rows.in_sample]
-        names, counts = np.unique(verdicts[verdicts != "reliable"].astype(str), return_counts=True)
-        return str(names[counts.argmax()]) if len(names) else None
+    def margin(self) -> float:
+        """The furthest that a 95% interval of the four questions reaches from its share."""
+        rates = [getattr(self.rates, question) for question in self.answers]
+        return float(max(max(rate.share - rate.low, rate.high - rate.share) for rate in rates))
 
     @cached_property
-    def lagging_bands(self) -> list[tuple[Band, str]]:
-        """The bands that the overall figure hides, worst first, with the rate that shows it."""
-        found = []
-        for band in self.results.bands:
-            gaps = {
-                name: getattr(self.rates, name).share - getattr(band.rates, name).share
-                for name in ("quotable", "sized", "reliable", "reasoned")
-                if name in band.lagging
-            }
-            if gaps:
-                found.append((max(gaps.values()), band, max(gaps, key=gaps.__getitem__)))
-        return [(band, name) for _, band, name in sorted(found, key=lambda own: -own[0])]
+    def conclusion(self) -> str:
+        """Name page one's headline: a finding, the first question that fails, or another case."""
+        found = {finding.code for finding in self._results.findings}
+        if overriding := [code for code in _OVERRIDING if code in found]:
+            return overriding[0]
+        return self._of_audit(found) if self._results.served else self._of_lime()
+
+    def _of_lime(self) -> str:
+        if not self._results.rates.stable:
+            return "no_signal"
+        if not self.answers:
+            return "not_asked"
+        answers = self.answers
+        failed = next((question for question in answers if answers[question] == "no"), None)
+        earlier = QUESTIONS[: QUESTIONS.index(failed)] if failed else QUESTIONS
+        if all(answers.get(question) == "yes" for question in earlier):
+            return failed or "yes"
+        return {None: "too_few", "right_sizes": "sizes_only"}.get(failed, "fails")
+
+    def _of_audit(self, found: set[str]) -> str:
+        if self._results.missing_notice_table:
+            return "missing-notice"
+        if "upheld" not in self.answers:
+            return "undirected"
+        if self.answers["upheld"] == "no":
+            return "fails"
+        return "inert-reason" if "inert-reason" in found else self.answers["upheld"]
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether the figures can be taken as they stand, so that page one gives them."""
+        return self.conclusion in _MEASURED
+
+    @property
+    def mistake(self) -> Mistake | None:
+        """The commonest mistake, or the commonest false reason if too many rows got one."""
+        mistakes = self._results.mistakes
+        if self.answers.get("real_reasons") != "yes":
+            mistakes = sorted(mistakes, key=lambda mistake: mistake.kind not in FALSE_REASONS)
+        return mistakes[0] if mistakes else None
+
+    @cached_property
+    def leading_findings(self) -> list[Finding]:
+        """The findings that page one spells out: the severe ones, and any that is its answer."""
+        findings = self._results.findings
+        leading = [f for f in findings if f.severity == "error" or f.code == self.conclusion]
+        return sorted(leading, key=lambda finding: finding.code != self.conclusion)
 
     @property
     def severe_findings(self) -> list[Finding]:
-        return [own for own in self.results.findings if own.severity == "error"]
-
-    @property
-    def is_undermined(self) -> bool:
-        """Whether a severe finding doubts the analysis itself. A reason's fault is its answer."""
-        return any(own.code.endswith("-mismatch") for own in self.severe_findings)
+        return [finding for finding in self._results.findings if finding.severity == "error"]
 
     @property
     def other_findings(self) -> list[Finding]:
-        return [own for own in self.results.findings if own.severity != "error"]
+        return [item for item in self._results.findings if item not in self.leading_findings]
 
-    @property
-    def cohort_gap(self) -> Finding | None:
-        """Page one spells this finding out, as part of where LIME fails."""
-        return next((own for own in self.results.findings if own.code == "cohort-gap"), None)
+    @cached_property
+    def counts(self) -> list[Count]:
+        """Count an audit's rows by what they were told. No row is counted twice.
 
-    @property
-    def lagging_side(self) -> DecisionSide | None:
-        """The side of the cut-off whose interval for quoting lies wholly below the other's."""
-        sides = self.results.decision.sides if self.results.decision else []
-        rated = [(own.rates.quotable, own) for own in sides if own.rates]
-        best = max((rate.low for rate, _ in rated), default=0)
-        return next((own for rate, own in rated if rate.high < best), None)
-
-    @property
-    def supported_share(self) -> float:
-        """Of the main weights, those that enough samples inform."""
-        table = self.results.weight_table
-        return float(table.supported[table.main].mean()) if table.main.any() else 1.0
-
-    @property
-    def headline(self) -> str:
-        return self.words(self.topic).say("headline")
-
-    @property
-    def conclusion(self) -> str:
-        return self.words(self.topic).say("conclusion")
-
-    @property
-    def steps(self) -> list[str]:
-        return self.words(self.topic).say_each("steps")
+        Missing notices are known for every row. So where only a sample was tested, they have
+        their own base, and the other counts are of the sampled rows that got a notice.
+        """
+        table, lines = self._results.row_table, self._results.served_reason_table
+        assert table.served is not None and lines is not None
+        has_false = np.isin(table.row, lines.row[np.isin(lines.result, FALSE_REASONS)])
+        outcomes = np.where(
+            table.served == "fails", np.where(has_false, "false", "incomplete"), table.served
+        )[self.rows]
+        base = len(outcomes) if len(outcomes) >= self.available else (outcomes != "missing").sum()
+        missing = self._results.missing_notice_table
+        counts = [
+            Count(outcome, int((outcomes == outcome).sum()), int(base))
+            for outcome in ("holds", "false", "incomplete", "undecided")
+        ]
+        counts.append(Count("missing", len(missing.row) if missing else 0, self.available))
+        may_be_absent = ("undecided",) if self.is_adverse else ("undecided", "missing")
+        return [c for c in counts if c.base and (c.rows or c.outcome not in may_be_absent)]
