@@ -28,6 +28,7 @@ from limereport.reasons.finder import ReasonFinder, Reasons, TableReasonFinder, 
 from limereport.reasons.tables import describe_groups, notice_table, reason_table
 from limereport.results.reasons import NoticeTable, ReasonGroup, ReasonRedaction, ReasonTable
 from limereport.results.record import HIDDEN
+from limereport.results.redaction import FEW_VALUES, warn_of_few_values
 from limereport.results.subject import Label
 from limereport.settings import Execution, Settings, refuse_unknown
 from limereport.spaces.base import Space
@@ -86,6 +87,13 @@ class ReasoningSetUp:
             used = preflight.used_columns(prepared, settings)
             lines = read_dictionary(dictionary, used, prepared.ignored)
             self.labels = lines_in_use(lines, prepared, reading)
+        if settings.id and not settings.hides(settings.id):
+            columns = zip(prepared.features, prepared.train.T, strict=True)
+            hidden = {
+                feature.name: cells for feature, cells in columns if feature.name in settings.redact
+            }
+            few = [name for name, cells in hidden.items() if len(np.unique(cells)) <= FEW_VALUES]
+            warn_of_few_values(few, settings.id)
         count = len(prepared.data)
         numbers = np.arange(count if self._is_media else min(count, _FIRST_CHECKED_ROWS))
         # These workers hold the model for good, so the space outlives its context.

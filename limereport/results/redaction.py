@@ -43,7 +43,7 @@ from limereport.results.tables import (
 )
 
 # With up to this many values, rows fall into visible clusters of effects, one for each value.
-_FEW_VALUES = 12
+FEW_VALUES = 12
 
 
 def redact(results: AnyResults, columns: Iterable[str] = (), values: bool = False) -> AnyResults:
@@ -60,15 +60,21 @@ def redact(results: AnyResults, columns: Iterable[str] = (), values: bool = Fals
     if (policy.columns, policy.values) == (settings.redact, settings.redact_values):
         return results
     redacted: AnyResults = _filtered(results, policy)
-    if redacted.row_table.id is not None and (exposed := _with_few_values(results, hidden)):
+    if redacted.row_table.id is not None:
+        warn_of_few_values(_with_few_values(results, hidden), str(settings.id))
+    return redacted
+
+
+def warn_of_few_values(exposed: Sequence[str], id_column: str) -> None:
+    """Say that these hidden columns can be worked out for each id, if there are any."""
+    if exposed:
         warnings.warn(
             f"--redact cannot keep {listed(exposed)} secret. The effects and groups of a column "
             "with few values give those values away, beside each row's id. To hide the ids too, "
-            f"add --redact {shlex.quote(str(settings.id))}.",
+            f"add --redact {shlex.quote(id_column)}.",
             LimeReportWarning,
-            stacklevel=2,
+            stacklevel=3,
         )
-    return redacted
 
 
 def _with_few_values(results: Results, columns: Iterable[str]) -> list[str]:
@@ -80,7 +86,7 @@ def _with_few_values(results: Results, columns: Iterable[str]) -> list[str]:
         values = table.value[table.feature == name]
         # A number's values must repeat, or every column of a small sample would count.
         most = len(values) if kinds.get(name) == "category" else len(values) // 2
-        return 0 < len(set(values)) <= min(most, _FEW_VALUES)
+        return 0 < len(set(values)) <= min(most, FEW_VALUES)
 
     new = [name for name in columns if name not in settings.redact]
     return [name for name in new if name in settings.group or has_few(name)]

@@ -12,7 +12,8 @@ from commands.terminal_kit import run_command
 import limereport.api
 from limereport import settings
 from limereport.diagnose.findings import CHECKS
-from limereport.results.tables import ReasonTable, RowTable, WeightTable
+from limereport.results.reasons import ReasonTable
+from limereport.results.tables import RowTable, WeightTable
 
 ROOT = Path(__file__).parents[2]
 WORKED_EXAMPLE = ROOT / "docs/first-report.md"

@@ -8,7 +8,7 @@ import pytest
 from engine.engine_kit import analyze
 from reasons.reason_kit import DECISION, DICTIONARY, LOANS, fitted
 
-from limereport import Reasoner
+from limereport import LimeReportWarning, Reasoner
 
 
 def dislikes_the_rich_too(x):
@@ -93,6 +93,13 @@ def test_an_example_shows_no_value_that_few_rows_have():
     shown = {value for text in reasons["example"] if text for value in json.loads(text).values()}
     assert shown == {"big", 0, 1}
     assert np.isnan(reasons.query("example == ''")["example_output"]).all()
+
+
+def test_a_hidden_column_with_few_values_beside_the_ids_gets_a_warning():
+    with pytest.warns(LimeReportWarning, match="cannot keep 'home' secret"):
+        Reasoner(
+            fitted("linear"), LOANS.assign(loan=LOANS.index), id="loan", redact=["home", "age"]
+        )
 
 
 def test_redaction_hides_examples_and_the_codes_that_tell_a_value():
