@@ -1,4 +1,4 @@
-"""`limereport explain`"""
+"""`limereport explain`: a row's card in the terminal, or as JSON."""
 
 import json
 from typing import TYPE_CHECKING, Annotated, Any
@@ -54,7 +54,7 @@ def explain(
 
 
 def _as_data(results: "Results", card: "Card") -> dict[str, Any]:
-    """The row's lines of the CSV files, and the card's words."""
+    """Return the row's lines of the CSV files, and the card's words."""
     from limereport.render.cards import records
 
     def lines(table: "Table | None") -> list["Values"]:
@@ -69,7 +69,7 @@ def _as_data(results: "Results", card: "Card") -> dict[str, Any]:
     del row["pick_rank"], row["shap_sampled"], row["sampled"]
     return row | {
         "sentence": card.sentence,
-        "notes": card.notes,
+        "notes": card.words.say_each("notes", card),
         "reasons": lines(results.reason_table),
         "served_reasons": lines(results.served_reason_table),
         "weights": lines(results.weight_table),
@@ -77,57 +77,57 @@ def _as_data(results: "Results", card: "Card") -> dict[str, Any]:
 
 
 def _show(view: "View", card: "Card") -> None:
-    from limereport.results.tables import CHECKS
+    """Print the card's two parts."""
+    from .columns import show_columns
 
-    from .columns import show_check, show_columns
-
-    terms, words = view.words("terms"), card.words
+    words = card.words
     terminal.say(f"\n{card.name}", "bold")
-    terminal.say(card.prediction)
-    terminal.say(f"\n{card.sentence}\n")
-    if card.grade != "missing":
-        show_columns(_served_columns(card) if card.served else _weight_columns(view, card))
-    grade = (terms.VERDICT_NAMES | terms.SERVED_OUTCOMES)[card.grade]
-    terminal.say(f"\n{words.JUDGED}: {grade}", "bold")
-    for check in CHECKS:
-        outcome = card.facts[check]
-        show_check(check, outcome, words.say("check", card, check) * (outcome != "not_checked"))
+    terminal.say(f"{card.prediction} {words.say('caveat', card)}".rstrip() + "\n")
+    show_columns(_reason_columns(card, view.results.subject.kind == "table"))
+    terminal.labelled(f"\n{words.SECOND_PART} ", words.say("checks", card) + "\n", "bold")
+    show_columns(_served_columns(card) if card.served else _weight_columns(card))
     terminal.say()
-    for note in card.notes:
+    for note in words.say_each("notes", card):
         terminal.say(note)
-    if card.lines:
-        terminal.say(words.say("key", False), "dim")
+    if card.weights:
+        terminal.say(words.say("method"), "dim")
+
+
+def _reason_columns(card: "Card", has_values: bool) -> dict[str, list[str]]:
+    """Return a line for each column of each reason, under a line for its code if it has one."""
+    words, lines = card.words, []
+    for number, reason in enumerate(card.reasons, 1):
+        cells = [[c.label, c.value, words.say("instead", c) * has_values] for c in reason.changes]
+        if len(reason.columns) > len(cells):
+            cells.append([words.say("more_columns", reason), "", ""])
+        outputs = [words.say("would_be", card, reason), *[""] * (len(cells) - 1)]
+        block = [["", *line, output] for line, output in zip(cells, outputs, strict=True)]
+        if reason.code:
+            block.insert(0, ["", f"{reason.code}:", "", "", ""])
+        block[0][0] = words.AGAINST if reason.is_against else str(number)
+        lines += block
+    names = [words.HEADINGS[name] for name in ("reason", "value", "example")]
+    headings = ["", *names, words.say("output_heading", card)]
+    columns = {heading: [line[at] for line in lines] for at, heading in enumerate(headings)}
+    return columns if has_values else columns | {words.HEADINGS["value"]: []}
 
 
 def _served_columns(card: "Card") -> dict[str, list[str]]:
-    words, lines = card.words, card.served
-    headings = words.HEADINGS
+    words, lines, signed = card.words, card.served, card.effect_amount.signed
+    headings, has_weights = words.HEADINGS, any(is_known(line["weight"]) for line in lines)
     return {
         headings["served"]: [words.say("served", line) for line in lines],
-        f">{headings['stated']}": [words.say("stated", card, line) for line in lines],
-        f">{headings['effect']}": [card.amount.signed(line["effect"]) for line in lines],
-        headings["result"]: [words.say("result", line) for line in lines],
+        f">{headings['weight']}": [signed(line["weight"]) for line in lines if has_weights],
+        f">{headings['effect']}": [signed(line["effect"]) for line in lines],
+        headings["test"]: [words.say("served_test", card, line) for line in lines],
     }
 
 
-def _weight_columns(view: "View", card: "Card") -> dict[str, list[str]]:
-    terms, words, signed = view.words("terms"), card.words, card.amount.signed
-    headings, lines = words.HEADINGS, card.lines
-    rules = [
-        words.RULES["slope"] if line.slope else line.condition or words.RULES["stated"]
-        for line in lines
-        if view.results.subject.kind == "table"
-    ]
-    tested = card.facts["basis"] == "tested"
+def _weight_columns(card: "Card") -> dict[str, list[str]]:
+    words, weights, headings = card.words, card.weights, card.words.HEADINGS
     return {
-        "": [str(line.rank or "") for line in lines],
-        headings["feature"]: [f"{line.label}  {line.value}".rstrip() for line in lines],
-        f">{headings['effect']}": [signed(line.effect) for line in lines if card.has_effects],
-        f">{headings['shap']}": [signed(line.shap) for line in lines if card.has_shap],
-        headings["lime"]: [words.FOUND[line.lime] for line in lines],
-        headings["rule" if tested else "lone_rule"]: rules,
-        f">{headings['weight']}": [signed(line.weight) for line in lines],
-        headings["status"]: [
-            terms.STATUS_NAMES[own.status] + "*" * own.borderline for own in lines
-        ],
+        headings["rule"]: [words.say("rule", weight) for weight in weights],
+        f">{headings['weight']}": [card.effect_amount.signed(weight.mean) for weight in weights],
+        f">{headings['range']}": [words.say("range", card, weight) for weight in weights],
+        headings["test"]: [words.TESTS[weight.test] for weight in weights],
     }

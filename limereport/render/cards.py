@@ -1,7 +1,10 @@
-"""The facts on a row's card. Its sentences are in templates/words/card.html.j2."""
+"""What a row's card says: the decision and its reasons, and then how LIME did.
 
+Its sentences are in templates/words/card.html.j2.
+"""
+
+import json
 import math
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,142 +13,125 @@ from typing import Any
 import numpy as np
 
 from limereport.arrays import Bools
+from limereport.names import as_text
 from limereport.render.environment import Words
 from limereport.render.labels import Labels
-from limereport.render.text import Amounts, is_known, width_in_em
+from limereport.render.text import Amounts, clip, is_known
 from limereport.results.pictures import Picture
 from limereport.results.record import HIDDEN
 from limereport.results.results import Results
-from limereport.results.tables import KERNEL_CHANGE, STANDARD_ERRORS, Table
+from limereport.results.tables import STANDARD_ERRORS, Table
 
 Values = dict[str, Any]
-_MOST_LINES = 20
-_WEIGHT_COLUMNS = [
-    *("row", "feature", "rule", "value", "mean", "mean_abs", "status", "main", "borderline"),
-    *("supported", "slope", "shap", "shap_error", "agreement", "effect", "direct_test", "joint"),
-]
+# With at most this many weights, and this many columns for each reason, a card fits on a page.
+_MOST_WEIGHTS, _MOST_COLUMNS = 12, 8
 
 
 @dataclass(slots=True)
-class Line:
-    """A feature on a card. A number that was not measured is NaN."""
+class Change:
+    """One column of a reason, with the row's value and the example's, as they are printed."""
+
+    label: str
+    value: str
+    example: str  # "" if the reason has no example
+
+
+@dataclass(slots=True)
+class Reason:
+    """A tested reason, with its example."""
+
+    stored: Values  # its line of reasons.csv
+    columns: list[str]  # the leading one first
+    label: str  # of the leading column
+    code: str  # "" where the label is all that the person is told
+    changes: list[Change]
+    is_against: bool  # whether it pushes away from the row's decision or class
+    output: str  # the model's, for the example, as it is printed; "" if there is none
+    side: str | None  # of the cut-off, for the example
+
+    @property
+    def is_opposed_by_shap(self) -> bool:
+        effect, shap, error = (self.stored[name] for name in ("effect", "shap", "shap_error"))
+        return is_known(shap) and bool(shap * math.copysign(1, effect) < -STANDARD_ERRORS * error)
+
+
+@dataclass(slots=True)
+class Weight:
+    """One of LIME's weights, with its mean and its range over the runs."""
 
     feature: str
     label: str
-    value: str
-    raw_value: str  # without its label or unit
-    condition: str | None  # of LIME's rule; None where the value says it all
-    rank: int  # among the row's reasons, or 0
-    effect: float
-    shap: float
-    shap_is_settled: bool
-    lime: str  # for a tested reason: found, missed or opposite
-    weight: float
-    slope: bool
-    joint: bool
-    status: str  # as in weights.csv, or "disputed" where results of format 1 contradict it
-    borderline: bool
-    doubt: str  # unsupported, refuted or opposed, for a main weight
-    bar: int = 0  # in hundredths of its cell's width, from −50 to 50
-
-    @property
-    def has_value(self) -> bool:
-        return self.value not in ("", HIDDEN)
-
-    @property
-    def rule(self) -> str:
-        """LIME's rule, in full."""
-        condition = self.condition or (f"= {self.value}" if self.condition is None else "")
-        return self.label if self.slope else f"{self.label} {condition}".rstrip()
+    rule: str
+    is_slope: bool
+    mean: float
+    low: float
+    high: float
+    test: str  # one of `tables.WEIGHT_TESTS`, or "" in results that tested no weights
+    is_opposed_by_shap: bool
 
 
 @dataclass(slots=True)
 class Card:
+    """One row's card."""
+
     row: int
     facts: Values  # its line of rows.csv
-    lines: list[Line]  # the reasons first
-    joint: list[Line]  # SHAP's, where no feature moves the output much alone
+    output: str  # as it is printed
+    reasons: list[Reason]  # those for the decision first
+    joint: list[str]  # labels of what SHAP credits, where no single reason accounts for the output
+    weights: list[Weight]
     served: list[Values]  # its lines of served_reasons.csv
-    amount: Amounts  # with the decimals that this row's reasons need
-    reason_codes: list[str]
+    effect_amount: Amounts  # with the decimals that this row's weights need
     picture: Picture | None
     words: Words
 
     @property
-    def verdict(self) -> str:
-        return str(self.facts["verdict"])
+    def has_codes(self) -> bool:
+        return any(reason.code for reason in self.reasons)
 
     @property
-    def grade(self) -> str:
-        """What became of its served reasons or, where the runs are our own, LIME's verdict."""
-        return str(self.facts["served"] or self.verdict)
+    def is_tested(self) -> bool:
+        """Whether its weights were tested against the model."""
+        return any(weight.test for weight in self.weights)
 
     @property
-    def quotable(self) -> list[Line]:
-        lines = [line for line in self.lines if line.status in ("size", "direction")]
-        return sorted(lines, key=lambda line: -abs(line.weight))
+    def bars(self) -> list[list[int]]:
+        """For each weight, the start and width of its bar and of its range, in % of a cell."""
+        start = min(0, *(weight.low for weight in self.weights))
+        span = max(0, *(weight.high for weight in self.weights)) - start or 1
+        lengths = [
+            (min(0, w.mean) - start, abs(w.mean), w.low - start, w.high - w.low)
+            for w in self.weights
+        ]
+        return [[round(100 * length / span) for length in bar] for bar in lengths]
 
     @property
-    def settled_shap(self) -> list[Line]:
-        lines = [line for line in self.lines if line.shap_is_settled and abs(line.shap) > 0]
-        return sorted(lines, key=lambda line: -abs(line.shap))
+    def objections(self) -> dict[str, list[str]]:
+        """The labels of the reasons or weights that each of the card's notes is about."""
+        reasons, tests = self.reasons, {weight.feature: weight.test for weight in self.weights}
 
-    @property
-    def figures(self) -> list[tuple[Line, str, str, str]]:
-        """Each line, with its effect, its SHAP value and its weight as they are printed."""
-        signed = self.amount.signed
-        return [(o, signed(o.effect), signed(o.shap), signed(o.weight)) for o in self.lines]
+        def missed(reason: Reason) -> bool:
+            return reason.stored["lime"] == "missed" and not tests.keys() & reason.columns
 
-    @property
-    def number_width(self) -> float:
-        """The width, in em, of a column of this card's changes."""
-        return 1.1 + 0.62 * max(5.5, *(len(own) for _, *texts in self.figures for own in texts))
+        found = {
+            "missed": [reason.label for reason in reasons if missed(reason) and self.weights],
+            "shap_on_reason": [reason.label for reason in reasons if reason.is_opposed_by_shap],
+            "shap_on_weight": [
+                w.label for w in self.weights if w.is_opposed_by_shap and w.test != "opposite"
+            ],
+            "unexpected": [reason.label for reason in reasons if reason.stored["unexpected"]],
+        }
+        return {note: labels for note, labels in found.items() if labels}
 
-    @property
-    def rule_width(self) -> float:
-        """The width, in em, of its rules. A long rule wraps before a name does."""
-        rules = max(width_in_em(line.condition or "") for line in self.lines)
-        names = max(width_in_em(f"{line.label}: {line.value}") for line in self.lines)
-        return max(5.8, min(1.2 + 0.9 * rules, max(9.6, 26 - 0.9 * names), 14))
-
-    @property
-    def has_effects(self) -> bool:
-        return any(is_known(line.effect) for line in self.lines)
-
-    @property
-    def has_shap(self) -> bool:
-        return any(is_known(line.shap) for line in self.lines)
-
-    @property
-    def marks(self) -> set[str]:
-        """Those that its passage or its thumbnails use."""
-        picture = self.picture or Picture()
-        pins = {pin.mark for thumbnail in picture.thumbnails for pin in thumbnail.pins}
-        return {*pins, *(span.mark for span in picture.passage)}
-
-    @property
-    def is_wordless(self) -> bool:
-        """Whether it is of a text that has only punctuation, or nothing."""
-        if not self.picture or self.picture.thumbnails:
-            return False
-        return not any(re.search(r"\w", span.text) for span in self.picture.passage)
-
-    @property
-    def depends_on_kernel(self) -> bool:
-        return bool((self.facts["kernel_change"] or 0) >= KERNEL_CHANGE)
-
-    @property
-    def doubts(self) -> dict[str, list[str]]:
-        """The labels of the lines with each doubt, so that one sentence can name them all."""
-        labels = defaultdict(list)
-        for line in self.lines:
-            if line.doubt:
-                labels[line.doubt].append(line.label)
-        return dict(labels)
+    def number_of(self, feature: str) -> int | None:
+        """Return the number that the card gives to the reason with this column, if any."""
+        numbered = enumerate((reason for reason in self.reasons if not reason.is_against), 1)
+        return next((number for number, reason in numbered if feature in reason.columns), None)
 
     @property
     def name(self) -> str:
-        return self.words.say("name", self)
+        """The row's name and its decision."""
+        return self.words.say("heading", self)
 
     @property
     def prediction(self) -> str:
@@ -153,127 +139,161 @@ class Card:
 
     @property
     def sentence(self) -> str:
+        """The first reason and its example, or why there is none."""
         return self.words.say("sentence", self)
 
-    @property
-    def notes(self) -> list[str]:
-        return self.words.say_each("notes", self)
 
-
-def records(table: Table, lines: Bools, names: Sequence[str] | None = None) -> list[Values]:
-    """Some lines of a stored table. A column that does not apply is None."""
-    names, count = names or list(type(table).model_fields), int(lines.sum())
-    columns = (getattr(table, name) for name in names)
-    cells = [[None] * count if own is None else own[lines].tolist() for own in columns]
-    return [dict(zip(names, line, strict=True)) for line in zip(*cells, strict=True)]
+def records(table: Table, lines: Bools) -> list[Values]:
+    """Return some lines of a stored table. A column that does not apply is None."""
+    count = int(lines.sum())
+    columns = {name: [None] * count if c is None else c[lines].tolist() for name, c in table}
+    return [dict(zip(columns, line, strict=True)) for line in zip(*columns.values(), strict=True)]
 
 
 def build_cards(
     results: Results, numbers: Sequence[int], labels: Labels, amount: Amounts, words: Words
 ) -> dict[int, Card]:
-    """They are built all at once, since rows.html has thousands."""
-    rows = records(results.row_table, np.isin(results.row_table.row, numbers))
-    reasons: defaultdict[int, dict[str, Values]] = defaultdict(dict)
-    if table := results.reason_table:
-        for reason in records(table, np.isin(table.row, numbers)):
-            reasons[reason["row"]][reason["feature"]] = reason
-    served = defaultdict(list)
-    if (audited := results.served_reason_table) and not results.discredited:
-        for reason in records(audited, np.isin(audited.row, numbers)):
-            served[reason["row"]].append(reason)
-    weights = defaultdict(list)
-    listed = _listed(results, rows, reasons)
-    for weight in records(results.weight_table, listed, _WEIGHT_COLUMNS):
-        weights[weight["row"]].append(weight)
+    """Return the cards of these rows. They are built together, since rows.html has thousands."""
 
-    cards = {}
-    for row in rows:
-        number = row["row"]
-        lines = [_line(own, reasons[number].get(own["feature"]), labels) for own in weights[number]]
-        joint = sorted((own for own in lines if own.joint), key=lambda own: -abs(own.shap))
-        for rank, line in enumerate(joint if row["basis"] == "joint" else [], 1):
-            line.rank = rank
-        lines.sort(key=lambda line: line.rank or math.inf)
-        sizes = _bar_sizes(row, lines)
-        reach = max(map(abs, sizes), default=0)
-        for line, size in zip(lines, sizes, strict=True):
-            line.bar = round(50 * size / (reach or 1))
-        ranked = [abs(size) for line, size in zip(lines, sizes, strict=True) if line.rank]
-        if joint:
-            ranked = [abs(line.shap) for line in joint]
-        # A code says why a row was refused, so it is false of a reason that counts in its favour.
-        against = [own for own in lines if own.lime and row["adverse"]]
-        codes = [labels.reason_code(own.feature) or own.label for own in against]
-        has_codes = any(labels.reason_code(own.feature) for own in against)
-        cards[number] = Card(
-            row=number,
+    def by_row(table: Table | None) -> dict[int, list[Values]]:
+        lines = defaultdict(list)
+        if table and not results.discredited:
+            for line in records(table, np.isin(table.row, numbers)):
+                lines[line["row"]].append(line)
+        return lines
+
+    reasons, served = by_row(results.reason_table), by_row(results.served_reason_table)
+    return {
+        row["row"]: _Builder(results, labels, row).card(
+            reasons[row["row"]], served[row["row"]], words
+        )
+        for row in records(results.row_table, np.isin(results.row_table.row, numbers))
+    }
+
+
+class _Builder:
+    """Gathers one row's card from the stored tables."""
+
+    def __init__(self, results: Results, labels: Labels, row: Values) -> None:
+        self._results, self._labels, self._row = results, labels, row
+        self._table = table = results.weight_table
+        start, end = table.row.searchsorted(np.array([0, 1], table.row.dtype) + row["row"])
+        # The weights of a model that hides from LIME describe only its decoy.
+        self._lines = lines = slice(start, start if results.discredited else end)
+        self._line_of = dict(zip(table.feature[lines], range(start, end), strict=False))
+        self._cut_off = [results.decision.threshold] if results.decision else []
+        # The way in which a reason for the decision or class pushes the output, or 0 for any.
+        self._direction = {"above": 1, "below": -1}.get(row["side"], 0)
+        if not row["side"] and row["predicted"] is not None:
+            self._direction = 1 if row["predicted"] == row["explained"] else -1
+
+    def card(self, stored: list[Values], served: list[Values], words: Words) -> Card:
+        results, row = self._results, self._row
+        reasons = sorted(map(self._reason, stored), key=lambda reason: reason.is_against)
+        weights = [] if results.served else self._weights(reasons)
+        sizes = [abs(w.mean) for w in weights] or [abs(line["effect"]) for line in served + stored]
+        largest = max(filter(is_known, sizes), default=0)
+        examples = [reason.stored["example_output"] for reason in reasons if reason.output]
+        return Card(
+            row=row["row"],
             facts=row,
-            lines=lines,
-            joint=joint,
-            served=served[number],
-            amount=amount.resolving(min(ranked, default=reach / 3), reach),
-            reason_codes=list(dict.fromkeys(codes)) if has_codes else [],
-            picture=None if results.discredited else results.pictures.get(number),
+            output=self._labels.amount.apart(row["prediction"], [*self._cut_off, *examples]),
+            reasons=reasons,
+            joint=self._joint_causes(reasons),
+            weights=weights,
+            served=served,
+            effect_amount=self._labels.effect_amount.resolving(largest / 3, largest),
+            picture=None if results.discredited else results.pictures.get(row["row"]),
             words=words,
         )
-    return cards
+
+    def _reason(self, stored: Values) -> Reason:
+        labels, feature, output = self._labels, stored["feature"], stored["example_output"]
+        columns, label = labels.reason_columns(feature), labels.feature(feature)
+        changes = [Change(label, *self._shown(feature, stored["value"], stored["example_value"]))]
+        for column in columns[1:_MOST_COLUMNS]:
+            value = self._table.value[self._line_of[column]] if column in self._line_of else ""
+            example = _example_value(stored["example"], column)
+            changes.append(Change(labels.feature(column), *self._shown(column, value, example)))
+        code, others = stored["code"] or feature, [self._row["prediction"], *self._cut_off]
+        return Reason(
+            stored=stored,
+            columns=columns,
+            label=label,
+            code="" if code == feature or clip(code, 60) == label else clip(code, 120),
+            changes=changes,
+            is_against=stored["effect"] * self._direction < 0,
+            output=labels.amount.apart(output, others) if is_known(output) else "",
+            side=self._side_of(output),
+        )
+
+    def _shown(self, column: str, *values: str | None) -> list[str]:
+        return [self._labels.value(column, value) if value else "" for value in values]
+
+    def _side_of(self, output: float | None) -> str | None:
+        """Return an output's side of the cut-off, where that can be told."""
+        decision = self._results.decision
+        if decision is None or output is None or math.isnan(output):
+            return None
+        if output == decision.threshold:
+            return decision.tie_side
+        return "above" if output > decision.threshold else "below"
+
+    def _joint_causes(self, reasons: list[Reason]) -> list[str]:
+        """Return the labels of what acts together for the decision, the largest SHAP value first.
+
+        Where every tested reason is against the decision, SHAP says what is for it.
+        """
+        table, lines = self._table, self._lines
+        shap = table.shap[lines]
+        if table.joint is not None and table.joint[lines].any():
+            chosen = table.joint[lines]
+        elif reasons and reasons[0].is_against:
+            chosen = shap * self._direction > STANDARD_ERRORS * table.shap_error[lines]
+        else:
+            return []
+        order = np.argsort(-np.abs(shap[chosen]), kind="stable")[: self._results.settings.reasons]
+        return list(map(self._labels.feature, table.feature[lines][chosen][order]))
+
+    def _weights(self, reasons: list[Reason]) -> list[Weight]:
+        """Return LIME's main weights, and any other that counts for a reason or for the pick."""
+        table, lines = self._table, self._lines
+        cited = {self._line_of.get(column) for reason in reasons for column in reason.columns}
+        if is_known(self._row["pick_rank"]):
+            cited.update(range(lines.start, lines.start + self._results.settings.top))
+        counting = (lines.start + np.flatnonzero(~table.negligible[lines])).tolist()
+        shown = [line for line in counting if table.main[line] or line in cited]
+        return list(map(self._weight, shown[:_MOST_WEIGHTS]))
+
+    def _weight(self, line: int) -> Weight:
+        table, labels = self._table, self._labels
+        feature, test = table.feature[line], ""
+        if table.test is not None:
+            test = table.test[line]
+        elif table.direct_test is not None:  # Format 2 tested only a weight's direction.
+            test = table.direct_test[line].replace("agrees", "real")
+        return Weight(
+            feature=feature,
+            label=labels.feature(feature),
+            rule=labels.rule(feature, table.rule[line]),
+            is_slope=table.slope[line],
+            mean=float(table.mean[line]),
+            low=float(table.low[line]),
+            high=float(table.high[line]),
+            test=test,
+            is_opposed_by_shap=table.agreement[line] == "opposite",
+        )
 
 
-def _listed(results: Results, rows: list[Values], reasons: dict[int, dict[str, Values]]) -> Bools:
-    """The lines of the weight table that these rows' cards may show."""
-    table = results.weight_table
-    listed = np.zeros(len(table.row), bool)
-    if results.discredited:
-        # They describe what the model shows to LIME, which may be a decoy.
-        return listed
-    numbers = [row["row"] for row in rows]
-    starts, ends = (
-        np.searchsorted(table.row, numbers, side).tolist() for side in ("left", "right")
-    )
-    for row, start, end in zip(rows, starts, ends, strict=True):
-        own = slice(start, end)
-        listed[own] = table.main[own] | (table.joint is not None and table.joint[own])
-        if named := reasons[row["row"]]:
-            listed[own] |= [feature in named for feature in table.feature[own]]
-        elif row["basis"] in (None, "untested"):
-            listed[own] |= table.agreement[own] != ""
-        # A pick is read for its weights, so its card has all that may be quoted.
-        if is_known(row["pick_rank"]):
-            kept = slice(start, min(end, start + min(results.settings.top, _MOST_LINES)))
-            listed[kept] |= table.status[kept] != "none"
-    return listed
-
-
-def _line(weight: Values, reason: Values | None, labels: Labels) -> Line:
-    feature, status, doubt = weight["feature"], weight["status"], ""
-    opposed = "opposite" in (weight["agreement"], weight["direct_test"])
-    if weight["main"] and not weight["supported"]:
-        doubt = "unsupported"
-    elif weight["main"] and opposed:
-        doubt = "refuted" if weight["direct_test"] == "opposite" else "opposed"
-    effect = (reason or weight)["effect"]
-    stated = labels.find_rule(feature, weight["rule"]).states(weight["value"])
-    return Line(
-        feature=feature,
-        label=labels.feature(feature),
-        value=labels.value(feature, weight["value"]),
-        raw_value=weight["value"],
-        condition=None if stated else labels.condition(feature, weight["rule"]),
-        rank=reason["rank"] if reason else 0,
-        effect=math.nan if effect is None else effect,
-        shap=weight["shap"],
-        shap_is_settled=not abs(weight["shap"]) <= STANDARD_ERRORS * weight["shap_error"],
-        lime=reason["lime"] if reason else "",
-        weight=weight["mean"] if weight["mean_abs"] else math.nan,
-        slope=weight["slope"],
-        joint=bool(weight["joint"]),
-        status="disputed" if opposed and status != "none" else status,
-        borderline=weight["borderline"] and status != "none",
-        doubt=doubt,
-    )
-
-
-def _bar_sizes(row: Values, lines: list[Line]) -> list[float]:
-    """The bars draw what the card's first sentence speaks of."""
-    name = {"tested": "effect", "none": "effect", "joint": "shap"}.get(row["basis"], "weight")
-    return [size if is_known(size := getattr(line, name)) else 0 for line in lines]
+def _example_value(example: str | None, column: str) -> str:
+    """Return a column's value in a stored example, spelt as the tables spell a row's value."""
+    if not example or example == HIDDEN:
+        return example or ""
+    cells = json.loads(example)
+    if column not in cells:  # It stands for one-hot columns, whose names end in their levels.
+        chosen = (name for name, cell in cells.items() if cell and name.startswith(column))
+        return next((name.removeprefix(column).lstrip("_=:. ") for name in chosen), "none of these")
+    cell = cells[column]
+    if isinstance(cell, float) and abs(cell) < 1e7:
+        return f"{cell:.7g}"
+    return "missing" if cell is None else as_text(cell).strip() or "blank"

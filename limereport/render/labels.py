@@ -31,6 +31,7 @@ class Labels:
         self._is_table = subject.kind == "table"
         self._numeric = {f.name for f in subject.features if f.kind in ("number", "whole")}
         self._columns = {line.column: line for line in lines if line.value is None}
+        self._groups = {group.columns[0]: group.columns for group in results.reason_groups}
         levels = [(line, line.value) for line in lines if line.value is not None and line.label]
         # A spreadsheet may have saved 1 as 1.0, or True as TRUE. An exact match comes first.
         self._levels = {(line.column, _loosely(value)): line.label for line, value in levels}
@@ -39,7 +40,7 @@ class Labels:
         self.feature = cache(self._feature)
         self.value = cache(self._value)
         self.condition = cache(self._condition)
-        self.find_rule = cache(RuleIndex(results.rules).find)
+        self._rules = RuleIndex(results.rules)
 
     @cached_property
     def row(self) -> str:
@@ -107,8 +108,9 @@ class Labels:
     def unit(self, column: str) -> str:
         return clip(self._columns[column].unit, 20) if column in self._columns else ""
 
-    def reason_code(self, feature: str) -> str:
-        return self._columns[feature].reason if self._is_table and feature in self._columns else ""
+    def reason_columns(self, feature: str) -> list[str]:
+        """Return the columns of the reason that a feature leads, with that feature first."""
+        return self._groups.get(feature, [feature])
 
     def class_label(self, name: str) -> str:
         """Return the dictionary's label for one of the model's classes, or ""."""
@@ -167,7 +169,7 @@ class Labels:
 
     def _condition(self, feature: str, text: str) -> str:
         """Return what a rule says after the feature's name."""
-        rule = self.find_rule(feature, text)
+        rule = self._rules.find(feature, text)
         if not rule.conditions:
             return PHRASES.get(rule.kind, clip(text, 40))
         *lower, last = rule.conditions

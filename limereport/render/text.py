@@ -4,6 +4,7 @@ import math
 import re
 import shlex
 import string
+import sys
 import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from itertools import pairwise
 from markupsafe import Markup
 
 NOT_KNOWN = "–"
+# A number that needs more decimals than this is easier to read with an exponent.
+_MOST_DECIMALS = 8
 _COMMAND_WIDTH = 61  # em
 _LETTER_WIDTHS = (
     dict.fromkeys(string.ascii_letters + string.punctuation + "−≤", 0.76)
@@ -190,6 +193,21 @@ class Amounts:
             distances.append(10 * abs(value - limit))
         finest = [10 * distance for distance in distances if distance > 1e-4 * self.spread]
         return self._with_unit(self._digits(value, "", min([self.spread or math.inf, *finest])))
+
+    def apart(self, value: float, others: Iterable[float]) -> str:
+        """Print an output with the digits that tell it from each of `others`.
+
+        A probability also keeps two digits of its distance from 0 and from 1.
+        """
+        steps = [self.spread / 100, *(abs(value - other) for other in others)]
+        steps += [abs(value) / 10, abs(1 - value) / 10] * self.is_probability
+        finest = min((step for step in steps if step > 0), default=1) * self._factor
+        decimals, shown = max(0, -math.floor(math.log10(finest))), value * self._factor
+        text = f"{shown:z,.{decimals}f}"
+        if decimals > _MOST_DECIMALS:
+            digits = math.ceil(math.log10(abs(shown) or finest)) + decimals
+            text = f"{shown:.{min(max(digits, 2), sys.float_info.dig)}g}"
+        return self._with_unit(text.replace("-", "−"))
 
     def rounded(self, value: float) -> str:
         """An output, with no more decimals than the others have."""

@@ -1,6 +1,7 @@
 """`limereport explain`"""
 
 import json
+import re
 
 import joblib
 import numpy as np
@@ -13,10 +14,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import limereport
-from limereport.render.environment import terms
-from limereport.render.view import View
 
-OPTIONS = {"target": "risk", "runs": 3, "samples": 800, "jobs": 1}
+OPTIONS = {"target": "risk", "runs": 3, "samples": 800, "jobs": 1, "encoding": "utf-8"}
 FLAGS = [word for name, value in OPTIONS.items() for word in (f"--{name}", value)]
 JOB = "[bold]job[/]"
 
@@ -46,18 +45,21 @@ def report(files):
     return limereport.analyze(*files, rows=30, row=[7, 3], **OPTIONS)
 
 
-def test_it_prints_the_reports_card(capsys, files, report):
+def test_it_prints_examples_that_the_model_confirms_and_the_reports_weights(capsys, files, report):
     code, out, _ = run_command(capsys, "explain", *files, "--row", 3, *FLAGS)
-    card = View(report).card(3)
+    model, person = joblib.load(files[0]), pd.read_csv(files[1]).drop(columns="risk").loc[[3]]
+    decision, review = out.split("How LIME did.")
     assert code == 0
-    assert f"LIME: {terms().VERDICT_NAMES[card.verdict]}" in out
-    assert card.sentence.startswith("With a typical")
-    assert card.sentence in out
-    assert len(card.lines) == 3
-    for line in card.lines:
-        (printed,) = [text for text in out.splitlines() if f"  {line.label}  " in text]
-        numbers = [word for word in printed.split() if word[0] in "+−"]
-        assert numbers == list(map(card.amount.signed, (line.effect, line.shap, line.weight)))
+    assert f"that risk = low is {model.predict_proba(person)[0, 1]:.1%}" in decision
+    examples = re.findall(r"(age|debt) +(\S+) +(\S+) +(\S+%)", decision.replace("−", "-"))
+    assert examples
+    for column, value, example, output in examples:
+        assert person[column].item() == float(value)
+        altered = person.assign(**{column: float(example)})
+        assert output == f"{model.predict_proba(altered)[0, 1]:.1%}"
+    for weight in report.weights.query("row == 3 and main").itertuples():
+        figures = (f"{100 * figure:+.1f}" for figure in (weight.mean, weight.low, weight.high))
+        assert "{} {} to {}".format(*figures) in " ".join(review.replace("−", "-").split())
 
 
 def test_json_has_a_line_for_each_row_with_the_reports_numbers(capsys, files, report):
@@ -75,18 +77,19 @@ def test_json_has_a_line_for_each_row_with_the_reports_numbers(capsys, files, re
         )
         reasons = report.reasons.query(f"row == {number}")
         assert [reason["feature"] for reason in row["reasons"]] == list(reasons["feature"]) != []
+        assert row["sentence"].startswith("If “")
 
 
 def test_users_text_stays_text(capsys, files):
     _, out, err = run_command(capsys, "explain", *files, "--row", 7, "--quick", *FLAGS)
-    assert f"{JOB}  vet \ufffd[31m:smile:" in out
+    assert f"{JOB} = vet \ufffd[31m:smile:" in out.replace("\xa0", " ")
     assert "\x1b" not in out + err
 
 
 def test_shap_can_be_left_out(capsys, files):
     words = "explain", *files, "--row", 7, "--quick", "--shap-rows", 0, *FLAGS
     out = run_command(capsys, *words).out
-    assert "May quote" in out
+    assert "Our test" in out
     assert "SHAP" not in out
     weights = json.loads(run_command(capsys, *words, "--json").out)["weights"]
     assert [weight["shap"] for weight in weights] == [None] * 3
