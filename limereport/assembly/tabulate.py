@@ -81,7 +81,7 @@ def weight_table(analysis: Analysis, diagnosed: Diagnosed) -> WeightTable:
         agreement = analysis.over_all_rows(analysis.disagreement.agreement, "", shapley.rows)
 
     listed = (stability.magnitude > 0) | (np.nan_to_num(shap) != 0) | (effects.effect != 0)
-    listed |= analysis.is_reason
+    listed |= analysis.is_reason[:, analysis.evidence.leader]  # so a card has all their values
     row, slot = _in_order(listed, stability.magnitude, np.abs(effects.effect))
     supported = analysis.runs.supported
     backing = (judgement.direct_sign * np.sign(stability.mean)).astype(np.int8)

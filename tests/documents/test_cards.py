@@ -166,7 +166,7 @@ def test_a_hidden_column_hides_its_whole_example_but_not_the_output(coded):
 
 def test_a_card_leads_with_the_reasons_for_the_predicted_class():
     def grade(table):
-        return softmax(table[["a", "b", "c"]].to_numpy() + [2, 0, 0], axis=1)
+        return softmax(table[["a", "b", "c"]].add([2, 0, 0]).to_numpy(), axis=1)
 
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)).round(1), columns=[*"abc"])
     results = limereport.analyze(grade, table, rows=40, **QUICK)
