@@ -1,4 +1,4 @@
-"""Pictures, explained by their superpixels."""
+"""Perturbs pictures by greying out regions (superpixels), as lime's image explainer does."""
 
 import base64
 import io
@@ -20,29 +20,30 @@ from limereport.spaces.base import Components, StockRun
 from limereport.spaces.masked import MaskedSpace, Originals
 from limereport.workers import Workers
 
-MAX_BYTES = 2**30
+MAX_BYTES = 2**30  # of all analysed pictures, which are held in memory together
 _ONE_STOCK_RUN_AT_A_TIME = threading.Lock()
-_SIDE = 320
+_SIDE = 320  # pixels of a thumbnail: legible in print, and small enough to store in the results
 _OUTLINES = {"raises": (29, 90, 158), "lowers": (224, 138, 60), "withheld": (88, 98, 115)}
-# Every region is numbered in one of them, since SHAP may name any.
+# The marks that each thumbnail shows. Unmarked regions are numbered too, since SHAP may name any.
 _PANELS = (("raises", "lowers"), ("withheld", ""))
-# lime's own default is each region's mean colour, under which a plain region never changes.
+# Fills a removed region. lime's default is its mean colour, which leaves a plain region unchanged.
 GREY = 128
 # A copy with its longer side in this range is segmented. lime's settings suit the upper end.
 _SMALLEST_SIDE, _LARGEST_SIDE = 64, 224
+# The size of a batch. A network needs many times its input's memory.
 _MOST_IMAGES, _MOST_BYTES = 64, 2**23
 
 
 @dataclass(frozen=True)
 class Mosaic:
-    """A picture as its superpixels."""
+    """A picture cut into regions."""
 
     pixels: Pixels
     grid: Ints  # each pixel's region, at the size that was segmented
 
     @classmethod
     def by_quickshift(cls, pixels: Pixels) -> Self:
-        """lime's segmentation, with its kernel in proportion to the picture."""
+        """Cut a picture as lime does, but with a kernel in proportion to its size."""
         from skimage.segmentation import quickshift
 
         small = _working_copy(pixels)
@@ -50,7 +51,7 @@ class Mosaic:
         return cls._of(pixels, quickshift(small, 0.2, kernel_size=kernel, max_dist=200, rng=0))
 
     def by_slic(self) -> Self:
-        """The same picture, cut by another method into about as many regions."""
+        """Return the same picture, cut by another method into about as many regions."""
         from skimage.segmentation import slic
 
         return self._of(self.pixels, slic(_working_copy(self.pixels), len(self.names), sigma=1))
@@ -83,12 +84,13 @@ class Mosaic:
 
     @cached_property
     def _stretches(self) -> tuple[Ints, Ints]:
-        """The picture's bytes as stretches that lie in one region: that region, and the length."""
+        """The region and the length of each run of the picture's bytes that lies in one region."""
         flat = self.segments.ravel()
         starts = np.flatnonzero(np.append(True, flat[1:] != flat[:-1]))
         return flat[starts], 3 * np.diff(starts, append=len(flat))
 
     def altered(self, kept: Bools) -> Pixels:
+        """Return a copy of the picture for each row of `kept`, which is a mask of its regions."""
         regions, lengths = self._stretches
         copies = np.repeat(kept.astype(np.uint8).take(regions, axis=1), lengths, axis=1)
         # Bytes wrap around, so this is exact, and it is several times quicker than `np.where`.
@@ -97,12 +99,12 @@ class Mosaic:
         return copies.reshape(len(kept), *self.pixels.shape)
 
     def by_pixel(self, weights: Floats) -> Floats:
-        """Each region's weight, spread evenly over its pixels."""
+        """Return a weight for each pixel, by spreading each region's weight evenly over it."""
         return (weights[: len(self.names)] / self.areas)[self.grid].ravel()
 
 
 def resample(labels: Ints, shape: tuple[int, ...]) -> Ints:
-    """A map of regions at another height and width."""
+    """Return a map of regions at another height and width."""
     down, across = (
         (2 * np.arange(new) + 1) * old // (2 * new)
         for new, old in zip(shape[:2], labels.shape, strict=True)
@@ -111,7 +113,7 @@ def resample(labels: Ints, shape: tuple[int, ...]) -> Ints:
 
 
 def scaled(pixels: Pixels, side: int) -> Pixels:
-    """The picture with this longer side. Enlarging invents no colours."""
+    """Return the picture resized so that its longer side is `side`. Enlarging adds no colours."""
     factor = side / max(pixels.shape[:2])
     size: Any = tuple(max(1, round(length * factor)) for length in pixels.shape[1::-1])
     method = Image.Resampling.NEAREST if factor > 1 else Image.Resampling.LANCZOS
@@ -123,6 +125,8 @@ def _working_copy(pixels: Pixels) -> Pixels:
 
 
 class ImageSpace(MaskedSpace[Mosaic]):
+    """The analysed pictures, with lime's kernel. A copy keeps each region with probability ½."""
+
     kind = "image"
     default_width = 0.25
     distance_unit = 1.0
@@ -138,7 +142,7 @@ class ImageSpace(MaskedSpace[Mosaic]):
         return components
 
     def stock_run(self, row: int, rng: np.random.Generator) -> StockRun:
-        """lime gets our regions, so that its weights fit our slots."""
+        """Explain a row with the lime library, which is given our regions so weights compare."""
         from unittest.mock import patch
 
         from lime import lime_image
@@ -162,7 +166,7 @@ class ImageSpace(MaskedSpace[Mosaic]):
         return Picture(thumbnails=draw_thumbnails(item, marks))
 
     def recut(self) -> "ImageSpace":
-        """The same pictures under another segmentation, for a single run."""
+        """Return the same pictures under another segmentation, for a single run."""
         settings = self.settings.model_copy(update={"runs": 1})
         return ImageSpace(self.originals, [item.by_slic() for item in self.items], settings)
 
@@ -170,6 +174,7 @@ class ImageSpace(MaskedSpace[Mosaic]):
 def image_space(
     prepared: PreparedMedia, originals: Originals, settings: Settings, workers: Workers
 ) -> ImageSpace:
+    """Read the analysed pictures, and cut each into regions."""
     pictures, size = [], 0
     for row in originals.values:
         pictures.append(prepared.original(row))
@@ -187,7 +192,7 @@ def _segment(_: None, pixels: Pixels) -> Mosaic:
 
 
 def draw_thumbnails(mosaic: Mosaic, marks: Texts) -> list[Thumbnail]:
-    """The picture, then its quotable regions, then the others, small enough to store."""
+    """Return the picture, and a thumbnail with numbered regions for each of `_PANELS`."""
     from scipy.ndimage import distance_transform_edt
     from skimage.segmentation import find_boundaries
 
@@ -219,7 +224,7 @@ def draw_thumbnails(mosaic: Mosaic, marks: Texts) -> list[Thumbnail]:
 
 
 def _encode(pixels: Pixels) -> str:
-    """A JPEG is made from bare pixels, so that no metadata of the file comes along."""
+    """Return a JPEG in base64. It is made from bare pixels, so it has none of the file's tags."""
     stream = io.BytesIO()
     Image.fromarray(pixels).save(stream, "JPEG", quality=80, subsampling=0)
     return base64.b64encode(stream.getvalue()).decode()

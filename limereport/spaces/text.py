@@ -1,4 +1,4 @@
-"""Texts, explained by their words."""
+"""Perturbs texts by removing words, as lime's text explainer does."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,13 +17,13 @@ from limereport.settings import Settings
 from limereport.spaces.base import StockRun
 from limereport.spaces.masked import MaskedSpace, Originals
 
-# The fit's memory grows with the square of this, and SHAP's calls in proportion.
+# Different words in one text. The memory of a fit grows with the square of their number.
 MAX_WORDS = 2000
-# A card must fit on a page.
+# Characters shown of a text, and of one word, so that its card fits on a page.
 _SHOWN_CHARACTERS, _LONGEST_PIECE = 1200, 80
-# A transformer's memory grows with both the number of texts and their length.
+# The size of a batch. A transformer's memory grows with the number of texts and their length.
 _MOST_TEXTS, _MOST_CHARACTERS = 512, 128_000
-_CODE_POINTS = "utf-32-le", "surrogatepass"
+_CODE_POINTS = "utf-32-le", "surrogatepass"  # four bytes for every character
 
 # A word is lime's \w+, with three changes. A combining mark stays with its letter, an apostrophe
 # inside a word ("didn't") stays in it, and scripts without spaces are cut up.
@@ -42,7 +42,7 @@ _WORD = regex.compile(
 
 @dataclass(frozen=True)
 class Passage:
-    """As in lime, a word is removed wherever it occurs, and what lies between words stays."""
+    """A text cut into words. As in lime, a word is removed wherever it occurs."""
 
     pieces: Sequence[str]  # what lies before the first word, that word, and so on in turns
     names: Sequence[str]  # sorted, so that the order of a stored table does not retell the text
@@ -68,7 +68,8 @@ class Passage:
         return max(1, min(_MOST_TEXTS, _MOST_CHARACTERS // (len(self.text) or 1)))
 
     def altered(self, kept: Bools) -> list[str]:
-        """All copies are cut from one array of characters, which is faster than joining pieces."""
+        """Return a copy of the text for each row of `kept`, which is a mask of its words."""
+        # Cutting all copies from one array of characters is faster than joining pieces.
         letters = np.frombuffer(self.text.encode(*_CODE_POINTS), "<u4")
         slot_of_letter = np.repeat(self.slot_of_piece, list(map(len, self.pieces)))
         stays = np.pad(kept, ((0, 0), (0, 1)), constant_values=True).take(slot_of_letter, 1)
@@ -78,6 +79,8 @@ class Passage:
 
 
 class TextSpace(MaskedSpace[Passage]):
+    """The analysed texts, with lime's kernel and its way of drawing the words to remove."""
+
     kind = "text"
     default_width = 25.0
     distance_unit = 100.0
@@ -91,23 +94,24 @@ class TextSpace(MaskedSpace[Passage]):
         return [{self.originals.column: text} for text in self.items[row].altered(kept)]
 
     def stock_run(self, row: int, rng: np.random.Generator) -> StockRun:
-        """lime gets our words, so that its weights fit our slots."""
+        """Explain a row with the lime library, which is given our words so that weights compare."""
         from lime.lime_text import LimeTextExplainer
 
         item = self.items[row]
         explainer = partial(LimeTextExplainer, split_expression=lambda _: item.words)
         result = self.ask_stock(explainer, item.text, row, rng)
         word = result.domain_mapper.indexed_string.word
-        weights = {item.names.index(word(own)): weight for own, weight in result.local_exp[0]}
+        weights = {item.names.index(word(i)): weight for i, weight in result.local_exp[0]}
         return StockRun(weights, result.score, result.local_pred[0])
 
     def illustrate(self, item: Passage, marks: Texts) -> Picture:
+        """Return an excerpt of the text, in which each word has its entry of `marks`."""
         mark = np.append(marks, "")[item.slot_of_piece]
         shown = _excerpt(item, mark != "")
         spans = []
-        for (is_shown, own), group in groupby(range(len(mark)), lambda i: (shown[i], mark[i])):
+        for (is_shown, kind), group in groupby(range(len(mark)), lambda i: (shown[i], mark[i])):
             text = "".join(_shorten(item.pieces[i]) for i in group)
-            spans.append(Span(text=text, mark=own) if is_shown else Span(text=" […] "))
+            spans.append(Span(text=text, mark=kind) if is_shown else Span(text=" […] "))
         return Picture(passage=[span for span in spans if span.text])
 
 
@@ -116,7 +120,7 @@ def _shorten(piece: str) -> str:
 
 
 def _excerpt(item: Passage, marked: Bools) -> Bools:
-    """The pieces nearest to where each marked word first occurs, for as long as there is room."""
+    """Return a mask of the pieces to show: those nearest to the first use of each marked word."""
     _, first = np.unique(item.slot_of_piece, return_index=True)
     anchors = first[marked[first]] if marked.any() else np.zeros(1, int)
     nearness = np.abs(np.arange(len(marked))[:, None] - anchors).min(axis=1)
@@ -125,6 +129,7 @@ def _excerpt(item: Passage, marked: Bools) -> Bools:
 
 
 def text_space(prepared: PreparedMedia, originals: Originals, settings: Settings) -> TextSpace:
+    """Cut the analysed texts into words, and refuse one that has too many."""
     passages = [Passage.of(prepared.original(row)) for row in originals.values]
     for number, passage in zip(originals.rows.numbers, passages, strict=True):
         if len(passage.names) > MAX_WORDS:

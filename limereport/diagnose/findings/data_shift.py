@@ -1,4 +1,4 @@
-"""Data that differs from the training data on features that matter."""
+"""Finds important features whose values in the data differ from those in the training data."""
 
 import numpy as np
 
@@ -8,9 +8,10 @@ from limereport.checks.rates import population_stability
 from limereport.diagnose.findings.check import Check, Observation
 from limereport.results.summaries import Fact
 
-# The usual mark of a major shift in credit scoring.
+# The population stability index at which credit scoring speaks of a major shift.
 _PSI = 0.25
-_FALSE_ALARMS = 0.001
+# Small samples reach that index by luck. The p-value is strict because every feature is tested.
+_P_VALUE = 0.001
 
 
 def _look(analysis: Analysis) -> Observation | None:
@@ -18,14 +19,13 @@ def _look(analysis: Analysis) -> Observation | None:
     if prepared.train is prepared.data:
         return None
     shifted: dict[int, float] = {}
-    for feature in np.flatnonzero(
-        not_negligible(analysis.importance, analysis.settings.negligible)
-    ):
+    is_important = not_negligible(analysis.importance, analysis.settings.negligible)
+    for feature in np.flatnonzero(is_important):
         bins = population.bins[feature]
         located = bins.locate(prepared.data[:, population.columns[feature]])
         now = np.bincount(located, minlength=len(bins.frequency))
-        psi, chance = population_stability(np.array([bins.frequency * len(prepared.train), now]))
-        if psi > _PSI and chance < _FALSE_ALARMS:
+        psi, p_value = population_stability(np.array([bins.frequency * len(prepared.train), now]))
+        if psi > _PSI and p_value < _P_VALUE:
             shifted[int(feature)] = psi
     worst = sorted(shifted, key=lambda feature: -shifted[feature])
     facts = [Fact(columns=[analysis.name(f)], figures={"psi": shifted[f]}) for f in worst]

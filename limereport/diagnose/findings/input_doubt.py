@@ -41,7 +41,7 @@ def _look(analysis: Analysis) -> Observation:
 
 
 def _sentinels(analysis: Analysis) -> list[Doubt]:
-    """XGBoost's files do not say whether a number such as −999 stood for a gap in training."""
+    """Return a doubt for each code such as −999, which an XGBoost file may take for missing."""
     prepared, model = analysis.prepared, analysis.prepared.model.estimator
     is_booster = library_of(model) == "xgboost" and is_a(model, "Booster")
     if not is_booster or analysis.settings.missing is not None:

@@ -24,12 +24,15 @@ from limereport.models.objectives import predicted_quantity
 from limereport.models.structure import fitted_parts, library_of, owner_of
 from limereport.results.summaries import Fact
 
+# Rows that are scored. 5,000 give a rank correlation to within 0.03; texts and pictures cost more.
 _MOST_ROWS = {"table": 5000, "text": 2000, "image": 200}
+# With fewer labelled rows, in all or of one class, a poor fit may be bad luck.
 _FEWEST_ROWS, _FEWEST_OF_A_CLASS = 20, 10
 # The rows must rule out a rank correlation of this size, which for two classes is an AUC of 0.6.
 _WEAK_RANKING = 0.2
 # A regression that explains this much of the target is on its scale, however it ranks the rows.
 _USEFUL_R2 = 0.1
+# Outputs this many times wider or narrower than the target are on another scale, not just weak.
 _OTHER_SCALE = 3
 # Passing zeros as numbers must lose this share of the variance that the model explains, and the
 # loss must exceed this many standard errors. A model that was trained on dense data gains instead.
@@ -38,7 +41,7 @@ _SPARSE_GAIN, _SPARSE_STANDARD_ERRORS = 0.05, 3
 
 @dataclass(frozen=True)
 class _Ranking:
-    """Holds a rank correlation, which for two classes is 2 × AUC − 1, with its error."""
+    """Holds a rank correlation, which for two classes is 2 × AUC − 1, and its 95% margin."""
 
     correlation: float
     margin: float
@@ -46,7 +49,7 @@ class _Ranking:
 
 def _look(analysis: Analysis) -> Observation | None:
     model = analysis.prepared.model
-    if _takes_zeros_for_gaps(analysis):
+    if _trees_show_sparse_training(analysis):
         return Observation([Fact(kind="sparse")])
     if analysis.prepared.target is None:
         return None
@@ -74,8 +77,8 @@ def _look(analysis: Analysis) -> Observation | None:
     return Observation([seen, *(Fact(kind=cause) for cause in _causes(analysis, seen))])
 
 
-def _takes_zeros_for_gaps(analysis: Analysis) -> bool:
-    """Such a model still ranks the rows, so the target would not show it. Its trees do."""
+def _trees_show_sparse_training(analysis: Analysis) -> bool:
+    """Tell whether XGBoost's splits show that it took zeros for missing values in training."""
     prepared, model = analysis.prepared, owner_of(analysis.prepared.model.estimator)
     if library_of(model) != "xgboost" or analysis.settings.missing == 0:
         return False
@@ -150,9 +153,9 @@ def _score(analysis: Analysis, rows: Ints) -> tuple[Ints, Floats]:
 
 def _rank(outputs: Floats, target: Floats) -> _Ranking:
     """Regress the outputs' ranks on the target's, so that ties in the target cost nothing."""
-    own, true = (pd.Series(values).rank().to_numpy() for values in (outputs, target))
-    slope = np.mean((own - own.mean()) * (true - true.mean())) / true.var()
-    error = own.std() / true.std() / np.sqrt(len(true) - 1)
+    ranks, true = (pd.Series(values).rank().to_numpy() for values in (outputs, target))
+    slope = np.mean((ranks - ranks.mean()) * (true - true.mean())) / true.var()
+    error = ranks.std() / true.std() / np.sqrt(len(true) - 1)
     return _Ranking(float(slope), float(Z_95 * error))
 
 
@@ -162,7 +165,7 @@ def _judge_classes(
     """Rank each class against the rest, and look for one that the model all but rules out."""
     labels = target[rows].astype(int)
     present, counts = np.unique(labels, return_counts=True)
-    rankings = [_rank(outputs[:, own], 1.0 * (labels == own)) for own in present]
+    rankings = [_rank(outputs[:, label], 1.0 * (labels == label)) for label in present]
     ranking = _Ranking(
         float(np.average([each.correlation for each in rankings], weights=counts)),
         float(np.average([each.margin for each in rankings], weights=counts)),
@@ -171,12 +174,12 @@ def _judge_classes(
         # A binary margin comes with its negative, so each holds half of the log-odds.
         outputs = softmax(outputs / (2 if model.task == "binary" else 1), axis=1)
     shares = np.bincount(target[~np.isnan(target)].astype(int)) / np.sum(~np.isnan(target))
-    expected = shares[present] @ [outputs[labels == own].mean(axis=0) for own in present]
-    for own in present[counts >= _FEWEST_OF_A_CLASS]:
+    expected = shares[present] @ [outputs[labels == label].mean(axis=0) for label in present]
+    for label in present[counts >= _FEWEST_OF_A_CLASS]:
         # A deep tree is certain and wrong about many rows too, but it keeps the classes' shares.
-        is_ruled_out = np.median(outputs[labels == own, own]) < shares[own] / 1000
-        if is_ruled_out and expected[own] < shares[own] / 5:
-            return ranking, Fact(kind="class-ruled-out", figures={"share": shares[own]})
+        is_ruled_out = np.median(outputs[labels == label, label]) < shares[label] / 1000
+        if is_ruled_out and expected[label] < shares[label] / 5:
+            return ranking, Fact(kind="class-ruled-out", figures={"share": shares[label]})
     return ranking, None
 
 
@@ -190,7 +193,7 @@ def _judge_values(model: Model, outputs: Floats, target: Floats) -> tuple[_Ranki
         # XGBoost and CatBoost write a censored time as a negative number.
         return _rank(-outputs, np.abs(target)), None
     if model.scale == "margin" or len(np.unique(target)) == 2:
-        # A score for an outcome, such as a scorecard's points, has its own scale and direction.
+        # A score for an outcome, such as a scorecard's points, may have any scale and direction.
         return _Ranking(abs(ranking.correlation), ranking.margin), None
     r2 = 1 - np.mean((outputs - target) ** 2) / target.var()
     if r2 > _USEFUL_R2:

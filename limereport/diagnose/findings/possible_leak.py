@@ -1,4 +1,4 @@
-"""One feature that carries nearly all the explanation, and nearly gives the target away."""
+"""Finds a feature that has nearly all of LIME's weight, and alone nearly predicts the target."""
 
 import numpy as np
 import pandas as pd
@@ -8,30 +8,30 @@ from limereport.arrays import sample_positions, seeded
 from limereport.diagnose.findings.check import NOTHING, Check, Observation
 from limereport.results.summaries import Fact
 
+# The feature's share of all importance, and of the target's variance. Honest ones seldom have both.
 _SHARE_OF_EXPLANATION, _SHARE_OF_TARGET = 0.8, 0.8
-_FEWEST_FEATURES, _FEWEST_LABELS, _MOST_LABELS = 3, 30, 10_000
+# Among fewer features than this, one often leads by far.
+_FEWEST_FEATURES = 3
+# Three folds need ten labelled rows each, and more than 10,000 only cost time.
+_FEWEST_LABELS, _MOST_LABELS = 30, 10_000
 
 
 def _look(analysis: Analysis) -> Observation | None:
-    feature = int(analysis.importance.argmax())
-    total = analysis.importance.sum()
-    if (
-        analysis.table.slots < _FEWEST_FEATURES
-        or analysis.importance[feature] <= _SHARE_OF_EXPLANATION * total
-    ):
+    feature, total = int(analysis.importance.argmax()), analysis.importance.sum()
+    is_dominant = analysis.importance[feature] > _SHARE_OF_EXPLANATION * total
+    if not is_dominant or analysis.table.slots < _FEWEST_FEATURES:
         return NOTHING
-    alone = _explained_alone(analysis, feature)
-    if alone is not None and alone < _SHARE_OF_TARGET:
-        return NOTHING
-    figures = {"share": analysis.importance[feature] / total} | (
-        {} if alone is None else {"r2": alone}
-    )
+    figures = {"share": analysis.importance[feature] / total}
+    if (r2 := _explained_alone(analysis, feature)) is not None:
+        if r2 < _SHARE_OF_TARGET:
+            return NOTHING
+        figures["r2"] = r2
     names, sizes = [analysis.name(feature)], np.abs(analysis.effects.effect[:, feature])
     return Observation([Fact(columns=names, figures=figures)], names, np.argsort(-sizes))
 
 
 def _explained_alone(analysis: Analysis, feature: int) -> float | None:
-    """Cross-validated R² of a tree on this feature, with classes as indicators."""
+    """Return the cross-validated R² of a tree on this feature, or None with too few labels."""
     from sklearn.model_selection import KFold, cross_val_predict
     from sklearn.tree import DecisionTreeRegressor
 
