@@ -1,20 +1,18 @@
 """Turns coded values back into the columns that a model takes."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from limereport.arrays import Floats
 
-
-class Coder(Protocol):
-    def __call__(self, values: Floats) -> Any:
-        """Make one column of the model from one feature's coded values."""
+# Makes one column of the model from one feature's coded values.
+Coder = Callable[[Floats], Any]
 
 
 @dataclass(frozen=True)
@@ -36,7 +34,7 @@ class NumberCoder:
 
 @dataclass(frozen=True)
 class DateCoder:
-    """Gives dates in a datetime dtype, as Python's own objects, or as text in a format."""
+    """Gives dates in a datetime dtype, as Python's objects, or as text in a format."""
 
     dtype: Any
     seconds_per_unit: int
@@ -60,7 +58,7 @@ class DateCoder:
 
 @dataclass(frozen=True)
 class ExactCoder:
-    """Gives the data's own cells for its values, which floats cannot hold or `other` respells."""
+    """Gives the original cell for each value of the data, and leaves other values to `other`."""
 
     keys: Floats  # the coded values of the data, ascending
     cells: Any  # an array in the model's dtype, with an entry for each key
@@ -102,24 +100,26 @@ class Decoder:
     def __call__(self, values: Floats) -> pd.DataFrame:
         by_feature = np.asarray(values, np.float64, order="F").T
         if self._float_features is not None:
-            labels = pd.Index([own.label for own in self.columns])
+            labels = pd.Index([column.label for column in self.columns])
             return pd.DataFrame(by_feature[self._float_features].T, columns=labels, copy=False)
         index = pd.RangeIndex(len(values))
         cells = {}
-        for own in self.columns:
-            column = own.coder(by_feature[own.feature]) if own.coder else np.zeros(len(index))
-            if pd.api.types.is_object_dtype(column.dtype):
+        for column in self.columns:
+            array = (
+                column.coder(by_feature[column.feature]) if column.coder else np.zeros(len(index))
+            )
+            if pd.api.types.is_object_dtype(array.dtype):
                 # Stated, or pandas would convert strings that the model only converts back.
-                column = pd.Series(np.asarray(column), index, dtype=object, copy=False)
-            cells[own.label] = column
+                array = pd.Series(np.asarray(array), index, dtype=object, copy=False)
+            cells[column.label] = array
         return pd.DataFrame(cells, index, copy=False)
 
     @cached_property
     def _float_features(self) -> list[int] | None:
-        """Where no column needs decoding, the frame is made in one piece."""
+        """Each column's feature, if all are plain floats. The frame is then made in one piece."""
         features = [
-            own.feature
-            for own in self.columns
-            if own.feature is not None and own.coder == NumberCoder(np.dtype(float))
+            column.feature
+            for column in self.columns
+            if column.feature is not None and column.coder == NumberCoder(np.dtype(float))
         ]
         return features if len(features) == len(self.columns) else None

@@ -1,18 +1,19 @@
 """Codes one column of the data and the training table as a feature.
 
-A file does not say whether 02116 is a number or a code, or NA a word or a gap. Where the model does
-not say either, a column has several forms, and `probing` asks the model which it takes.
+A file does not say whether 02116 is a number or a code, or whether NA is a word or a missing value.
+Each way to read a column is a *form*. Where the model does not say which form it takes, the column
+has several, and `probing` and `choosing` find out by calling the model.
 """
 
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime, timezone
+from datetime import datetime
 from functools import cache, cached_property
 from itertools import chain
 from numbers import Real
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,13 +26,11 @@ from limereport.models.schema import Expectation
 from limereport.names import as_text, show_levels
 from limereport.tables.cells import Quoter
 from limereport.tables.literals import EXACT_INTEGERS, MISSING_WORDS, SERIAL_DATES, to_number
-from limereport.tables.values import ZONE, RawColumn, Values, as_categories, fits, interpret, tidy
+from limereport.tables.values import RawColumn, as_categories, fits, interpret, offset_of, tidy
 
-# Five sets of words may have been taken for gaps, and the rest tidied or not.
+# A column of words has a form for each of five sets of missing words, with and without padding.
 WORD_FORMS = 10
-
 _SECONDS_PER_DAY = 86_400
-_SERIAL_OF_1970 = 25_569
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +42,7 @@ class Form:
     coders: dict[int, Coder]  # by position among the model's columns; several for a one-hot group
     is_flag: bool = False  # holds only 0 and 1, and is coded as such
     as_written: bool = False  # passes text exactly as the file has it
-    # A form is used only if the model rejects all that are nearer to what was given.
-    distance: int = 0
+    is_fallback: bool = False  # is used only if the model rejects the cells as they were given
     notes: tuple[str, ...] = ()
     doubts: tuple[Doubt, ...] = ()
 
@@ -63,7 +61,7 @@ class InputColumn:
     expected: Expectation
     stated: bool  # named by --categorical
     reread: Callable[[], Sequence[RawColumn]]  # gives the parts with no cell converted
-    top_cells: Sequence[str]  # as they are written
+    top_cells: Sequence[str]  # the text of the first rows
 
     @property
     def name(self) -> str:
@@ -116,42 +114,34 @@ class InputColumn:
 
     @cached_property
     def serial_forms(self) -> list[Form]:
-        """Read numbers such as 45292 as a spreadsheet's dates: parsed, and as ISO text."""
+        """List the forms of numbers such as 45292 as a spreadsheet's dates, if they may be such."""
         days = self.forms[0].values
-        if not self.could_be_text or self.forms[0].feature.kind == "category":
+        low, high = np.fmin.reduce(days), np.fmax.reduce(days)
+        is_number = self.could_be_text and self.forms[0].feature.kind != "category"
+        if not (is_number and SERIAL_DATES[0] <= low <= high < SERIAL_DATES[1]):
             return []
-        known = days[~np.isnan(days)]
-        if not len(known) or known.min() < SERIAL_DATES[0] or known.max() >= SERIAL_DATES[1]:
-            return []
-        seconds = np.rint((days - _SERIAL_OF_1970) * _SECONDS_PER_DAY)
-        dates = pd.Series(pd.to_datetime(seconds, unit="s").as_unit("us"))
-        parsed = self._parsed_dates(dates)
-        coder = DateCoder(object, parsed.feature.seconds_per_unit, None, "%Y-%m-%d %H:%M:%S")
-        parsed = replace(
-            parsed,
-            notes=(f"{self.parts[0].where}: read its numbers as a spreadsheet's dates.",),
-            doubts=(self.doubt("serial-dates", self.parts[0].distinct()[1]),),
-        )
-        return [parsed, replace(parsed, coders={self.position: coder})]
+        dates = pd.to_datetime(days, unit="D", origin="1899-12-30").round("s").as_unit("us")
+        as_dates = replace(self, parts=[replace(self.parts[0], cells=pd.Series(dates))])
+        notes = (f"{self.parts[0].where}: read its numbers as a spreadsheet's dates.",)
+        doubts = (self.doubt("serial-dates", self.parts[0].distinct()[1]),)
+        return [replace(form, notes=notes, doubts=doubts) for form in as_dates.forms]
 
     def written(self, rows: Ints) -> Any:
         """Return these rows' cells as text, without the work of coding the whole column so."""
         cells = pd.concat([part.cells for part in self.reread()]).iloc[rows].map(tidy)
         return cells.astype(object).mask(cells.isin(MISSING_WORDS)).to_numpy()
 
-    def doubt(self, kind: str, cells: Sequence[Any], part: RawColumn | None = None) -> Doubt:
-        """Record a guess about these cells, with the number of the data's rows that hold them."""
-        part = part or self.parts[0]
-        examples = Quoter(part.reading).examples(self.name, cells)
-        return Doubt(kind, (self.name,), int(part.cells.isin(cells).sum()), examples)
+    def doubt(self, kind: str, cells: Sequence[Any], rows: int | None = None) -> Doubt:
+        """Record a guess about these cells. It concerns the data's rows that hold them."""
+        data = self.parts[0]
+        examples = Quoter(data.reading).examples(self.name, cells)
+        return Doubt(kind, (self.name,), rows or int(data.cells.isin(cells).sum()), examples)
 
     @property
     def _is_open(self) -> bool:
-        return (
-            self._hides_levels
-            and not self.expected.numeric
-            and not any(part.typed for part in self.parts)
-        )
+        """Whether the model and the files all leave it open if the column holds text."""
+        is_typed = any(part.typed for part in self.parts)
+        return self._hides_levels and not self.expected.numeric and not is_typed
 
     @property
     def _hides_levels(self) -> bool:
@@ -180,6 +170,7 @@ class InputColumn:
         return forms
 
     def _interpret(self, expected: Expectation) -> list[Form]:
+        """List the forms of the column as the type that `expected` or its cells give it."""
         if self.stated and expected == Expectation():
             expected = Expectation(categorical=True, tentative=True)
         typed = [interpret(part, expected) for part in self.parts]
@@ -189,40 +180,47 @@ class InputColumn:
         # Codes such as 1, 2 and A look like numbers in a table that lacks the A.
         if any(values.is_text for values in typed) and not has_levels:
             return self._word_forms
-        dated = {values.series.dtype.kind == "M" for values in typed if values.series.notna().any()}
-        if len(dated) > 1:
+        filled = [values.series for values in typed if values.series.notna().any()]
+        if len({str(part.dt.tz) if part.dtype.kind == "M" else None for part in filled}) > 1:
             raise LimeReportError(
                 f"Column {self.name!r} holds dates in only one of the data and the training "
-                "table. Write it the same way in both."
+                "table, or in two time zones. Write it the same way in both."
             )
         series = _joined([values.series for values in typed])
         if series.dtype.kind == "M" and not self.is_category:
-            return self._date_forms(
-                series, next(filter(None, (v.date_format for v in typed)), None)
-            )
+            formats = [values.date_format for values in typed if values.date_format]
+            return self._date_forms(series, next(iter(formats), None))
         form = self._numbers(series) or self._levels(series)
-        notes = [f"{self.parts[0].where} is empty."] if series.isna().all() else []
-        for part, values in zip(self.parts, typed, strict=True):
-            notes += _notes_on_levels(part, values)
+        notes = [] if filled else [f"{self.parts[0].where} is empty."]
+        notes += [note for values in typed for note in values.notes]
         guesses = {"unseen": typed[0].unseen, "respelled": typed[0].respelled}
-        doubts = [self.doubt(kind, list(cells)) for kind, cells in guesses.items() if cells]
+        doubts = [self.doubt(kind, cells) for kind, cells in guesses.items() if cells]
         return [replace(form, notes=tuple(notes), doubts=(*form.doubts, *doubts))]
 
     def _numbers(self, series: "pd.Series[Any]") -> Form | None:
+        """Code the column as numbers, unless it is a category or holds only 0 and 1."""
         if series.dtype.kind not in "iuf" or self.is_category:
             return None
         numbers = series.to_numpy(np.float64, na_value=np.nan)
-        if _is_binary(numbers):
+        is_empty = np.isnan(numbers).all()
+        if not is_empty and np.all((numbers == 0) | (numbers == 1) | np.isnan(numbers)):
             return None
-        whole = series.dtype.kind != "f" or _is_whole(numbers)
-        feature = Feature(self.name, "whole" if whole else "number", limits=_limits(series.dtype))
+        # From 2**53 on every float is whole, which says nothing about the column.
+        is_integer = (np.rint(numbers) == numbers) & (np.abs(numbers) < EXACT_INTEGERS)
+        is_whole = not is_empty and np.all(is_integer | ~np.isfinite(numbers))
+        kind: Any = "whole" if is_whole or series.dtype.kind != "f" else "number"
+        feature = Feature(self.name, kind, limits=_limits(series.dtype))
         coder: Coder = NumberCoder(series.dtype)
         if series.dtype.kind != "f" and np.any(np.abs(numbers) >= EXACT_INTEGERS):
             numbers, coder = _keep_exact(numbers, series, coder)
         return Form(feature, numbers, {self.position: coder})
 
     def _levels(self, series: "pd.Series[Any]") -> Form:
-        codes, distinct = _sorted_levels(series)
+        """Code the column as categories, in an order that does not depend on that of the rows."""
+        codes, distinct = pd.factorize(series, use_na_sentinel=False)
+        keys = [_sort_key(level) for level in distinct.tolist()]
+        order = sorted(range(len(keys)), key=keys.__getitem__)
+        values, distinct = np.argsort(order).astype(np.int32)[codes], distinct.take(order)
         levels = distinct.tolist()
         missing = len(levels) - 1 if pd.isna(levels[-1]) else None
         feature = Feature(self.name, "category", show_levels(levels), missing)
@@ -231,7 +229,7 @@ class InputColumn:
         expected = self.expected
         unchecked = expected.native and expected.levels is None and not expected.confirms
         doubts = (Doubt("category-order", (self.name,)),) if unchecked else ()
-        return Form(feature, codes, {self.position: coder}, is_flag, doubts=doubts)
+        return Form(feature, values, {self.position: coder}, is_flag, doubts=doubts)
 
     @cached_property
     def _word_forms(self) -> list[Form]:
@@ -240,17 +238,16 @@ class InputColumn:
         Every column lists them in the same order, with one object for those that come out alike.
         """
         converted = any(not part.typed and part.cells.dtype.kind != "O" for part in self.parts)
-        words = [_Words.of(part) for part in (self.reread() if converted else self.parts)]
-        present = MISSING_WORDS.intersection(chain.from_iterable(own.tidied for own in words))
-        is_padded = any(own.tidied != own.written for own in words)
+        tables = [_Words(part) for part in (self.reread() if converted else self.parts)]
+        present = MISSING_WORDS.intersection(chain.from_iterable(words.tidied for words in tables))
+        is_padded = any(words.tidied != words.written for words in tables)
 
         @cache
-        def form(gaps: frozenset[str], tidied: bool) -> Form:
-            spelled = [own.spell(gaps, tidied) for own in words]
-            pairs = zip(words, spelled, strict=True)
-            made = self._levels(_joined([as_categories(own.codes, s).series for own, s in pairs]))
-            doubts = made.doubts + self._doubt_words(words[0], spelled[0])
-            return replace(made, as_written=not (tidied and is_padded), doubts=doubts)
+        def form(missing: frozenset[str], tidied: bool) -> Form:
+            coded = [as_categories(words.codes, words.spell(missing, tidied)) for words in tables]
+            made = self._levels(_joined([values.series for values in coded]))
+            doubts = self._doubt_words(tables[0], tables[0].spell(missing, tidied))
+            return replace(made, as_written=not (tidied and is_padded), doubts=made.doubts + doubts)
 
         # pandas reads NA as missing unless told otherwise, and a question mark only when told.
         by_default = MISSING_WORDS - {"?"}
@@ -258,123 +255,82 @@ class InputColumn:
         if not self._hides_levels:
             return [form(present & likeliest, True)]
         return [
-            form(present & gaps, tidied)
-            for gaps in (likeliest, by_default, MISSING_WORDS, {""}, set())
+            form(present & missing, tidied)
+            for missing in (likeliest, by_default, MISSING_WORDS, {""}, set())
             for tidied in (True, not is_padded)
         ]
 
     def _doubt_words(self, words: "_Words", spelled: list[Any]) -> tuple[Doubt, ...]:
+        """Return the guesses that it took to give a file's words these spellings."""
         part, cells = words.column, words.cells
         if part.typed:
             return ()
-        pairs, own = list(zip(cells, spelled, strict=True)), set(cells)
-        has_blanks = "" in words.tidied
+        pairs, in_file = list(zip(cells, spelled, strict=True)), set(cells)
+        has_blanks, is_guessed = "" in words.tidied, part.table.guessed_encoding
         guesses = {
-            "gap-words": [
-                cell for cell, word in pairs if has_blanks and word is None and tidy(cell)
-            ],
-            "respelled": [cell for cell, word in pairs if word and word != cell and word in own],
-            "encoding": [
-                c for c in cells if part.table.guessed_encoding and not as_text(c).isascii()
-            ],
+            "gap-words": [c for c, word in pairs if has_blanks and word is None and tidy(c)],
+            "respelled": [c for c, word in pairs if word and word != c and word in in_file],
+            "encoding": [c for c in cells if is_guessed and not as_text(c).isascii()],
         }
-        return tuple(self.doubt(kind, found, part) for kind, found in guesses.items() if found)
+        return tuple(
+            self.doubt(kind, found, int(part.cells.isin(found).sum()))
+            for kind, found in guesses.items()
+            if found
+        )
 
-    def _parsed_dates(self, series: "pd.Series[Any]") -> Form:
+    def _date_forms(self, series: "pd.Series[Any]", date_format: str | None) -> list[Form]:
+        """List the forms of dates: parsed, and as the text or the objects that were given."""
         dates = pd.DatetimeIndex(series)
         moments = (dates.tz_convert(None) if dates.tz else dates).to_numpy()
         seconds = (moments - np.datetime64(0, "s")) / np.timedelta64(1, "s")
         unit = 1 if np.any(seconds % _SECONDS_PER_DAY > 0) else _SECONDS_PER_DAY
-        values, coder = seconds / unit, DateCoder(series.dtype, unit, dates.tz)
         feature = Feature(self.name, "date", seconds_per_unit=unit)
-        if np.any((moments.astype("datetime64[s]") != moments) & dates.notna()):
-            coded, exact = _keep_exact(values.astype(float), series, coder)
-            return Form(feature, coded, {self.position: exact})
-        return Form(feature, values, {self.position: coder})
 
-    def _date_forms(self, series: "pd.Series[Any]", date_format: str | None) -> list[Form]:
-        """Pass dates parsed, or as the text or the objects that were given."""
-        parsed = self._parsed_dates(series)
+        def form(cells: "pd.Series[Any]", spelling: str, is_exact: bool) -> Form:
+            coder: Coder = DateCoder(cells.dtype, unit, dates.tz, spelling)
+            values = (seconds / unit).astype(float)
+            values, coder = _keep_exact(values, cells, coder) if is_exact else (values, coder)
+            return Form(feature, values, {self.position: coder}, as_written=cells is not series)
+
+        has_fractions = np.any((moments.astype("datetime64[s]") != moments) & dates.notna())
+        parsed = form(series, "datetime64", bool(has_fractions))
         typed = [part for part in self.parts if part.typed]
         if any(part.cells.dtype.kind == "M" and part.cells.notna().any() for part in typed):
             return [parsed]
         given = pd.concat([part.cells for part in self.parts], ignore_index=True)
-        if date_format is None and not typed:  # a spreadsheet's own dates
-            given = given.map(as_text)
-            date_format = "%Y-%m-%d" + " %H:%M:%S" * (parsed.feature.seconds_per_unit == 1)
+        if date_format is None and not typed:  # a workbook's dates
+            given, date_format = given.map(as_text), "%Y-%m-%d" + " %H:%M:%S" * (unit == 1)
         given = given.where(series.notna())
         given = given if typed else given.astype(object).infer_objects()
-
-        # Times with several offsets were parsed as UTC, which loses the hour on the clock.
-        is_utc = str(series.dt.tz) == "UTC"
-        moments = given.map(pd.Timestamp, na_action="ignore") if is_utc else series
-        zones, example = [series.dt.tz], given.dropna().iloc[0]
-        if moments.dtype == object:
-            offsets = moments.dropna().map(pd.Timestamp.utcoffset)
-            zones = [timezone(offset) for offset in offsets.value_counts().index.tolist()]
-            example = given[(offsets == zones[0].utcoffset(None)).idxmax()]
-
-        def passing(cells: "pd.Series[Any]", spelling: str) -> Form:
-            # Times that are made up take the commonest offset.
-            coder = DateCoder(cells.dtype, parsed.feature.seconds_per_unit, zones[0], spelling)
-            values, exact = _keep_exact(parsed.values, cells, coder)
-            return Form(parsed.feature, values, {self.position: exact})
-
-        if date_format is None:
-            own = passing(given, "datetime" if isinstance(example, datetime) else "date")
-        else:
-            ending = ZONE.search(as_text(example).strip())
-            own = passing(given, date_format.replace("%z", ending[0] if ending else "%z"))
-        own = replace(own, as_written=True)
-        if len(zones) == 1:
-            return [own, replace(parsed, distance=1)] if typed else [parsed, own]
-        # One dtype needs one zone. Trying two shows whether the model's output depends on it.
-        in_one_zone = [self._parsed_dates(series.dt.tz_convert(zone)) for zone in zones[:2]]
-        objects = replace(passing(moments, "datetime"), distance=1)
-        return [own, objects, *(replace(form, distance=2) for form in in_one_zone)]
+        example = given.dropna().iloc[0]
+        spelling = date_format or ("datetime" if isinstance(example, datetime) else "date")
+        written = form(given, spelling.replace("%z", offset_of(as_text(example)) or "%z"), True)
+        return [written, replace(parsed, is_fallback=True)] if typed else [parsed, written]
 
 
-@dataclass(frozen=True)
 class _Words:
     """Holds the distinct cells of one table's column. A typed table's have only one spelling."""
 
-    column: RawColumn
-    codes: Ints
-    cells: list[Any]
-    tidied: list[str]
-    written: list[str]
+    def __init__(self, column: RawColumn) -> None:
+        self.column = column
+        self.codes, self.cells = column.distinct()
+        untyped = [] if column.typed else self.cells
+        self.tidied = list(map(tidy, untyped))
+        self.written = [f"'{c}'" if c in column.single_quoted else as_text(c) for c in untyped]
 
-    @classmethod
-    def of(cls, column: RawColumn) -> Self:
-        codes, cells = column.distinct()
-        untyped = [] if column.typed else cells
-        written = [f"'{c}'" if c in column.single_quoted else as_text(c) for c in untyped]
-        return cls(column, codes, cells, list(map(tidy, untyped)), written)
-
-    def spell(self, gaps: frozenset[str], tidied: bool) -> list[Any]:
+    def spell(self, missing: frozenset[str], tidied: bool) -> list[Any]:
+        """Return each cell tidied or as written, and None for the `missing` words."""
         if self.column.typed:
             return self.cells
         pairs = zip(self.tidied, self.tidied if tidied else self.written, strict=True)
-        return [None if bare in gaps else word for bare, word in pairs]
-
-
-def _notes_on_levels(part: RawColumn, values: Values) -> list[str]:
-    notes = []
-    if values.respelled:
-        notes.append(
-            f"{part.where}: passed {part.quote(values.respelled)} in the model's spelling."
-        )
-    if values.unseen:
-        notes.append(
-            f"{part.where}: the model has never seen {part.quote(values.unseen)} "
-            f"({sum(values.unseen.values()):,} of {len(part.cells):,} rows)."
-        )
-    return notes
+        return [None if bare in missing else word for bare, word in pairs]
 
 
 def _keep_exact(values: Floats, cells: "pd.Series[Any]", other: Coder) -> tuple[Floats, ExactCoder]:
-    """Give each distinct cell a float of its own, the next free one, so that it can be restored."""
-    # The same moment in two zones is equal, but is not the same input.
+    """Return coded values from which every cell can be restored, and the coder that does so.
+
+    Where different cells have the same value, the later ones get the next larger floats.
+    """
     identities = cells.map(str, na_action="ignore") if cells.dtype == object else cells
     codes = pd.factorize(identities, sort=True)[0]
     first_rows = np.unique(codes, return_index=True)[1][int(codes.min() < 0) :]
@@ -391,6 +347,7 @@ def _keep_exact(values: Floats, cells: "pd.Series[Any]", other: Coder) -> tuple[
 
 
 def _joined(parts: "list[pd.Series[Any]]") -> "pd.Series[Any]":
+    """Put the training table's column below the data's, in a dtype that holds both."""
     if len(parts) == 1:
         return parts[0]
     dates = next((part.dtype for part in parts if part.dtype.kind == "M"), None)
@@ -411,28 +368,8 @@ def _has_long_integers(part: "pd.Series[Any]") -> bool:
     return part.dtype.kind in "iu" and bool((part.astype(float).abs() >= EXACT_INTEGERS).any())
 
 
-def _is_binary(numbers: Floats) -> bool:
-    def holds(values: Floats) -> bool:
-        return bool(np.all((values == 0) | (values == 1) | np.isnan(values)))
-
-    return _holds_throughout(holds, numbers)
-
-
-def _is_whole(numbers: Floats) -> bool:
-    def holds(values: Floats) -> bool:
-        # From 2**53 on every float is whole, which says nothing about the column.
-        whole = (np.rint(values) == values) & (np.abs(values) < EXACT_INTEGERS)
-        return bool(np.all(whole | ~np.isfinite(values)))
-
-    return _holds_throughout(holds, numbers)
-
-
-def _holds_throughout(holds: Callable[[Floats], bool], numbers: Floats) -> bool:
-    # The first rows nearly always settle it.
-    return holds(numbers[:100]) and holds(numbers) and not np.isnan(numbers).all()
-
-
 def _limits(dtype: Any) -> tuple[float, float]:
+    """Return the smallest and the largest number that a dtype can hold."""
     storage = np.dtype(getattr(dtype, "numpy_dtype", dtype))
     if storage.itemsize == 8:
         return (0.0 if storage.kind == "u" else -np.inf, np.inf)
@@ -440,24 +377,17 @@ def _limits(dtype: Any) -> tuple[float, float]:
     return float(info.min), float(info.max)
 
 
-def _order(level: Any) -> tuple[int, Any]:
+def _sort_key(level: Any) -> tuple[int, Any]:
+    """Order numbers first, then words, and the missing value last."""
     if pd.isna(level):
         return 2, 0
     return (0, level) if isinstance(level, Real) else (1, (as_text(level).strip(), str(level)))
 
 
-def _sorted_levels(series: "pd.Series[Any]") -> tuple[Any, "pd.Index[Any]"]:
-    """Return codes and levels in an order that does not depend on the rows, with a gap last."""
-    codes, distinct = pd.factorize(series, use_na_sentinel=False)
-    keys = [_order(level) for level in distinct.tolist()]
-    order = sorted(range(len(keys)), key=keys.__getitem__)
-    return np.argsort(order).astype(np.int32)[codes], distinct.take(order)
-
-
 def _model_levels(
     distinct: "pd.Index[Any]", parts: Sequence[RawColumn], expected: Expectation
 ) -> Any:
-    """Put the levels in the dtype that the model takes."""
+    """Return the levels as an array of the dtype that the model takes."""
     given = next((part.cells.dtype for part in reversed(parts) if part.typed), None)
     levels = distinct.tolist()
     if expected.native:
@@ -479,24 +409,25 @@ def _model_levels(
         return _as_objects(levels, expected)
     # A model may tell None from NaN.
     has_none = any(
-        part.typed and part.cells.dtype == object and _gap_of(part) is None for part in parts
+        part.typed and part.cells.dtype == object and _first_missing(part) is None for part in parts
     )
     if isinstance(given, pd.ArrowDtype) or has_none:
         levels = [None if pd.isna(level) else level for level in levels]
     return pd.Series(levels, dtype=given).array
 
 
-def _gap_of(part: RawColumn) -> Any:
+def _first_missing(part: RawColumn) -> Any:
     return next(iter(part.cells[part.cells.isna()]), np.nan)
 
 
 def _as_objects(levels: list[Any], expected: Expectation) -> Any:
     # Encoders tell None from NaN.
-    gap = None if any(level is None for level in expected.levels or ()) else np.nan
-    return np.array([gap if pd.isna(level) else level for level in levels], object)
+    missing = None if any(level is None for level in expected.levels or ()) else np.nan
+    return np.array([missing if pd.isna(level) else level for level in levels], object)
 
 
 def _native_levels(levels: list[Any], given: Any, column: RawColumn, expected: Expectation) -> Any:
+    """Return the levels in the `category` dtype of training, which boosters read by position."""
     known = expected.levels
     if known is None and isinstance(given, pd.CategoricalDtype):
         known = list(given.categories)

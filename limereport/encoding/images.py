@@ -1,6 +1,7 @@
 """Reads the pictures that a table names, and checks a model against them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -76,6 +77,7 @@ def read_pixels(path: Path) -> Pixels:
 
 
 def match_images(loaded: LoadedModel, data: Any, train: Any, settings: Settings) -> Match:
+    """Find the pictures, and check that the model takes them as an array."""
     dataset, files = _read_images(data, train, settings)
     try:
         redacted = [settings.image] if files.redacted else []
@@ -88,13 +90,14 @@ def match_images(loaded: LoadedModel, data: Any, train: Any, settings: Settings)
 
 
 def _read_images(data: Any, train: Any, settings: Settings) -> tuple[Dataset, ImageFiles]:
+    """Find the file that each row names. The hash of each table then covers its files too."""
     dataset, cells = read_column("image", data, train, settings)
     parts: list[LoadedTable] = []
     paths: list[Path] = []
     for part, given in zip(dataset.parts, (data, train), strict=False):
         folder = Path(given).parent if isinstance(given, str | PathLike) else Path.cwd()
-        own = cells[len(paths) : len(paths) + len(part.cells.frame)]
-        found = [_find(folder, cell, row, part) for row, cell in enumerate(own)]
+        names = cells[len(paths) : len(paths) + len(part)]
+        found = [_find(folder, cell, row, part) for row, cell in enumerate(names)]
         source = part.source().covering(found)
         parts.append(replace(part, table=replace(part.table, source=source)))
         paths += found
@@ -111,11 +114,9 @@ def data_sha256(path: Path, settings: Settings) -> str | None:
 
 def _find(folder: Path, cell: str, row: int, part: LoadedTable) -> Path:
     path = folder / cell.strip()
-    try:
+    with suppress(OSError):  # such as a text that is too long for a file's name
         if path.is_file():
             return path
-    except OSError:  # such as a text that is too long for a file's name
-        pass
     shown = Quoter(part.settings).quote(str(part.settings.image), [cell])
     raise LimeReportError(
         f"Row {row:,} of {part.table.source.name} names the picture {shown}, but there is "

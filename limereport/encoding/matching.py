@@ -24,7 +24,8 @@ from limereport.settings import Settings
 from limereport.tables.cells import OpenedTable
 from limereport.tables.values import UNKNOWN, LevelIndex, RawColumn, fits, interpret
 
-_ANSWERS = {"no": "0", "yes": "1"}
+_YES_AND_NO = {"no": "0", "yes": "1"}
+# Rows whose decisions show an unstated threshold. These leave it a narrow range, and cost little.
 _THRESHOLD_ROWS, _THRESHOLD_TEXTS = 5000, 200
 
 
@@ -45,11 +46,10 @@ def prepare(model: Any, data: Any, settings: Settings, train: Any = None) -> Pre
 
 
 def _match_rows(loaded: LoadedModel, table: OpenedTable, train: Any, settings: Settings) -> Match:
-    names = table.names
+    """Match a model of tables to its data, and suggest --text for a column of sentences."""
     hints = {
-        position: f"Column {names[position]!r} holds sentences. To explain their words, give "
-        f"--text {names[position]!r}."
-        for position in range(len(names))
+        position: f"Column {name!r} holds sentences. To explain their words, give --text {name!r}."
+        for position, name in enumerate(table.names)
         if _holds_sentences(table, position)
     }
     try:
@@ -73,23 +73,25 @@ def _holds_sentences(table: OpenedTable, position: int) -> bool:
 
 
 def _with_threshold(prepared: Prepared, size: int) -> Prepared:
+    """Learn the threshold from `size` real decisions, if the model may have an unstated one."""
     if not may_hide_threshold(prepared.model):
         return prepared
     count = len(prepared.data)
     rows = spread_rows(count + len(prepared.train) * (prepared.train is not prepared.data), size)
     tables = [(rows[rows < count], False), (rows[rows >= count] - count, True)]
-    tables = [(own, train) for own, train in tables if len(own)]
+    tables = [(chosen, train) for chosen, train in tables if len(chosen)]
     outputs = np.concatenate([prepared.outputs_of(*table) for table in tables])
     decisions = np.concatenate([prepared.decisions_of(*table) for table in tables])
     return replace(prepared, model=learn_threshold(prepared.model, outputs, decisions))
 
 
 def _assemble(kind: type[Prepared], match: Match) -> Prepared:
+    """Part the rows into the data and the training table, and read their labels."""
     dataset = match.dataset
     first, last = dataset.parts[0], dataset.parts[-1]
     columns = [part.target() for part in dataset.parts]
     labels = [None if column is None else _read_labels(column, match.model) for column in columns]
-    rows = dataset.values[: len(first.cells.frame)]
+    rows = dataset.values[: len(first)]
     notes = [note for part in dataset.parts for note in part.table.notes]
     return kind(
         model=match.model,
@@ -101,7 +103,7 @@ def _assemble(kind: type[Prepared], match: Match) -> Prepared:
         train_source=None if last is first else last.source(),
         target=labels[0],
         train_target=labels[-1],
-        ids=first.ids(),
+        ids=None if first.positions.id is None else first.column(first.positions.id).texts(),
         groups=dataset.groups,
         doubts=dataset.doubts,
         ignored=tuple(n for i, n in enumerate(first.table.names) if i not in first.positions.used),
@@ -118,20 +120,23 @@ def _read_labels(column: RawColumn, model: Model) -> Texts | Floats:
     codes, values = column.distinct()
     index = LevelIndex(model.outputs, column.decimal)
     labels = [index.find(value) for value in values]
-    counted = are_positions(model.outputs)
-    if counted and model.task == "binary" and {fold(as_text(v)) for v in values} & _ANSWERS.keys():
-        labels = [_ANSWERS.get(fold(as_text(value)), UNKNOWN) for value in values]
+    are_codes = are_positions(model.outputs)
+    if (
+        are_codes
+        and model.task == "binary"
+        and {fold(as_text(v)) for v in values} & _YES_AND_NO.keys()
+    ):
+        labels = [_YES_AND_NO.get(fold(as_text(value)), UNKNOWN) for value in values]
         column.table.notes.append(f"{column.where}: took yes as the model's class 1, and no as 0.")
 
-    is_strange = [
-        a is UNKNOWN and not column.is_gap(b) for a, b in zip(labels, values, strict=True)
-    ]
+    pairs = zip(labels, values, strict=True)
+    is_strange = [label is UNKNOWN and not column.is_missing(cell) for label, cell in pairs]
     if any(is_strange):
         strange = column.quote(v for v, odd in zip(values, is_strange, strict=True) if odd)
         problem = (
             f"{column.where} holds {strange}, but the classes are {column.quote(model.outputs, 6)}."
         )
-        if counted:
+        if are_codes:
             # The labels were recoded for training, so even those that match may mean another class.
             column.table.notes.append(f"{problem} Recode it to have wrong predictions marked.")
             return np.full(len(codes), None, object)
@@ -143,12 +148,12 @@ def _read_labels(column: RawColumn, model: Model) -> Texts | Floats:
 
 
 def _read_numbers(column: RawColumn, model: Model) -> Floats:
+    """Return a regression's true values, or all NaN if they are not numbers."""
     # A regression predicts the codes of a labelled column, such as the points of a rating scale.
     if column.cells.dtype == "category" and column.variants:
         column = column.variant(next(iter(column.variants)))
-    series = interpret(
-        replace(column, table=replace(column.table, typed=False)), Expectation()
-    ).series
+    untyped = replace(column, table=replace(column.table, typed=False))
+    series = interpret(untyped, Expectation()).series
     if series.dtype.kind not in "iufb":
         column.table.notes.append(
             f"{column.where} is not numeric, as the output of {model.source.name} is, "

@@ -8,7 +8,7 @@ import numpy as np
 from limereport.arrays import Floats
 from limereport.encoding.dataset import Dataset, LoadedTable
 from limereport.encoding.decoder import Decoder
-from limereport.encoding.positions import Positions, locate, no_such_column
+from limereport.encoding.positions import Positions, require_column
 from limereport.encoding.prepared import Feature, Prepared
 from limereport.errors import LimeReportError
 from limereport.names import as_text
@@ -20,10 +20,10 @@ class Feed(Protocol):
     """Gets texts or pictures to a model. A coded row's last value is its position among them."""
 
     def original(self, row: Floats) -> Any:
-        """Return the row's own text or picture."""
+        """Return the row's text or picture."""
 
     def around(self, row: Floats, copies: Any) -> Any:
-        """Return what the model takes for the row, with each of these in place of its own."""
+        """Return what the model takes for the row, with each copy in place of the original."""
 
     def __call__(self, values: Floats) -> Any:
         """Return what the model takes for untouched rows."""
@@ -31,7 +31,7 @@ class Feed(Protocol):
 
 @dataclass(frozen=True)
 class PreparedMedia(Prepared):
-    """The last feature is the column that is explained. Any others are held fixed."""
+    """Holds a model of texts or pictures, which are the last feature. Others are held fixed."""
 
     decode: Feed
 
@@ -49,7 +49,8 @@ def read_column(kind: Any, data: Any, train: Any, settings: Settings) -> tuple[D
     parts = [_read_part(data, settings, kind, is_data=True)]
     if train is not None:
         parts.append(_read_part(train, settings, kind, is_data=False))
-    cells = [cell for part in parts for cell in _cells(part)]
+    columns = [part.column(part.positions.inputs[0]).distinct() for part in parts]
+    cells = [as_text(values[i]) if i >= 0 else "" for codes, values in columns for i in codes]
     first = parts[0]
     groups = {
         group: first.column(position).texts()
@@ -64,20 +65,18 @@ def _read_part(given: Any, settings: Settings, kind: str, is_data: bool) -> Load
     explained = getattr(settings, kind)
     others = [name for name in (settings.target, settings.id, *settings.group) if name and is_data]
     table = open_table(given, [explained, *others], settings)
+    position = require_column(table, flag(kind), explained)
 
     def find(role: str, name: str) -> int:
-        position = locate(table, name)
-        if position is None:
-            raise no_such_column(flag(role), name, table.names, table.source.name)
         # Otherwise passages or paths would reach the report as the names of rows.
-        if role != kind and position == locate(table, explained):
+        if (found := require_column(table, flag(role), name)) == position:
             raise LimeReportError(
                 f"{flag(role)} and {flag(kind)} name the same column. "
                 f"Give {flag(role)} another, or leave it out."
             )
-        return position
+        return found
 
-    positions = Positions({0: find(kind, explained)}, None)
+    positions = Positions({0: position})
     if is_data:
         positions = Positions(
             positions.inputs,
@@ -86,9 +85,3 @@ def _read_part(given: Any, settings: Settings, kind: str, is_data: bool) -> Load
             tuple(find("group", name) for name in settings.group),
         )
     return LoadedTable(table, positions, table.read(positions.used, positions.used), settings)
-
-
-def _cells(part: LoadedTable) -> list[str]:
-    codes, values = part.column(part.positions.inputs[0]).distinct()
-    spelled = [*map(as_text, values), ""]
-    return [spelled[code] for code in codes]

@@ -13,8 +13,8 @@ from limereport.encoding.forms import Form
 from limereport.encoding.prepared import Feature
 from limereport.tables.cells import Quoter
 
-_JOINT = re.compile("[_=:.]")
-# Independent flags with this many expected overlaps show none less than once in 100 tables.
+_JOINT = re.compile("[_=:.]")  # parts a column's name from its level, as in job_admin
+# Independent 0/1 columns with this many expected overlaps show none less than once in 100 tables.
 _CONVINCING_OVERLAPS = 5
 
 
@@ -38,6 +38,7 @@ def merge_one_hot(columns: Sequence[Form], quoter: Quoter) -> list[Form]:
 
 
 def _is_group(flags: Sequence[Any], named_alike: bool) -> bool:
+    """Tell whether 0/1 columns exclude each other, in a way that is unlikely to be an accident."""
     set_in_row = np.sum(flags, axis=0)
     if len(flags) < 2 or set_in_row.max() > 1:
         return False
@@ -79,6 +80,7 @@ def _adjacent_groups(flags: dict[int, Any]) -> list[list[int]]:
 
 
 def _merge(members: Sequence[Form], taken: set[str]) -> Form:
+    """Return one feature that is named by its columns' common prefix, with a level for each."""
     names = [member.feature.name for member in members]
     ends = [0, *(joint.end() for joint in _JOINT.finditer(names[0]))]
     cut = max(end for end in ends if all(name.startswith(names[0][:end]) for name in names))

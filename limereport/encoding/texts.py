@@ -85,7 +85,7 @@ def _in_frame(
     """Read the model's other columns as those of any table, and the text as it is written."""
     schema, part = loaded.schema, alone.parts[0]
     settings = part.settings
-    found = find_positions(part.table, schema, settings, loaded.classes).inputs
+    found = find_positions(part.table, schema, settings).inputs
     place = next((i for i, at in found.items() if at == part.positions.inputs[0]), None)
     if place is None:
         raise LimeReportError(
@@ -98,7 +98,7 @@ def _in_frame(
     inputs = read_inputs(table, train, schema, loaded.classes, settings)
     text = Form(alone.features[0], alone.values[:, 0], {place: LevelCoder(np.array(texts, object))})
     parts = [_joined(*pair, place) for pair in zip(inputs.parts, alone.parts, strict=True)]
-    match = match_table(loaded, replace(inputs, parts=parts, text=text), schema)
+    match = match_table(loaded, replace(inputs, parts=parts, text=(text,)), schema)
     feed = _InFrame(texts, decoder=match.dataset.decoder, label=names[place])
     return replace(match, decode=feed)
 

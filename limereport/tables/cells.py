@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,8 @@ from limereport.settings import Reading, Settings
 from limereport.sources import Source
 from limereport.tables.literals import EXACT_INTEGERS
 
-MAX_ROWS = 5_000_000
-MAX_CELLS = 200_000_000
-
-# Given a column's position, returns the other ways in which libraries read it, by description.
-Variants = Callable[[int], dict[str, "pd.Series[Any]"]]
+# A table is held in memory several times over, and one copy of this many cells takes 1.6 GB.
+MAX_ROWS, MAX_CELLS = 5_000_000, 200_000_000
 
 
 @dataclass(frozen=True)
@@ -40,20 +38,26 @@ class OpenedTable:
 
     source: Source
     labels: Sequence[Hashable]  # as pandas would name the columns; positions without a header
-    headed: bool
-    typed: bool  # the format tells text from numbers and gaps, so text is meant as text
+    has_header: bool
+    typed: bool  # the format stores each cell's type, so the text "7" is meant as text
     head: pd.DataFrame  # the first rows, with columns by position
     read: Callable[[Collection[int], Collection[int]], Cells]
     notes: list[str] = field(default_factory=list)
     index_from: int | None = None  # columns from here on were a frame's named index
     copies: frozenset[int] = frozenset()  # repeat an earlier column, in name and cells
-    guessed_encoding: bool = False
-    variants: Variants | None = None  # of SAS, SPSS and Stata files
+    guessed_encoding: bool = False  # the text was taken for Windows-1252
+    # Of a column's position: the other ways in which libraries read it, each by its description.
+    # A model may have been trained on any of them.
+    variants: Callable[[int], dict[str, "pd.Series[Any]"]] | None = None
     polars_dtypes: dict[str, Any] | None = None  # by name, if the table was a Polars frame
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
-        return [column_name(label) if self.headed else f"x{label}" for label in self.labels]
+        """The labels as text. Several levels are joined by spaces, as XGBoost joins them."""
+        return [
+            " ".join(map(str, label)).strip() if isinstance(label, tuple) else str(label)
+            for label in (self.labels if self.has_header else (f"x{i}" for i in self.labels))
+        ]
 
 
 @dataclass(frozen=True)
@@ -78,6 +82,7 @@ class Quoter:
         )
 
     def quote(self, column: str, values: Iterable[object], most: int = 4) -> str:
+        """List some of a column's values for a message, unless they are redacted."""
         return "(redacted)" if self.hides(column) else listed(map(as_text, values), most)
 
     def examples(self, column: str, values: Sequence[object]) -> tuple[str, ...]:
@@ -93,21 +98,15 @@ class Quoter:
             raise
         except Exception as error:
             reason = type(error).__name__ if self.hides_any else cause(error)
-            refusal = LimeReportError(
-                f"Cannot read {name} as {format_name} ({reason}). Save it again."
-            )
-            raise refusal from (None if self.hides_any else error)
+            message = f"Cannot read {name} as {format_name} ({reason}). Save it again."
+            raise LimeReportError(message) from (None if self.hides_any else error)
 
 
-def column_name(label: Hashable) -> str:
-    """Spell a column's label. Several levels are joined by spaces, as XGBoost joins them."""
-    return " ".join(map(str, label)).strip() if isinstance(label, tuple) else str(label)
-
-
-def header_labels(header: Sequence[str] | None, width: int) -> Sequence[Hashable]:
-    if header is None:
-        return range(width)
-    return [cell if cell.strip() else f"Unnamed: {i}" for i, cell in enumerate(header)]
+def header_labels(header: Sequence[str], width: int) -> Sequence[Hashable]:
+    """Return the labels that pandas would give the columns: their positions without a header."""
+    cells = [*header, *[""] * (width - len(header))]
+    labels = [cell if cell.strip() else f"Unnamed: {i}" for i, cell in enumerate(cells)]
+    return labels if header else range(width)
 
 
 def no_rows(name: str) -> LimeReportError:
@@ -124,7 +123,7 @@ def check_size(name: str, rows: int, columns: int) -> None:
 
 
 def may_be_rounded(column: "pd.Series[Any]") -> bool:
-    """Tell whether floats may stand for integers that are too long for them."""
+    """Tell whether floats may be long integers, which pandas rounds if any cell is missing."""
     if column.dtype.kind != "f" or not EXACT_INTEGERS <= column.abs().max() < np.inf:
         return False
     return bool((column.dropna() % 1 == 0).all())

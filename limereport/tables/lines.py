@@ -12,10 +12,10 @@ import lzma
 import re
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from limereport.errors import LimeReportError, cause
 from limereport.settings import DETECT, Reading
@@ -25,9 +25,9 @@ from limereport.tables.margins import HEAD_ROWS, count_footnotes, find_named_hea
 # The only encodings that are detected. A table has too few words to tell more of them apart.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _SEPARATORS = [",", ";", "\t", "|"]
-_NO_SEPARATOR = "\x1f"
+_NO_SEPARATOR = "\x1f"  # stands in for the separator of a file with one column
+# How much of a file's top shows its dialect, and of its end its footnotes. Detection is slow.
 _SAMPLE_BYTES = 12_000
-_LINE = re.compile(rb"[^\r\n]+")
 
 
 def _unzip(packed: bytes) -> bytes:
@@ -79,6 +79,8 @@ def json_lines(path: Path, reading: Reading) -> dict[int, bytes]:
 
 
 class TextRecord(NamedTuple):
+    """One row of a text file."""
+
     line: int  # where it starts, counted from 1
     cells: list[str]
 
@@ -89,29 +91,36 @@ class DelimitedText:
 
     name: str
     content: bytes
-    dialect: dict[str, Any]  # in the words that `csv` and pandas share
+    dialect: dict[str, Any]
     guessed_encoding: bool
     notes: list[str]
+    first_line: int = 1
 
-    def lines(self) -> io.TextIOWrapper:
+    def from_line(self, line: int) -> Self:
+        """Return the text without the lines above this one."""
+        start = sum(len(text.encode()) for text in islice(self._lines(), line - self.first_line))
+        return replace(self, content=self.content[start:], first_line=line)
+
+    def _lines(self) -> io.TextIOWrapper:
         return io.TextIOWrapper(io.BytesIO(self.content), "utf-8", newline="")
 
     def records(self) -> Iterator[TextRecord]:
         """Yield the rows that are not blank."""
         csv.field_size_limit(max(csv.field_size_limit(), 2**27))
-        reader = csv.reader(self.lines(), **self.dialect)
-        line = 1
+        reader, line = csv.reader(self._lines(), **self.dialect), self.first_line
         for cells in reader:
             if not is_blank(cells):
                 yield TextRecord(line, cells)
-            line = reader.line_num + 1
+            line = self.first_line + reader.line_num
 
 
 def open_text(path: Path, reading: Reading) -> DelimitedText:
+    """Read a text file, and note what was inferred about it."""
     content, guessed = read_utf8(path, reading)
-    dialect = _detect_dialect(_sample(content), reading, path.name)
-    content, footnotes = _without_footnotes(content, dialect)
-    notes = [f"Skipped {footnotes} note(s) below the table in {path.name}."] if footnotes else []
+    dialect, notes = _detect_dialect(_sample(content), reading, path.name), list[str]()
+    starts, last_rows = _last_rows(content, dialect)
+    if footnotes := count_footnotes(last_rows, path.name, notes):
+        content = content[: starts[-footnotes]]
     if guessed:
         notes.append(f"Read {path.name} as Windows-1252. If it is not, give --encoding.")
     if dialect["delimiter"] not in (",", _NO_SEPARATOR):
@@ -128,6 +137,7 @@ def _sample(content: bytes) -> str:
 
 
 def _detect_dialect(sample: str, reading: Reading, name: str) -> dict[str, Any]:
+    """Return the separator and the quoting, as keywords that `csv` and pandas both take."""
     from clevercsv import Detector
 
     given = "\t" if reading.separator in ("tab", r"\t") else reading.separator
@@ -143,7 +153,8 @@ def _detect_dialect(sample: str, reading: Reading, name: str) -> dict[str, Any]:
         "quotechar": quote,
         "skipinitialspace": separator == " " or f"{separator} {quote}" in sample,
     }
-    # Quotes that begin below the sample still count, unless it shows sentences that open with one.
+    # Quoted cells may start below the sample. So quotes are plain characters only where most lines
+    # that open one are not valid CSV, as in a file of sentences.
     opened = [line for line in sample.splitlines() if f'{separator}"' in separator + line]
     stray = [line for line in opened if not _is_well_quoted(line, dialect)]
     quoted = (found and found.quotechar) or 2 * len(stray) <= len(opened)
@@ -158,18 +169,18 @@ def _is_well_quoted(line: str, dialect: dict[str, Any]) -> bool:
     return True
 
 
-def _without_footnotes(content: bytes, dialect: dict[str, Any]) -> tuple[bytes, int]:
+def _last_rows(content: bytes, dialect: dict[str, Any]) -> tuple[list[int], list[list[str]]]:
+    """Return the offsets and the cells of the last lines that are surely whole rows."""
     starts: list[int] = []
     rows: list[list[str]] = []
-    for line in _LINE.finditer(content, max(0, len(content) - _SAMPLE_BYTES)):
+    for line in re.compile(rb"[^\r\n]+").finditer(content, max(0, len(content) - _SAMPLE_BYTES)):
         text = line[0].decode(errors="ignore")
         if dialect["quoting"] != csv.QUOTE_NONE and text.count('"') % 2:
             starts, rows = [], []  # this line, and those above it, may lie within a cell
         elif not is_blank(cells := next(csv.reader([text], **dialect))):
             starts.append(line.start())
             rows.append(cells)
-    count = count_footnotes(rows)
-    return content[: starts[-count]] if count else content, count
+    return starts, rows
 
 
 def row_lines(
@@ -189,7 +200,7 @@ def row_lines(
     # Footnotes have been cut, so the rows of data are the last ones.
     first_row = len(lines) - n_rows
     top = [record.cells for record in islice(text.records(), HEAD_ROWS)]
-    named = find_named_header(top, header) if top else None
+    named = find_named_header(top, header)
     if first_row < 0 or named not in (None, first_row - 1):
         raise LimeReportError(
             f"{text.name} does not have the {n_rows:,} rows that were analysed. "

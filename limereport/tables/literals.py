@@ -1,4 +1,4 @@
-"""Recognises numbers, truth values and gaps in the text of one cell."""
+"""Recognises numbers, truth values and missing values in the text of one cell."""
 
 import re
 import unicodedata
@@ -18,6 +18,7 @@ SERIAL_DATES = (3_654, 73_051)
 
 
 def _pattern(mark: str, other: str) -> re.Pattern[str]:
+    """Match a number with this decimal mark, whose thousands the other mark may set off."""
     grouped = rf"[1-9]\d{{0,2}}(?:[{other} '’]\d{{3}})+"
     digits = rf"(?:(?:\d+|{grouped})(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[+-]?\d+)?"
     return re.compile(rf"[+-]?(?:{digits}|inf|infinity)", re.IGNORECASE | re.ASCII)
@@ -47,8 +48,13 @@ def is_number(text: str) -> bool:
     return any(to_number(text, mark) is not None for mark in _PATTERNS)
 
 
+def is_word(text: str) -> bool:
+    """Tell whether a text is neither a number, a truth value nor a missing value."""
+    return not (is_missing(text) or is_number(text) or text.strip().casefold() in TRUTH_WORDS)
+
+
 def proven_marks(texts: Iterable[str]) -> dict[str, str]:
-    """Map each decimal mark that a text needs to that text. 1,5 needs one; 1,500 does not."""
+    """Return each decimal mark that a text proves, with that text. 1,5 does, and 1,500 not."""
     proofs: dict[str, str] = {}
     for text in texts:
         if "." in text or "," in text:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -40,7 +40,7 @@ class UserTable:
         try:
             table = cls._read(given, headings, reading.model_copy(update=dict(DETECT)))
             if not (table.opened.guessed_encoding and reading.encoding):
-                return cls(table.opened, table.cells, table.positions, reading)
+                return replace(table, reading=reading)
         except LimeReportError:
             if not (reading.encoding or reading.separator):
                 raise

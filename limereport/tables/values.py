@@ -10,7 +10,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime
+from datetime import date
 from decimal import Decimal
 from itertools import compress
 from numbers import Integral, Real
@@ -35,9 +35,9 @@ from limereport.tables.literals import (
     to_number,
 )
 
-UNKNOWN = object()
-ZONE = re.compile(r"(?:Z|UTC|GMT|[+-]\d\d:?\d\d|(?<=:\d\d)[+-]\d\d)$")
+UNKNOWN = object()  # stands for a value that is none of the levels
 
+_OFFSET = re.compile(r":\d\d.*?(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$")
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(
     rf"(?:\d{{4}}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2\d{{4}}|\d\d?/\d\d?/\d\d"
@@ -56,7 +56,7 @@ class RawColumn:
     decimal: str | None
     reading: Reading
     single_quoted: frozenset[str] = frozenset()
-    variants: dict[str, "pd.Series[Any]"] = field(default_factory=dict)  # see `statistical`
+    variants: dict[str, "pd.Series[Any]"] = field(default_factory=dict)  # see `OpenedTable`
 
     @property
     def typed(self) -> bool:
@@ -71,7 +71,7 @@ class RawColumn:
         return Quoter(self.reading).quote(self.name, values, most)
 
     def distinct(self) -> tuple[Ints, list[Any]]:
-        """Return each row's place among the distinct values, or −1 for a gap, and the values."""
+        """Return each row's position among the distinct values (−1 if missing), and the values."""
         if not self.typed and isinstance(self.cells.dtype, pd.CategoricalDtype):
             return self.cells.cat.codes.to_numpy(np.intp), self.cells.cat.categories.tolist()
         try:
@@ -99,7 +99,8 @@ class RawColumn:
 
         return max(map(self.variant, ["", *self.variants]), key=known_rows)
 
-    def is_gap(self, value: Any) -> bool:
+    def is_missing(self, value: Any) -> bool:
+        """Tell whether a value is text such as NA, in a file whose cells have no types."""
         return not self.typed and isinstance(value, str) and is_missing(value)
 
     def texts(self) -> Texts:
@@ -115,9 +116,9 @@ class Values:
 
     series: "pd.Series[Any]"
     date_format: str | None = None  # of dates that were text
-    # Cells that were matched to the model's levels in a doubtful way, with their numbers of rows.
-    unseen: dict[Any, int] = field(default_factory=dict)
-    respelled: dict[Any, int] = field(default_factory=dict)
+    unseen: Sequence[Any] = ()  # cells that are none of the model's levels
+    respelled: Sequence[Any] = ()  # cells that were taken for a level in another spelling
+    notes: Sequence[str] = ()
 
     @property
     def is_text(self) -> bool:
@@ -141,7 +142,7 @@ def interpret(column: RawColumn, expected: Expectation) -> Values:
 
     codes, values = column.distinct()
     # pandas reads a number column as text if a blank cell in it holds a space.
-    present = [not (column.is_gap(v) or (expected.numeric and not tidy(v))) for v in values]
+    present = [not (column.is_missing(v) or (expected.numeric and not tidy(v))) for v in values]
     parsed, date_format = _parse(column, list(compress(values, present)), expected)
     if parsed is None:
         return as_categories(codes, values if column.typed else [tidy(v) or None for v in values])
@@ -150,11 +151,12 @@ def interpret(column: RawColumn, expected: Expectation) -> Values:
     if (rows < 0).any() and parsed.dtype.kind in "biuO" and expected.numeric:
         parsed = parsed.astype(float)
     elif (rows < 0).any() and parsed.dtype.kind in "iu" and _are_long(parsed):
-        parsed = pd.array(parsed)  # holds gaps without turning to floats
+        parsed = pd.array(parsed)  # holds missing values without rounding to floats
     return Values(pd.Series(pd.api.extensions.take(parsed, rows, allow_fill=True)), date_format)
 
 
 def tidy(value: Any) -> str:
+    """Spell a value without padding, and with each accent joined to its letter."""
     return unicodedata.normalize("NFC", as_text(value).strip())
 
 
@@ -166,10 +168,10 @@ def as_categories(codes: Ints, values: Sequence[Any]) -> Values:
 
 
 def fits(column: RawColumn, levels: Sequence[Any]) -> bool:
-    """Tell whether every cell is a gap, or is spelled exactly as one of the levels."""
+    """Tell whether every cell is missing, or is spelled exactly as one of the levels."""
     index = LevelIndex(levels)
     values = column.distinct()[1]
-    return all(index.exactly(value) is not UNKNOWN or column.is_gap(value) for value in values)
+    return all(index.exactly(value) is not UNKNOWN or column.is_missing(value) for value in values)
 
 
 def _meaning(text: str, decimal: str) -> Hashable:
@@ -205,7 +207,7 @@ class LevelIndex:
             return self._exact[text]
         found = self._folded.get(fold(text), [])
         if is_missing(text):
-            # The word for a gap, "None", must not become a level "none".
+            # The missing value "None" must not become a level "none".
             found = [level for level in found if as_text(level).strip() == text.strip()]
         elif not found:
             found = self._meant.get(_meaning(text, self._decimal if text is value else "."), [])
@@ -214,19 +216,20 @@ class LevelIndex:
         return found[0] if len(found) == 1 else UNKNOWN
 
     def share_known(self, values: "pd.Series[Any]") -> float:
-        """Return the share of the values that are levels, gaps aside."""
+        """Return the share of the values that are levels, among those that are not missing."""
         known = [self.find(v) is not UNKNOWN for v in values if not is_missing(as_text(v))]
         return float(np.mean(known)) if known else 1.0
 
 
 def _as_levels(column: RawColumn, levels: Sequence[Any], open_ended: bool) -> Values:
+    """Spell the cells as the model's levels, and refuse a column that mostly holds others."""
     index = LevelIndex(levels, column.decimal)
     known = [level for level in levels if not pd.isna(level)]
     numeric = bool(known) and all(isinstance(level, Real) for level in known)
     codes, values = column.distinct()
     counts = np.bincount(codes + 1, minlength=len(values) + 1)[1:].tolist()
     spelled_rightly = {index.exactly(value) for value in values}
-    spelled, unseen, respelled, seen_rows = [], {}, {}, 0
+    spelled, unseen, respelled, seen_rows = [], {}, [], 0
     for value, count in zip(values, counts, strict=True):
         level = index.find(value)
         is_respelled = isinstance(level, str) and level != as_text(value)
@@ -236,8 +239,8 @@ def _as_levels(column: RawColumn, levels: Sequence[Any], open_ended: bool) -> Va
             seen_rows += count
             # Padding or quotes that the whole column shares come from the file, and are no guess.
             if is_respelled and (level in spelled_rightly or tidy(level).strip("'") != tidy(value)):
-                respelled[value] = count
-        elif column.is_gap(value):
+                respelled.append(value)
+        elif column.is_missing(value):
             level = None
         else:
             unseen[value] = count
@@ -251,10 +254,17 @@ def _as_levels(column: RawColumn, levels: Sequence[Any], open_ended: bool) -> Va
             f"{column.quote(unseen)}. The model knows {column.quote(known)}. Spell them as in "
             "training, or check that this is the right file."
         )
-    return Values(as_categories(codes, spelled).series, unseen=unseen, respelled=respelled)
+    notes = []
+    if respelled:
+        notes.append(f"{column.where}: passed {column.quote(respelled)} in the model's spelling.")
+    if unseen:
+        rows = f"{sum(unseen.values()):,} of {len(codes):,} rows"
+        notes.append(f"{column.where}: the model has never seen {column.quote(unseen)} ({rows}).")
+    return Values(as_categories(codes, spelled).series, None, list(unseen), respelled, notes)
 
 
 def _new_level(column: RawColumn, value: Any, numeric: bool) -> Any:
+    """Return a value that the model has not seen, as a number if its levels are numbers."""
     if not numeric:
         return value if column.typed else tidy(value)
     if not isinstance(value, str):
@@ -271,11 +281,8 @@ def _parse(column: RawColumn, values: list[Any], expected: Expectation) -> tuple
         truths = bool(values) and all(isinstance(value, bool | np.bool_) for value in values)
         return (np.array(values) if truths else _narrowed(values)), None
     if all(isinstance(value, date) for value in values) and not expected.numeric:
-        offsets = {value.utcoffset() if isinstance(value, datetime) else None for value in values}
-        if None in offsets and len(offsets) > 1:
-            raise _zones_in_part(column)
-        zones = {getattr(value, "tzinfo", None) for value in values}
-        return pd.to_datetime(values, utc=len(zones) > 1).array, None
+        _check_one_zone(column, {str(getattr(value, "tzinfo", None)) for value in values})
+        return pd.to_datetime(values).array, None
     texts = [as_text(value).strip() for value in values]
     if not column.typed or expected.numeric:
         if all(text.casefold() in TRUTH_WORDS for text in texts):
@@ -283,12 +290,11 @@ def _parse(column: RawColumn, values: list[Any], expected: Expectation) -> tuple
         numbers = _parse_numbers(column, values, expected)
         if numbers is not None:
             return numbers, None
-    if expected.categorical:
-        return None, None
-    return _parse_dates(column, texts)
+    return (None, None) if expected.categorical else _parse_dates(column, texts)
 
 
 def _parse_numbers(column: RawColumn, values: list[Any], expected: Expectation) -> Any:
+    """Return the values as an array of numbers, or None if they are words."""
     # A spreadsheet may mix text with real numbers, to which no decimal mark applies.
     texts = [as_text(value).strip() for value in values if not isinstance(value, Real)]
     words = [text for text in texts if not is_number(text)]
@@ -353,63 +359,63 @@ def _not_a_number(column: RawColumn, text: str, remedy: str) -> LimeReportError:
     )
 
 
-def _zones_in_part(column: RawColumn) -> LimeReportError:
-    return LimeReportError(
-        f"{column.where} holds times of which only some have a zone. Give one to all or to none."
-    )
+def offset_of(text: str) -> str:
+    """Return the offset from UTC with which a time ends, such as "+01:00" or "Z", or else ""."""
+    return match[1] if (match := _OFFSET.search(text.strip())) else ""
+
+
+def _check_one_zone(column: RawColumn, zones: set[str]) -> None:
+    if len(zones) > 1:
+        raise LimeReportError(
+            f"{column.where} holds times with different offsets from UTC, or some with none. Give "
+            "Parquet or a DataFrame with the time zone of training, or name a column of text with "
+            "--categorical to pass it as written."
+        )
 
 
 def _parse_dates(column: RawColumn, texts: Sequence[str]) -> tuple[Any, str | None]:
     """Return the dates that the texts spell and their format, or None if they are not dates."""
-    given_format, readings = column.reading.date_format, {}
-    if given_format:
-        dates = _in_format(texts, given_format)
-        if not dates.hasnans:
-            return dates.array, given_format
-        # A guess would overrule the user on the cells that fit, and swap their days and months.
-        if dates.notna().any():
-            readings[given_format] = dates
-    if 2 * sum(bool(_DATE.fullmatch(text)) for text in texts[:100]) <= len(texts[:100]):
-        return None, None
-    example = next(filter(_DATE.fullmatch, texts))
-    readings = readings or {form: _in_format(texts, form) for form in _guess_formats(example)}
-    whole = [(dates, form) for form, dates in readings.items() if not dates.hasnans]
-    if not whole:
-        closest = min(readings.values(), key=lambda dates: np.sum(dates.isna()), default=None)
-        odd = example if closest is None else texts[int(np.argmax(closest.isna()))]
+    given = column.reading.date_format
+    readings = {given: _in_format(texts, given)} if given else {}
+    if not given or readings[given].hasnans:
+        if 2 * sum(bool(_DATE.fullmatch(text)) for text in texts[:100]) <= len(texts[:100]):
+            return None, None
+        # If the given format fits some cells, a guess might swap their days and months.
+        if not given or readings[given].isna().all():
+            readings = {form: _in_format(texts, form) for form in _guess_formats(texts)}
+    complete = [(dates, form) for form, dates in readings.items() if not dates.hasnans]
+    if not complete:
+        unread = min((dates.isna() for dates in readings.values()), key=np.sum, default=[True])
+        odd = column.quote([texts[int(np.argmax(unread))]])
         raise LimeReportError(
-            f"{column.where} holds dates, but {column.quote([odd])} cannot be read as one. Mend "
-            "it, give --date-format, or name the column with --categorical."
+            f"{column.where} holds dates, but {odd} cannot be read as one. "
+            "Mend it, give --date-format, or name the column with --categorical."
         )
-    (dates, form), (others, other_form) = whole[0], whole[-1]
+    (dates, form), (others, other_form) = complete[0], complete[-1]
     if not dates.equals(others):
         unclear = column.quote([texts[int(np.argmax(dates != others))]])
         raise LimeReportError(
             f"{column.where} holds dates such as {unclear}, in which "
             f"day and month cannot be told apart. Give --date-format '{form}' or '{other_form}'."
         )
-    if dates.tz and not all(map(ZONE.search, texts)):
-        raise _zones_in_part(column)
-    return dates.array, form
+    _check_one_zone(column, set(map(offset_of, texts)))
+    return dates.tz_convert(_in_format(texts[:1], form, utc=False).tz).array, form
 
 
-def _guess_formats(example: str) -> list[str]:
+def _guess_formats(texts: Sequence[str]) -> list[str]:
+    """Return the formats of the first date: with the month first, and with the day first."""
+    example = next(filter(_DATE.fullmatch, texts))
     orders = [False] if example[:4].isdecimal() else [False, True]
     with warnings.catch_warnings(action="ignore"):
         guesses = [guess_datetime_format(example, dayfirst=order) for order in orders]
     return list(dict.fromkeys(filter(None, guesses)))
 
 
-def _in_format(texts: Sequence[str], form: str) -> pd.DatetimeIndex:
+def _in_format(texts: Sequence[str], form: str, utc: bool = True) -> pd.DatetimeIndex:
+    """Parse texts, with NaT for each that does not fit the format."""
     # ISO text may leave out a midnight or a fraction of a second in some rows only.
     lenient = "ISO8601" if form.startswith("%Y-%m-%d") else form
     try:
-        # Where offsets differ, pandas 2 warns and returns objects, which the index then refuses.
-        with warnings.catch_warnings(action="ignore", category=FutureWarning):
-            return pd.DatetimeIndex(pd.to_datetime(list(texts), format=lenient, errors="coerce"))
-    except ValueError:  # offsets differ between rows, as they do across daylight saving
-        pass
-    try:
-        return pd.to_datetime(list(texts), format=lenient, errors="coerce", utc=True)
+        return pd.to_datetime(list(texts), format=lenient, errors="coerce", utc=utc)
     except ValueError as error:
         raise LimeReportError(f"--date-format {form!r} is not a format: {error}") from None

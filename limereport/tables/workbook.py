@@ -1,4 +1,4 @@
-"""Reads an Excel workbook as its author sees it, with merged cells, formulas and dates."""
+"""Reads an Excel workbook as its author sees it, with merged cells and the values of formulas."""
 
 import re
 import warnings
@@ -18,7 +18,7 @@ from limereport.settings import Reading
 from limereport.sources import identify, require
 from limereport.tables.cells import Cells, OpenedTable, Quoter, check_size, header_labels, no_rows
 from limereport.tables.literals import MARKS, SERIAL_DATES, is_missing
-from limereport.tables.margins import HEAD_ROWS, count_footnotes, find_top, names_in
+from limereport.tables.margins import HEAD_ROWS, count_footnotes, count_names, find_header
 
 _NO_VALUE = (
     "holds a formula whose value was never saved. Open the file in a spreadsheet program, let it "
@@ -39,6 +39,7 @@ class _Sheet:
 
 
 def open_workbook(path: Path, names: Sequence[str], reading: Reading) -> OpenedTable:
+    """Open the sheet that holds most of the `names`."""
     source = identify(path)
     openpyxl = require("openpyxl", "An Excel file")
     with Quoter(reading).reading(path.name, "a workbook"), warnings.catch_warnings(action="ignore"):
@@ -48,10 +49,10 @@ def open_workbook(path: Path, names: Sequence[str], reading: Reading) -> OpenedT
             saved = openpyxl.load_workbook(path, data_only=True)
         sheets = {sheet.title: _read_sheet(sheet, saved[sheet.title]) for sheet in book.worksheets}
     title = _choose_sheet(sheets, names, path.name)
-    sheet = sheets[title]
-    top = find_top(sheet.rows(slice(HEAD_ROWS)), names)
-    footnotes = count_footnotes(sheet.rows(slice(-HEAD_ROWS, None)))
-    numbered = sheet.cells.iloc[top.first_row : len(sheet.cells) - footnotes]
+    sheet, notes = sheets[title], list[str]()
+    header, first_row = find_header(sheet.rows(slice(HEAD_ROWS)), names, path.name, notes)
+    footnotes = count_footnotes(sheet.rows(slice(-HEAD_ROWS, None)), path.name, notes)
+    numbered = sheet.cells.iloc[first_row : len(sheet.cells) - footnotes]
     body = numbered.reset_index(drop=True)
     if body.empty:
         raise no_rows(path.name)
@@ -65,13 +66,10 @@ def open_workbook(path: Path, names: Sequence[str], reading: Reading) -> OpenedT
         columns = {i: _typed(body[i], i in verbatim, book.epoch) for i in used}
         return Cells(pd.DataFrame(dict(body.items()) | columns), MARKS.get(reading.decimal or ""))
 
-    notes = top.notes(path.name)
-    if footnotes:
-        notes.append(f"Skipped {footnotes} note(s) below the table in {path.name}.")
     if len(sheets) > 1:
         notes.append(f"Read the sheet {title!r} of {path.name}.")
-    labels = header_labels(top.header, body.shape[1])
-    return OpenedTable(source, labels, bool(top.header), False, body.head(HEAD_ROWS), read, notes)
+    labels = header_labels(header, body.shape[1])
+    return OpenedTable(source, labels, bool(header), False, body.head(HEAD_ROWS), read, notes)
 
 
 def _cells_of(sheet: Any) -> list[Any]:
@@ -80,6 +78,7 @@ def _cells_of(sheet: Any) -> list[Any]:
 
 
 def _read_sheet(sheet: Any, saved: Any) -> _Sheet:
+    """Read a sheet, with the values of its formulas taken from the `saved` copy."""
     rows: defaultdict[int, dict[int, Any]] = defaultdict(dict)
     formulas = {}
     for cell in _cells_of(sheet):
@@ -124,7 +123,7 @@ def _shown(cell: Any) -> Any:
 
 def _choose_sheet(sheets: dict[str, _Sheet], names: Sequence[str], name: str) -> str:
     scores = {
-        title: max(names_in(row, names) for row in sheet.rows(slice(HEAD_ROWS)))
+        title: max(count_names(row, names) for row in sheet.rows(slice(HEAD_ROWS)))
         for title, sheet in sheets.items()
         if not sheet.cells.empty
     }
@@ -141,18 +140,14 @@ def _choose_sheet(sheets: dict[str, _Sheet], names: Sequence[str], name: str) ->
 
 def _typed(cells: "pd.Series[Any]", verbatim: bool, epoch: datetime) -> "pd.Series[Any]":
     """Give a column the one type of its cells, or else leave them as they are."""
-    if any(isinstance(cell, datetime) for cell in cells):
-        cells = pd.Series([_as_date(cell, epoch) for cell in cells], dtype=object)
-    gaps = cells.map(lambda cell: isinstance(cell, str) and is_missing(cell))
-    typed = cells.mask(gaps).infer_objects()
-    if typed.dtype.kind in "iufbM" and not (verbatim and gaps.any()):
-        return typed
-    return cells
-
-
-def _as_date(cell: Any, epoch: datetime) -> Any:
-    """Read a number among dates as a date that has lost its format."""
     from openpyxl.utils.datetime import from_excel
 
-    is_serial = type(cell) in (int, float) and SERIAL_DATES[0] <= cell < SERIAL_DATES[1]
-    return from_excel(cell, epoch) if is_serial else cell
+    if any(isinstance(cell, datetime) for cell in cells):
+        # A number among dates is a date that has lost its format.
+        low, high = SERIAL_DATES
+        cells = cells.map(
+            lambda c: from_excel(c, epoch) if type(c) in (int, float) and low <= c < high else c
+        ).astype(object)
+    is_empty = cells.map(lambda cell: isinstance(cell, str) and is_missing(cell))
+    typed = cells.mask(is_empty).infer_objects()
+    return typed if typed.dtype.kind in "iufbM" and not (verbatim and is_empty.any()) else cells

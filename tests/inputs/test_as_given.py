@@ -165,38 +165,38 @@ def times():
     return pd.Series(pd.date_range("2024-01-01", periods=30, freq="199h", tz="America/New_York"))
 
 
-@pytest.mark.parametrize(
-    "hour",
-    [
-        lambda c: c.str[11:13].astype(int),
-        lambda c: c.map(lambda t: int(str(t)[11:13])),
-        lambda c: c.map(lambda t: t.hour),
-        lambda c: c.dt.tz_convert("America/New_York").dt.hour,
-    ],
-)
-def test_times_keep_their_offsets(hour, times, read, write):
-    prepared = read(lambda f: hour(f.c), column_file(write, times))
-    assert list(predictions(prepared)) == list(times.dt.hour)
-    # An hour after a time in summer is made up, and so may be written with either offset.
-    later = prepared.decode(prepared.data[[20]] + [0, 3600]).c.iloc[0]
-    assert pd.Timestamp(later) == times[20] + pd.Timedelta("1h")
+@pytest.mark.parametrize("hour", [lambda c: c.str[11:13].astype(int), lambda c: c.dt.hour])
+def test_times_keep_their_offset(hour, times, read, write):
+    winter = times[:8]
+    prepared = read(lambda f: hour(f.c), column_file(write, winter))
+    assert list(predictions(prepared)) == list(winter.dt.hour)
+    later = prepared.decode(prepared.data[[3]] + [0, 3600]).c.iloc[0]
+    assert str(later) == str(times[3] + pd.Timedelta("1h"))
 
 
-def test_a_zone_that_the_file_has_lost_is_refused(times, refusal, write):
-    assert "time zone" in refusal(lambda f: f.c.dt.hour, column_file(write, times))
-    assert "only some" in refusal(np.ravel, column_file(write, [*times[:3], "2024-05-01 10:00:00"]))
+def test_times_with_several_offsets_need_a_zone_or_are_passed_as_text(times, read, refusal, write):
+    frame, path = pd.DataFrame({"c": times}), column_file(write, times)
+    objects = pd.DataFrame({"c": [pd.Timestamp(str(time)) for time in times]})
+    partly = column_file(write, [*times[:3], "2024-05-01 10:00:00"], "partly.csv")
+    for data in (path, objects, partly):
+        assert "different offsets from UTC" in refusal(lambda f: f.c.dt.hour, data)
+    winter, summer = column_file(write, times[:3], "a.csv"), column_file(write, times[20:], "b.csv")
+    assert "two time zones" in refusal(lambda f: f.c.dt.hour, winter, summer)
+    for prepared in (
+        read(lambda f: f.c.dt.hour, frame),
+        read(lambda f: f.c.str[11:13].astype(int), path, categorical="c"),
+    ):
+        assert list(predictions(prepared)) == list(times.dt.hour)
 
 
 @pytest.mark.parametrize(
     "cells",
     [
         pd.to_datetime([1_700_000_000 * 10**9 + i for i in (1, 2, 7)]),
-        ["2024-01-02T03:04:05.5Z", "2024-01-02T03:04:05Z", "2024-01-02T04:04:05+01:00"],
+        ["2024-01-02T03:04:05.5Z", "2024-01-02T03:04:05Z", "2024-01-02T04:04:05Z"],
         ["1/2/2024", "1/20/2024", None],
         pd.Series([datetime(2024, 1, 2, 3), datetime(1960, 1, 2, 3, 4, 5, 6), None], dtype=object),
-        pd.Series(
-            [pd.Timestamp(f"2024-01-02 {t}") for t in ("03:00+01:00", "04:00+02:00", "09:00+02:00")]
-        ),
+        pd.Series([pd.Timestamp(f"2024-01-02 0{h}:00+02:00") for h in (3, 4, 9)], dtype=object),
         pd.Series(["a", None, "b"], dtype=object),
     ],
 )
@@ -208,8 +208,13 @@ def test_a_frames_cells_are_passed_unchanged(cells, read):
 
 @pytest.mark.parametrize("month", [lambda c: c.dt.month, lambda c: pd.to_datetime(c).dt.month])
 def test_serial_numbers_are_dates_to_a_model_of_dates(month, read, write):
-    prepared = read(lambda f: f.x + month(f.c), column_file(write, [45292, 45352, 45657]))
+    data, train = (
+        column_file(write, [45292, 45352, 45657]),
+        column_file(write, [45400, ""], "t.csv"),
+    )
+    prepared = read(lambda f: f.x + month(f.c).fillna(0), data, train)
     assert (list(predictions(prepared)), kinds(prepared)) == ([1.5, 4.5, 14.5], ["serial-dates"])
+    assert list(prepared.predict(prepared.train)[:, 0]) == [4.5, 1.5]
 
 
 @pytest.mark.parametrize(

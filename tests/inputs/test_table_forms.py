@@ -52,7 +52,6 @@ TEXT_FORMS = {
     "trailing separator": lambda t: csv(t[:0]) + csv(t, header=False).replace("\n", ",\n"),
     "reordered": lambda t: csv(t.iloc[:, ::-1]),
     "header case": lambda t: csv(t.rename(columns=lambda name: f" {name.upper()} ")),
-    "no header": lambda t: csv(t, header=False),
     "extra column": lambda t: csv(t.assign(remark="two\nlines")),
     "words for gaps": lambda t: csv(t, na_rep="n/a"),
     "floats for integers": lambda t: csv(t.astype({"age": float, "branch": float})),
@@ -66,8 +65,8 @@ def table(loans):
 
 @pytest.fixture
 def assert_read_rightly(read, pipeline, loans, table):
-    def check(data):
-        prepared = read(pipeline, data, target="outcome")
+    def check(data, target="outcome"):
+        prepared = read(pipeline, data, target=target)
         assert_allclose(prepared.predict(prepared.data), pipeline.predict_proba(loans[0]))
         reference = read(pipeline, table, target="outcome")
         assert prepared.features == reference.features
@@ -80,6 +79,14 @@ def assert_read_rightly(read, pipeline, loans, table):
 @pytest.mark.parametrize("form", TEXT_FORMS)
 def test_text_forms(form, table, write, assert_read_rightly):
     assert_read_rightly(write(TEXT_FORMS[form](table)))
+
+
+def test_without_a_header_the_target_goes_by_position(
+    table, write, assert_read_rightly, pipeline, refusal
+):
+    path = write(csv(table, header=False))
+    assert "position, from 0 to 5" in refusal(pipeline, path, target="outcome")
+    assert_read_rightly(path, target=5)
 
 
 @pytest.mark.parametrize("suffix", ["gz", "bz2", "xz", "zip"])
