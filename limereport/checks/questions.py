@@ -48,7 +48,7 @@ class Listed:
     slot: Ints  # -1 for something that the model does not read
     whole_group: Bools  # whether it cites the slot's group, as a reason code does
     untrue: Bools  # whether it states a value that its row does not have
-    size: Floats  # as a reader takes it: a rule's weight or a slope's contribution; NaN for a rank
+    size: Floats  # that it is ranked by: its weight or, among slopes, its contribution; or NaN
     contribution: Floats  # on the scale of an effect
     stated: Ints  # 1 or -1, the way in which it is said to push the output, or 0 if none is
     is_reason: Bools  # False for the minor lines of an explanation that lists many features
@@ -60,10 +60,11 @@ class Listed:
         """List the reasons that a team would take from one run's (rows, slots) weights.
 
         They are the largest that are not negligible, and on an adverse row only those that push
-        that way. A slope is first multiplied by its `leverage`, which gives its contribution.
+        that way. Slopes cannot be ranked as they are, so all the weights of a row that has any are
+        first turned into contributions.
         """
         contribution = weights * leverage
-        signed = np.where(is_slope, contribution, weights)
+        signed = np.where(is_slope.any(axis=1, keepdims=True), contribution, weights)
         sizes = sizes_towards(signed, adverse)
         sizes *= not_negligible(sizes, settings.negligible)
         rank = ranks(sizes)

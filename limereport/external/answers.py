@@ -1,12 +1,12 @@
 """Reads what a team's own explainer returns for one row."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import logit
+from scipy.special import expit, logit
 
 from limereport.arrays import Floats
 from limereport.models.model import Model
@@ -40,7 +40,9 @@ def read_answer(
     Anything else raises a TypeError, a ValueError or an IndexError.
     """
     if hasattr(answer, "local_exp"):
-        return _read_lime(answer, output)
+        read = _read_lime(answer, output)
+        is_converted = answer.mode == "regression" and model.scale == "probability"
+        return _from_log_odds(read, outputs[output]) if is_converted else read
     if hasattr(answer, "base_values"):
         return _read_shap(answer, model, output, outputs, columns)
     if isinstance(answer, str | pd.DataFrame):
@@ -78,6 +80,15 @@ def _read_lime(explanation: Any, output: int) -> Answer:
         ]
     pairs = explanation.as_list(label)
     return Answer([name for name, _ in pairs], [sign * w for _, w in pairs], scales, facts)
+
+
+def _from_log_odds(answer: Answer, probability: float) -> Answer:
+    """Turn the predictions back into probabilities, if lime was given their log-odds."""
+    given = answer.facts["model_pred"]
+    if abs(expit(given) - probability) >= abs(given - probability):
+        return answer
+    predictions = {name: expit(answer.facts[name]) for name in ("model_pred", "local_pred")}
+    return replace(answer, facts=answer.facts | predictions)
 
 
 def _read_shap(

@@ -206,7 +206,9 @@ class _ServedExplainer(Explainer):
             )
             lines = pd.concat([lines.loc[~several], merged.drop_duplicates(same)])
 
-        lines["size"] = lines["weight"].mask(lines["is_slope"], lines["contribution"]).abs()
+        # Beside slopes, a rule's weight is ranked by its contribution too.
+        has_slopes = lines.groupby(run)["is_slope"].transform("any").astype(bool)
+        lines["size"] = lines["weight"].mask(has_slopes, lines["contribution"]).abs()
         order = [*run, "rank", "size"]
         lines = lines.sort_values(order, ascending=[True, True, True, False], kind="stable")
         said, adverse = lines["contribution"].to_numpy(), self.space.rows.adverse[lines["row"]]
