@@ -63,6 +63,10 @@ def without_gaps(table, target):
     return table[complete].reset_index(drop=True), target[complete]
 
 
+def complete_credit():
+    return without_gaps(*credit())
+
+
 def numbers_of(source):
     table, target = source()
     return without_gaps(table.select_dtypes("number").astype(float), target)
@@ -144,7 +148,7 @@ REAL = {
     "loans": Case("Loans, LightGBM of 500 trees", loans, lightgbm),
     "ames": Case("Ames, XGBoost of 500 trees", ames, xgboost),
     "forest": Case("Churn, forest of 300 trees", churn, forest),
-    "credit": Case("Credit, gradient boosting", lambda: without_gaps(*credit()), boosting),
+    "credit": Case("Credit, gradient boosting", complete_credit, boosting),
     "classes": Case("Computing jobs, 4 classes, histogram boosting", computing, histogram_boosting),
     "linear": Case("Attrition, logistic regression", attrition, logistic),
     "mlp": Case("Credit with gaps, neural network", credit, network),
@@ -180,7 +184,24 @@ PLAIN = {
         "Churn, forest of 300 trees", partial(numbers_of, churn), lambda table: forest(table)[-1]
     ),
 }
-CASES = REAL | GENERATED | UNTUNED | PLAIN
+# Real tables with no missing values, which stock lime cannot take.
+COMPLETE = {
+    "linear": REAL["linear"],
+    "credit-linear": Case("Credit, logistic regression", complete_credit, logistic),
+    "numbers-linear": Case(
+        "Churn's numbers, logistic regression", partial(numbers_of, churn), scaled_logistic
+    ),
+    "credit": REAL["credit"],
+    "plain-credit": PLAIN["plain-credit"],
+    "churn-boosting": Case("Churn, histogram boosting", churn, histogram_boosting),
+    "attrition-boosting": Case("Attrition, gradient boosting", attrition, boosting),
+    "cells": UNTUNED["cells"],
+    "plain-ames": PLAIN["plain-ames"],
+    "forest": REAL["forest"],
+    "credit-mlp": Case("Credit, neural network", complete_credit, network),
+    "mlp-value": REAL["mlp-value"],
+}
+CASES = REAL | GENERATED | UNTUNED | PLAIN | COMPLETE
 
 
 def case_files(name):

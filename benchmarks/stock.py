@@ -27,17 +27,29 @@ class Stock:
             columns[name] = pd.Series(own[columns[name].astype(int)], dtype=object)
         return getattr(self.model, "predict_proba", self.model.predict)(pd.DataFrame(columns))
 
-    def lime_seconds(self, explanations):
-        """The median for one explanation."""
+    def output(self, values):
+        """A regression's prediction, or the probability of the last class."""
+        return self.predict(values).reshape(len(values), -1)[:, -1]
+
+    def lime_arguments(self):
+        """What `LimeTabularExplainer` must be told of the table."""
+        names = {self.columns.index(name): levels for name, levels in self.levels.items()}
+        return {
+            "training_data": self.values,
+            "feature_names": self.columns,
+            "categorical_features": list(names),
+            "categorical_names": names,
+        }
+
+    def lime_explainer(self):
         from lime.lime_tabular import LimeTabularExplainer
 
-        explainer = LimeTabularExplainer(
-            self.values[:5000],
-            mode="classification" if hasattr(self.model, "predict_proba") else "regression",
-            categorical_features=[self.columns.index(name) for name in self.levels],
-            random_state=0,
-        )
-        seconds = []
+        mode = "classification" if hasattr(self.model, "predict_proba") else "regression"
+        return LimeTabularExplainer(**self.lime_arguments(), mode=mode, random_state=0)
+
+    def lime_seconds(self, explanations):
+        """The median for one explanation."""
+        explainer, seconds = self.lime_explainer(), []
         for row in self.values[:explanations]:
             started = time.perf_counter()
             explainer.explain_instance(row, self.predict)
@@ -48,10 +60,7 @@ class Stock:
         """The median for one row, which leaves out compiling."""
         import shap
 
-        def predict(inputs):
-            return self.predict(inputs).reshape(len(inputs), -1)[:, -1]
-
-        explainer, seconds = shap.PermutationExplainer(predict, self.values[-100:], seed=0), []
+        explainer, seconds = shap.PermutationExplainer(self.output, self.values[-100:], seed=0), []
         for row in self.values[:rows]:
             started = time.perf_counter()
             explainer(row[None], silent=True)

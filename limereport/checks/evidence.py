@@ -12,6 +12,7 @@ from limereport.explain.shapley import Shapley
 from limereport.reasons.baselines import Baselines, ReasonEffects
 from limereport.results.tables import STANDARD_ERRORS
 from limereport.spaces.base import Space
+from limereport.spaces.rows import Rows
 from limereport.spaces.scale import OutputScale, log_odds_scale
 
 # A feature is inert in a row if its real values move the output, on average, by less than this
@@ -100,18 +101,21 @@ def other_baselines(
             "log-odds": log_odds_scale(rows.prediction[:, None]),
         } | scales
     for name, scale in scales.items():
-
-        def convert(curves: Floats, scale: OutputScale = scale) -> Floats:
-            outputs = scale.apply(rows.scale.invert(rows.scaled[:, None] + curves.astype(float)))
-            return np.where(curves == 0, 0, outputs - scale.apply(rows.prediction)[:, None])
-
-        rescaled, further = (
-            effects_from(space.grid, convert(effects.curves)),
-            convert(further_curves),
-        )
+        rescaled = effects_from(space.grid, rescale_curves(effects.curves, rows, scale))
+        further = rescale_curves(further_curves, rows, scale)
         for reference in baselines.references:
             options = [f"--reference {reference}"] * (reference != settings.reference)
             if options := options + [f"--scale {name}"] * (name != settings.scale):
                 compared = baselines.compare(rescaled, further, reference)
                 evidence = Evidence.gather(space, baselines, effects, further_curves)
                 yield " ".join(options), replace(evidence, effects=compared)
+
+
+def rescale_curves(curves: Floats, rows: Rows, scale: OutputScale) -> Floats:
+    """Return (rows, points) changes in the rows' outputs on another scale, with no model call."""
+    outputs = rows.scale.invert(rows.scaled[:, None] + curves.astype(float))
+    if scale.is_log_odds and not rows.scale.is_log_odds:
+        # A rounded change must not seem to end at certainty, where log-odds are extreme.
+        rounding = np.abs(curves) * np.finfo(curves.dtype).eps / 2
+        outputs = np.clip(outputs, rounding, 1 - rounding.astype(float))
+    return np.where(curves == 0, 0, scale.apply(outputs) - scale.apply(rows.prediction)[:, None])

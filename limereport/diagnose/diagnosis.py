@@ -10,13 +10,14 @@ from limereport.diagnose import remedies
 from limereport.diagnose.causes import RowCauses, find_causes
 from limereport.diagnose.disagreement_causes import DisagreementCauses, explain_disagreements
 from limereport.diagnose.groups import GroupComparison, compare_groups
+from limereport.diagnose.lime_call import lime_call
 from limereport.diagnose.notices import write_notices
 from limereport.diagnose.segmentation import Recut, try_other_regions
 from limereport.diagnose.similar_rows import Neighbours, compare_similar_rows
 from limereport.explain.explainers import Explainer
 from limereport.explain.shapley import joint_effects
 from limereport.results.reasons import NoticeTable
-from limereport.results.summaries import Diagnosis
+from limereport.results.remedies import Diagnosis
 from limereport.spaces.image import ImageSpace
 from limereport.spaces.predictions import Predictions
 from limereport.spaces.tabular import TabularSpace
@@ -66,13 +67,16 @@ def _find_causes(analysis: Analysis, workers: Workers) -> Causes:
         # Rates over a few rows that were chosen by hand cannot carry a recommendation.
         return Causes((causes,), (disagreements,))
     neighbours, pairs = compare_similar_rows(analysis, workers)
-    tried, best, held = remedies.try_remedies(analysis, workers)
+    search = remedies.seek_remedies(analysis, causes, workers)
+    best, retried = search.recommended, search.retried
     summary = Diagnosis(
-        remedies=tried,
-        recommended=best if held else None,
-        recommended_command=analysis.command(**best.changes) if best and held else None,
+        remedies=[trial.as_remedy() for trial in search.screened],
+        baseline=search.baseline.as_remedy(),
+        recommended=best and best.as_remedy(),
+        unconfirmed=retried.as_remedy() if retried and not best else None,
+        recommended_command=best and analysis.command(**best.changes),
+        recommended_call=best and lime_call(analysis, best.changes),
         similar_pairs=pairs,
-        unconfirmed=None if held else best,
     )
     return Causes((causes, neighbours), (disagreements,), summary)
 
@@ -83,7 +87,7 @@ def model_calls(explainer: Explainer) -> int:
     if not _applies(explainer):
         return 0
     if isinstance(space, TabularSpace):
-        return remedies.model_calls(space) if space.settings.rows else 0
+        return remedies.model_calls(space.settings) if space.settings.rows else 0
     return len(space.rows) * space.settings.samples
 
 

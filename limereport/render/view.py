@@ -17,6 +17,7 @@ from limereport.render.labels import Labels
 from limereport.render.listing import Listing
 from limereport.render.logo import read_logo
 from limereport.render.plot import Plot
+from limereport.render.remedies import advice_of
 from limereport.render.sections import (
     Breakdown,
     Faults,
@@ -50,6 +51,7 @@ class View:
         self.summary = Summary(results)
         self.breakdown = Breakdown(results)
         self.stability = Stability(results, self.summary.rates)
+        self.advice = advice_of(results)
         self._environments: dict[str, Templates] = {}
 
     def render(self, template: str, medium: str = "screen", **context: Any) -> str:

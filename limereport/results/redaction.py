@@ -21,6 +21,7 @@ from limereport.results.groups import Group
 from limereport.results.profile import Profile
 from limereport.results.reasons import NoticeTable, ReasonRedaction, ReasonTable
 from limereport.results.record import HIDDEN, SAFE, Record
+from limereport.results.remedies import Diagnosis
 from limereport.results.results import AnyResults, Results
 from limereport.results.rules import Rule, RuleIndex
 from limereport.results.served import Citation
@@ -28,7 +29,6 @@ from limereport.results.subject import Provenance, StoredSettings
 from limereport.results.summaries import (
     Cohort,
     Component,
-    Diagnosis,
     Driver,
     Fact,
     Finding,

@@ -12,6 +12,7 @@ from limereport.results.pictures import Picture
 from limereport.results.profile import Profile
 from limereport.results.reasons import NoticeTable, ReasonGroup, ReasonTable
 from limereport.results.record import Record, Safe
+from limereport.results.remedies import Diagnosis
 from limereport.results.rules import Rule
 from limereport.results.served import Served
 from limereport.results.subject import Label, Provenance, StoredSettings, Subject
@@ -20,7 +21,6 @@ from limereport.results.summaries import (
     Cohort,
     Comparison,
     Decision,
-    Diagnosis,
     Drivers,
     Finding,
     GroupEffect,

@@ -10,7 +10,6 @@ from pydantic import Field
 
 from limereport.results.record import FEWEST_ROWS_SHOWN, Record, Safe
 from limereport.results.tables import DISPUTED
-from limereport.settings import Settings
 
 Severity = Literal["error", "warning", "note"]
 Side = Literal["above", "below"]
@@ -222,26 +221,6 @@ class Finding(Record):
     discredits: Safe[bool] = False  # whether no weight and no reason may be quoted after it
 
 
-class Remedy(Record):
-    """Other settings, tried on a sample of rows."""
-
-    changes: Safe[dict[str, bool | int | float]]  # to the settings
-    rates: Rates
-    jaccard: Safe[float | None]  # medians over the rows
-    fidelity: Safe[float | None]
-    heldout_fidelity: Safe[float | None]
-    kernel_width: Safe[float | None]  # set on the trials that differ in nothing else
-    # Of the rows' largest effects, the shares for which a direction, and a size, may be quoted.
-    directions_upheld: Safe[float | None] = None
-    sizes_upheld: Safe[float | None] = None
-    refuted: Safe[float | None] = None  # of LIME's main weights, those that the direct test opposes
-
-    @property
-    def name(self) -> str:
-        """The changes as flags. The user's own settings have none."""
-        return " ".join(w for item in self.changes.items() for w in Settings.words_for(*item))
-
-
 class SimilarPair(Record):
     row: Safe[int]
     neighbour: Safe[int]
@@ -249,15 +228,3 @@ class SimilarPair(Record):
     lime_change: Safe[float]  # length of the difference in contributions, in the output's units
     shap_change: Safe[float | None]
     jumpy: Safe[Literal["model", "explainer"] | None]
-
-
-class Diagnosis(Record):
-    remedies: list[Remedy]  # the user's own settings on all rows, then others on a small sample
-    recommended: Remedy | None  # the best of them, tried again on a larger sample
-    recommended_command: str | None
-    similar_pairs: list[SimilarPair]
-    unconfirmed: Remedy | None = None  # the best, tried again, where it did not hold up
-
-    @property
-    def tried_again(self) -> Remedy | None:
-        return self.recommended or self.unconfirmed
