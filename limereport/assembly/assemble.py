@@ -85,12 +85,12 @@ def assemble(
 
 
 def _pictures(analysis: Analysis, with_cards: list[int]) -> dict[int, Picture]:
-    """A word or region is marked where it is a tested reason, or its weight has a status."""
+    """Return the passages or thumbnails, with the tested reasons and LIME's main parts marked."""
     space, judgement, effect = analysis.space, analysis.judgement, analysis.effects.effect
-    upheld = analysis.is_reason | judgement.quotable
+    is_reason, is_main = analysis.is_reason, judgement.stability.main
     rows = {*with_cards, *range(min(len(space.rows), _MOST_PICTURES[space.kind]))}
     return {
         int(space.rows.numbers[row]): picture
         for row in sorted(rows)
-        if (picture := space.picture(row, effect[row], upheld[row], judgement.stability.main[row]))
+        if (picture := space.picture(row, effect[row], is_reason[row], is_main[row]))
     }

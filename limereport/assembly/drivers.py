@@ -12,38 +12,51 @@ from limereport.results.summaries import CurvePoint, Driver, Drivers
 _WITH_CURVES = 12
 # The words of a text model that are ranked. Its whole vocabulary would swell the results.
 _MOST_WORDS = 200
+# A word is ranked only if this many texts have it, so that no single text decides its place.
+_FEWEST_TEXTS = 3
 
 
 def rank_drivers(analysis: Analysis) -> Drivers | None:
     """Rank the reasons by mean |effect|. Pictures get None, since no two share their regions.
 
-    A group is listed under its leading column.
+    A group is listed under its leading column. A word's mean is over the texts that have it.
     """
     space, sampled, baselines = analysis.space, analysis.choice.sampled, analysis.finder.baselines
     if not space.components.comparable:
         return None
-    output = int(np.bincount(space.rows.explained[sampled]).argmax())
-    rows = sampled & (space.rows.explained == output)
-    effect = analysis.evidence.effects.effect
+    effect, explained = analysis.evidence.effects.effect, space.rows.explained
     if space.settings.reference == "best":
         effect = baselines.compare(analysis.effects, analysis.reasons.further_curves, "all").effect
-    importance = analysis.mean_by_feature(np.abs(effect), sampled)
+    share_with = analysis.mean_by_feature(np.ones(effect.shape), sampled)
+    importance = ratio(analysis.mean_by_feature(np.abs(effect), sampled), share_with, 0.0)
+    row_counts = np.round(share_with * sampled.sum())
+    is_ranked = row_counts >= min(_FEWEST_TEXTS, row_counts.max(initial=0))
+    is_ranked[[slot for group in baselines.groups for slot in group.slots[1:]]] = False
+    order, is_table = np.argsort(-importance, kind="stable"), space.kind == "table"
     reasoned = analysis.mean_by_feature(analysis.is_reason, sampled)
-    is_table = space.kind == "table"
-    followers = [slot for group in baselines.groups for slot in group.slots[1:]]
-    order = np.argsort(-importance, kind="stable")[: None if is_table else _MOST_WORDS]
-    features = [
-        Driver(
-            feature=analysis.name(feature),
-            importance=importance[feature],
-            reason_share=None if analysis.discredited else reasoned[feature],
-            curve=_curve(analysis, rows, feature, effect[rows, feature])
-            if is_table and rank < _WITH_CURVES and importance[feature]
-            else [],
-        )
-        for rank, feature in enumerate(order[~np.isin(order, followers)])
+
+    # Where rows explain different classes, a feature is described for the one that it moves most.
+    classes, names = np.unique(explained[sampled]), analysis.prepared.model.outputs
+    sizes = [
+        analysis.mean_by_feature(np.abs(effect) * (explained == c)[:, None], sampled)
+        for c in classes
     ]
-    return Drivers(output=analysis.prepared.model.outputs[output], features=features)
+    output = classes[np.argmax(sizes, axis=0)]
+    features = []
+    for rank, feature in enumerate(order[is_ranked[order]][: None if is_table else _MOST_WORDS]):
+        rows = sampled & (explained == output[feature])
+        has_curve = is_table and rank < _WITH_CURVES and importance[feature]
+        features.append(
+            Driver(
+                feature=analysis.name(feature),
+                importance=importance[feature],
+                reason_share=None if analysis.discredited else reasoned[feature],
+                curve=_curve(analysis, rows, feature, effect[rows, feature]) if has_curve else [],
+                output=names[output[feature]],
+                texts=None if is_table else row_counts[feature],
+            )
+        )
+    return Drivers(output=names[np.bincount(explained[sampled]).argmax()], features=features)
 
 
 def _curve(analysis: Analysis, rows: Bools, slot: int, effect: Floats) -> list[CurvePoint]:

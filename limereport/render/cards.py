@@ -90,6 +90,14 @@ class Card:
         return any(reason.code for reason in self.reasons)
 
     @property
+    def is_wordless(self) -> bool:
+        """Whether it is of a text that has only punctuation, or nothing."""
+        picture = self.picture
+        if picture is None or picture.thumbnails:
+            return False
+        return not any(letter.isalnum() for span in picture.passage for letter in span.text)
+
+    @property
     def is_tested(self) -> bool:
         """Whether its weights were tested against the model."""
         return any(weight.test for weight in self.weights)
@@ -151,7 +159,7 @@ def records(table: Table, lines: Bools) -> list[Values]:
 
 
 def build_cards(
-    results: Results, numbers: Sequence[int], labels: Labels, amount: Amounts, words: Words
+    results: Results, numbers: Sequence[int], labels: Labels, words: Words
 ) -> dict[int, Card]:
     """Return the cards of these rows. They are built together, since rows.html has thousands."""
 

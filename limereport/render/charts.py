@@ -32,7 +32,7 @@ def effect_curve(feature: RankedFeature, amount: Amounts, words: Words) -> Plot:
     margin = 0.06 * (high - low) or 1
     span = low - margin, high + margin
     name, description = f"effect_{feature.rank}", words.say("effect", feature)
-    plot = Plot(name, feature.label, description, (0, 1), span)
+    plot = Plot(name, words.say("effect_title", feature), description, (0, 1), span)
     plot.height, plot.top, plot.bottom = 88, 4, 21
     plot.y_axis(
         {tick: amount.tick(tick) for tick in round_ticks(*span, 6) if span[0] <= tick <= span[1]}

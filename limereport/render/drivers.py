@@ -28,13 +28,17 @@ class RankedFeature:
     rank: int
     driver: Driver
     labels: Labels
-    mean_effect: float  # over the rows that have it, which tells a word's direction
-    quotable: float | None  # of the rows where LIME makes it a main feature
-    agrees: float | None  # with SHAP, of the rows where either method does
+    output: str | None  # the class that its direction is for, where rows explain different ones
+    raises: bool  # whether a word raises that output, on average over the texts that have it
 
     @property
     def label(self) -> str:
         return self.labels.feature(self.driver.feature)
+
+    @property
+    def companions(self) -> list[str]:
+        """The labels of the other columns of its group."""
+        return list(map(self.labels.feature, self.labels.reason_columns(self.driver.feature)[1:]))
 
     @property
     def numbers(self) -> list[CurvePoint]:
@@ -49,6 +53,7 @@ class RankedFeature:
 
     @property
     def peak(self) -> CurvePoint:
+        """The value with the highest effect."""
         return max(self.driver.curve, key=lambda point: point.mean)
 
     @property
@@ -59,6 +64,7 @@ class RankedFeature:
 
     @property
     def trough(self) -> CurvePoint:
+        """The value with the lowest effect."""
         return min(self.driver.curve, key=lambda point: point.mean)
 
     @property
@@ -103,23 +109,19 @@ def _briefly(point: CurvePoint) -> str:
 
 def ranked_features(results: Results, labels: Labels) -> list[RankedFeature]:
     """Return the leading features that have any effect, the most important first."""
-    rows, weights = results.row_table, results.weight_table
-    counted = np.isin(weights.row, rows.row[rows.in_sample])
-    quotable, compared = weights.status != "none", weights.agreement != ""
-    drivers = results.drivers.features[:MOST_RANKED] if results.drivers else []
-
-    def mean(values: np.ndarray) -> float | None:
-        return float(values.mean()) if len(values) else None
-
-    ranking = []
-    for rank, driver in enumerate((driver for driver in drivers if driver.importance > 0), 1):
-        lines = counted & (weights.feature == driver.feature)
-        effects = np.zeros(1) if weights.effect is None else weights.effect[lines]
-        shares = (
-            mean(quotable[lines & weights.main]),
-            mean(weights.agreement[lines & compared] == "agrees"),
-        )
+    if results.drivers is None:
+        return []
+    rows, weights, ranking = results.row_table, results.weight_table, []
+    drivers = [driver for driver in results.drivers.features[:MOST_RANKED] if driver.importance > 0]
+    for rank, driver in enumerate(drivers, 1):
+        output, raises = driver.output or results.drivers.output, False
+        if results.subject.kind == "text" and weights.effect is not None:
+            counted = np.isin(weights.row, rows.row[rows.in_sample & (rows.explained == output)])
+            raises = weights.effect[counted & (weights.feature == driver.feature)].sum() > 0
         curve = publishable(driver.curve, results.subject.reference_rows or 0)
         shown = driver.model_copy(update={"curve": curve})
-        ranking.append(RankedFeature(rank, shown, labels, mean(effects) or 0, *shares))
+        is_one_of_several = results.subject.task == "multiclass" and not results.subject.explained
+        ranking.append(
+            RankedFeature(rank, shown, labels, output if is_one_of_several else None, raises)
+        )
     return ranking

@@ -155,7 +155,7 @@ class View:
         return self.cards.get(row) or self._build_cards([row])[row]
 
     def _build_cards(self, rows: list[int]) -> dict[int, Card]:
-        return build_cards(self.results, rows, self.labels, self.amount, self.words("card"))
+        return build_cards(self.results, rows, self.labels, self.words("card"))
 
     @cached_property
     def listing(self) -> Listing:

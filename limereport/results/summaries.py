@@ -122,10 +122,12 @@ class Driver(Record):
     importance: Safe[float]
     reason_share: Safe[float | None]  # of the rows sampled for SHAP, where it is a tested reason
     curve: list[CurvePoint]  # only for a table's leading features
+    output: Safe[str | None] = None  # the class that its curve is for; else `Drivers.output`
+    texts: Safe[int | None] = None  # that have the word, over which its importance is the mean
 
 
 class Drivers(Record):
-    output: Safe[str]  # the class or output that the curves are for: the commonest
+    output: Safe[str]  # the class or output that most rows explain
     features: list[Driver]  # the most important first
 
 

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from engine.engine_kit import analyze, normal_table
 from scipy.special import softmax
+from sklearn.datasets import load_wine
+from sklearn.ensemble import RandomForestClassifier
 
 from limereport.checks.pick import build_coverage, greedy_pick, random_coverage, spread_of_rows
 from limereport.checks.stability import measure_stability
@@ -113,3 +115,18 @@ def test_the_reported_pick_follows_from_the_reported_weights(model):
     assert pick.components == len(reference.importance)
     added = [sum(pick.covered[place].importance for place in own.adds) for own in pick.rows]
     assert np.cumsum(added) == pytest.approx([own.coverage for own in pick.rows])
+
+
+@pytest.mark.parametrize("picks", [3, 5])
+def test_the_pick_covers_the_wines_classes_and_never_less_than_random_rows(picks):
+    wines, cultivar = load_wine(return_X_y=True, as_frame=True)
+    model = RandomForestClassifier(20, random_state=0).fit(wines, cultivar)
+    pick = analyze(model, wines, rows=90, picks=picks, shap_rows=0).pick.rows
+    assert set(model.predict(wines.iloc[[picked.row for picked in pick]])) == {0, 1, 2}
+    assert all(picked.coverage > picked.random_mean for picked in pick)
+
+
+def test_the_last_pick_is_kept_for_a_class_that_has_none():
+    coverage = coverage_of([[0], [1], [2]], [[9], [4], [1]])
+    verdict, classes = np.array(["reliable"] * 3), np.array([0, 0, 1])
+    assert greedy_pick(coverage, verdict, 2, classes).tolist() == [0, 2]

@@ -4,9 +4,7 @@ import re
 from pathlib import Path
 
 import joblib
-import numpy as np
 import pandas as pd
-import pytest
 from documents.document_kit import Page, loan_risk, loan_table, markdown_page
 
 import limereport
@@ -30,28 +28,6 @@ def test_page_one_leads_with_the_adverse_rows(loans):
     assert f"for {stated} adverse rows" in View(results).summary.headline
     committee = page_of(folder).words.partition("For the model’s owner")[0]
     assert not re.search(r"--|\.csv|\.html", committee)
-
-
-def test_a_cards_sentence_can_be_checked_against_the_model(loans):
-    table, columns = loan_table(), {"Yearly income": "inc", "Debt ratio": "dti", "Region": "reg"}
-    cards = [card for card in View(loans[0]).listing.cards if card.facts["basis"] == "tested"]
-    assert len(cards) > 50
-    for card in cards:
-        claim = r"With a typical “([\w ]+?)( <.*?)?” .* would be ([\d.]+)% and not ([\d.]+)%"
-        label, _, typical, own = re.search(claim, card.sentence).groups()
-        copies = table.loc[[card.row] * len(table)].reset_index()
-        assert float(own) == pytest.approx(100 * loan_risk(copies)[0, 1], abs=0.051)
-        copies[columns[label]] = table[columns[label]]
-        assert float(typical) == pytest.approx(100 * loan_risk(copies)[:, 1].mean(), abs=1)
-
-
-def test_only_an_adverse_row_gets_reason_codes(loans):
-    cards = [card for card in View(loans[0]).listing.cards if card.facts["basis"] == "tested"]
-    coded = {
-        side: [card for card in cards if card.facts["side"] == side and "codes" in card.sentence]
-        for side in ("above", "below")
-    }
-    assert coded["above"] and not coded["below"]
 
 
 def test_page_one_links_to_the_row_that_was_asked_for():
@@ -148,13 +124,6 @@ def test_an_anomaly_score_is_named(tmp_path):
     )
     words = Page(View(results).render("report.html.j2")).words
     assert "is the anomaly score. A lower score is more unusual." in words
-
-
-def test_wrong_here_follows_the_models_own_decision(report):
-    cards = View(report).listing.cards
-    wrong = (report.rows["actual"] != report.rows["predicted"]).to_numpy()
-    assert 0 < wrong.sum() < len(wrong)
-    np.testing.assert_array_equal(["wrong here" in card.prediction for card in cards], wrong)
 
 
 def test_results_of_format_1_render_without_the_new_sections(tmp_path):

@@ -132,7 +132,7 @@ def test_the_dependence_on_the_segmentation_is_reported(results, tmp_path):
     rows = results.rows.iloc[[0, 2, 4]]
     assert (rows["segmentation_change"] > 2 * rows["segmentation_noise"]).all()
     assert (rows["segmentation_change"] < 0.7).all()
-    assert "Cut into other regions" in stored_text(results, tmp_path)
+    assert "of the weight moves to other pixels" in stored_text(results, tmp_path)
 
 
 def test_another_segmentation_has_about_as_many_regions(table):

@@ -7,11 +7,10 @@ import subprocess
 import numpy as np
 import pytest
 from diagnose.planted import analyse, linear, normal_table
-from documents.document_kit import Page, program
+from documents.document_kit import program
 
 from limereport.render.summary import answer_for
 from limereport.render.text import Amounts, command_lines, percent, score, shares
-from limereport.render.view import View
 from limereport.results.summaries import Rate
 
 
@@ -78,56 +77,6 @@ def test_a_wrapped_command_gives_the_shell_the_same_words_and_no_line_ends_it():
     assert not [line for line in lines if re.search(r"--\w+ \\$", line)]
     printed = subprocess.check_output([program("sh")], input="\n".join(lines), text=True)
     assert printed.splitlines() == words
-
-
-def test_without_tests_a_reliable_slope_is_quoted_with_its_size_and_sign():
-    table = normal_table(2)
-    table = (table - table.mean()) / table.std(ddof=0)
-    results = analyse(linear(3, -2), table, discretize=False, shap_rows=0, kernel_width=5)
-    view = View(results)
-    assert re.fullmatch(
-        r"According to LIME, a higher “x0” \(\+3\.00 per standard deviation.*\) raises the "
-        r"prediction; a higher “x1” \(−2\.00 per standard deviation.*\) lowers it\.",
-        view.card(results.featured_rows[0]).sentence,
-    )
-    assert "tested reason" not in Page(view.render("report.html.j2")).text.lower()
-
-
-def test_a_slopes_bar_points_the_way_that_the_sentence_says():
-    table = normal_table(1)
-    low = int(table["x0"].idxmin())
-    results = analyse(linear(2), table, discretize=False, rows=0, row=low, kernel_width=5)
-    card = View(results).card(low)
-    typical, own = re.search(r"would be (\S+) and not (\S+)\.$", card.sentence).groups()
-    assert float(own.replace("−", "-")) == pytest.approx(2 * table["x0"][low], abs=0.01)
-    assert float(typical.replace("−", "-")) == pytest.approx(2 * table["x0"].mean(), abs=0.1)
-    assert (card.lines[0].bar, card.lines[0].weight > 0) == (-50, True)
-
-
-def test_no_card_quotes_more_than_its_row_allows():
-    def model(t):
-        return t.x0 + 0.8 * t.x1 + t.x2 * t.x3
-
-    results = analyse(model, normal_table(8), rows=80, samples=600, shap_rows=0, quick=True)
-    assert {"unstable", "large_gap", "low_fidelity"} <= set(results.rows["verdict"])
-    for card in View(results).listing.cards:
-        own = results.weights[results.weights["row"] == card.row].set_index("feature")["status"]
-        quoted = own[re.findall(r"“(x\d)", card.sentence)]
-        assert card.sentence.startswith("No LIME weight") == (own == "none").all()
-        assert (quoted != "none").all()
-        assert bool(re.search(r"” \([+−]", card.sentence)) == (quoted == "size").any()
-
-
-def test_redundant_causes_are_given_as_shaps_and_not_as_tested():
-    table = normal_table(3)
-    table.loc[0] = 3.0
-
-    def either(t):
-        return 1.0 * ((t.x0 > 2.5) | (t.x1 > 2.5))
-
-    sentence = View(analyse(either, table, rows=0, row=0, quick=True)).card(0).sentence
-    assert sentence.startswith("No single feature accounts for this output, so it has no tested")
-    assert set(re.findall(r"“(x\d)”", sentence)) == {"x0", "x1"}
 
 
 def test_a_fit_that_only_the_row_informs_is_never_reliable_or_picked():
