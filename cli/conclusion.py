@@ -20,6 +20,8 @@ def show_conclusion(results: Results) -> None:
         labelled(f"  {figure:>{width}}  ", meaning, "bold")
     if view.summary.is_measured and view.summary.mistake:
         say(common.say("mistake"))
+    if view.summary.is_measured and view.summary.worse_elsewhere and not results.served:
+        say(common.say("elsewhere"))
     for title, sentence in _labelled_lines(common, "subjects"):
         labelled(f"{title}: ", sentence)
     for code, message in _labelled_lines(view.words("terminal"), "warnings"):

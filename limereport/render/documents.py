@@ -24,7 +24,10 @@ DOCUMENTS = {
 def render_documents(
     results: Results, document: Document, only: Collection[str] | None = None
 ) -> dict[str, bytes]:
-    """By file name. With `only`, just those formats, as they would be beside the others."""
+    """Return each document's bytes by file name.
+
+    With `only`, just those formats are made, as they would be beside the others.
+    """
     forms = set(document.format).intersection(document.format if only is None else only)
     view, files = View(results, document), {}
     if "html" in forms:

@@ -38,8 +38,10 @@ from limereport.results.summaries import Rate
 # The share of rows from which a question's answer is "Yes".
 NEARLY_ALL = 0.9
 # Fewer rows than this are counted, since a percentage of them would look surer than it is.
-_FEWEST_FOR_PERCENT = 30
+FEWEST_FOR_PERCENT = 30
+# A word of more letters may not fit a table's column, so that column may break inside words.
 _LONG_WORD = 24
+# A user's template may call functions of these packages only.
 _HARMLESS_PACKAGES = ("builtins", "collections", "jinja2", "markupsafe", "limereport")
 
 
@@ -71,10 +73,11 @@ class Words:
         return getattr(self._module, table)
 
     def say(self, macro: str, *facts: object) -> str:
+        """Return what a macro writes, as one line of plain text."""
         return text.printable(text.plain(getattr(self._module, macro)(*facts)))
 
     def say_each(self, macro: str, *facts: object) -> list[str]:
-        """The items of a macro that writes a list."""
+        """Return the items of a macro that writes a list, as plain text."""
         items = _phrases(getattr(self._module, macro)(*facts))
         return [text.printable(text.plain(item)) for item in items]
 
@@ -128,7 +131,7 @@ class _CompiledOnDisk(FileSystemBytecodeCache):
 
     def __init__(self) -> None:
         # Jinja notices a changed template, but not changed options, filters or its own version.
-        makers = [Path(own).read_bytes() for own in (__file__, text.__file__, jinja2.__file__)]
+        makers = [Path(name).read_bytes() for name in (__file__, text.__file__, jinja2.__file__)]
         super().__init__(pattern=f"limereport-{zlib.crc32(b''.join(makers))}-%s")
 
     def load_bytecode(self, bucket: Bucket) -> None:
@@ -193,15 +196,19 @@ def _environment(overrides: Path | None) -> Environment:
     return environment
 
 
-def _share(rate: Rate | None) -> str:
-    """Print a rate as "72%" or "3 of 5". One that is short of "Yes" is never rounded up to it."""
+def _share(rate: Rate | None, of: str = "") -> str:
+    """Print a rate as "72%" or "3 of 5", or with `of` as "72% of the rows" or "3 of the 5 rows".
+
+    A share that is short of "Yes" is never rounded up to it.
+    """
     if rate is None:
         return text.NOT_KNOWN
-    if rate.checked < _FEWEST_FOR_PERCENT:
-        return f"{rate.passed} of {rate.checked}"
-    if NEARLY_ALL - 0.005 <= rate.share < NEARLY_ALL:
-        return f"{1000 * rate.passed // rate.checked / 10}%"
-    return text.percent(rate.share)
+    if rate.checked < FEWEST_FOR_PERCENT:
+        return f"{rate.passed} of {'the ' if of else ''}{rate.checked} {of}".rstrip()
+    is_just_short = NEARLY_ALL - 0.005 <= rate.share < NEARLY_ALL
+    tenths = 1000 * rate.passed // rate.checked
+    share = f"{tenths / 10}%" if is_just_short else text.percent(rate.share)
+    return f"{share} of the {of}" if of else share
 
 
 def _phrases(block: Markup) -> list[Markup]:
@@ -210,7 +217,7 @@ def _phrases(block: Markup) -> list[Markup]:
 
 
 def _series(items: Iterable[object], most: int | None = None) -> str:
-    """Items that are markup already stay so."""
+    """Join items as "a, b and c". If any is markup, the others are escaped."""
     items = list(items)
     if any(isinstance(item, Markup) for item in items):
         return Markup(text.series(map(escape, items), most))
@@ -229,7 +236,7 @@ def _font(name: str) -> str:
 
 @contextmanager
 def _blaming(overrides: Path | None) -> Iterator[None]:
-    """Without overrides a failure is our own bug, and keeps its traceback."""
+    """Turn a failure in a user's templates into a clear error. Any other keeps its traceback."""
     try:
         yield
     except Exception as error:
@@ -242,13 +249,14 @@ def _blaming(overrides: Path | None) -> Iterator[None]:
 
 
 def _place(error: Exception, overrides: Path) -> str:
+    """Return the file and line of a template's error, in the user's templates if possible."""
     if isinstance(error, TemplateSyntaxError):
         return f"{error.filename}, line {error.lineno}"
     # Jinja puts the templates' own lines in the traceback.
     frames = traceback.extract_tb(error.__traceback__)
     templates = [frame for frame in frames if not frame.filename.endswith((".py", ">"))]
-    own = [frame for frame in templates if Path(frame.filename).is_relative_to(overrides)]
-    places = [f"{frame.filename}, line {frame.lineno}" for frame in own or templates]
+    users = [frame for frame in templates if Path(frame.filename).is_relative_to(overrides)]
+    places = [f"{frame.filename}, line {frame.lineno}" for frame in users or templates]
     return places[-1] if places else str(overrides)
 
 

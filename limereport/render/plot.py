@@ -23,13 +23,12 @@ COLOURS = {
     "blue": "#1d5a9e",
     "mist": "#d5e3f3",
     "orange": "#e08a3c",
-    "rust": "#a3470a",
 }
 # All lengths are in points.
 FONT_SIZE = 7
 _RIGHT = 9  # the margin, which holds half of the last label of the x axis
 # Every marker is a regular polygon. At this size, twelve corners look round.
-_CORNERS = {"dot": 12, "diamond": 4, "triangle": 3}
+_CORNERS = {"dot": 12, "diamond": 4}
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,6 @@ class Shape:
     outlines: list[list[Point]]
     colour: str
     stroke: float = 0  # its width; a shape without one is filled
-    dashed: bool = False
 
     @property
     def path(self) -> str:
@@ -68,10 +66,10 @@ class Plot:
     x_range: Point
     y_range: Point
     width: float = 156
-    height: float = 104
+    height: float = 88
     left: float = 24
-    top: float = 14
-    bottom: float = 26
+    top: float = 4
+    bottom: float = 21
     shapes: list[Shape] = field(default_factory=list)
     captions: list[Caption] = field(default_factory=list)
 
@@ -89,12 +87,10 @@ class Plot:
     def areas(self, outlines: Iterable[Iterable[Point]], colour: str) -> None:
         self.lines(outlines, colour, 0)
 
-    def lines(
-        self, paths: Iterable[Iterable[Point]], colour: str, stroke: float, dashed: bool = False
-    ) -> None:
+    def lines(self, paths: Iterable[Iterable[Point]], colour: str, stroke: float) -> None:
         placed = [[self.at(*point) for point in path] for path in paths]
         if placed := [path for path in placed if len(path) > 1]:
-            self.shapes.append(Shape(placed, colour, stroke, dashed))
+            self.shapes.append(Shape(placed, colour, stroke))
 
     def markers(self, points: Iterable[Point], colour: str, kind: str = "dot") -> None:
         if outlines := [_marker(self.at(*point), kind) for point in points]:
@@ -111,7 +107,7 @@ class Plot:
             x, y = self.at(self.x_range[0], value)
             self.write(x - 3, y + 2.4, text, "end")
 
-    def x_axis(self, ticks: Mapping[float, str], label: str = "", lines: int = 1) -> None:
+    def x_axis(self, ticks: Mapping[float, str], lines: int = 1) -> None:
         """Draw the x axis. Crowded labels can take turns on several `lines`."""
         (left, y), (right, _) = (self.at(end, self.y_range[0]) for end in self.x_range)
         places = [self.at(value, self.y_range[0])[0] for value in ticks]
@@ -121,21 +117,9 @@ class Plot:
         for x, drop, text in zip(places, drops, ticks.values(), strict=True):
             half = text_width(text) / 2
             self.write(min(max(x, half), self.width - half), y + 10 + drop, text)
-        if label:
-            self.write((left + right) / 2, y + 21, label)
-
-    def legend(self, entries: Iterable[tuple[str, str, str]]) -> None:
-        """Draw a legend. Each entry is a text, a colour, and a kind of marker or "dashed"."""
-        x = self.left
-        for text, colour, kind in entries:
-            if kind in _CORNERS:
-                self.shapes.append(Shape([_marker((x + 5, 5), kind)], colour))
-            else:
-                self.shapes.append(Shape([[(x, 5), (x + 8, 5)]], colour, 1, dashed=True))
-            self.write(x + 10, 7.4, text, "start")
-            x += 15 + text_width(text)
 
     def png(self) -> bytes:
+        """Draw the chart with matplotlib, for Markdown."""
         logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
         import matplotlib.style
         from matplotlib.figure import Figure
@@ -151,7 +135,7 @@ class Plot:
                 draw = axes.plot if shape.stroke else axes.fill
                 style: Any = {"color": COLOURS[shape.colour], "lw": shape.stroke, "zorder": layer}
                 for outline in shape.outlines:
-                    draw(*zip(*outline, strict=True), ls="--" if shape.dashed else "-", **style)
+                    draw(*zip(*outline, strict=True), **style)
             for caption in self.captions:
                 side = {"start": "left", "middle": "center", "end": "right"}[caption.anchor]
                 font = {"size": FONT_SIZE - 0.5, "color": COLOURS["muted"], "parse_math": False}
@@ -177,6 +161,7 @@ def round_ticks(low: float, high: float, most: int = 4) -> list[float]:
 
 
 def _marker(centre: Point, kind: str) -> list[Point]:
+    """Return the corners of a marker's outline."""
     corners = _CORNERS[kind]
     radius = 1.6 if kind == "dot" else 2.2
     angles = (2 * math.pi * corner / corners for corner in range(corners))

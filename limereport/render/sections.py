@@ -8,7 +8,7 @@ import numpy as np
 
 from limereport.arrays import Bools, known_median
 from limereport.render.cards import Values, records
-from limereport.render.environment import NEARLY_ALL
+from limereport.render.environment import FEWEST_FOR_PERCENT, NEARLY_ALL
 from limereport.results.record import FEWEST_ROWS_SHOWN
 from limereport.results.results import Results
 from limereport.results.summaries import Band, Component, Rates
@@ -18,8 +18,6 @@ from limereport.results.tables import CHECKS, DISPUTED, FAULTS, QUESTIONS
 _EXAMPLES = 3
 # An audit lists this many of the reasons that are at fault, which fills a quarter of a page.
 _MOST_FAULTY_REASONS = 10
-# With fewer rows in a band, its shares differ from the next band's mostly by luck.
-_FEWEST_IN_A_BAND = 20
 # A cause is named when it accounts for more than this share of what LIME's formula misses.
 _MAIN_CAUSE = 0.5
 
@@ -32,8 +30,9 @@ class Breakdown:
         sides = results.decision.sides if results.decision else []
         rated = [side for side in sides if side.rates]
         self.sides = rated if len(rated) > 1 else []
+        # Bands of a handful of rows would differ from each other mostly by luck.
         sizes = [band.rates.quotable.checked for band in results.bands]
-        self.bands = results.bands if sizes[1:] and min(sizes) >= _FEWEST_IN_A_BAND else []
+        self.bands = results.bands if sizes[1:] and min(sizes) >= FEWEST_FOR_PERCENT else []
         self.cohorts = results.cohorts
 
     @cached_property

@@ -90,6 +90,17 @@ class Summary:
         rates = [getattr(self.rates, question) for question in self.answers]
         return float(max(max(rate.share - rate.low, rate.high - rate.share) for rate in rates))
 
+    @property
+    def worse_elsewhere(self) -> str | None:
+        """The first question that gets a yes for the adverse rows, and a no for the others."""
+        decision = self._results.decision
+        others = decision.sides[1].rates if decision and self.is_adverse else None
+        for question, answer in self.answers.items():
+            rate = getattr(others, question, None)
+            if answer == "yes" and rate and rate.high < NEARLY_ALL:
+                return question
+        return None
+
     @cached_property
     def conclusion(self) -> str:
         """Name page one's headline: a finding, the first question that fails, or another case."""
