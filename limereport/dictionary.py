@@ -2,14 +2,13 @@
 
 import csv
 import io
-import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from limereport.encoding.prepared import Prepared
-from limereport.errors import LimeReportError, LimeReportWarning
+from limereport.errors import LimeReportError, warn
 from limereport.names import escape_formula, find_name, fold, listed
 from limereport.results.results import AnyResults
 from limereport.results.subject import Label
@@ -158,5 +157,4 @@ def _read_lines(source: Any) -> list[dict[str, str]]:
 
 
 def _warn(fault: str) -> None:
-    message = f"--dictionary {fault}. Check its spelling."
-    warnings.warn(message, LimeReportWarning, stacklevel=3)
+    warn(f"--dictionary {fault}. Check its spelling.")

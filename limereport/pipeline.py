@@ -18,6 +18,7 @@ from limereport.diagnose import findings
 from limereport.diagnose.diagnosis import diagnose
 from limereport.dictionary import lines_in_use, read_dictionary
 from limereport.encoding.matching import prepare
+from limereport.encoding.media import PreparedMedia
 from limereport.explain.effects import measure_effects
 from limereport.explain.explainers import ENGINES
 from limereport.explain.main_effects import PooledPerturbations
@@ -50,7 +51,9 @@ def run_analysis(
     if files.get("explanations") is not None:
         served = open_explanations(files["explanations"], prepared, settings, labels)
     labels = lines_in_use(labels, prepared, settings)
-    predictions = predict_every_row(prepared, settings)
+    # Texts and pictures are too costly to score in full.
+    is_table = not isinstance(prepared, PreparedMedia)
+    predictions = predict_every_row(prepared, settings) if is_table else None
     choice = choose_rows(prepared, settings, served.rows if served else None)
     numbers = choice.numbers
     preflight.check_size(prepared, len(numbers), settings)

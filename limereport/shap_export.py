@@ -12,17 +12,10 @@ _COLUMNS = {"shap": "shap", "lime": "contribution"}
 
 
 def to_explanation(results: Results, values: str) -> Any:
+    """Return the SHAP values or LIME's contributions, as `values` says, of the analysed rows."""
     if values not in _COLUMNS:
         raise LimeReportError(f"to_shap got {values!r}, but should be 'shap' or 'lime'.")
-    weights = results.weight_table
-    lines = pd.DataFrame(
-        {
-            "row": weights.row,
-            "feature": weights.feature,
-            "amount": getattr(weights, _COLUMNS[values]),
-            "value": weights.value,
-        }
-    )
+    lines = results.weight_table.frame().rename(columns={_COLUMNS[values]: "amount"})
     rows = results.row_table.frame().set_index("row")
     if values == "shap":
         if results.comparison is None:
@@ -34,7 +27,7 @@ def to_explanation(results: Results, values: str) -> Any:
         rows = rows[known | rows["shap_sampled"]]
     lines = lines[lines["row"].isin(rows.index)]
 
-    # The model's inputs in their own order, unless what is explained is parts of one input.
+    # The model's inputs in order, unless what is explained is parts of one input.
     names = [feature.name for feature in results.subject.features]
     if not lines["feature"].isin(names).all():
         names = list(lines["feature"].unique())

@@ -69,14 +69,16 @@ def _describe(
         rate=rates[0],
         others_rate=rates[1],
     )
-    difference = group.mean - predictions.output[~members].mean()
+    scaled = analysis.space.rows.scale.apply(predictions.output)
+    difference = scaled[members].mean() - scaled[~members].mean()
     return _with_gaps(analysis, group, members, difference)
 
 
 def _with_gaps(analysis: Analysis, group: Group, members: Bools, difference: float) -> Group:
     """Add the gaps in SHAP values, if a random sample has enough rows in and out of the group.
 
-    `difference` is the group's mean output less that of the other rows, over the whole data.
+    `difference` is the group's mean output less that of the other rows, over the whole data and
+    on the scale of the SHAP values.
     """
     is_random = analysis.settings.rows and analysis.choice.available == len(members)
     if analysis.shapley is None or analysis.discredited or not is_random:

@@ -1,6 +1,5 @@
 """Matches a log of served reasons to the data, and finds the adverse rows that got no reason."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from limereport.arrays import Ints, blocks
-from limereport.encoding.prepared import CELLS_PER_CALL, Prepared
-from limereport.errors import LimeReportError, LimeReportWarning
+from limereport.arrays import Ints
+from limereport.encoding.prepared import Prepared
+from limereport.errors import LimeReportError, warn
 from limereport.explain.claims import Notices
 from limereport.external.reader import read_explanations
 from limereport.names import find_name
@@ -18,7 +17,7 @@ from limereport.results.served import PartialLog
 from limereport.results.subject import Label
 from limereport.settings import Settings
 from limereport.sources import Source
-from limereport.spaces.rows import find_cutoff
+from limereport.spaces.predictions import predict_every_row
 from limereport.tables.literals import MISSING_WORDS
 
 # A file is the data when this share of its weights equal the row's value to within 1%. A real
@@ -57,11 +56,9 @@ def read_log(given: Any, prepared: Prepared, settings: Settings, labels: Sequenc
         if not len(explained):
             raise LimeReportError(f"{table.name} gives no reason. Check what it was made from.")
         if blank := len(logged) - len(explained):
-            warnings.warn(
+            warn(
                 f"{table.name} gives no reason for {blank:,} of its rows, which are left out. "
-                "With --adverse, an adverse row among them counts as a missing notice.",
-                LimeReportWarning,
-                stacklevel=2,
+                "With --adverse, an adverse row among them counts as a missing notice."
             )
         return Log(opened.source, opened.notes, lines, explained, None)
 
@@ -103,12 +100,8 @@ def _find_missing_notices(
     logged: Ints, told: Ints, prepared: Prepared, settings: Settings
 ) -> Notices:
     """Find the adverse rows of the whole data that are not among those `told` a reason."""
-    cutoff, every_row = find_cutoff(prepared.model, settings), np.arange(len(prepared.data))
-    assert cutoff is not None
-    batches = blocks(every_row, CELLS_PER_CALL // len(prepared.features))
-    decisions = np.concatenate([prepared.decisions_of(batch) for batch in batches])
-    above = cutoff.above(prepared.outputs_of(every_row), lambda: decisions)
-    adverse = every_row[above == (settings.adverse == "above")]
+    above = predict_every_row(prepared, settings).above
+    adverse = np.flatnonzero(above == (settings.adverse == "above"))
     due, partial = adverse, None
     if settings.partial_log:
         due = np.intersect1d(adverse, logged)

@@ -10,7 +10,6 @@ Each becomes the same frame of lines. Ids and reasons stay text, so 007 is not 7
 """
 
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -21,7 +20,7 @@ import pandas as pd
 
 from limereport.arrays import Floats, Ints, Texts
 from limereport.encoding.prepared import Prepared
-from limereport.errors import LimeReportError, LimeReportWarning
+from limereport.errors import LimeReportError, warn
 from limereport.names import find_name, listed, loose_id
 from limereport.settings import Reading
 from limereport.tables.literals import MISSING_WORDS, is_number
@@ -60,7 +59,7 @@ class ExplanationTable:
         return self.table.name
 
     def data_rows(self, prepared: Prepared) -> Ints:
-        """(lines,): the position in the data of the row that each line explains."""
+        """Return, for each line, the position in the data of the row that it explains."""
         table, columns, count = self.table, self.columns, len(prepared.data)
         if "id" in columns and prepared.ids is not None:
             positions = _rows_by_id(table, columns, prepared.ids)
@@ -116,22 +115,21 @@ def read_explanations(
         _refuse_repeated_rows(table, columns, lines)
         lines = pd.concat(lines.assign(feature=table.texts(c), rank=n) for c, n in ranks.items())
     else:
-        rows, lines, unread = lines, _lines_of_wide(table, lines, unread), []
-        _refuse_repeated_rows(table, columns, rows)
+        weights = _lines_of_wide(table, lines, unread)
+        _refuse_repeated_rows(table, columns, lines)
         _refuse_shuffled_index(given, table, columns)
+        lines, unread = weights, []
 
     if unread := [name for name in unread if name not in other_columns]:
-        warnings.warn(
+        warn(
             f"{table.name} has the column {listed(unread, 12)}, which was not read. If it holds "
-            "reasons or weights, rename it reason_1, reason_2 and so on, or 'weight'.",
-            LimeReportWarning,
-            stacklevel=2,
+            "reasons or weights, rename it reason_1, reason_2 and so on, or 'weight'."
         )
     return ExplanationTable(table, layout, columns, lines)
 
 
 def by_run(lines: pd.DataFrame, fact: str, shape: tuple[int, int]) -> Floats | None:
-    """(rows, runs): one of the `RUN_FACTS`. It is NaN for a row unless all its runs give it."""
+    """Return one of the `RUN_FACTS` by row and run. A row has NaN unless all its runs give it."""
     known, values = lines.dropna(subset=fact), np.full(shape, np.nan)
     values[known["row"], known["run"]] = known[fact]
     values[np.isnan(values).any(axis=1)] = np.nan

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from limereport.checks.disagreement import compare_with_shap
+from limereport.checks.disagreement import agreement_of
 from limereport.checks.stability import Stability
 from limereport.checks.verdicts import Judgement, judge
 from limereport.errors import LimeReportError
@@ -28,6 +28,8 @@ from limereport.settings import ModelFacts, Reading, Thresholds
 
 # From this many rows on, the spread of the file's own outputs stands in for --output-spread.
 _ROWS_FOR_SPREAD = 30
+# The terminal and the document show this many rows, the worst first. The JSON has them all.
+_SHOWN_ROWS = 10
 # No numbers between 0 and 1 have a larger standard deviation.
 _WIDEST_PROBABILITY_SPREAD = 0.5
 _FIGURES = ("mean", "std", "cv", "sign_consistency", "top_k_share", "selected_share")
@@ -77,14 +79,6 @@ class CheckedRow(Record):
     weights: list[CheckedWeight]  # the largest first
     notes: list[str]
 
-    @property
-    def amounts(self) -> tuple[Amounts, Amounts]:
-        """How to print its weights, and its SHAP values."""
-        return (
-            Amounts(max(abs(weight.mean) + weight.std for weight in self.weights)),
-            Amounts(max(abs(weight.shap or 0) for weight in self.weights)),
-        )
-
     def flips(self, least: float) -> list[str]:
         """The main rules whose sign is the same in under the `least` share of runs."""
         main = (weight for weight in self.weights if weight.main)
@@ -98,15 +92,14 @@ class CheckedRuns(Record):
     notes: list[str]
 
     @property
-    def worst_first(self) -> list[CheckedRow]:
-        return sorted(
-            self.rows, key=lambda r: (r.verdict != "unstable", -VERDICTS.index(r.verdict))
-        )
+    def verdicts(self) -> dict[str, int]:
+        """The number of rows with each verdict, the worst first."""
+        return dict(Counter(sorted((row.verdict for row in self.rows), key=_badness, reverse=True)))
 
     @property
-    def verdicts(self) -> dict[str, int]:
-        """The number of rows with each, the worst first."""
-        return dict(Counter(row.verdict for row in self.worst_first))
+    def shown(self) -> list[CheckedRow]:
+        """The worst rows, the worst first."""
+        return sorted(self.rows, key=lambda row: _badness(row.verdict), reverse=True)[:_SHOWN_ROWS]
 
     @property
     def opposed(self) -> list[tuple[str | None, int]]:
@@ -115,8 +108,13 @@ class CheckedRuns(Record):
         return Counter(w.feature for w in weights if w.agreement == "opposite").most_common()
 
 
+def _badness(verdict: str) -> int:
+    return len(VERDICTS) if verdict == "unstable" else VERDICTS.index(verdict)
+
+
 @cache
 def words() -> Words:
+    """Return the sentences of templates/words/runs.html.j2."""
     return Templates(Amounts=Amounts).words("runs")
 
 
@@ -134,13 +132,12 @@ def check_runs(
         spread = float(outputs.std())
         notes.append(words().say("spread_from_file", spread))
     are_probabilities = bool(((outputs >= 0) & (outputs <= 1)).all())
-    values = _shap_of_rows(shap, [row.label for row in rows]) if shap else [None] * len(rows)
-    by_row = list(zip(rows, values, strict=True))
-    if lacking := [row.label for row, row_shap in by_row if shap and row_shap is None]:
+    values = _shap_of_rows(shap, [row.label for row in rows]) if shap else {}
+    if lacking := [label for label, found in values.items() if found is None]:
         notes.append(words().say("rows_without_shap", lacking))
     checked = [
-        _check_row(row, row_shap, spread, are_probabilities, limits, facts)
-        for row, row_shap in by_row
+        _check_row(row, values.get(row.label), spread, are_probabilities, limits, facts)
+        for row in rows
     ]
     return CheckedRuns(rows=checked, notes=notes)
 
@@ -185,6 +182,8 @@ def _check_row(
     limits: Thresholds,
     facts: ModelFacts,
 ) -> CheckedRow:
+    """Check one row. `spread` is the standard deviation of the model's outputs, if known."""
+
     def judge_against(spread: float | None) -> Judgement:
         spreads = None if spread is None else np.array([spread])
         runs = replace(row.runs, output_spread=spreads)
@@ -196,7 +195,7 @@ def _check_row(
     if spread is None and are_probabilities and judgement.local_gap[0] > widest_gap:
         judgement = judge_against(_WIDEST_PROBABILITY_SPREAD)
         notes.append(words().say("impossible_gap"))
-    if _are_copies(row) and judgement.stable[0] == 1:
+    if judgement.stable[0] == 1 and not np.ptp(row.runs.weights, axis=1).any():
         notes.append(words().say("shared_seed"))
 
     stability = judgement.stability
@@ -236,10 +235,6 @@ def _known(value: float) -> Any:
     return None if np.isnan(value) else float(value)
 
 
-def _are_copies(row: RowRuns) -> bool:
-    return bool((row.runs.weights[0] == row.runs.weights[0, 0]).all())
-
-
 def _shifting_rules(row: RowRuns) -> list[str]:
     """Return a note if a feature's rule differs between runs, as when their bins differ."""
     slots_of = defaultdict(list)
@@ -256,7 +251,7 @@ def _shifting_rules(row: RowRuns) -> list[str]:
 
 def _shap_of_rows(
     shap: ExplanationTable, labels: list[str | None]
-) -> list[dict[str, float] | None]:
+) -> dict[str | None, dict[str, float] | None]:
     """Return each row's SHAP values by name, or None for a row that the table lacks."""
     lines = shap.lines.dropna(subset="weight")
     by_row = {
@@ -270,7 +265,7 @@ def _shap_of_rows(
                 f"{shap.name} has values for {count:,} row(s), and the runs are of "
                 f"{len(labels):,}. Give both files a 'row' column, so that they can be matched."
             )
-        return [*by_row.values()]
+        return dict(zip(labels, by_row.values(), strict=True))
     # A label is matched loosely only if that takes no other row's values.
     loosely = {loose_id(label): values for label, values in by_row.items() if label not in labels}
     found = [by_row.get(str(label)) or loosely.get(loose_id(str(label))) for label in labels]
@@ -279,30 +274,23 @@ def _shap_of_rows(
             f"{shap.name} has the row {listed(by_row)}, and the runs have {listed(labels)}. "
             "Name the rows alike in both files."
         )
-    return found
+    return dict(zip(labels, found, strict=True))
 
 
 def _compare_signs(
     row: RowRuns, stability: Stability, shap: dict[str, float], limits: Thresholds, are_words: bool
 ) -> tuple[list[dict[str, Any]], list[str]]:
-    """For each rule its feature, SHAP value and agreement, and what the reader should know."""
-    names = list(shap)
-    matches = [match_rule(rule, names) for rule in row.rules]
-    # SHAP's other features count too, since they decide which of its values are negligible.
-    values = np.array([[shap[match.name] if match else 0 for match in matches]])
-    values = np.append(values, [list(shap.values())], axis=1)
-    found = compare_with_shap(
-        np.pad(row.runs.weights, ((0, 0), (0, 0), (0, len(names)))),
-        np.pad(stability.settled, ((0, 0), (0, len(names)))),
-        values,
-        np.zeros_like(values),
-        limits.model_copy(update={"top_k": values.shape[1]}),
-        present=np.ones(values.shape, bool),
-    )
+    """Return each rule's `feature`, `shap` and `agreement`, and notes for the reader."""
+    matches = [match_rule(rule, list(shap)) for rule in row.rules]
+    # All the SHAP values are appended, since the largest decides which of them are negligible.
+    values = np.array([shap[match.name] if match else 0 for match in matches] + [*shap.values()])
+    lime, settled = (np.pad(x[0], (0, len(shap))) for x in (stability.mean, stability.settled))
+    every_slot = limits.model_copy(update={"top_k": len(values)})
+    agreements = agreement_of(lime, settled, values, np.zeros_like(values), every_slot)
 
     signs: list[dict[str, Any]] = []
     slopes, unmatched = {}, []
-    for rule, match, agreement in zip(row.rules, matches, found.agreement[0], strict=False):
+    for rule, match, agreement in zip(row.rules, matches, agreements, strict=False):
         if match is None:
             unmatched.append(rule)
             signs.append({"agreement": "not_checked"})

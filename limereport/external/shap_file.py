@@ -1,7 +1,6 @@
 """Lines a user's SHAP values up with the analysed rows, and checks them against the model."""
 
 import re
-import warnings
 from collections.abc import Collection
 from typing import Any, Literal
 
@@ -10,7 +9,7 @@ import pandas as pd
 
 from limereport.arrays import Floats, Ints
 from limereport.encoding.prepared import Prepared
-from limereport.errors import LimeReportError, LimeReportWarning
+from limereport.errors import LimeReportError, warn
 from limereport.explain.shapley import Shapley
 from limereport.external.reader import ExplanationTable, read_explanations
 from limereport.names import find_name, listed
@@ -72,7 +71,7 @@ def read_shapley(given: Any, space: Space, prepared: Prepared) -> Shapley:
 
 
 def _by_feature(source: str, by_name: pd.DataFrame, features: tuple[str, ...]) -> Floats:
-    """(rows, features): the values under the model's own names, with NaN where none is given."""
+    """Return (rows, features) values in the model's order, with NaN where none is given."""
     exact = {feature: position for position, feature in enumerate(features)}
     values = np.full((len(by_name), len(features)), np.nan)
     matched: dict[int, str] = {}
@@ -126,9 +125,9 @@ def _check_against_model(name: str, space: Space, rows: Ints, values: Floats) ->
         )
     if "incomplete" in kinds or not kinds:
         lacks = "lacks values for some features" if kinds else "covers too few rows"
-        _warn(f"{name} {lacks}, so its rows and class could not be checked against the model.")
+        warn(f"{name} {lacks}, so its rows and class could not be checked against the model.")
     elif "same order" in kinds:
-        _warn(
+        warn(
             f"The values in {name} follow the model's outputs but do not add up to them. If they "
             "are log-odds, their signs and ranks can be compared with LIME's, but not their sizes."
         )
@@ -149,7 +148,3 @@ def relation_to_outputs(values: Floats, prediction: Floats, spread: float) -> Re
     if abs(order) < _SAME_ORDER:
         return "unrelated"
     return "same order" if order > 0 else "reversed"
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, LimeReportWarning, stacklevel=2)

@@ -6,6 +6,7 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -115,7 +116,7 @@ class Listing:
             "prediction": table.prediction,
             "decision": self._decision,
         }
-        lists = {
+        lists: dict[str, list[Any]] = {
             name: [] if column is None else column[self._lines].tolist()
             for name, column in stored.items()
         }

@@ -46,11 +46,6 @@ def as_outcomes(passes: Floats) -> Texts:
     return first_true([passes == 1, passes == 0], ["passed", "failed"], "not_checked")
 
 
-def as_passes(outcomes: Texts) -> Floats:
-    """Stored `OUTCOMES` as 1, 0 and NaN again."""
-    return np.where(outcomes == "not_checked", np.nan, outcomes == "passed")
-
-
 def _column(item: core_schema.CoreSchema, dtype: Any) -> GetPydanticSchema:
     """An array in memory, and a checked list in JSON, where null stands for NaN."""
     items = core_schema.list_schema(item)

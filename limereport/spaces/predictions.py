@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from limereport.arrays import Bools, Floats, Ints, blocks
-from limereport.encoding.media import PreparedMedia
 from limereport.encoding.prepared import CELLS_PER_CALL, Prepared
 from limereport.results.summaries import Side
 from limereport.settings import Settings
@@ -21,10 +20,8 @@ class Predictions:
     above: Bools | None  # whether the row is above the cut-off, if there is one
 
 
-def predict_every_row(prepared: Prepared, settings: Settings) -> Predictions | None:
-    """Score the whole table. Return None for texts and pictures, which are costly to score."""
-    if isinstance(prepared, PreparedMedia):
-        return None
+def predict_every_row(prepared: Prepared, settings: Settings) -> Predictions:
+    """Score every row of the data."""
     fixed, cutoff = fixed_output(prepared.model, settings), find_cutoff(prepared.model, settings)
     rows = np.arange(len(prepared.data))
     # A block at a time, so that the model's own form of the whole table is never in memory.

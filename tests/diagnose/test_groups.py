@@ -8,6 +8,7 @@ from scipy.special import expit
 from scipy.stats import binomtest, spearmanr
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
+import limereport
 from limereport.checks.cohorts import output_strata, stratified_difference
 from limereport.render.listing import decompress
 from limereport.render.text import percent
@@ -105,6 +106,15 @@ def test_a_linear_models_gaps_are_its_coefficients_times_the_differences(people)
     assert women.rate is None
 
 
+def test_gaps_in_log_odds_are_a_logistic_models_coefficients_times_the_differences(people):
+    options = QUICK | {"rows": "all", "scale": "log-odds"}
+    women = group_of(analyse(MODEL, people[:300], group="sex", **options), "woman")
+    means = people[:300].groupby("sex")[FEATURES].mean()
+    expected = (means.loc["woman"] - means.loc["man"]) * MODEL.coef_[0]
+    assert women.gaps == pytest.approx(dict(expected), abs=0.02)
+    assert women.drivers[0].feature == "x1"
+
+
 def test_no_file_names_a_small_group_or_the_values_of_a_redacted_column(results, tmp_path):
     results.write(tmp_path, format=["html", "md", "rows"], redact="sex")
     for path in filter(lambda path: path.is_file(), tmp_path.rglob("*")):
@@ -127,21 +137,20 @@ def test_a_changed_decision_is_said_to_count_any_other_value(people, tmp_path):
     ) in words_of(results, tmp_path)
 
 
-def jump(table):
-    """LIME's slopes cannot follow the jump, so they fail wherever x0 is large."""
-    return linear(1, 1, 1)(table) + 3.0 * (table.x0 > 1.3)
-
-
-SLOPES = {"rows": "all", "discretize": False, "group": "site", "quick": True, "shap_rows": 0}
+def audit(table, sites, is_wrong):
+    """Audit a log of each row's exact contributions, with the signs reversed where `is_wrong`."""
+    log = (table - table.mean()).mul(np.where(is_wrong, -1, 1), axis=0)
+    model = LinearRegression().fit(table, table.sum(axis=1))
+    options = {"rows": "all", "group": "site", "quick": True}
+    return limereport.analyze(model, table.assign(site=sites), explanations=log, **options)
 
 
 def test_a_group_with_worse_explanations_is_found_with_the_figures_of_its_table(tmp_path):
-    table = normal_table(3)
-    sites = np.where(table.x0 > 1.3, "far", "near")
+    table, sites = normal_table(3), np.where(np.arange(600) % 4, "near", "far")
     # Two rows that pass make no group to compare with.
-    sites[np.argsort(np.abs(table.x0))[:2]] = "few"
-    results = analyse(jump, table.assign(site=sites), **SLOPES)
-    (finding,) = results.findings
+    sites[[1, 2]] = "few"
+    results = audit(table, sites, (np.arange(600) % 8 == 0) | (np.arange(600) % 50 == 49))
+    (finding,) = (finding for finding in results.findings if finding.code == "cohort-gap")
     (fact,) = finding.facts
     shares = {line.name: percent(getattr(line.rates, fact.kind).share) for line in results.cohorts}
     assert finding.message.startswith(
@@ -150,19 +159,18 @@ def test_a_group_with_worse_explanations_is_found_with_the_figures_of_its_table(
     assert finding.message.endswith(
         f"for {shares['far']} of them, against {shares['near']} for “near”."
     )
-    page = words_of(results, tmp_path, "report.html")
-    assert '“near”. See <a href="#limereport-stability">' in page
-    table_by_group = unescape(page.partition("<h3>By “site”</h3>")[2].partition("</table>")[0])
-    assert shares["far"] in table_by_group and shares["near"] in table_by_group
+    page = unescape(words_of(results, tmp_path, "report.html"))
+    for name in ("far", "near"):
+        assert shares[name] in page.partition(f"site: {name}")[2].partition("</tr>")[0]
 
 
 def test_a_group_that_differs_only_in_its_outputs_is_not_found():
-    table = normal_table(3)
-    is_high = jump(table) + np.random.default_rng(1).normal(size=len(table)) > 3
-    results = analyse(jump, table.assign(site=np.where(is_high, "high", "low")), **SLOPES)
-    rates = {line.name: line.rates.quotable for line in results.cohorts}
+    table, noise = normal_table(3), np.random.default_rng(1).normal(size=(2, 600))
+    is_high, is_wrong = table.sum(axis=1).to_numpy() + noise > 1
+    results = audit(table, np.where(is_high, "high", "low"), is_wrong)
+    rates = {line.name: line.rates.upheld for line in results.cohorts}
     assert rates["high"].high < rates["low"].low - 0.1
-    assert codes(results) == set()
+    assert "cohort-gap" not in codes(results)
 
 
 @pytest.mark.parametrize(

@@ -113,7 +113,7 @@ def test_a_diff_passes_axe_and_cuts_off_no_column(browser, loans, tmp_path):
 def test_rows_are_filtered_and_sorted(browser, loans, width, theme):
     results, folder = loans
     rows, risk = results.rows, loan_risk(loan_table())[:, 1]
-    main = results.reasons.query("rank == 1 and feature == 'inc'")["row"]
+    main = results.reasons.query("rank == 1 and feature == 'dti'")["row"]
     verdict = rows["verdict"].mode()[0]
     with opened(browser, folder / "rows.html", width, theme) as page:
         assert listed(page) == list(range(100))
@@ -124,7 +124,7 @@ def test_rows_are_filtered_and_sorted(browser, loans, width, theme):
             ("verdict", verdict, rows["row"][rows["verdict"] == verdict]),
             ("decision", "Adverse", (risk >= 0.6).nonzero()[0]),
             ("group", "Region </script>: North <b>", rows["row"][rows["group"] == "N"]),
-            ("reason", "Yearly income", main),
+            ("reason", "Debt ratio and Yearly income", main),
         ):
             page.select_option(f"[name={name}]", choice)
             assert listed(page) == list(expected) != []
@@ -170,7 +170,7 @@ def test_a_search_or_a_link_never_opens_someone_elses_card(browser, tmp_path):
             page.evaluate("hash => { location.hash = hash }", fragment)
             assert listed(page) == rows and not page.locator("#card").is_visible()
         status_after(page, "=1")
-        assert list(downloaded(page)["loan"]) == [f"'{ids[8]}"]
+        assert list(downloaded(page)["Loan"]) == [f"'{ids[8]}"]
 
     results.write(tmp_path / "hidden", format="rows", redact="loan")
     with opened(browser, tmp_path / "hidden/rows.html") as page:
@@ -228,11 +228,12 @@ def test_the_whole_filtered_list_is_downloaded_and_printed(browser, loans):
     with opened(browser, folder / "rows.html", fragment="#decision=below") as page:
         assert len(listed(page)) < len(expected)
         lines, text = downloaded(page), " ".join(printed(page))
-    assert list(lines["row"]) == list(expected["row"]) and list(lines["loan"]) == list(
+    assert list(lines["row"]) == list(expected["row"]) and list(lines["Loan"]) == list(
         expected["id"]
     )
     assert list(lines.iloc[:, 3]) == pytest.approx(list(expected["prediction"]), rel=1e-12)
-    assert set(lines["Decision"]) == {"Favourable"} and "Yearly income" in set(lines["Main reason"])
+    assert set(lines["Decision"]) == {"Favourable"}
+    assert "Debt ratio and Yearly income" in set(lines["Main reason"])
     assert f"Decision: Favourable Found {len(expected)} of the 200 rows" in text
     assert re.findall(r"L-\d+", text) == list(expected["id"])
 

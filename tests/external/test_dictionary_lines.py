@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from external.served_kit import DATA, audit, log_of
 
-from limereport.dictionary import blank_dictionary, read_dictionary
+from limereport.dictionary import TERMS, blank_dictionary, read_dictionary
 from limereport.errors import LimeReportWarning
 
 LOG = log_of()[:6]
@@ -54,8 +54,9 @@ def test_a_heading_that_is_not_read_is_named():
 def test_a_new_dictionary_holds_no_formula_and_reads_back(tmp_path):
     levels = ["=1+1", "-a", "@b", "-1", "007"]
     lines = pd.read_csv(io.StringIO(blank_dictionary(pd.DataFrame({"+x": levels * 2}))), dtype=str)
-    assert set(lines["column"]) == {"'+x"}
+    assert set(lines["column"]) == {"'+x", *TERMS}
     assert set(lines["value"].dropna()) == {"'=1+1", "'-a", "'@b", "-1", "007"}
+    lines = lines[~lines["column"].isin(TERMS)]
     lines.assign(label="L").to_csv(tmp_path / "d.csv", index=False)
     labels = read_dictionary(tmp_path / "d.csv", ["+x"])
     assert {(line.column, line.value) for line in labels} == {("+x", v) for v in [None, *levels]}

@@ -99,14 +99,15 @@ def test_weights_alone_pass_only_stability(stability):
     assert code == 0
     assert lines[0] == "Stable only (4 runs)"
     assert "age > 40.00 +0.315 0.013 100% 100% direction" in lines
-    assert "Close not checked needs local_pred and model_pred for every run" in lines
-    assert "Faithful not checked needs a score for every run" in lines
+    assert "Close not checked It needs local_pred and model_pred for every run." in lines
+    assert "Faithful not checked It needs a score for every run." in lines
 
 
 def test_an_unstable_row_exits_1_and_names_the_cause(stability):
     code, out, _ = stability(runs_table(FLIPPING))
     assert code == 1
-    assert "the sign changes for “job=skilled”" in out
+    assert "The sign changes for “job=skilled”." in " ".join(out.split())
+    assert "changes between runs" in out
     assert stability(runs_table(FLIPPING), "--min-sign-consistency", 0.5).code == 0
 
 
@@ -158,8 +159,11 @@ def test_many_rows_give_the_spread_and_the_worst_come_first(stability, checked):
     code, out, _ = stability(table)
     headings = [line for line in out.splitlines() if line.startswith("Row ")]
     assert (code, len(headings)) == (1, 10)
-    assert headings[:2] == ["Row id33: Unstable (3 runs)", "Row id20: Large gap (4 runs)"]
-    assert "40 rows: 1 unstable, 1 large gap and 38 reliable." in out
+    assert headings[:2] == [
+        "Row id33: Unstable (3 runs)",
+        "Row id20: Misses the prediction (4 runs)",
+    ]
+    assert "40 rows were checked. Unstable: 1. Misses the prediction: 1. Reliable: 38." in out
 
 
 def test_runs_that_share_a_seed_or_not_their_bins_are_pointed_out(stability):
@@ -240,7 +244,8 @@ def test_shap_values_are_matched_by_row(checked):
 
 
 def test_users_text_stays_text(stability):
-    out = stability(runs_table([{"[red]a\x1b[2J > 1": 1}] * 2, row="[/]")).out
+    table = runs_table([{"[red]a\x1b[2J > 1": 1}] * 2, row="[/]")
+    out = stability(table, "--encoding", "utf-8").out
     assert "Row [/]" in out
     assert "[red]a\ufffd[2J > 1" in out
 
@@ -278,6 +283,7 @@ def test_out_writes_a_short_document(stability, tmp_path):
     page = " ".join((tmp_path / "out/stability.html").read_text("utf-8").split())
     assert (code, "stability.html" in out) == (1, True)
     assert "The runs agree for 1 of 2 rows." in page
+    assert "Do not rely on one run’s list of features where the runs disagree." in page
     assert page.index("Row b: Unstable") < page.index("Row a: Stable only")
     assert "&lt;b&gt;x&lt;/b&gt; &gt; 1" in page
     assert str(tmp_path) not in page
