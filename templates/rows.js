@@ -160,9 +160,16 @@ function drawCard(row) {
     return;
   }
   const values = { id: row.id, row: row.number, decision: CELLS.decision(row), output: row.output };
-  const part = (tag, name) => Object.assign(document.createElement(tag), { textContent: say(name, values) });
-  const card = Object.assign(document.createElement("article"), { className: "card" });
-  card.append(part("h2", row.id ? "title" : "row"), part("p", "outcome"), part("p", row.verdict ? "noRoom" : "noAnalysis"));
+  const make = (tag, textContent) => Object.assign(document.createElement(tag), { textContent });
+  const part = (tag, name) => make(tag, say(name, values));
+  const card = Object.assign(make("article", ""), { className: "card" });
+  card.append(part("h2", row.id ? "title" : "row"), part("p", "outcome"));
+  if (row.number in columns.notices) {
+    const reasons = make("ol", "");
+    reasons.append(...columns.notices[row.number].map((code) => make("li", code)));
+    card.append(part("p", "notice"), reasons);
+  }
+  card.append(part("p", row.verdict ? "noRoom" : "noAnalysis"));
   element("card").replaceChildren(card);
 }
 

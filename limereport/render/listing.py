@@ -106,6 +106,17 @@ class Listing:
             found[row].append(f"{column}={name}")
         return dict(found)
 
+    @property
+    def _notices(self) -> dict[int, list[str]]:
+        """The reason codes of each listed adverse row, which need not have been analysed."""
+        table, codes = self._results.notice_table, defaultdict(list)
+        if table is None:
+            return {}
+        is_listed = np.isin(table.row, self._table.row[self._lines]) & (table.code != "")
+        for row, code in zip(table.row[is_listed].tolist(), table.code[is_listed], strict=True):
+            codes[row].append(code)
+        return codes
+
     def columns(self, amount: Amounts) -> dict[str, object]:
         """Return what the page's script needs: a list for each column, and each row's analysis."""
         table, decision = self._table, self._results.decision
@@ -123,6 +134,7 @@ class Listing:
         analysed = zip(self._results.row_table.row.tolist(), self._grade, strict=True)
         return lists | {
             "output": [amount(prediction, threshold) for prediction in lists["prediction"]],
+            "notices": self._notices,
             "withCards": [card.row for card in self.cards],
             "analysed": {
                 row: {

@@ -44,9 +44,9 @@ def group_of(results, name):
     return next(group for group in results.groups if group.name == name)
 
 
-def words_of(results, folder, name="model_card.md"):
-    results.write(folder, format=["html", "md", "rows"])
-    return " ".join((folder / name).read_text().split())
+def words_of(results, folder):
+    results.write(folder, format="html")
+    return " ".join((folder / "report.html").read_text().split())
 
 
 def test_a_groups_decisions_count_every_row(people, results):
@@ -138,8 +138,9 @@ def test_a_changed_decision_is_said_to_count_any_other_value(people, tmp_path):
 
 
 def audit(table, sites, is_wrong):
-    """Audit a log of each row's exact contributions, with the signs reversed where `is_wrong`."""
-    log = (table - table.mean()).mul(np.where(is_wrong, -1, 1), axis=0)
+    """Audit a log of each row's exact contributions, without the largest where `is_wrong`."""
+    exact = table - table.mean()
+    log = exact.mask((exact.abs().rank(axis=1) == 3) & is_wrong[:, None])
     model = LinearRegression().fit(table, table.sum(axis=1))
     options = {"rows": "all", "group": "site", "quick": True}
     return limereport.analyze(model, table.assign(site=sites), explanations=log, **options)
@@ -159,7 +160,7 @@ def test_a_group_with_worse_explanations_is_found_with_the_figures_of_its_table(
     assert finding.message.endswith(
         f"for {shares['far']} of them, against {shares['near']} for “near”."
     )
-    page = unescape(words_of(results, tmp_path, "report.html"))
+    page = unescape(words_of(results, tmp_path))
     for name in ("far", "near"):
         assert shares[name] in page.partition(f"site: {name}")[2].partition("</tr>")[0]
 

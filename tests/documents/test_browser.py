@@ -148,6 +148,18 @@ def test_a_row_that_was_not_analysed_has_its_decision_and_output(browser, loans)
     assert f"L-{1000 + row}" in text and "was not analysed" in text
 
 
+def test_an_adverse_row_that_was_not_analysed_has_the_reasons_of_its_notice(browser, tmp_path):
+    options = QUICK | {"rows": 3, "threshold": 0.6, "adverse": "above"}
+    results = limereport.analyze(loan_risk, loan_table(), id="loan", target="bad", **options)
+    results.write(tmp_path, format="rows")
+    notices = pd.read_csv(tmp_path / "notices.csv").dropna(subset="reason_2")
+    notice = notices[~notices["row"].isin(results.rows["row"])].iloc[0]
+    with opened(browser, tmp_path / "rows.html", fragment=f"#id={notice['loan']}") as page:
+        assert "was not analysed in full" in page.inner_text("#card")
+        shown = page.locator("#card li").all_inner_texts()
+    assert shown == list(notice.filter(like="reason_").dropna())
+
+
 def test_a_search_or_a_link_never_opens_someone_elses_card(browser, tmp_path):
     ids = ["A-0824", "AP125102", "0", "twin", "twin", "ab", "AB", "", '=1+1 &#,"', "A-0002"]
     table = loan_table()[:40].assign(loan=[*ids, *(f"Z{letter}" for letter in range(100, 130))])
