@@ -1,4 +1,4 @@
-"""Where LIME's contributions and SHAP's values tell different stories."""
+"""Compares LIME's contributions with SHAP's values."""
 
 from dataclasses import dataclass
 
@@ -17,6 +17,9 @@ from limereport.arrays import (
 )
 from limereport.results.tables import STANDARD_ERRORS
 from limereport.settings import Thresholds
+
+# Two values are alike within this share of the larger, which is a factor of 1.5, as for sizes.
+_ALIKE = 1 / 3
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ def compare_with_shap(
     limits: Thresholds,
     present: Bools,
 ) -> Disagreement:
-    """`contributions` is (rows, runs, slots). Slots that are not `present` are not compared."""
+    """Compare (rows, runs, slots) contributions with SHAP, in the slots that are `present`."""
     lime, shap = contributions.mean(axis=1) * present, np.where(present, shap, 0)
     agreement = agreement_of(lime, settled, shap, error, limits)
 
@@ -53,7 +56,7 @@ def compare_with_shap(
         severity=attribution_moved(lime, shap),
         versus_shap=versus_shap,
         between_runs={
-            name: ratio(sum(own[name] for own in noise), np.full(len(lime), pairs))
+            name: ratio(sum(pair[name] for pair in noise), np.full(len(lime), pairs))
             for name in versus_shap
         },
     )
@@ -62,32 +65,35 @@ def compare_with_shap(
 def agreement_of(
     lime: Floats, settled: Bools, shap: Floats, error: Floats, limits: Thresholds
 ) -> Texts:
-    """`lime` holds mean contributions, and `settled` says where their signs are."""
-    lime_say = not_negligible(np.abs(lime), limits.negligible) & settled
-    shap_say = not_negligible(np.abs(shap), limits.negligible)
-    shap_say &= np.abs(shap) > STANDARD_ERRORS * np.nan_to_num(error)
+    """Return one of `tables.AGREEMENTS` for each slot in either method's top k, and else "".
+
+    `lime` holds mean contributions, and `settled` marks those whose sign the runs agree on.
+    """
+    lime_finds = not_negligible(np.abs(lime), limits.negligible) & settled
+    shap_finds = not_negligible(np.abs(shap), limits.negligible)
+    shap_finds &= np.abs(shap) > STANDARD_ERRORS * np.nan_to_num(error)
     listed = top_set(np.abs(lime), limits.top_k) | top_set(np.abs(shap), limits.top_k)
-    both = lime_say & shap_say
+    both = lime_finds & shap_finds
     return first_true(
-        [~listed, both & (np.sign(lime) == np.sign(shap)), both, lime_say, shap_say],
+        [~listed, both & (np.sign(lime) == np.sign(shap)), both, lime_finds, shap_finds],
         ["", "agrees", "opposite", "lime_only", "shap_only"],
         "undecided",
     )
 
 
 def alike(lime: Floats, shap: Floats) -> Bools:
-    """Where the two are so near that only a cut-off can have set them apart."""
-    return (lime * shap > 0) & (np.abs(lime - shap) < np.maximum(abs(lime), abs(shap)) / 3)
+    """Tell where the two are so near that only a threshold can have set them apart."""
+    return (lime * shap > 0) & (np.abs(lime - shap) < _ALIKE * np.maximum(abs(lime), abs(shap)))
 
 
 def compare_rankings(first: Floats, second: Floats, present: Bools, k: int) -> dict[str, Floats]:
-    """The measures of Krishna et al. (2022), along the last axis."""
+    """Return the measures of agreement of Krishna et al. (2022), along the last axis."""
     sizes = np.abs(first), np.abs(second)
     tops = top_set(sizes[0], k), top_set(sizes[1], k)
     common = tops[0] & tops[1]
     size = np.maximum(tops[0].sum(axis=-1), tops[1].sum(axis=-1))
     same_rank, same_sign = ranks(sizes[0]) == ranks(sizes[1]), np.sign(first) == np.sign(second)
-    a, b = (_centred_ranks(own, present) for own in sizes)
+    a, b = (_centred_ranks(part, present) for part in sizes)
     return {
         "feature_agreement": ratio(common.sum(axis=-1), size),
         "rank_agreement": ratio((common & same_rank).sum(axis=-1), size),

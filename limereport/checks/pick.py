@@ -10,35 +10,43 @@ from limereport.checks.verdicts import Judgement
 from limereport.explain.explainers import Explainer
 from limereport.results.tables import VERDICTS
 
-RANDOM_PICKS = 500
+# Random picks that ours is compared with: enough for their 5th and 95th percentiles.
+_RANDOM_PICKS = 500
+# The worst rows that are kept by name, which is more than any document lists.
 LISTED_ROWS = 6
+# The verdicts of rows that fail a check.
+_FAILURES = ("unstable", "large_gap", "low_fidelity")
 
 
 @dataclass(frozen=True)
 class Coverage:
-    """The components that rows have. The last component is a blank one, of no importance."""
+    """The components in rows' explanations. A component is a rule for one class.
 
-    held: Ints  # (rows, slots)
-    weight: Floats  # (rows, slots): W
+    The last component is a blank one, of no importance.
+    """
+
+    held: Ints  # (rows, slots): each slot's component
     keys: Ints  # (components - 1,): the id that each was given
-    importance: Floats  # (components,): I, as shares of ΣI
+    importance: Floats  # (components,): the root of its summed |weights|, as a share of all
 
     def share(self, rows: Ints) -> float:
+        """Return the share of all importance that these rows cover."""
         return min(1.0, float(self.importance[np.unique(self.held[rows])].sum()))
 
 
 def build_coverage(component: Ints, stability: Stability, top: int) -> Coverage:
+    """Count each row's `top` largest weights that are not negligible, given their components."""
     counted = top_set(stability.magnitude, top) & stability.matters
     keys, position = np.unique(component[counted], return_inverse=True)
     held = np.full(component.shape, len(keys))
     held[counted] = position
     weight = stability.magnitude * counted
     importance = np.sqrt(np.bincount(held.ravel(), weight.ravel(), len(keys) + 1))
-    return Coverage(held, weight, keys, importance / (importance.sum() or 1))
+    return Coverage(held, keys, importance / (importance.sum() or 1))
 
 
-def verdict_order(verdict: Texts) -> Ints:
-    """Each verdict's place in `VERDICTS`, where the best is 0."""
+def _verdict_order(verdict: Texts) -> Ints:
+    """Return each verdict's place in `VERDICTS`, where the best is 0."""
     return np.select([verdict == name for name in VERDICTS], list(range(len(VERDICTS))))
 
 
@@ -48,7 +56,7 @@ def greedy_pick(coverage: Coverage, verdict: Texts, budget: int, output: Ints) -
     Where rows explain different classes, given by `output`, the last picks are kept for the
     classes that have none yet.
     """
-    order, left = verdict_order(verdict), coverage.importance.copy()
+    order, left = _verdict_order(verdict), coverage.importance.copy()
     picked: list[int] = []
     while len(picked) < budget and left.any():
         gain = left[coverage.held].sum(axis=1)
@@ -65,7 +73,7 @@ def random_coverage(
     coverage: Coverage, rows: Ints, budget: int, rng: np.random.Generator
 ) -> Floats:
     """(draws, budget): the coverage of the first 1, 2, ... of random `rows`."""
-    shares = np.zeros((RANDOM_PICKS, budget))
+    shares = np.zeros((_RANDOM_PICKS, budget))
     for draw in shares:
         left = coverage.importance.copy()
         for step, row in enumerate(rng.choice(rows, budget, replace=False)):
@@ -75,7 +83,7 @@ def random_coverage(
 
 
 def spread_of_rows(output: Ints, verdict: Texts, usable: Bools, budget: int) -> Ints:
-    """Where components cannot be compared: rows that each bring a new class or verdict."""
+    """Pick rows that each bring a new class or verdict, where components cannot be compared."""
     picked: list[int] = []
     for _ in range(min(budget, int(usable.sum()))):
         repeats = (output[:, None] == output[picked]).sum(axis=1)
@@ -97,7 +105,7 @@ class ShownRows:
 
 
 def choose_shown(explainer: Explainer, judgement: Judgement, sampled: Bools) -> ShownRows:
-    """The pick describes the dataset, so it covers and chooses among the `sampled` rows alone."""
+    """Choose the rows to show. The pick describes the dataset, so its rows are `sampled`."""
     space, verdict = explainer.space, judgement.verdict
     settings = space.settings
     matters = judgement.stability.matters & (judgement.informed & sampled)[:, None]
@@ -116,18 +124,18 @@ def choose_shown(explainer: Explainer, judgement: Judgement, sampled: Bools) -> 
 
 
 def component_ids(explainer: Explainer) -> Ints:
-    """(rows, slots). A rule is another component for each class that it explains."""
+    """(rows, slots): each slot's component. A rule is another one for each class that it explains."""
     components = explainer.components
     return explainer.space.rows.explained[:, None] * len(components.rules) + components.rule
 
 
 def _least_reliable(judgement: Judgement) -> Ints:
-    """The worst verdict first, and within it the row that fails its check by most."""
+    """List failing rows: the worst verdict first, and within it the one that fails by most."""
     verdict = judgement.verdict
     margin = np.select(
         [verdict == "unstable", verdict == "large_gap"],
         [judgement.stability.jaccard, -ratio(judgement.local_gap, judgement.gap_limit, 0.0)],
         np.fmin(judgement.fidelity, judgement.heldout_fidelity),
     )
-    order = np.lexsort((margin, -verdict_order(verdict)))
-    return order[np.isin(verdict[order], ["unstable", "large_gap", "low_fidelity"])][:LISTED_ROWS]
+    order = np.lexsort((margin, -_verdict_order(verdict)))
+    return order[np.isin(verdict[order], _FAILURES)][:LISTED_ROWS]

@@ -7,21 +7,27 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtrc, stdtr, stdtrit
 
-from limereport.arrays import Bools, Floats, Ints, blocks, ratio, take
+from limereport.arrays import Bools, Floats, Ints, ratio, take
 from limereport.checks.verdicts import Judgement, judge
 from limereport.explain.runs import Runs
 from limereport.results.summaries import Rate, Rates
 from limereport.settings import Thresholds
 
 Z_95 = 1.96
-_CLEAR_GAP, _FALSE_ALARMS = 0.10, 0.01
-# The variation between runs is a property of the runs, so a sample of rows measures it.
+# A rate lags by this much before a reader would act on it.
+_CLEAR_DIFFERENCE = 0.10
+# The share of reports in which some rate may be said to lag by luck alone.
+_FALSE_ALARMS = 0.01
+# The jackknife judges this many rows again, without each of this many groups of runs. The variation
+# between runs is a property of the runs, so more of either would add only time.
 _JACKKNIFE_ROWS, JACKKNIFE_GROUPS = 2000, 10
-_CELLS_AT_ONCE = 200_000
 
 
 def rate(outcomes: Floats, run_variance: float = 0.0) -> Rate | None:
-    """A 95% Wilson interval, for a sample size that the runs' variance reduces. NaN is left out."""
+    """Return the share of 1s, with a 95% Wilson interval that the runs' variance widens.
+
+    NaN is left out, and the rate is None if nothing else is left.
+    """
     checked = int((~np.isnan(outcomes)).sum())
     if not checked:
         return None
@@ -44,7 +50,7 @@ def rate_over_runs(outcomes: Floats, run: Ints) -> Rate | None:
 
 
 def clustered_interval(hits: Ints, totals: Ints, run_variance: float = 0.0) -> tuple[float, float]:
-    """The interval of Σhits / Σtotals, where the items of one row are not independent."""
+    """Return the interval of Σhits / Σtotals, where the items of one row are not independent."""
     share, rows = hits.sum() / totals.sum(), int((totals > 0).sum())
     variance = ((hits - share * totals) ** 2).sum() * rows / max(rows - 1, 1) / totals.sum() ** 2
     variance += run_variance
@@ -70,7 +76,7 @@ class Replicate:
 
 
 class PassRates:
-    """The rates of any set of rows.
+    """The pass rates of the three checks, for any set of rows.
 
     Rows share a run's noise, so it does not average out over them. A jackknife over the runs
     measures it. A bootstrap would repeat runs, and so inflate Jaccard.
@@ -85,16 +91,17 @@ class PassRates:
         )
 
     def among(self, rows: Bools) -> Rates:
-        own, rates = rows[self.rows], {}
+        """Return the rates of the marked rows."""
+        replicated, rates = rows[self.rows], {}
         for name, passes in self._outcomes.items():
-            outcomes = (replicate.outcomes[name][own] for replicate in self.replicates)
+            outcomes = (replicate.outcomes[name][replicated] for replicate in self.replicates)
             shares = [float(np.nansum(o) / max(1, (~np.isnan(o)).sum())) for o in outcomes]
             rates[name] = rate(passes[rows], jackknife_variance(shares))
         return Rates.model_validate(rates)
 
 
 def jackknife_variance(figures: Sequence[float]) -> float:
-    """The variance of a figure over runs, from its value in each replicate."""
+    """Return the variance of a figure over runs, from its value in each replicate."""
     if len(figures) < 2:
         return 0.0
     return float((len(figures) - 1) * np.var(figures) * _widening(len(figures)))
@@ -105,18 +112,18 @@ def _widening(runs: int) -> float:
     return float((stdtrit(runs - 1, 0.975) / Z_95) ** 2)
 
 
-def clearly_lower(own: Rate | None, rest: Rate | None, looks: int) -> bool:
-    """The gap must matter, exceed the runs' noise, and allow for the number of looks."""
-    if not (own and rest and rest.share - own.share >= _CLEAR_GAP and own.high < rest.low):
+def clearly_lower(part: Rate | None, rest: Rate | None, comparisons: int) -> bool:
+    """Tell whether some rows pass less often than the rest, in one of so many comparisons."""
+    if not (part and rest) or rest.share - part.share < _CLEAR_DIFFERENCE or part.high >= rest.low:
         return False
     from scipy.stats import fisher_exact
 
-    counts = [[rate.passed, rate.checked - rate.passed] for rate in (own, rest)]
-    return bool(fisher_exact(counts, alternative="less").pvalue < _FALSE_ALARMS / looks)
+    counts = [[rate.passed, rate.checked - rate.passed] for rate in (part, rest)]
+    return bool(fisher_exact(counts, alternative="less").pvalue < _FALSE_ALARMS / comparisons)
 
 
 def population_stability(counts: Floats) -> tuple[float, float]:
-    """The PSI of two samples' (2, bins) counts, and the chance of one as large with no shift."""
+    """Return the population stability index of two samples' (2, bins) counts, and its p-value."""
     counts = counts[:, counts.sum(axis=0) > 0]
     # Half a row of the pooled distribution in each bin keeps an empty one finite.
     smoothed = counts + counts.sum(axis=0) / counts.sum() * counts.shape[1] / 2
@@ -128,27 +135,18 @@ def population_stability(counts: Floats) -> tuple[float, float]:
 
 
 def _replicate(runs: Runs, judgement: Judgement, limits: Thresholds) -> Iterator[Replicate]:
+    """Judge the rows again without each group of runs. Two runs would leave nothing to compare."""
     count = runs.weights.shape[1]
     groups = min(count, JACKKNIFE_GROUPS) if count > 2 else 0
-    # A few rows take little but NumPy's overhead, so groups of one size are judged together.
-    together = _CELLS_AT_ONCE // runs.weights.size if count % max(groups, 1) == 0 else 1
-    rows, by_run = (
-        np.arange(len(runs.weights)),
-        ("weights", "score", "heldout_score", "local_prediction"),
-    )
-    for block in blocks(np.arange(groups), together):
-        each, kept = np.tile(rows, len(block)), np.arange(count) % groups != block[:, None]
+    for group in range(groups):
+        kept = np.arange(count) % groups != group
         fewer: dict[str, Any] = {
-            name: np.concatenate([own[:, k] for k in kept])
-            for name, own in vars(runs).items()
-            if name in by_run and own is not None
+            name: values[:, kept]
+            for name in ("weights", "score", "heldout_score", "local_prediction")
+            if (values := getattr(runs, name)) is not None
         }
-        direct = judgement.direct and take(judgement.direct, each)
-        again = judge(replace(take(runs, each), **fewer), limits, direct, judgement.discredited)
-        outcomes, stability = again.outcomes, again.stability
-        for own in np.arange(len(each)).reshape(len(block), -1):
-            passes = {name: values[own] for name, values in outcomes.items()}
-            yield Replicate(passes, stability.mean[own], stability.settled[own])
+        again = judge(replace(runs, **fewer), limits, judgement.direct, judgement.discredited)
+        yield Replicate(again.outcomes, again.stability.mean, again.stability.settled)
 
 
 @dataclass(frozen=True)
@@ -160,16 +158,16 @@ class Noise:
 
     @classmethod
     def of(cls, *parts: tuple[Any, int]) -> "Noise":
-        """Independent (variance, degrees of freedom) parts, joined by Welch and Satterthwaite."""
+        """Join independent (variance, degrees of freedom) parts, by Welch and Satterthwaite."""
         total = np.asarray(sum(variance for variance, _ in parts))
         inverse = sum(ratio(variance, total, 0.0) ** 2 / freedom for variance, freedom in parts)
         return cls(np.sqrt(total), ratio(1.0, inverse, 1.0))
 
-    def margin(self, chance: float) -> Floats:
-        """What a difference exceeds, either way, with this chance."""
-        return np.asarray(-stdtrit(self.freedom, chance / 2) * self.error)
+    def margin(self, p_value: float) -> Floats:
+        """Return the size of a difference that has this two-sided p-value."""
+        return np.asarray(-stdtrit(self.freedom, p_value / 2) * self.error)
 
-    def chance_of(self, difference: Floats) -> Floats:
-        """The two-sided p-value."""
+    def p_value(self, difference: Floats) -> Floats:
+        """Return the two-sided p-value of a difference."""
         size = np.where(difference == 0, 0, ratio(np.abs(difference), self.error, np.inf))
         return np.asarray(2 * stdtr(self.freedom, -size))

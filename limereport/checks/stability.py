@@ -1,4 +1,4 @@
-"""Do repeated runs agree?"""
+"""Measures how far repeated runs of LIME agree."""
 
 from dataclasses import dataclass
 
@@ -17,31 +17,34 @@ from limereport.arrays import (
 )
 from limereport.settings import Thresholds
 
+# Rows are measured in blocks of this many cells, which bounds the memory of a large analysis.
 _CELLS_AT_ONCE = 1_000_000
+# With fewer repeats of a rule than this, the share that rules explain would be mostly noise.
+_FEWEST_REPEATS = 30
 
 
 @dataclass(frozen=True)
 class Stability:
-    """Arrays are (rows, slots), but for the last two, which are (rows,)."""
+    """Statistics of the weights over the runs. Arrays are (rows, slots) unless marked."""
 
     mean: Floats
     std: Floats
     low: Floats
     high: Floats
     magnitude: Floats  # mean |weight|
-    cv: Floats
-    sign_consistency: Floats
+    cv: Floats  # std / |mean|
+    sign_consistency: Floats  # of the runs that select it, the share with the commoner sign
     selected_share: Floats
     top_k_share: Floats
     matters: Bools  # not negligible
-    main: Bools
+    main: Bools  # among the row's --top-k largest, and not negligible
     settled: Bools  # selected often enough, and with a consistent sign
-    jaccard: Floats
-    stable: Bools
+    jaccard: Floats  # (rows,): the mean overlap of two runs' top features
+    stable: Bools  # (rows,)
 
 
 def measure_stability(weights: Floats, limits: Thresholds) -> Stability:
-    """The weights are (rows, runs, slots), and 0 where a run did not select the slot."""
+    """Summarise (rows, runs, slots) weights, which are 0 where a run did not select the slot."""
     _, runs, slots = weights.shape
     parts = blocks(np.arange(len(weights)), _CELLS_AT_ONCE // (runs * max(slots, runs)))
     return fill((_measure(weights[rows], limits) for rows in parts), [len(rows) for rows in parts])
@@ -87,14 +90,14 @@ def _measure(weights: Floats, limits: Thresholds) -> Stability:
 
 
 def share_explained_by_rule(rule: Ints, mean: Floats) -> float | None:
-    """How much of the variation in weights the rule alone explains, whatever the row.
+    """Return the share of the variance in weights that their rules alone explain.
 
-    Adjusted for the number of rules, since a rule that occurs once explains itself.
+    It is adjusted for the number of rules, since a rule that occurs once explains itself.
     """
     weights = mean[mean != 0]
     _, group, counts = np.unique(rule[mean != 0], return_inverse=True, return_counts=True)
     repeats = len(weights) - len(counts)
-    if repeats < 30 or not weights.var():
+    if repeats < _FEWEST_REPEATS or not weights.var():
         return None
     within = weights - (np.bincount(group, weights) / counts)[group]
     return max(0.0, float(1 - (within**2).sum() / repeats / weights.var(ddof=1)))

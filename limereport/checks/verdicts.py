@@ -10,9 +10,11 @@ from limereport.explain.runs import Runs
 from limereport.results.tables import STANDARD_ERRORS, STATUSES
 from limereport.settings import Thresholds
 
-# However near its bound an output is, its gap may be this share of the limit for all rows.
+# However near its bound an output is, its gap may be this share of the limit for all rows. With no
+# such floor, a probability of 0.1% would have to be met within 0.025%.
 _LEAST_GAP_LIMIT = 0.1
-# A size may be quoted within these factors of the direct test, and of the effect.
+# A size is right within these factors of the direct test, and of the effect. Within them, a reader
+# would still call a large effect large.
 NEAR_EXPECTED, NEAR_EFFECT = 1.5, 2
 
 
@@ -27,14 +29,17 @@ class DirectTest:
     leverage: Floats  # weight × leverage is comparable with the effect
     shap_negative: Bools  # where SHAP's value is settled below zero
     shap_positive: Bools
-    # Where the reasons were served, and so tested one by one: 1 where a direction was upheld and
-    # 2 where a size was too, with the sign of the weight. It then decides what may be quoted.
+    # For served reasons, whose audit decides their status: ±1 where a direction was upheld, ±2
+    # where a size was too, and 0 elsewhere. The sign is the weight's.
     upheld: Ints | None = None
 
 
 @dataclass(frozen=True)
 class Judgement:
-    """Arrays are (rows,) unless marked. A check is 1 (passed), 0 (failed) or NaN (not made)."""
+    """Each row's checks and verdict. A check is 1 (passed), 0 (failed) or NaN (not made).
+
+    Arrays are (rows,) unless marked.
+    """
 
     stability: Stability
     fidelity: Floats
@@ -48,7 +53,7 @@ class Judgement:
     close: Floats
     faithful: Floats
     verdict: Texts
-    status: Texts  # (rows, slots)
+    status: Texts  # (rows, slots): one of `tables.STATUSES`
     direct_sign: Floats  # (rows, slots): the sign that the direct test found, or 0 if undecided
     direct: DirectTest | None
     discredited: bool
@@ -56,12 +61,8 @@ class Judgement:
 
     @property
     def quotable(self) -> Bools:
-        """(rows, slots): where at least the direction may be quoted."""
+        """(rows, slots): where at least the direction is borne out."""
         return np.asarray(self.status != "none")
-
-    @property
-    def quotable_rows(self) -> Bools:
-        return np.asarray(self.quotable.any(axis=1))
 
     @property
     def outcomes(self) -> dict[str, Floats]:
@@ -71,7 +72,7 @@ class Judgement:
             "close": self.close,
             "faithful": self.faithful,
             "reliable": np.where(self.complete, self.verdict == "reliable", np.nan),
-            "quotable": self.quotable_rows.astype(float),
+            "quotable": self.quotable.any(axis=1).astype(float),
             "sized": (self.status == "size").any(axis=1).astype(float),
         }
 
@@ -79,43 +80,30 @@ class Judgement:
 def judge(
     runs: Runs, limits: Thresholds, direct: DirectTest | None = None, discredited: bool = False
 ) -> Judgement:
-    """Without a `direct` test, as for runs that came with no model, LIME is its only witness."""
+    """Make the three checks of each row, and give each weight its status.
+
+    Runs that came with no model have no `direct` test, and are judged by their stability alone.
+    """
     repeated = runs.weights.shape[1] > 1
     stability = (measure_stability if repeated else _of_one_run)(runs.weights, limits)
-    count = len(runs.weights)
     signal = np.asarray(runs.weights.any(axis=(1, 2))) if runs.signal is None else runs.signal
+    stable = np.where(signal & repeated, stability.stable, np.nan)
 
-    def mean_over_runs(values: Floats | None) -> Floats:
-        if values is None:
-            return np.full(count, np.nan)
-        known = ~np.isnan(values) & signal[:, None]
-        return ratio(np.where(known, values, 0).sum(axis=1), known.sum(axis=1))
-
-    fidelity, heldout = mean_over_runs(runs.score), mean_over_runs(runs.heldout_score)
+    fidelity, heldout = _run_mean(runs.score, signal), _run_mean(runs.heldout_score, signal)
     lower_fidelity = np.fmin(fidelity, heldout)
     fits = at_least(lower_fidelity, limits.min_fidelity)
     faithful = np.where(np.isnan(lower_fidelity), np.nan, fits)
 
-    gaps, reverses = None, np.zeros(count, bool)
-    if runs.local_prediction is not None and runs.prediction is not None:
-        model = runs.prediction[:, None]
-        gaps = np.abs(runs.local_prediction - model)
-        if runs.boundary is not None:
-            crosses = (runs.local_prediction > runs.boundary) != (model > runs.boundary)
-            reverses = np.asarray((crosses & (gaps > _harmless_reversal(runs, limits))).any(axis=1))
-    gap, local_prediction = mean_over_runs(gaps), mean_over_runs(runs.local_prediction)
+    gaps, reverses = _local_gaps(runs, limits)
+    gap, local_prediction = _run_mean(gaps, signal), _run_mean(runs.local_prediction, signal)
     gap_limit, (lowest, highest) = _gap_limit(runs, limits), runs.bounds
-    fails = reverses | (local_prediction < lowest) | (local_prediction > highest)
-    close = np.where(
-        fails, 0, np.where(np.isnan(gap + gap_limit), np.nan, at_least(gap_limit, gap))
-    )
-
-    supported = stability.main if runs.supported is None else runs.supported
+    close = np.where(np.isnan(gap + gap_limit), np.nan, at_least(gap_limit, gap))
+    close[reverses | (local_prediction < lowest) | (local_prediction > highest)] = 0
+    supported = stability.matters if runs.supported is None else runs.supported
     informed = (supported & stability.main).sum(axis=1) > 0
     # A fit that the perturbations do not inform passes through the row whatever the model does.
     close[(close == 1) & ~informed] = np.nan
 
-    stable = np.where(signal & repeated, stability.stable, np.nan)
     verdicts = {
         "no_signal": ~signal,
         "unstable": stable == 0,
@@ -126,9 +114,7 @@ def judge(
     }
     verdict = first_true(list(verdicts.values()), list(verdicts), "stable_only")
 
-    direction = stability.matters & stability.settled & (signal & repeated)[:, None]
-    if runs.supported is not None:
-        direction &= runs.supported
+    direction = stability.matters & stability.settled & supported & (signal & repeated)[:, None]
     size = at_least(limits.max_cv, stability.cv) & (verdict == "reliable")[:, None]
     direct_sign = np.zeros(direction.shape, np.float32)
     if direct:
@@ -161,12 +147,34 @@ def judge(
 
 
 def within(factor: float, first: Floats, second: Floats) -> Bools:
-    """Whether two sizes differ by at most this factor."""
+    """Tell where two sizes differ by at most this factor."""
     return np.maximum(abs(first), abs(second)) <= factor * np.minimum(abs(first), abs(second))
 
 
+def _run_mean(values: Floats | None, signal: Bools) -> Floats:
+    """Average (rows, runs) values over the runs. It is NaN where none is known."""
+    if values is None:
+        return np.full(len(signal), np.nan)
+    known = ~np.isnan(values) & signal[:, None]
+    return ratio(np.where(known, values, 0).sum(axis=1), known.sum(axis=1))
+
+
+def _local_gaps(runs: Runs, limits: Thresholds) -> tuple[Floats | None, Bools]:
+    """Return each run's miss at its row, and the rows in which some miss reverses the decision."""
+    reverses = np.zeros(len(runs.weights), bool)
+    if runs.local_prediction is None or runs.prediction is None:
+        return None, reverses
+    gaps = np.abs(runs.local_prediction - runs.prediction[:, None])
+    if runs.boundary is None:
+        return gaps, reverses
+    crosses = (runs.local_prediction > runs.boundary) != (runs.prediction > runs.boundary)[:, None]
+    # --max-reversal is in probability or, for an output that has units, in standard deviations.
+    unit = 1 if runs.output_spread is None or runs.bounds == (0, 1) else runs.output_spread[:, None]
+    return gaps, np.asarray((crosses & (gaps > limits.max_reversal * unit)).any(axis=1))
+
+
 def _of_one_run(weights: Floats, limits: Thresholds) -> Stability:
-    """One run has main weights and signs, but says nothing of how they would vary."""
+    """Return one run's main weights and signs, with NaN for how they would vary."""
     twice = measure_stability(weights.repeat(2, axis=1), limits)
     unknown = np.full(twice.mean.shape, np.nan)
     spreads = ("std", "cv", "sign_consistency", "top_k_share", "selected_share")
@@ -174,7 +182,7 @@ def _of_one_run(weights: Floats, limits: Thresholds) -> Stability:
 
 
 def _gap_limit(runs: Runs, limits: Thresholds) -> Floats:
-    """A gap that is small beside all outputs can still be most of this row's own."""
+    """Return how far each surrogate may miss its row, which is less for an output near a bound."""
     if runs.output_spread is None or runs.prediction is None:
         return np.full(len(runs.weights), np.nan)
     (lowest, highest), for_all = runs.bounds, limits.max_gap * runs.output_spread
@@ -182,17 +190,10 @@ def _gap_limit(runs: Runs, limits: Thresholds) -> Floats:
     return np.asarray(np.clip(limits.max_relative_gap * room, _LEAST_GAP_LIMIT * for_all, for_all))
 
 
-def _harmless_reversal(runs: Runs, limits: Thresholds) -> Floats | float:
-    """In probability or, for an output that has units, in its standard deviations."""
-    if runs.output_spread is None or runs.bounds == (0, 1):
-        return limits.max_reversal
-    return limits.max_reversal * runs.output_spread[:, None]
-
-
 def _hold_to_model(
     stability: Stability, direct: DirectTest, limits: Thresholds
 ) -> tuple[Floats, Bools, Bools]:
-    """The sign that the test decides, where a weight's direction holds, and where its size does."""
+    """Return the sign that the test decides, where a direction holds, and where a size does."""
     weight, expected = stability.mean, direct.expected
     largest = np.maximum(np.abs(expected), stability.magnitude).max(axis=1, keepdims=True)
     floor = np.maximum(STANDARD_ERRORS * direct.error, limits.negligible * largest)

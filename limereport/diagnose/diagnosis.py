@@ -44,6 +44,7 @@ class Diagnosed:
 
 
 def diagnose(analysis: Analysis, predictions: Predictions | None, workers: Workers) -> Diagnosed:
+    """Find causes and remedies, compare groups, and write the notices."""
     rows = np.flatnonzero(analysis.joint.any(axis=1))
     together = joint_effects(analysis.space, rows, analysis.joint[rows])
     return Diagnosed(
@@ -66,7 +67,7 @@ def _find_causes(analysis: Analysis, workers: Workers) -> Causes:
     if not analysis.settings.rows:
         # Rates over a few rows that were chosen by hand cannot carry a recommendation.
         return Causes((causes,), (disagreements,))
-    neighbours, pairs = compare_similar_rows(analysis, workers)
+    neighbours = compare_similar_rows(analysis, workers)
     search = remedies.seek_remedies(analysis, causes, workers)
     best, retried = search.recommended, search.retried
     summary = Diagnosis(
@@ -76,13 +77,12 @@ def _find_causes(analysis: Analysis, workers: Workers) -> Causes:
         unconfirmed=retried.as_remedy() if retried and not best else None,
         recommended_command=best and analysis.command(**best.changes),
         recommended_call=best and lime_call(analysis, best.changes),
-        similar_pairs=pairs,
     )
     return Causes((causes, neighbours), (disagreements,), summary)
 
 
 def model_calls(explainer: Explainer) -> int:
-    """About how many inputs the diagnoses score."""
+    """Return about how many inputs the diagnoses score."""
     space = explainer.space
     if not _applies(explainer):
         return 0

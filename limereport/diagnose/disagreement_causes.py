@@ -1,7 +1,7 @@
 """Why LIME and SHAP differ on a feature, and which of them the direct test supports.
 
 The way from LIME's contribution to SHAP's value has three steps: keep the feature, give it its
-effect at this very value, and let it interact. The longest step in that direction is the cause.
+effect at this exact value, and let it interact. The longest step in that direction is the cause.
 """
 
 from dataclasses import dataclass
@@ -16,35 +16,31 @@ from limereport.results.tables import DISPUTED, STANDARD_ERRORS
 
 @dataclass(frozen=True)
 class DisagreementCauses:
-    """Arrays are (rows, slots), and named as in `weights.csv`."""
+    """Why each weight differs from SHAP. Arrays are (rows, slots) columns of `weights.csv`."""
 
     disagreement_cause: Texts
     direct_supports: Texts
 
 
 def explain_disagreements(analysis: Analysis, unselected: Floats) -> DisagreementCauses:
-    """`unselected` holds the mean weights of fits that keep every feature."""
+    """Name the causes. `unselected` holds the mean weights of fits that keep every feature."""
     space = analysis.table
     cause, supports = np.full((2, *analysis.contribution.shape), "", object)
     if not (analysis.compared and analysis.disagreement):
         return DisagreementCauses(cause, supports)
     position, slot = np.nonzero(np.isin(analysis.disagreement.agreement, DISPUTED))
-    row, agreement = (
-        analysis.compared.rows[position],
-        analysis.disagreement.agreement[position, slot],
-    )
+    row = analysis.compared.rows[position]
+    agreement = analysis.disagreement.agreement[position, slot]
     lime, shap = analysis.contribution[row, slot], analysis.compared.values[position, slot]
-    kept = unselected[row, slot] * space.components.leverage[row, slot]
+    kept = unselected[row, slot] * space.leverage[row, slot]
 
     # A rule for a single value, such as a category, cannot be too coarse.
-    spreads = [
-        space.population.bins[s].spread[space.codes[r, s]] for r, s in zip(row, slot, strict=True)
-    ]
+    pairs = zip(space.population.bins, space.codes.T, strict=True)
+    is_range = np.transpose([bins.spread[codes] > 0 for bins, codes in pairs])[row, slot]
     is_slope = space.is_slope[row, slot]
     near = alike(lime, shap)
-    ranged = (is_slope | (np.array(spreads) > 0)) & ~near
     of_bin, of_value = _main_effects(analysis, row, slot)
-    shape = (of_value - np.where(is_slope, kept, of_bin)) * ranged
+    shape = (of_value - np.where(is_slope, kept, of_bin)) * ((is_slope | is_range) & ~near)
 
     steps = np.array([kept - lime, shape, shap - kept - shape]) * np.sign(shap - lime)
     longest = steps.argmax(axis=0)
@@ -54,9 +50,8 @@ def explain_disagreements(analysis: Analysis, unselected: Floats) -> Disagreemen
         "coarse_rule",
     )
     effect, sizes = analysis.effects.effect, np.abs(analysis.effects.effect)
-    decided = not_negligible(sizes, analysis.settings.negligible) & (
-        sizes > STANDARD_ERRORS * analysis.effects.error
-    )
+    decided = not_negligible(sizes, analysis.settings.negligible)
+    decided &= sizes > STANDARD_ERRORS * analysis.effects.error
     direct = (effect * decided)[row, slot]
     backs_lime = (direct * lime > 0) & (agreement != "shap_only")
     backs_shap = (direct * shap > 0) & (agreement != "lime_only")
@@ -65,7 +60,7 @@ def explain_disagreements(analysis: Analysis, unselected: Floats) -> Disagreemen
 
 
 def _main_effects(analysis: Analysis, rows: Ints, slots: Ints) -> tuple[Floats, Floats]:
-    """The effect of a row's bin, and of its very value, on the mean of all the rows' curves."""
+    """Return the effect of each row's bin, and of its exact value, on the rows' mean curve."""
     space, grid = analysis.table, analysis.table.grid
     of_bin, of_value = np.zeros((2, len(rows)))
     for output in np.unique(space.rows.explained[rows]):

@@ -13,19 +13,19 @@ from limereport.workers import Workers
 
 @dataclass(frozen=True)
 class Recut:
-    """Arrays are (rows,), and named as in `rows.csv`."""
+    """How much weight moves with other regions. Arrays are columns of `rows.csv`."""
 
     segmentation_change: Floats
     segmentation_noise: Floats
 
 
 def try_other_regions(space: ImageSpace, runs: Runs, workers: Workers) -> Recut:
-    """One run against one run, so that the second figure shows how much of the first is noise."""
+    """Compare one run with a run on other regions, and with a second run to show the noise."""
     other = space.recut()
-    theirs = BatchedLime(other).explain(workers).weights
-    change, noise = np.full((2, len(theirs)), np.nan)
+    recut = BatchedLime(other).explain(workers).weights
+    change, noise = np.full((2, len(recut)), np.nan)
     for row in np.flatnonzero(runs.weights.any(axis=(1, 2))).tolist():
         first, second = map(space.items[row].by_pixel, runs.weights[row, :2])
-        change[row] = attribution_moved(first, other.items[row].by_pixel(theirs[row, 0]))
+        change[row] = attribution_moved(first, other.items[row].by_pixel(recut[row, 0]))
         noise[row] = attribution_moved(first, second)
     return Recut(change, noise)

@@ -85,7 +85,7 @@ def _p_value(sides: Sides, old: Rate, new: Rate) -> float:
     of_rows = pooled * (1 - pooled) * (1 / old.checked + 1 / new.checked), rows - 2
     rises = new.share > old.share
     of_runs = _run_variance(sides[0], old, rises), _run_variance(sides[1], new, not rises)
-    return float(Noise.of(of_rows, *of_runs).chance_of(np.array(new.share - old.share)))
+    return float(Noise.of(of_rows, *of_runs).p_value(np.array(new.share - old.share)))
 
 
 def _run_variance(results: Results, stored: Rate, upward: bool) -> tuple[float, int]:

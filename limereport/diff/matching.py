@@ -116,7 +116,7 @@ class MatchedTables:
             least = pooled.var(axis=0) * alone.sum() / size**2
             variance += np.maximum((term[alone] ** 2).sum(axis=0), least)
         noise = Noise.of((variance, sum(sizes) - 2), *errors)
-        return means, noise.chance_of(means[1] - means[0])
+        return means, noise.p_value(means[1] - means[0])
 
 
 def compare_summaries(sides: Sides, means: Floats, variances: Floats) -> float:
@@ -125,7 +125,7 @@ def compare_summaries(sides: Sides, means: Floats, variances: Floats) -> float:
     if sizes.min() < FEWEST_ROWS:
         return np.nan
     noise = Noise.of(*zip(variances / sizes, sizes - 1, strict=True))
-    return float(noise.chance_of(np.array(means[1] - means[0])))
+    return float(noise.p_value(np.array(means[1] - means[0])))
 
 
 def scored_rows(results: Results) -> PredictionTable | RowTable:

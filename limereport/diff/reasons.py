@@ -210,7 +210,7 @@ def _compare_rows(sides: Sides, pairs: Pairs, analysed: MatchedTables) -> pd.Dat
     lines = lines[lines["row"].isin(new_rows[same_class])]
     lines["effect_change"] = change = lines["effect_new"] - lines["effect_old"]
     error = (lines["effect_error_old"] ** 2 + lines["effect_error_new"] ** 2).to_numpy(float)
-    is_real = significant(Noise.of((error, _NORMAL_FREEDOM)).chance_of(change.to_numpy(float)))
+    is_real = significant(Noise.of((error, _NORMAL_FREEDOM)).p_value(change.to_numpy(float)))
     # No seed moves an output, so a row whose output moved needs no further proof.
     is_real |= lines["row"].isin(new_rows[outputs_differ(sides, analysed)])
     size = lines[["effect_old", "effect_new"]].abs().max(axis=1)

@@ -58,4 +58,4 @@ class Diagnosis(Record):
     unconfirmed: Remedy | None = None  # the same, where it then gained too little
     recommended_command: str | None
     recommended_call: LimeCall | None = None
-    similar_pairs: list[SimilarPair]
+    similar_pairs: list[SimilarPair] = Field(default_factory=list)  # only in formats 1 and 2

@@ -131,16 +131,6 @@ def test_opposite_signs_get_their_planted_cause(model, discretize, cause):
     assert opposite["direct_supports"].mode()[0] == "shap"
 
 
-def test_similar_rows_tell_a_jumpy_explainer_from_a_jumpy_model():
-    table = normal_table(2)
-    smooth = analyse(linear(1, 0.5), table, rows="all", shap_rows="all")
-    step = analyse(
-        lambda t: 1.0 * (t.x0 > table.x0.median()) + 0.01 * t.x1, table, rows="all", shap_rows="all"
-    )
-    assert {pair.jumpy for pair in smooth.diagnosis.similar_pairs} == {"explainer"}
-    assert {pair.jumpy for pair in step.diagnosis.similar_pairs} == {"model"}
-
-
 def test_the_lipschitz_ratio_of_equal_slopes_is_the_slope():
     table = normal_table(3)
     table = (table - table.mean()) / table.std(ddof=0)

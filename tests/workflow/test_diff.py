@@ -100,7 +100,7 @@ def test_noise_is_welchs():
     a, b = np.array([1.0, 2, 4, 7]), np.array([5.0, 6, 9, 9, 20, 8])
     noise = Noise.of(*((x.var(ddof=1) / len(x), len(x) - 1) for x in (a, b)))
     test = ttest_ind(a, b, equal_var=False)
-    assert noise.chance_of(a.mean() - b.mean()) == pytest.approx(test.pvalue)
+    assert noise.p_value(a.mean() - b.mean()) == pytest.approx(test.pvalue)
     assert noise.margin(0.05) == pytest.approx(np.ptp(test.confidence_interval()) / 2)
 
 

@@ -16,18 +16,25 @@ from limereport.diagnose.findings.check import NOTHING, Check, Observation
 from limereport.explain.main_effects import MainEffects, fit_main_effects
 from limereport.results.summaries import Fact
 
-_FITTED, _TESTED, _FEWEST_REAL_ROWS = 6000, 2000, 30
-_MOST_FEATURES = 30
+# The small model is fitted and tested on this many perturbations and features, to stay quick.
+_FITTED, _TESTED, _MOST_FEATURES = 6000, 2000, 30
+# An R² of fewer real rows would be mostly noise.
+_FEWEST_REAL_ROWS = 30
+# On real rows, R² must be negative and lower by this much, since an honest model loses a little.
 _R2_DROP = 0.5
-# Real rows often vary far less than perturbations, which alone can make their R² negative.
+# The squared error must grow by this factor too. Real rows often vary far less than perturbations,
+# which alone can make their R² negative.
 _ERROR_RATIO = 2
+# Up to this correlation, the small model has lost even the order of the real rows' outputs.
 _NO_CORRELATION = 0.1
-# A feature drives the output if it explains this share of its variance.
+# A feature drives the output if it explains this share of its variance, which a few at most can.
 _DRIVING_SHARE = 0.2
 
 
 @dataclass(frozen=True)
 class _Fit:
+    """The small model's predictions beside the model's outputs."""
+
     predicted: Floats
     actual: Floats
 
@@ -46,7 +53,7 @@ class _Fit:
 
 
 @dataclass(frozen=True)
-class _Gap:
+class _Failure:
     """The small model fits perturbations, and fails on real rows."""
 
     heldout_r2: float
@@ -61,14 +68,14 @@ def _look(analysis: Measurements) -> Observation | None:
     output = int(np.bincount(space.rows.explained).argmax())
     values, altered = analysis.perturbations.scored
     real = space.sample_outputs
-    gap = _find_gap(analysis, analysis.perturbations.main_effects, altered, real, output)
-    if gap is None:
+    failure = _find_failure(analysis, analysis.perturbations.main_effects, altered, real, output)
+    if failure is None:
         return NOTHING
-    # A few extreme outputs can make all of a squared error, so the gap must show in ranks too.
+    # A few extreme outputs can make all of a squared error, so it must show in ranks too.
     ranks = pd.DataFrame(np.vstack([altered, real])).rank(pct=True).to_numpy()
     altered, real = np.split(ranks, [len(altered)])
     main = fit_main_effects(space, values, altered)
-    if (in_ranks := _find_gap(analysis, main, altered, real, output)) is None:
+    if (in_ranks := _find_failure(analysis, main, altered, real, output)) is None:
         return NOTHING
 
     on_real = _variance_shares(analysis, sample, real[:, output])
@@ -79,15 +86,15 @@ def _look(analysis: Measurements) -> Observation | None:
     # is then coarse near those rows, but the same features drive them in the same direction.
     if not hidden and in_ranks.real_correlation > _NO_CORRELATION:
         return NOTHING
-    own = np.flatnonzero(space.rows.explained == output)
-    fact = Fact(columns=hidden, figures={"heldout_r2": gap.heldout_r2})
-    return Observation([fact], hidden, own[np.argsort(-gap.row_errors[own])])
+    rows = np.flatnonzero(space.rows.explained == output)
+    fact = Fact(columns=hidden, figures={"heldout_r2": failure.heldout_r2})
+    return Observation([fact], hidden, rows[np.argsort(-failure.row_errors[rows])])
 
 
-def _find_gap(
+def _find_failure(
     analysis: Measurements, main: MainEffects, altered: Floats, real: Floats, output: int
-) -> _Gap | None:
-    """Learn one output on the perturbations, and test what was learned on the real rows."""
+) -> _Failure | None:
+    """Learn one output on the perturbations. Return None unless that fails on the real rows."""
     from sklearn.ensemble import HistGradientBoostingRegressor
 
     space, population = analysis.table, analysis.table.population
@@ -114,13 +121,13 @@ def _find_gap(
     with threadpool_limits(1, "openmp"):
         inputs, offset = inputs_and_offset(values[:_FITTED])
         mimic.fit(inputs, altered[:_FITTED, output] / unit - offset)
-        held = _Fit(predict(values[-_TESTED:]), altered[-_TESTED:, output] / unit)
+        heldout = _Fit(predict(values[-_TESTED:]), altered[-_TESTED:, output] / unit)
         on_real = _Fit(predict(population.sample), real[:, output] / unit)
-        differs = on_real.r2 < min(0, held.r2 - _R2_DROP)
-        if not (differs and on_real.error > _ERROR_RATIO * held.error + 1e-3):
+        differs = on_real.r2 < min(0, heldout.r2 - _R2_DROP)
+        if not (differs and on_real.error > _ERROR_RATIO * heldout.error + 1e-3):
             return None
         row_errors = np.abs(predict(space.values) - space.rows.scaled / unit)
-    return _Gap(held.r2, on_real.correlation, row_errors)
+    return _Failure(heldout.r2, on_real.correlation, row_errors)
 
 
 def _variance_shares(analysis: Measurements, values: Floats, outputs: Floats) -> Floats:
