@@ -268,7 +268,7 @@ def _if_present(role: str, table: Any, settings: Settings) -> dict[str, Any]:
     if (name := getattr(settings, role)) is None:
         return {}
     opened = open_table(table, [name], settings)
-    return {role: None} if opened.headed and locate(opened, name) is None else {}
+    return {role: None} if opened.has_header and locate(opened, name) is None else {}
 
 
 def _warn_of_new_levels(prepared: Prepared, settings: Settings) -> None:
