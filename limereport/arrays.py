@@ -60,6 +60,12 @@ def blocks(positions: Ints, size: int) -> list[Ints]:
     return [positions[start : start + size] for start in range(0, len(positions), size)]
 
 
+def slices(count: int, size: int) -> list[slice]:
+    """Cut range(count) into consecutive slices of this size, and of at least one."""
+    size = max(1, size)
+    return [slice(start, start + size) for start in range(0, count, size)]
+
+
 def ratio(top: Any, bottom: Any, otherwise: float = np.nan) -> Floats:
     """top / bottom, and `otherwise` where bottom is 0."""
     top, bottom = np.broadcast_arrays(top, bottom)

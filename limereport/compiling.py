@@ -11,13 +11,10 @@ from typing import Any
 import numba
 from numba import uint64
 
-# For functions that only compiled code calls. They are kept in the cache with their callers.
-compiled_helper: Any = numba.njit
-
 
 def can_compile() -> bool:
     """Tell whether numba is on. With NUMBA_DISABLE_JIT, the loops would be too slow to use."""
-    return not numba.config.DISABLE_JIT  # type: ignore[attr-defined]
+    return not numba.config.DISABLE_JIT
 
 
 def compiled(function: Callable[..., Any]) -> Any:
@@ -36,6 +33,11 @@ def compiled(function: Callable[..., Any]) -> Any:
             return dispatcher(*arguments)
 
     return call
+
+
+def compiled_helper(function: Callable[..., Any]) -> Any:
+    """Compile a function that only compiled code calls. It is cached with its callers."""
+    return numba.njit(function)
 
 
 @compiled_helper

@@ -18,6 +18,7 @@ from limereport.models.structure import fitted_parts, library_of, owner_of
 from limereport.results.subject import FeatureInfo, Provenance, Subject
 from limereport.sources import Source, identify
 from limereport.spaces.rows import fixed_output
+from limereport.spaces.tabular import TabularSpace
 
 _ALWAYS = ("limereport", "lime", "shap", "numpy", "pandas", "scikit-learn", "scipy")
 _IF_USED = ("xgboost", "lightgbm", "catboost", "onnxruntime", "torch")
@@ -99,6 +100,8 @@ def trace(analysis: Analysis, date: str) -> Provenance:
     versions = {"python": platform.python_version()} | {name: version(name) for name in _ALWAYS}
     used = _libraries_of(analysis.prepared.model.estimator)
     versions |= {name: sys.modules[name].__version__ for name in _IF_USED if name in used}
+    space = analysis.space
+    replica = space.background.why_no_replica or "used" if isinstance(space, TabularSpace) else None
     return Provenance(
         date=date,
         command=analysis.command(),
@@ -108,4 +111,5 @@ def trace(analysis: Analysis, date: str) -> Provenance:
         self_contained=_is_self_contained(analysis.prepared.model.estimator),
         versions=versions,
         parity=analysis.parity,
+        replica=replica,
     )

@@ -1,6 +1,6 @@
 """Spares a pipeline's encoders from matching the same few strings millions of times.
 
-Encoding is over half the cost of a typical pipeline. Here each encoder is asked once for each
+Encoding can be half the cost of a typical pipeline. Here each encoder is asked once for each
 level, and the answers are looked up. That is used only if it gives what the pipeline gives.
 """
 
@@ -16,11 +16,15 @@ from limereport.arrays import Floats
 from limereport.encoding.decoder import Decoder, LevelCoder, ModelColumn
 from limereport.encoding.prepared import Prepared
 from limereport.models.calling import Caller, ModelFailure
-from limereport.models.structure import branch_inputs
+from limereport.models.replica.known import ENCODERS, has_known_options, sklearn_class
+from limereport.models.structure import branch_inputs, fitted_parts
 
-# These treat each column on its own.
-_BY_COLUMN = {"OneHotEncoder", "OrdinalEncoder", "SimpleImputer", "TargetEncoder"}
-_MOST_LEVELS, _WIDEST_DENSE, _TRIAL_ROWS = 2000, 200, 500
+# A table of one-hot levels grows with their square, and this keeps it to 32 MB.
+_MOST_LEVELS = 2000
+# Up to about so many columns, an array is quicker than a sparse matrix.
+_WIDEST_DENSE = 200
+# The tables hold every level, so these rows need only show that the parts are joined rightly.
+_TRIAL_ROWS = 500
 
 
 @dataclass(frozen=True)
@@ -74,6 +78,8 @@ class _Pipeline:
 
 @dataclass(frozen=True)
 class _Shortcut:
+    """Scores through the lookups, and leaves a failure to the model itself."""
+
     prepared: Prepared
     call: Caller
 
@@ -91,7 +97,10 @@ def with_lookups(prepared: Prepared) -> Prepared:
     call, decoder = prepared.model.call, prepared.decode
     if not (isinstance(call, Caller) and isinstance(decoder, Decoder)) or call.takes_arrays:
         return prepared
-    if _kind(pipeline) != "Pipeline" or _kind(pipeline.steps[0][1]) != "ColumnTransformer":
+    if (
+        sklearn_class(pipeline) != "Pipeline"
+        or sklearn_class(pipeline.steps[0][1]) != "ColumnTransformer"
+    ):
         return prepared
     rng = np.random.default_rng(0)
     trial = np.column_stack([rng.choice(column, _TRIAL_ROWS) for column in prepared.train.T])
@@ -108,6 +117,7 @@ def with_lookups(prepared: Prepared) -> Prepared:
 
 
 def _same_cells(first: Any, second: Any) -> bool:
+    """Tell whether two matrices store the same values in the same cells."""
     from scipy import sparse
 
     a, b = (sparse.csr_matrix(matrix).sorted_indices() for matrix in (first, second))
@@ -125,7 +135,7 @@ def _dense(matrix: Any) -> Any:
 
 
 def _numeric(matrix: Any) -> Any:
-    """Booleans beside numbers make an array of objects, which the next step would convert."""
+    """Convert to floats an array of objects, which booleans beside numbers make."""
     if hasattr(matrix, "toarray"):
         return matrix
     array = np.asarray(matrix)
@@ -133,17 +143,17 @@ def _numeric(matrix: Any) -> Any:
 
 
 def _candidates(pipeline: Any, decoder: Decoder, method: str, encoded: Any) -> list[_Pipeline]:
-    """List the quickest first. Arrays beat sparse matrices while they are narrow."""
+    """List the ways to run a pipeline with lookups, the quickest first."""
     columns, rest = pipeline[0], getattr(pipeline[1:], method)
-    # The parts give neither names, by which a later step may choose columns, nor weights.
-    if hasattr(encoded, "columns") or columns.transformer_weights:
+    # The parts give no names, by which a later step may choose columns.
+    if hasattr(encoded, "columns") or not has_known_options(columns):
         return []
     parts = _parts(columns, decoder)
     if not any(isinstance(part, _Lookup) for part in parts):
         return []
     candidates = [_Pipeline(parts, True, rest)] if columns.sparse_output_ else []
     # To XGBoost, what a sparse matrix leaves out is missing, and not zero.
-    only_sklearn = all(_kind(step) for _, step in pipeline.steps)
+    only_sklearn = all(map(sklearn_class, fitted_parts(pipeline)))
     if not candidates or (only_sklearn and encoded.shape[1] <= _WIDEST_DENSE):
         arrays = [replace(p, table=_dense(p.table)) if isinstance(p, _Lookup) else p for p in parts]
         candidates.insert(0, _Pipeline(arrays, False, rest))
@@ -151,6 +161,7 @@ def _candidates(pipeline: Any, decoder: Decoder, method: str, encoded: Any) -> l
 
 
 def _parts(splitter: Any, decoder: Decoder) -> list[Callable[[Floats], Any]]:
+    """Return the lookups and the branches whose outputs make up a ColumnTransformer's."""
     parts: list[Callable[[Floats], Any]] = []
     for _, transformer, selection in splitter.transformers_:
         columns = [decoder.columns[position] for position in branch_inputs(splitter, selection)]
@@ -160,28 +171,27 @@ def _parts(splitter: Any, decoder: Decoder) -> list[Callable[[Floats], Any]]:
     return parts
 
 
-def _kind(step: Any) -> str:
-    """A subclass may do anything, so only scikit-learn's own classes count."""
-    return type(step).__name__ if type(step).__module__.startswith("sklearn.") else ""
-
-
 def _lookups(encoder: Any, columns: list[ModelColumn]) -> list[_Lookup] | None:
     """Make a lookup for each column, if the encoder treats each alone."""
     from scipy import sparse
 
-    steps = [step for _, step in encoder.steps] if _kind(encoder) == "Pipeline" else [encoder]
-    coders = [own.coder for own in columns if isinstance(own.coder, LevelCoder)]
-    features = [own.feature for own in columns if own.feature is not None]
+    steps = (
+        [step for _, step in encoder.steps] if sklearn_class(encoder) == "Pipeline" else [encoder]
+    )
+    coders = [column.coder for column in columns if isinstance(column.coder, LevelCoder)]
+    features = [column.feature for column in columns if column.feature is not None]
     sizes = [len(coder.levels) for coder in coders]
-    by_column = all(_kind(step) in _BY_COLUMN for step in steps)
+    by_column = all(sklearn_class(step) in ENCODERS and has_known_options(step) for step in steps)
     if not by_column or len(coders) < len(columns) or sum(sizes) > _MOST_LEVELS:
         return None
 
-    # One column at a time runs through its levels, which shows the outputs that are its own.
+    # One column at a time runs through its levels, which shows the outputs that depend on it.
     varied = np.repeat(np.arange(len(columns)), sizes)
     codes = np.zeros((len(varied), len(columns)))
     codes[np.arange(len(varied)), varied] = np.concatenate([np.arange(size) for size in sizes])
-    inputs = Decoder([replace(own, feature=index) for index, own in enumerate(columns)])(codes)
+    inputs = Decoder([replace(column, feature=index) for index, column in enumerate(columns)])(
+        codes
+    )
     encoded = encoder.transform(inputs)
     if not (isinstance(encoded, np.ndarray) or sparse.issparse(encoded)):
         return None

@@ -111,8 +111,15 @@ class Prepared:
 
     def predict(self, values: Floats) -> Floats:
         """Return the model's outputs for coded inputs."""
+        if self.shortcut is None:
+            return self.call_model(values)
         with self._model_lock():
-            return self.shortcut(values) if self.shortcut else self.model.call(self.decode(values))
+            return self.shortcut(values)
+
+    def call_model(self, values: Floats) -> Floats:
+        """Return the outputs of the model itself, with no shortcut."""
+        with self._model_lock():
+            return self.model.call(self.decode(values))
 
     def decisions(self, values: Floats, outputs: Floats) -> Ints:
         """Return the class that the model chooses for each row, as a position in its outputs."""
@@ -149,9 +156,9 @@ class Prepared:
 
     def _predict_in_calls(self, values: Floats) -> Floats:
         if not (size := _MEDIA_PER_CALL.get(self.features[-1].kind)):
-            return in_calls(self.predict, values, values.shape[1])
+            return in_calls(self.call_model, values, values.shape[1])
         return np.concatenate(
-            [self.predict(values[at:][:size]) for at in range(0, len(values), size)]
+            [self.call_model(values[at:][:size]) for at in range(0, len(values), size)]
         )
 
 

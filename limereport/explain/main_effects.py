@@ -1,4 +1,4 @@
-"""The model's main effects: the best sum of one curve for each feature.
+"""Fits the model's main effects: the best sum of one curve for each feature.
 
 What this sum misses is interaction. What it catches and LIME misses is lost to LIME's coarseness.
 """
@@ -14,9 +14,11 @@ from limereport.arrays import Floats, Ints, ratio, seeded
 from limereport.explain.explainers import Explainer
 from limereport.spaces.tabular import TabularNeighbourhood, TabularSpace
 
+# The perturbations to fit on: four of LIME's default runs, which have been scored already.
 _POOLED_SAMPLES = 20_000
-_MOST_PIECES = 24
-_SAMPLES_PER_PIECE = 40
+# A curve has more pieces where there are samples for them. With fewer samples for each piece, the
+# curves would follow the noise that interactions make. More pieces would add little to their shape.
+_MOST_PIECES, _SAMPLES_PER_PIECE = 24, 40
 # LIME draws the features independently, so backfitting settles at once.
 _SWEEPS = 3
 
@@ -25,20 +27,22 @@ _SWEEPS = 3
 class _Pieces:
     """One feature's effect on each output: a straight line on each piece of its range."""
 
-    knots: Floats | None  # None for a category
+    knots: Floats | None  # where the pieces meet, and None for a category
     level: Floats  # (outputs, pieces)
-    slope: Floats
+    slope: Floats  # (outputs, pieces): for each standard deviation
 
 
 @dataclass(frozen=True)
 class MainEffects:
+    """An additive model of the outputs: an intercept, and a curve for each feature."""
+
     space: TabularSpace
     outputs: Ints  # those that some row explains
     intercept: Floats
     curves: list[_Pieces]
 
     def effects(self, values: Floats) -> Floats:
-        """(outputs, inputs, features)"""
+        """Return the (outputs, inputs, features) value of each curve."""
         standard = self.space.population.standardise(values)
         effects = []
         for feature, curve in enumerate(self.curves):
@@ -47,10 +51,11 @@ class MainEffects:
         return np.stack(effects, axis=2)
 
     def predict(self, values: Floats) -> Floats:
-        """(inputs, outputs)"""
+        """Return the (inputs, outputs) sums of the intercept and the curves."""
         return np.asarray(self.effects(values).sum(axis=2).T + self.intercept)
 
     def position(self, explained: Ints) -> Ints:
+        """Return where these outputs of the model are among `outputs`."""
         return np.searchsorted(self.outputs, explained)
 
 
@@ -62,7 +67,7 @@ class PooledPerturbations:
 
     @cached_property
     def scored(self) -> tuple[Floats, Floats]:
-        """The inputs and their outputs. The first run is kept back, to test on."""
+        """The inputs and their outputs. The first run is left out, to test on."""
         space = cast(TabularSpace, self.explainer.space)
         later = cast(list[TabularNeighbourhood], list(self.explainer.neighbourhoods or [])[1:])
         if sum(len(run.values) for run in later) < _POOLED_SAMPLES / 2:
@@ -76,10 +81,12 @@ class PooledPerturbations:
 
 
 def pool(runs: Sequence[TabularNeighbourhood]) -> tuple[Floats, Floats]:
+    """Return the inputs and the outputs of several runs together."""
     return np.concatenate([r.values for r in runs]), np.concatenate([r.outputs for r in runs])
 
 
 def fit_main_effects(space: TabularSpace, values: Floats, outputs: Floats) -> MainEffects:
+    """Fit a curve for each feature to these inputs and outputs, by backfitting."""
     population, explained = space.population, np.unique(space.rows.explained)
     intercept = outputs[:, explained].mean(axis=0)
     residuals = np.array((outputs[:, explained] - intercept).T, order="C")
@@ -98,12 +105,13 @@ def fit_main_effects(space: TabularSpace, values: Floats, outputs: Floats) -> Ma
         lines.append(_Lines(_pieces(knots, column), np.ascontiguousarray(x), size))
 
     for _ in range(_SWEEPS):
-        for curve, own in zip(curves, lines, strict=True):
-            own.move(residuals, curve)
+        for curve, line in zip(curves, lines, strict=True):
+            line.move(residuals, curve)
     return MainEffects(space, explained, intercept, curves)
 
 
 def _pieces(knots: Floats | None, column: Floats) -> Ints:
+    """Return the piece of each value. Missing and infinite values share the last."""
     if knots is None:
         return column.astype(np.intp)
     return np.where(np.isfinite(column), np.searchsorted(knots, column), len(knots) + 1)
@@ -118,6 +126,7 @@ class _Lines:
         self._middle = ratio(self._sums(x), self._members, 0.0)
         self._offset = x - self._middle[piece]
         self._variation = variation = self._sums(self._offset**2)
+        # A piece with one value, or with few samples, gets no slope.
         variation[(variation < 1e-12) | (self._members < _SAMPLES_PER_PIECE / 4)] = 0
 
     def _sums(self, weights: Floats | None) -> Floats:

@@ -1,4 +1,4 @@
-"""lime's four ways of choosing features, from the scatter of [slots..., output]."""
+"""Chooses a surrogate's features in each of lime's four ways, from their scatter matrix."""
 
 import warnings
 
@@ -15,15 +15,16 @@ _COLLINEAR = 1e-5
 
 
 def keeps_all(method: str, top: int, slots: int) -> bool:
+    """Tell whether a method keeps every slot, so that there is nothing to choose."""
     return method == "none" or (top >= slots and method != "lasso_path")
 
 
 def select(scatter: Scatter, method: str, top: int, ranking: Floats) -> Bools:
-    """(rows, slots): those that each surrogate keeps. `ranking` has weights for them all."""
+    """Return a (rows, slots) mask of the slots to keep. `ranking` is a fit on all the slots."""
     if method == "auto":
         method = "forward_selection" if top <= _MOST_FOR_FORWARD_SELECTION else "highest_weights"
     if method == "lasso_path":
-        return np.array([_last_lasso_step(matrix, top) for matrix in scatter.whole()])
+        return np.array([_last_lasso_step(matrix, top) for matrix in scatter.matrix()])
     if method == "forward_selection":
         return _forward(scatter, top)
     # lime ranks by weight × the row's value, which drops a strong slope when the value is average.
@@ -31,7 +32,7 @@ def select(scatter: Scatter, method: str, top: int, ranking: Floats) -> Bools:
 
 
 def _forward(scatter: Scatter, top: int) -> Bools:
-    """Add the slot that raises R² most, then take it out of all that is left."""
+    """Forward selection: add the slot that raises R² most, and regress it out of the others."""
     variance = scatter.diagonal()
     each, floor = np.arange(len(variance)), _COLLINEAR * variance
     with_output = scatter.column(np.full(len(each), scatter.slots))
@@ -42,7 +43,9 @@ def _forward(scatter: Scatter, top: int) -> Bools:
         gain = ratio(with_output**2, usable, 0.0)[:, :-1]
         best = np.where(chosen, -1, gain).argmax(axis=1)
         chosen[each, best] = True
-        column = scatter.column(best) - sum(own * own[each, best, None] for own in taken_out)
+        column = scatter.column(best) - sum(
+            earlier * earlier[each, best, None] for earlier in taken_out
+        )
         column = ratio(column, np.sqrt(usable[each, best, None]), 0.0)
         variance -= column**2
         with_output -= column * column[:, -1:]
@@ -51,6 +54,7 @@ def _forward(scatter: Scatter, top: int) -> Bools:
 
 
 def _last_lasso_step(scatter: Floats, top: int) -> Bools:
+    """Return a mask of the slots at the last step of the lasso path that has at most `top`."""
     from sklearn.linear_model import lars_path_gram
 
     with warnings.catch_warnings(action="ignore"):  # LARS warns as it drops a collinear slot

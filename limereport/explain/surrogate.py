@@ -1,4 +1,4 @@
-"""LIME's weighted ridge and its scores, from moments alone."""
+"""Fits and scores LIME's surrogate, a weighted ridge regression, from moments alone."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from limereport.explain.moments import Moments
 from limereport.explain.scatter import Scatter, solve_ridge
 from limereport.explain.selection import RANKING_RIDGE, keeps_all, select
 
-# A slot's weighted variance must outweigh the ridge, and the row's own sample, this many times.
+# A slot's weighted variance must outweigh the ridge, and the row itself, this many times.
 # Below that, its weight is mostly the surrogate's error at the row.
 SUPPORT = 5
 
@@ -20,17 +20,18 @@ class Surrogates:
 
     weights: Floats  # (rows, slots)
     unselected: Floats  # about what they would be if every slot were kept
-    local_prediction: Floats
-    score: Floats
-    supported: Bools  # (rows, slots)
+    local_prediction: Floats  # (rows,): the surrogate at the row
+    score: Floats  # (rows,): weighted R²
+    supported: Bools  # (rows, slots): see `SUPPORT`
 
 
 def fit_surrogates(moments: Moments, prediction: Floats, selection: str, top: int) -> Surrogates:
+    """Fit each row's surrogate as lime does, on the `top` slots that `selection` chooses."""
     # The row itself joins as one more sample, of weight 1.
     offset = np.column_stack([moments.origin, prediction]) - moments.mean
     total = moments.scale * moments.total
-    pull = total / (total + 1)
-    scatter = Scatter(moments.scatter, moments.scale, np.sqrt(pull)[:, None] * offset)
+    sample_share = total / (total + 1)
+    scatter = Scatter(moments.scatter, moments.scale, np.sqrt(sample_share)[:, None] * offset)
     diagonal = scatter.diagonal()
     variance, of_output = diagonal[:, :-1], diagonal[:, -1]
 
@@ -45,18 +46,18 @@ def fit_surrogates(moments: Moments, prediction: Floats, selection: str, top: in
         unselected = ranking * (variance + RANKING_RIDGE * ridge) / (variance + ridge)
         if (is_weak := ~supported.all(axis=1)).any():
             unselected[is_weak] = take(scatter, is_weak).ridge_weights(ridge)
-    miss = pull * (offset[:, -1] - np.vecdot(weights, offset[:, :-1]))
+    error = sample_share * (offset[:, -1] - np.vecdot(weights, offset[:, :-1]))
     return Surrogates(
         weights=weights,
         unselected=unselected,
-        local_prediction=prediction - miss,
+        local_prediction=prediction - error,
         score=1 - ratio(scatter.residual(weights), of_output, 1.0),
         supported=supported,
     )
 
 
 def heldout_score(fitted: Surrogates, other: Moments) -> Floats:
-    """Weighted R² on another run's perturbations, without the row itself."""
+    """Return each surrogate's weighted R² on another run's perturbations, without the row."""
     at_mean = fitted.local_prediction + np.vecdot(fitted.weights, other.mean[:, :-1] - other.origin)
     scatter = Scatter(other.scatter, np.ones_like(other.total), np.zeros_like(other.mean))
     error = scatter.residual(fitted.weights)
@@ -68,12 +69,12 @@ def heldout_score(fitted: Surrogates, other: Moments) -> Floats:
 
 
 def _fit_chosen(scatter: Scatter, chosen: Bools, ridge: float) -> Floats:
-    """(rows, slots), with 0 for a slot that is not chosen."""
-    # A row that has fewer slots than others is padded.
+    """Return the (rows, slots) ridge weights of the chosen slots, and 0 for the others."""
+    # A row that chose fewer slots than others is padded with slots that are not real.
     row = np.arange(len(chosen))[:, None]
     slot = np.argsort(~chosen, axis=1, kind="stable")[:, : chosen.sum(axis=1).max()]
-    real, own = chosen[row, slot], scatter.among(slot).whole()
-    own[:, :-1] *= real[:, :, None]
+    real, matrix = chosen[row, slot], scatter.among(slot).matrix()
+    matrix[:, :-1] *= real[:, :, None]
     weights = np.zeros(chosen.shape)
-    weights[row, slot] = solve_ridge(own, ridge) * real
+    weights[row, slot] = solve_ridge(matrix, ridge) * real
     return weights

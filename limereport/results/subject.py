@@ -114,6 +114,19 @@ class Parity(Record):
     local_prediction: Safe[float]
 
 
+# Why the model itself was called for altered rows. `templates/sections/method.html.j2` words each.
+NoReplica = Literal[
+    "unknown_model",
+    "unknown_step",
+    "unknown_option",
+    "unreadable",
+    "too_large",
+    "few_inputs",
+    "no_compiler",
+    "differs",
+]
+
+
 class Provenance(Record):
     """What a reader needs to repeat the analysis, and to check its inputs."""
 
@@ -127,4 +140,6 @@ class Provenance(Record):
     self_contained: Safe[bool] = False
     versions: Safe[dict[str, str]]
     parity: Parity | None
+    # Whether a replica scored altered rows, or why not. None for texts, pictures and old results.
+    replica: Safe[Literal["used"] | NoReplica | None] = None
     first_format: Safe[int] = 3  # lower where the results were migrated as they were opened

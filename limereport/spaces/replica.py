@@ -12,17 +12,17 @@ from typing import Any
 
 import numpy as np
 
-from limereport.arrays import Floats, Ints, blocks
+from limereport.arrays import Floats, Ints, blocks, slices
 from limereport.encoding.prepared import CELLS_PER_CALL, Prepared
 from limereport.models.replica.blueprint import (
+    Evaluator,
     Link,
-    NoReplica,
     Replacement,
-    Summer,
     Unsupported,
     in_turn,
 )
 from limereport.models.replica.recognition import Recognised, recognise
+from limereport.results.subject import NoReplica
 from limereport.settings import Settings
 from limereport.spaces.replica_inputs import Steps, trace_features
 
@@ -31,8 +31,8 @@ Replacing = Callable[[Floats, Ints], Floats]
 
 # So many mixed rows hold each value of a grid several times, for the price of one small call.
 _TRIAL_ROWS = 300
-# The same loop serves every walk, so a few show whether it reads the model rightly.
-_TRIAL_WALKS = 4
+# The same loop serves every path, so a few show whether it reads the model rightly.
+_TRIAL_PATHS = 4
 # Blocks of so many scores stay in the processor's cache.
 _SCORES_AT_ONCE = 250_000
 
@@ -47,12 +47,12 @@ class Replica:
     """
 
     numbers: Callable[[Floats], Floats]  # gives the estimator's numeric columns
-    summer: Summer
+    evaluator: Evaluator
     intercept: Floats  # (scores,)
     link: Link
-    total: float | None  # of a binary model: its two outputs add up to this
-    parts: int  # see `Blueprint.parts`
-    rounding: float  # see `Blueprint.rounding`
+    total: float | None  # what a binary model's two outputs add up to, and None for other models
+    parts: int  # see `paths`
+    rounding: float  # how far it may be from the model, as a share of the largest output
     real_row: Floats  # (features,): values that the model is known to accept
     feature_of_channel: Ints
     transforms: tuple[Link, ...] = ()  # applied to every output, in turn
@@ -65,7 +65,7 @@ class Replica:
     def predict(self, values: Floats) -> Floats:
         """Return the (inputs, outputs) outputs."""
         cuts = self._blocks(*values.shape)
-        sums = np.vstack([self.summer.sums(self._codes(values[block])) for block in cuts])
+        sums = np.vstack([self.evaluator.sums(self._codes(values[block])) for block in cuts])
         outputs = self.link(sums + self.intercept)
         if self.total is not None:
             outputs = np.hstack([self.total - outputs, outputs])
@@ -85,39 +85,40 @@ class Replica:
         for replaced, lines in zip(columns, points, strict=True):
             channels.append(np.flatnonzero(np.isin(self.feature_of_channel, replaced)))
             codes.append(self._codes(_with_points(self.real_row, replaced, lines))[:, channels[-1]])
-        replacement = self.summer.replacing(channels, codes)
+        replacement = self.evaluator.replacing(channels, codes)
         return partial(self._changes, replacement, sum(map(len, points)))
 
     def codes(self, values: Floats) -> Any:
-        """Return (inputs, channels) codes, the form in which `walk` takes its inputs."""
+        """Return (inputs, channels) codes, the form in which `paths` takes its inputs."""
         return np.vstack([self._codes(values[block]) for block in self._blocks(*values.shape)])
 
-    def walk(
+    def paths(
         self, starts: Any, ends: Any, step: Ints, output: Ints, part: Ints | None = None
     ) -> Floats:
         """Change each start into its end one feature at a time, and back in the same order.
 
-        Return the (walks, 2, features + 1) outputs on the way. `step` is each feature's place in
-        the order. With `part`, each walk uses one part of the model. A forest's trees are much
-        alike, so a few of them on many walks tell more than all of them on a few.
+        Return the (paths, 2, features + 1) outputs on the way. `step` is each feature's place in
+        the permutation. With `part`, each path goes through one part of a forest's trees, and is
+        right only on average. Many such paths tell more than a few through all the trees.
         """
         paths = np.empty((len(step), 2, step.shape[1] + 1))
         if part is None or self.parts == 1:
             for block in self._blocks(len(step), 2 * step.shape[1]):
-                sums = self.summer.walks(starts[block], ends[block], step[block])
+                sums = self.evaluator.paths(starts[block], ends[block], step[block])
                 paths[block] = self._outputs(sums, output[block])
             return paths
         part = part % self.parts
         for index in range(self.parts):
             chosen = np.flatnonzero(part == index)
-            alone = replace(self, summer=self.summer.part(index, self.parts))
-            paths[chosen] = alone.walk(*(a.take(chosen, 0) for a in (starts, ends, step, output)))
+            alone = replace(self, evaluator=self.evaluator.part(index, self.parts))
+            paths[chosen] = alone.paths(*(a.take(chosen, 0) for a in (starts, ends, step, output)))
         paths *= self.parts
         return paths
 
     def _changes(
         self, replacement: Replacement, points: int, values: Floats, output: Ints
     ) -> Floats:
+        """Compute `Replacing`. A point that reaches the same leaves gives exactly 0."""
         changes = np.zeros((len(values), points))
         for block in self._blocks(len(values), points):
             sums, moves = replacement(self._codes(values[block]))
@@ -127,11 +128,11 @@ class Replica:
         return changes
 
     def _codes(self, values: Floats) -> Any:
-        return self.summer.codes(self.numbers(values), values)
+        return self.evaluator.codes(self.numbers(values), values)
 
     def _blocks(self, count: int, inputs_each: int) -> list[slice]:
-        size = max(1, _SCORES_AT_ONCE // (inputs_each * len(self.intercept)))
-        return [slice(start, start + size) for start in range(0, count, size)]
+        """Cut `count` cases into slices, where each case stands for `inputs_each` inputs."""
+        return slices(count, _SCORES_AT_ONCE // (inputs_each * len(self.intercept)))
 
     def _outputs(self, sums: Floats, output: Ints) -> Floats:
         """Turn (rows, ..., scores) sums into each row's chosen output, of shape (rows, ...)."""
@@ -189,8 +190,8 @@ def _build(prepared: Prepared, recognised: Recognised, steps: Steps, real: Float
     """Assemble a replica. The `real` rows show the intercept, which libraries keep in many ways."""
     model, blueprint = prepared.model, recognised.blueprint
     channels, numbers = trace_features(prepared, recognised, steps, real)
-    summer = blueprint.summer(channels)
-    margins = sums = summer.sums(summer.codes(numbers(real), real))
+    evaluator = blueprint.evaluator(channels)
+    margins = sums = evaluator.sums(evaluator.codes(numbers(real), real))
     if blueprint.margin:
         margins = blueprint.margin(steps.caller.result(steps.model_inputs(real)))
     intercept = np.median(np.reshape(margins, sums.shape) - sums, axis=0)
@@ -198,7 +199,7 @@ def _build(prepared: Prepared, recognised: Recognised, steps: Steps, real: Float
     is_binary = len(intercept) < len(model.outputs)
     return Replica(
         numbers=numbers,
-        summer=summer,
+        evaluator=evaluator,
         intercept=intercept,
         link=partial(in_turn, links),
         total=float(model.scale == "probability") if is_binary else None,
@@ -244,19 +245,19 @@ def _matches_on_altered_rows(
     columns: Sequence[Ints],
     points: Sequence[Floats],
 ) -> bool:
-    """Hold `predict`, `walk` and `replacing` to the model itself, on rows that are not real."""
+    """Hold `predict`, `paths` and `replacing` to the model itself, on rows that are not real."""
     row, features = real[0], real.shape[1]
 
     def ask(values: Floats) -> Floats:
         return prepared.model.call(steps.model_inputs(values))
 
     mixed = _mixed_rows(prepared, steps, real, columns, points)
-    starts, ends = mixed[:_TRIAL_WALKS], mixed[-_TRIAL_WALKS:]
+    starts, ends = mixed[:_TRIAL_PATHS], mixed[-_TRIAL_PATHS:]
     step = np.random.default_rng(0).random(starts.shape).argsort(axis=1)
     taken = step[:, None] < np.arange(features + 1)[:, None]
-    walked = np.where(taken, ends[:, None], starts[:, None]).reshape(-1, features)
-    of_row, of_mixed, of_walked = np.split(
-        ask(np.vstack([row, mixed, walked])), [1, 1 + len(mixed)]
+    on_paths = np.where(taken, ends[:, None], starts[:, None]).reshape(-1, features)
+    of_row, of_mixed, of_paths = np.split(
+        ask(np.vstack([row, mixed, on_paths])), [1, 1 + len(mixed)]
     )
     # A wide table's points would not fit in one call.
     sets_per_call = CELLS_PER_CALL // (features * max(map(len, points)))
@@ -265,10 +266,10 @@ def _matches_on_altered_rows(
         for sets in blocks(np.arange(len(columns)), sets_per_call)
     ]
 
-    last = np.full(_TRIAL_WALKS, of_row.shape[1] - 1)
-    paths = replica.walk(replica.codes(starts), replica.codes(ends), step, last)[:, 0]
+    last = np.full(_TRIAL_PATHS, of_row.shape[1] - 1)
+    paths = replica.paths(replica.codes(starts), replica.codes(ends), step, last)[:, 0]
     changes = replica.replacing(columns, points)(row[None], last[:1])
     ours = np.append(paths, of_row[0, -1] + changes)
-    truth = np.vstack([of_walked, *of_points])
+    truth = np.vstack([of_paths, *of_points])
     is_close = np.abs(ours - truth[:, -1]).max() <= replica.rounding * np.abs(truth).max()
     return bool(is_close) and replica.matches(mixed, of_mixed)

@@ -14,8 +14,8 @@ import numpy as np
 from limereport.arrays import Floats, Ints
 from limereport.encoding.prepared import Feature, Prepared
 from limereport.models.calling import Caller
-from limereport.models.replica.blueprint import Channels, Intake, Unsupported, in_turn
-from limereport.models.replica.known import SCALERS, bends_numbers
+from limereport.models.replica.blueprint import Channels, InputFormat, Unsupported, in_turn
+from limereport.models.replica.known import SCALERS, bends_numbers, missing_marker
 from limereport.models.replica.recognition import Recognised
 from limereport.spaces.population import differs
 from limereport.spaces.scorer import Scorer
@@ -30,11 +30,11 @@ _UNSCALED = (0.0, 1.0, 1.0, 0.0)
 
 @dataclass(frozen=True)
 class Steps:
-    """The model's own steps, as a function of the coded features that vary."""
+    """The steps in front of the last estimator, as a function of the coded features that vary."""
 
     decode: Callable[[Floats], Any]
     caller: Caller  # of the steps alone
-    intake: Intake
+    input_format: InputFormat
     template: Floats  # one whole input, for the features that are held fixed
     features: Ints  # the positions of the others in it
 
@@ -43,8 +43,8 @@ class Steps:
         assert isinstance(prepared.model.call, Caller)
         transform = partial(in_turn, [step.transform for step in recognised.steps])
         caller = replace(prepared.model.call, score=transform)
-        intake, template = recognised.blueprint.intake, prepared.train[0].copy()
-        return cls(prepared.decode, caller, intake, template, features)
+        input_format, template = recognised.blueprint.input_format, prepared.train[0].copy()
+        return cls(prepared.decode, caller, input_format, template, features)
 
     def model_inputs(self, values: Floats) -> Any:
         """Return the frame that the whole model takes."""
@@ -56,7 +56,7 @@ class Steps:
         """Return these columns of the last estimator's input."""
 
         def attempt(frame: Any) -> Floats:
-            return self.intake.read(self.caller.result(frame), columns)
+            return self.input_format.read(self.caller.result(frame), columns)
 
         return self.caller.guarded(attempt, self.model_inputs(values))
 
@@ -90,9 +90,11 @@ def trace_features(
 
     `real` holds some real rows, on which the reader is also tried.
     """
-    intake, transformers = steps.intake, recognised.transformers
-    markers = [0.0, intake.missing_marker, *(getattr(t, "missing_values", 0) for t in transformers)]
-    special = np.unique([np.nan, *(m for m in markers if isinstance(m, int | float))])
+    input_format, transformers = steps.input_format, recognised.transformers
+    # A step may treat these values unlike their neighbours.
+    special = np.unique(
+        [np.nan, 0, input_format.missing_marker, *map(missing_marker, transformers)]
+    )
     features = [prepared.features[position] for position in steps.features]
     trials = [
         _values_to_try(feature, np.append(prepared.data[:, at], prepared.train[:, at]), special)
@@ -106,14 +108,14 @@ def trace_features(
         return channels, through_steps
 
     transformed = steps.caller.result(steps.model_inputs(real))
-    drops_zeros = intake.absent_is_missing and hasattr(transformed, "tocsr")
+    drops_zeros = input_format.absent_is_missing and hasattr(transformed, "tocsr")
     candidates = _NumberReader(
         features=channels.feature[: len(channels.numbers)],
-        precision=intake.precision,
+        precision=input_format.precision,
         scalings=_scalings(transformers),
-        missing_marker=0 if drops_zeros else intake.missing_marker,
+        missing_marker=0 if drops_zeros else input_format.missing_marker,
     )
-    found = np.vstack([found, intake.read(transformed, channels.numbers)])
+    found = np.vstack([found, input_format.read(transformed, channels.numbers)])
     reader = _fit_reader(candidates, np.vstack([tried, real]), found, special)
     return channels, reader or through_steps
 
@@ -170,6 +172,7 @@ def _find_channels(
 
 
 def _scaled(values: Floats, scalings: Floats) -> Floats:
+    """Subtract, divide, multiply and add in the scalers' order, so as to round as they do."""
     scaled: Floats = values - scalings[0]
     scaled /= scalings[1]
     scaled *= scalings[2]

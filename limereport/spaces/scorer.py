@@ -1,4 +1,4 @@
-"""The one door to the model: every call is counted, and made safe for threads."""
+"""Counts and times the calls of a model, and makes them safe for threads."""
 
 import sys
 import threading
@@ -13,7 +13,7 @@ from threadpoolctl import ThreadpoolController
 from limereport.arrays import Floats
 
 _ONE_CALL_AT_A_TIME = threading.Lock()
-_TALLY = threading.Lock()
+_COUNTING = threading.Lock()
 
 
 class Scorer:
@@ -34,12 +34,13 @@ class Scorer:
             started = time.perf_counter()
             outputs = self._predict(inputs)
             elapsed = time.perf_counter() - started
-        with _TALLY:
+        with _COUNTING:
             self.inputs += len(outputs)
             self.seconds += elapsed
         return outputs
 
     def _configured(self) -> AbstractContextManager[Any]:
+        """Return a context in which this thread has the user's scikit-learn config."""
         if self._config is None:
             return nullcontext()
         from sklearn import config_context
@@ -50,4 +51,5 @@ class Scorer:
 
 @cache
 def _openmp() -> ThreadpoolController:
+    """Find the OpenMP libraries that are loaded, once, since the search is slow."""
     return ThreadpoolController().select(user_api="openmp")

@@ -10,8 +10,8 @@ import numpy as np
 
 from limereport.arrays import Bools, Floats, Ints, ratio, take
 from limereport.encoding.prepared import Feature, Prepared
-from limereport.models.replica.blueprint import NoReplica
 from limereport.results.rules import Rule
+from limereport.results.subject import NoReplica
 from limereport.settings import Settings
 from limereport.spaces.base import Components, Design, Space, StockRun, Walks
 from limereport.spaces.bins import bin_rules
@@ -241,7 +241,7 @@ class TabularSpace(Space):
         starts = self.background.reference_codes.take(walks.references, axis=0)
         ends = replica.value.codes(self.values[rows]).take(position, axis=0)
         output = self.rows.explained[walks.rows]
-        return replica.value.walk(starts, ends, walks.step, output, walks.part)
+        return replica.value.paths(starts, ends, walks.step, output, walks.part)
 
     def stock_run(self, row: int, rng: np.random.Generator) -> StockRun:
         return run_stock_lime(self, row, rng)

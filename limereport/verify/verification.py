@@ -1,6 +1,7 @@
 """Checks that a folder holds the results of a given model and data."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from limereport.api import analyze
@@ -30,7 +31,7 @@ _LISTED = 10
 _NOT_RECOMPUTED = {
     *("provenance.date", "provenance.versions", "provenance.sha256", "settings.trust"),
     *("subject.model_name", "subject.data_name", "subject.train_name", "served.name"),
-    *("provenance.in_memory", "provenance.names"),
+    *("provenance.in_memory", "provenance.names", "provenance.replica"),
 }
 _COMMANDS = {"provenance.command", "diagnosis.recommended_command"}
 
@@ -68,7 +69,8 @@ def verify_results(
     workers = Workers(jobs, observer)
     workers.observer.start("Asking for second opinions", None)
     settings = settings_of(fresh)
-    prepared = prepare(model, data, settings, files.train)
+    # A second opinion asks the model itself, since a shortcut is among the things to be checked.
+    prepared = replace(prepare(model, data, settings, files.train), shortcut=None)
     with workers.running(), open_space(prepared, fresh.row_table.row, settings, workers) as space:
         return outcomes + figures + second_opinions(results, space)
 

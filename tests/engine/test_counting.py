@@ -20,17 +20,17 @@ def test_counting_gives_the_weighted_products(seed):
     rng = np.random.default_rng(seed)
     slots, samples = [1, 8, 9, 300][seed % 4], [1, 64, 700][seed % 3]
     codes = rng.integers(3, size=(slots, samples), dtype=np.uint8)
-    own = rng.integers(3, size=(4, slots), dtype=np.uint8)
+    rows = rng.integers(3, size=(4, slots), dtype=np.uint8)
     targets, target_of_row = rng.normal(size=(2, samples)), np.array([0, 1, 1, 0])
     width = rng.choice([0.2, 1, 3]) * slots**0.5
 
-    inside = codes == own[:, :, None]
+    inside = codes == rows[:, :, None]
     distance = (~inside).sum(axis=1)
     weight = np.exp((distance.min(axis=1, keepdims=True) - distance) / (2 * width**2))
     series = np.hstack([inside, targets[target_of_row, None]])
     expected = np.vecdot(series, weight[:, None]) / weight.sum(axis=1, keepdims=True)
     centred = series - expected[:, :, None]
-    total, mean, scatter, squares, least = count_moments(codes, own, targets, target_of_row, width)
+    total, mean, scatter, squares, least = count_moments(codes, rows, targets, target_of_row, width)
     np.testing.assert_allclose(total, weight.sum(axis=1))
     np.testing.assert_allclose(mean, expected, atol=1e-8)
     np.testing.assert_allclose(scatter, centred * weight[:, None] @ centred.mT, atol=1e-7)
@@ -46,7 +46,7 @@ def test_counted_and_iterated_fits_equal_lime(model, options, monkeypatch):
     monkeypatch.setattr(tabular, "_LARGE", 0)
     monkeypatch.setattr(scatter, "MANY_SLOTS", 0)
     monkeypatch.setattr(counting, "MANY_SLOTS", 0)
-    monkeypatch.delattr(moments, "weighted_products")
+    monkeypatch.delattr(moments, "_weighted_products")
     assert_parity(compare_with_lime(model, as_rules(), **options))
 
 
@@ -55,9 +55,9 @@ def test_iterating_solves_the_ridge_however_ill_conditioned(samples):
     rng = np.random.default_rng(0)
     series = rng.normal(size=(5, 71, samples)) * 10 ** rng.uniform(-2, 1, (5, 71, 1))
     series[0], series[1, 3] = 0, series[1, 4]
-    own = scatter.Scatter(series @ series.mT, rng.random(5), series[:, :, 0])
+    wide = scatter.Scatter(series @ series.mT, rng.random(5), series[:, :, 0])
     np.testing.assert_allclose(
-        own.ridge_weights(0.01), scatter.solve_ridge(own.whole(), 0.01), atol=1e-5
+        wide.ridge_weights(0.01), scatter.solve_ridge(wide.matrix(), 0.01), atol=1e-5
     )
 
 

@@ -5,25 +5,23 @@ import pytest
 from engine.engine_kit import normal_table
 
 from limereport.encoding.matching import prepare
-from limereport.explain import products
+from limereport.explain.moments import _weighted_products
 from limereport.settings import Settings
 from limereport.spaces.choose import open_space
 from limereport.workers import Workers
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_both_ways_of_summing_give_the_weighted_products(seed):
+def test_the_weighted_products_follow_their_definition(seed):
     rng = np.random.default_rng(seed)
     count, samples, rows, chosen = rng.integers(1, [40, 9000, 30, 20])
     series = rng.normal(size=(count, samples)).astype(np.float32)
     choice, root = rng.integers(count, size=(rows, chosen)), rng.random((rows, samples), np.float32)
-    own = series[choice].astype(float)
-    expected = np.einsum("ras,rbs,rs->rab", own, own, root.astype(float) ** 2)
-    for found in (
-        products._row_by_row(series, choice, root),
-        products._for_all_rows_at_once(series, choice, root**2),
-    ):
-        np.testing.assert_allclose(found, expected, 0, 2e-6 * samples)
+    picked = series[choice].astype(float)
+    expected = np.einsum("ras,rbs,rs->rab", picked, picked, root.astype(float) ** 2)
+    np.testing.assert_allclose(
+        _weighted_products(series, choice, root), expected, 0, 2e-6 * samples
+    )
 
 
 @pytest.mark.parametrize("options", [{}, {"discretize": False}, {"around_row": True}])

@@ -164,7 +164,6 @@ def test_the_stated_parity_notices_a_wrong_number(monkeypatch, field, stated):
 
 @pytest.mark.parametrize("model", [curved, three_classes])
 @pytest.mark.parametrize("width", [1.0, 0.75 * 8**0.5])
-def test_many_rows_in_one_product_equal_lime(monkeypatch, model, width):
-    monkeypatch.delattr("limereport.explain.products._row_by_row")
+def test_many_rows_with_slopes_equal_lime(model, width):
     options = {"discretize": False, "rows": 40, "samples": 5000, "kernel_width": width}
     assert_parity(compare_with_lime(model, as_slopes, **options))

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.feature_extraction.text import CountVectorizer
@@ -117,3 +118,15 @@ def test_a_failure_shows_the_users_values():
     row[0, 0] = np.nan
     with pytest.raises(LimeReportError, match=f"town='{TABLE['town'][0]}'"):
         prepared.predict(row)
+
+
+def test_a_rare_zero_stays_missing_for_xgboost_inside_a_wrapper():
+    xgboost = pytest.importorskip("xgboost")
+    table = TABLE.assign(size=TABLE["size"].abs().mask(np.arange(400) % 10 == 0, 0))
+    columns = ColumnTransformer([("words", OneHotEncoder(), WORDS)], remainder="passthrough")
+    trees = CalibratedClassifierCV(xgboost.XGBClassifier(n_estimators=5, max_depth=1), cv=2)
+    labels = (table["size"] > 1) | (table["size"] == 0)
+    model = make_pipeline(columns, trees).fit(table, labels)
+    prepared = prepare(model, table, Settings.parse({}), table[table["size"] > 0])
+    assert prepared.shortcut is not None
+    np.testing.assert_allclose(prepared.predict(prepared.data), model.predict_proba(table), 0, 1e-7)

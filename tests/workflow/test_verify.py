@@ -15,6 +15,8 @@ from limereport import pipeline
 from limereport.explain.explainers import ENGINES
 from limereport.output.folder import write_files
 from limereport.output.manifest import MANIFEST
+from limereport.spaces.replica import Replica
+from limereport.verify import verification
 from limereport.verify.mismatches import check_csv, mismatches
 
 VERIFY = ("verify", "out", "model.joblib", "loans.csv")
@@ -236,6 +238,20 @@ def test_a_fault_that_recomputes_the_same_is_caught_by_a_second_opinion(
     analyse("model.joblib", "loans.csv", rows=10, shap_rows="all").write("out", format=())
     lines = failures(run(*VERIFY))
     assert f"FAIL  {witness}: row " in lines and "results.json" not in lines
+
+
+def test_second_opinions_never_ask_the_replica(project, run, monkeypatch):
+    honest, replicas = verification.second_opinions, []
+
+    def without_replica(results, space):
+        replicas.append(space.background.replica)
+        for method in ("_codes", "_outputs"):
+            monkeypatch.delattr(Replica, method)
+        return honest(results, space)
+
+    monkeypatch.setattr(verification, "second_opinions", without_replica)
+    assert run(*VERIFY).code == 0
+    assert replicas[0] is not None
 
 
 def test_a_decisions_results_pass_with_their_labels_and_not_with_others(project, run, loans):

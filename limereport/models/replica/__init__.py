@@ -1,5 +1,6 @@
 """Evaluates tree ensembles and linear models on many related inputs at once.
 
-Their own libraries take each input afresh, though the inputs of a SHAP walk or of a feature's
-curve differ in one feature at a time.
+A model's library takes each input afresh, though the inputs of an analysis mostly differ from one
+another in a single feature. `recognition` takes a model apart, `trees` or `linear` reads its last
+estimator into a `Blueprint`, and `spaces/replica.py` builds the replica and checks it.
 """

@@ -1,29 +1,26 @@
-"""What a replica needs to know of a model, whatever its library."""
+"""Defines what a replica needs to know of a model, whatever its library.
+
+A *feature* is the user's, and a *column* is what the last estimator reads after the model's steps.
+A *score* is a sum of leaves or of terms, before the link function turns it into an output.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
 from limereport.arrays import Bools, Floats, Ints
+from limereport.results.subject import NoReplica
 
 Link = Callable[[Floats], Floats]
 # From rows' codes to their (rows, scores) sums, and the (rows, points, scores) changes in those.
 Replacement = Callable[[Any], tuple[Floats, Floats]]
 
-
-NoReplica = Literal[
-    "unknown_model",
-    "unknown_step",
-    "unknown_option",
-    "unreadable",
-    "too_large",
-    "few_inputs",
-    "no_compiler",
-    "differs",
-]
+# How far a replica may be from a library that computes in each precision, as a share of the largest
+# output. Each allows for the rounding of some hundreds of sums, and for no wrong leaf that matters.
+SINGLE_PRECISION, DOUBLE_PRECISION = 2e-5, 1e-10
 
 
 class Unsupported(Exception):
@@ -35,17 +32,17 @@ class Unsupported(Exception):
 
 
 @dataclass(frozen=True)
-class Intake:
+class InputFormat:
     """How a library turns its input into the numbers that it computes with."""
 
     precision: type[np.floating[Any]]
-    as_numbers: Callable[[Any], Any] | None = None  # its own coding of categories
-    absent_is_missing: bool = False  # what a sparse matrix leaves out
-    missing_marker: float = np.nan  # a number that it also takes for a gap
+    as_numbers: Callable[[Any], Any] | None = None  # codes categories as the library does
+    absent_is_missing: bool = False  # whether what a sparse matrix leaves out is missing
+    missing_marker: float = np.nan  # a number that it also takes for a missing value
     takes_missing: bool = True
 
     def read(self, inputs: Any, columns: Ints) -> Floats:
-        """(inputs, columns), with NaN for a gap."""
+        """Return these columns of the estimator's inputs, with NaN for a missing value."""
         matrix = self.as_numbers(inputs) if self.as_numbers else inputs
         if isinstance(matrix, pd.DataFrame):
             values = matrix.iloc[:, columns].to_numpy(np.float64, na_value=np.nan)
@@ -71,16 +68,16 @@ class Channels:
     """
 
     feature: Ints  # (channels,): the feature that each depends on
-    numbers: Ints  # the column that each of the first channels holds
-    levels: Ints  # how many each of the others has
-    of_column: Ints  # (columns,)
+    numbers: Ints  # (numeric channels,): the column that each holds
+    levels: Ints  # (other channels,): how many levels each has
+    of_column: Ints  # (columns,): the channel of each
     # For a column that holds no number, its value at each level. A constant has one value.
     by_level: dict[int, Floats]
 
 
 @dataclass(frozen=True)
 class Tree:
-    """Arrays run over the nodes, from the root. A value above the threshold goes right."""
+    """One tree, as arrays over its nodes from the root. A value above the threshold goes right."""
 
     left: Ints  # negative at a leaf
     right: Ints
@@ -88,24 +85,25 @@ class Tree:
     threshold: Floats
     missing_goes_right: Bools
     leaf: Floats  # (nodes, scores that this tree adds to)
-    first_score: int = 0
+    first_score: int = 0  # the first of those scores
     # By node, for a split on categories: the codes that go left, in place of a threshold.
     left_codes: dict[int, Ints] = field(default_factory=dict)
 
 
-class Summer(Protocol):
+class Evaluator(Protocol):
     """Computes a model's scores, which are on the last axis of every result."""
 
-    def part(self, index: int, count: int) -> "Summer":
-        """One of `Blueprint.parts`, whose walks add up to the whole one's."""
+    def part(self, index: int, count: int) -> "Evaluator":
+        """Return one of `count` parts of the model, whose `paths` add up to the whole model's."""
 
     def codes(self, numbers: Floats, values: Floats) -> Any:
-        """(inputs, channels), from the columns that hold numbers and from all the features."""
+        """Return (inputs, channels) codes, from the numeric columns and from all the features."""
 
-    def sums(self, codes: Any) -> Floats: ...
+    def sums(self, codes: Any) -> Floats:
+        """Return the (inputs, scores) scores, without the intercept."""
 
-    def walks(self, starts: Any, ends: Any, step: Ints) -> Floats:
-        """(walks, 2, features + 1, scores), from start to end, and back in the same order."""
+    def paths(self, starts: Any, ends: Any, step: Ints) -> Floats:
+        """Return the (paths, 2, features + 1, scores) sums along `Replica.paths`."""
 
     def replacing(self, channels: Sequence[Ints], points: Sequence[Any]) -> Replacement:
         """Prepare to put each line of `points[i]` in place of a row's codes at `channels[i]`."""
@@ -113,17 +111,17 @@ class Summer(Protocol):
 
 @dataclass(frozen=True)
 class Blueprint:
-    """A model's outputs are `link(intercept + scores)`."""
+    """Describes an estimator whose outputs are `link(intercept + scores)`."""
 
     columns: Ints  # those that it reads
-    summer: Callable[[Channels], Summer]
+    evaluator: Callable[[Channels], Evaluator]
     link: Link  # of (inputs, scores); a binary model gives its second class alone
-    intake: Intake
+    input_format: InputFormat
     # The scores before the link, by the library itself. They give the intercept, if there is one.
     margin: Callable[[Any], Any] | None = None
-    rounding: float = 1e-10  # of its own outputs, as a share of the largest
+    rounding: float = DOUBLE_PRECISION
     least_inputs: int = 0  # for fewer, the model itself is quicker than building a replica
-    parts: int = 1  # that are much alike, and add up to its output
+    parts: int = 1  # how many sets of trees a forest is cut into: see `Replica.paths`
 
 
 def in_turn(functions: Sequence[Callable[[Any], Any]], values: Any) -> Any:
@@ -134,15 +132,18 @@ def in_turn(functions: Sequence[Callable[[Any], Any]], values: Any) -> Any:
 
 
 def unchanged(values: Any) -> Any:
+    """Return the values: the identity link."""
     return values
 
 
 def logistic(scores: Floats, slope: float = 1.0) -> Floats:
+    """Return the probability for these log-odds."""
     from scipy.special import expit
 
     return np.asarray(expit(slope * scores))
 
 
 def softmax(scores: Floats) -> Floats:
+    """Return probabilities that add up to 1 along the last axis."""
     odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
     return np.asarray(odds / odds.sum(axis=-1, keepdims=True))

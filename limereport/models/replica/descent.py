@@ -1,95 +1,93 @@
-"""Sums the leaves of trees of any size, by going down them.
+"""Sums the leaves of a tree ensemble, by taking many inputs down each tree together.
 
-Which way an input turns cannot be predicted, and a wrong guess costs the processor more than the
-test does. So many inputs go down a tree together, with no branch on a test: each is written to both
-sides, and counted only on its own.
+The processor cannot predict which way an input turns, and a wrong guess costs more than the test.
+So the loops never branch on a test: each input is written to both sides, and counted on one.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numba import uint64
 
-from limereport.arrays import Floats, Ints
+from limereport.arrays import Floats, Ints, slices
 from limereport.compiling import compiled, lowest_one
 from limereport.models.replica.layout import Layout
+from limereport.models.replica.replacement import TreeReplacement
 
 # Enough that most nodes get many, and few enough to stay in the processor's cache.
-_INPUTS_AT_ONCE, _WALKS_AT_ONCE = 8192, 1024
+_INPUTS_AT_ONCE, _PATHS_AT_ONCE = 8192, 1024
+# One channel of one path: its two codes, and a bit for each stop at which it has the end's code.
 _CELL = np.dtype([("start", "u4"), ("end", "u4"), ("has_end", "u8")])
 _ZERO, _ONE = uint64(0), uint64(1)
 
 
 @dataclass(frozen=True)
-class Descent:
-    layout: Layout
-    trees: Ints  # those that a walk goes down
-    depth: int
+class TreeEvaluator:
+    """The `Evaluator` of a tree ensemble."""
 
-    @classmethod
-    def of(cls, layout: Layout) -> "Descent":
-        return cls(layout, np.arange(len(layout.first_score)), len(layout.splits_by_depth()))
+    layout: Layout
+    path_trees: Ints  # the trees that `paths` goes through
+
+    def part(self, index: int, count: int) -> "TreeEvaluator":
+        return replace(self, path_trees=self.path_trees[index::count].copy())
+
+    def codes(self, numbers: Floats, values: Floats) -> Ints:
+        return self.layout.codes(numbers, values)
+
+    def replacing(self, channels: Sequence[Ints], points: Sequence[Ints]) -> TreeReplacement:
+        return TreeReplacement.of(self.layout, channels, points)
 
     def sums(self, codes: Ints) -> Floats:
-        """(inputs, scores)"""
         sums = np.zeros((len(codes), self.layout.scores))
-        for block in _slices(len(codes), _INPUTS_AT_ONCE):
-            own = np.ascontiguousarray(codes[block].T)
-            inputs = np.empty(2 * own.shape[1], np.uint32)
-            pending = np.empty((self.depth + 2, 3), np.uint32)
-            _sum_leaves(*self.layout.trees, own, inputs, pending, sums[block])
+        for block in slices(len(codes), _INPUTS_AT_ONCE):
+            by_channel = np.ascontiguousarray(codes[block].T)
+            inputs = np.empty(2 * by_channel.shape[1], np.uint32)
+            _sum_leaves(self.layout.trees, by_channel, inputs, self._stack(), sums[block])
         return sums
 
-    def walks(self, starts: Ints, ends: Ints, cut: Ints, steps: int) -> Floats:
-        """(walks, 2, steps, scores), from start to end and back.
-
-        `cut` is (walks, channels): the first step at which a channel has the other one's code.
-        """
-        pairs, scores = len(cut), self.layout.scores
-        cells = np.empty(cut.shape[::-1], _CELL)
+    def paths(self, starts: Ints, ends: Ints, step: Ints) -> Floats:
+        count, stops, scores = len(step), step.shape[1] + 1, self.layout.scores
+        # (channels, paths): the first stop at which a channel has the end's code.
+        changes_at = step.take(self.layout.feature, axis=1).T + 1
+        cells = np.empty(changes_at.shape, _CELL)
         cells["start"], cells["end"] = starts.T, ends.T
-        room = min(pairs, _WALKS_AT_ONCE) * (self.depth + 2)
-        pending = np.empty((self.depth + 2, 3), np.uint32)
-        work = np.empty(room, np.uint32), np.empty(room, np.uint64), pending
+        room = min(count, _PATHS_AT_ONCE) * (self.layout.depth + 2)
+        work = np.empty(room, np.uint32), np.empty(room, np.uint64), self._stack()
         # There and back is one round trip, taken 64 stops at a time. Each stretch repeats a stop.
         stretches = []
-        for first in range(0, 2 * steps - 1, 63):
-            trip = first + np.arange(64) - np.arange(steps)[:, None]
-            has_end = np.packbits((trip >= 0) & (trip < steps), axis=1, bitorder="little")
-            cells["has_end"] = has_end.view("<u8")[cut.T, 0]
-            changes = np.zeros((pairs, 65, scores))
-            for block in _slices(pairs, _WALKS_AT_ONCE):
-                own = np.ascontiguousarray(cells[:, block])
-                _sum_walks(*self.layout.trees, self.trees, own, *work, changes[block])
-            stretches.append(changes[:, min(first, 1) : min(64, 2 * steps - first)])
-        return np.hstack(stretches).cumsum(axis=1).reshape(-1, 2, steps, scores)
+        for first in range(0, 2 * stops - 1, 63):
+            since = first + np.arange(64) - np.arange(stops)[:, None]
+            has_end = np.packbits((since >= 0) & (since < stops), axis=1, bitorder="little")
+            cells["has_end"] = has_end.view("<u8")[changes_at, 0]
+            changes = np.zeros((count, 65, scores))
+            for block in slices(count, _PATHS_AT_ONCE):
+                some = np.ascontiguousarray(cells[:, block])
+                _sum_paths(self.layout.trees, self.path_trees, some, work, changes[block])
+            stretches.append(changes[:, min(first, 1) : min(64, 2 * stops - first)])
+        return np.hstack(stretches).cumsum(axis=1).reshape(-1, 2, stops, scores)
 
-
-def _slices(count: int, size: int) -> list[slice]:
-    return [slice(start, start + size) for start in range(0, count, size)]
+    def _stack(self) -> Ints:
+        """Make room for the nodes that are still to be visited, each with its range of inputs."""
+        return np.empty((self.layout.depth + 2, 3), np.uint32)
 
 
 @compiled
-def _sum_leaves(
-    nodes: Any,
-    turns: Any,
-    leaves: Any,
-    first_score: Any,
-    codes: Any,
-    inputs: Any,
-    pending: Any,
-    sums: Any,
-) -> None:
-    """Each node splits its range of `inputs` in two, into the other half of that array."""
+def _sum_leaves(trees: Any, codes: Any, inputs: Any, stack: Any, sums: Any) -> None:
+    """Add each input's leaves to its `sums`. `codes` is (channels, inputs).
+
+    As in quicksort, a node partitions its range of `inputs`, into the other half of that array.
+    """
+    nodes, turns, leaves, first_score = trees
     count = uint64(len(sums))
     for tree in range(len(first_score)):
-        for own in range(count):
-            inputs[own] = own
-        pending[0, 0], pending[0, 1], pending[0, 2], size = tree, 0, count, 1
+        for row in range(count):
+            inputs[row] = row
+        stack[0, 0], stack[0, 1], stack[0, 2], size = tree, 0, count, 1
         while size:
             size -= 1
-            at, low, high = pending[size, 0], uint64(pending[size, 1]), uint64(pending[size, 2])
+            at, low, high = stack[size, 0], uint64(stack[size, 1]), uint64(stack[size, 2])
             left, turn, channel = nodes[at].left, nodes[at].turn, nodes[at].channel
             if left == at:
                 for score in range(uint64(leaves.shape[1])):
@@ -100,67 +98,59 @@ def _sum_leaves(
             start = low + count if low < count else low - count
             front, back = start, start + high - low
             for position in range(low, high):
-                own = inputs[position]
-                right = turns[turn + codes[channel, own]]
-                inputs[front] = inputs[back - _ONE] = own
+                row = inputs[position]
+                right = turns[turn + codes[channel, row]]
+                inputs[front] = inputs[back - _ONE] = row
                 front += _ONE - right
                 back -= right
             last = start + high - low
             for child, begin, end in ((left + _ZERO, start, front), (left + _ONE, front, last)):
                 if begin < end:
-                    pending[size, 0], pending[size, 1], pending[size, 2] = child, begin, end
+                    stack[size, 0], stack[size, 1], stack[size, 2] = child, begin, end
                     size += 1
 
 
 @compiled
-def _sum_walks(
-    nodes: Any,
-    turns: Any,
-    leaves: Any,
-    first_score: Any,
-    trees: Any,
-    cells: Any,
-    walks: Any,
-    stops: Any,
-    pending: Any,
-    changes: Any,
-) -> None:
-    """Each of a node's `walks` has a bit for each of its `stops` at which the node is reached.
+def _sum_paths(trees: Any, chosen: Any, cells: Any, work: Any, changes: Any) -> None:
+    """Add to `changes` how much the `chosen` trees change each path's sums at each stop.
 
-    A channel has the end's code for half of the trip, so a leaf is reached over one arc of it. The
-    leaf's value is added to `changes` where that arc begins, and taken away where it ends.
+    A node holds some `paths`, each with a bit for those of its `stops` that reach it. A channel
+    has the end's code for half of the round trip, so the stops that reach a leaf form one arc. The
+    leaf's value is added where that arc begins, and subtracted where it ends.
     """
-    for tree in trees:
-        for own in range(len(changes)):
-            walks[own], stops[own] = own, ~_ZERO
-        pending[0, 0], pending[0, 1], pending[0, 2], size = tree, 0, len(changes), 1
+    nodes, turns, leaves, first_score = trees
+    paths, stops, stack = work
+    for tree in chosen:
+        for index in range(len(changes)):
+            paths[index], stops[index] = index, ~_ZERO
+        stack[0, 0], stack[0, 1], stack[0, 2], size = tree, 0, len(changes), 1
         while size:
             size -= 1
-            at, low, high = pending[size, 0], uint64(pending[size, 1]), uint64(pending[size, 2])
+            at, low, high = stack[size, 0], uint64(stack[size, 1]), uint64(stack[size, 2])
             left, turn, channel = nodes[at].left, nodes[at].turn, nodes[at].channel
             if left == at:
                 for score in range(uint64(leaves.shape[1])):
                     value, target = leaves[at, score], uint64(first_score[tree]) + score
                     for position in range(low, high):
-                        walk, arc = walks[position], stops[position]
+                        path, arc = paths[position], stops[position]
                         edges = (arc ^ arc << _ONE) & ~_ONE
-                        changes[walk, 0, target] += value * np.int64(arc & _ONE)
-                        changes[walk, lowest_one(edges & arc), target] += value
-                        changes[walk, lowest_one(edges & ~arc), target] -= value
+                        changes[path, 0, target] += value * np.int64(arc & _ONE)
+                        changes[path, lowest_one(edges & arc), target] += value
+                        changes[path, lowest_one(edges & ~arc), target] -= value
                 continue
-            # A walk may go both ways. Those that go left stay in place, and the others follow.
+            # A path may go both ways. Those that go left stay in place, and the others follow.
             staying, following = low, high
             for position in range(low, high):
-                walk, arc = walks[position], stops[position]
-                cell = cells[channel, walk]
+                path, arc = paths[position], stops[position]
+                cell = cells[channel, path]
                 start, end = turns[turn + cell.start], turns[turn + cell.end]
                 go_right = arc & (cell.has_end * end | ~cell.has_end * start)
-                walks[staying], stops[staying] = walk, arc ^ go_right
+                paths[staying], stops[staying] = path, arc ^ go_right
                 staying += uint64(arc != go_right)
-                walks[following], stops[following] = walk, go_right
+                paths[following], stops[following] = path, go_right
                 following += uint64(go_right != _ZERO)
             sides = (left + _ZERO, low, staying), (left + _ONE, high, following)
             for child, begin, until in sides:
                 if begin < until:
-                    pending[size, 0], pending[size, 1], pending[size, 2] = child, begin, until
+                    stack[size, 0], stack[size, 1], stack[size, 2] = child, begin, until
                     size += 1

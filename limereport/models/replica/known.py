@@ -59,7 +59,7 @@ _OPTIONS = {option for options in _OPTIONS_BY_FAMILY.values() for option in opti
 
 
 def sklearn_class(step: Any) -> str:
-    """Name a step's class if it is scikit-learn's own, since a subclass may do anything."""
+    """Name a step's class if it is scikit-learn's, and return "" for a subclass or any other."""
     return type(step).__name__ if type(step).__module__.startswith("sklearn.") else ""
 
 
@@ -79,6 +79,24 @@ def is_by_column(step: Any) -> bool:
     if sklearn_class(step) == "FunctionTransformer":
         return step.func is None or step.func in _FUNCTIONS
     return sklearn_class(step) in {*SCALERS, *ENCODERS, *_CURVES, *_SELECTORS}
+
+
+def missing_marker(step: Any) -> float:
+    """Return the number that an imputer takes for a missing value, and NaN if there is none."""
+    marker = getattr(step, "missing_values", None)
+    return float(marker) if isinstance(marker, int | float | np.number) else np.nan
+
+
+def matches_values(step: Any) -> bool:
+    """Tell whether a step singles out certain values, as an encoder does."""
+    return not np.isnan(missing_marker(step)) or type(step).__name__.endswith("Encoder")
+
+
+def hides_values(step: Any) -> bool:
+    """Tell whether a step changes numbers or drops columns, unlike an encoder or an imputer."""
+    if sklearn_class(step) == "FunctionTransformer":
+        return step.func is not None
+    return sklearn_class(step) in {*SCALERS, *_CURVES, *_SELECTORS}
 
 
 def bends_numbers(step: Any) -> bool:

@@ -1,6 +1,7 @@
-"""Lays an ensemble out so that every split is one look-up: `turns[node.turn + code]`.
+"""Stores a tree ensemble in flat arrays, so that every split is one look-up in a table.
 
-A number's code counts the thresholds below it, and a category's code is its level.
+Each value is first turned into a *code*: a number's code counts the thresholds below it, and a
+category's code is its level. An input then goes right where `turns[node.turn + code]` is 1.
 """
 
 from collections.abc import Sequence
@@ -10,148 +11,187 @@ from typing import Any
 import numpy as np
 from numba import uint64
 
-from limereport.arrays import Floats, Ints
+from limereport.arrays import Bools, Floats, Ints
 from limereport.compiling import compiled
 from limereport.models.replica.blueprint import Channels, Tree, Unsupported
 
-# A node's right child follows its left one. The roots come first, and a leaf leads to itself.
+# The roots come first. A node's right child follows its left one, and a leaf's `left` is itself.
+# Splits that share a channel and a `turn` make the same test, and `test` numbers it in its channel.
 _NODE = np.dtype([("left", "u4"), ("turn", "u4"), ("channel", "u4"), ("test", "u4")])
+# The table of turns has a byte for each, and a model that needs more than 200 MB gets no replica.
 _MOST_TURNS = 200_000_000
+# The table starts with these blocks, each as long as the most codes that a channel has. A split on
+# a number starts in a block of False, so that the change to True falls at its threshold. The code
+# of a missing number reaches two blocks further. A split on a constant needs three equal blocks.
+_SHARED_BLOCKS = [False, True, False, True, True, True, False, False, False]
+_MISSING_GOES_RIGHT, _ALWAYS_RIGHT, _ALWAYS_LEFT = 2, 3, 6  # the blocks in which such splits start
 
 
 @dataclass(frozen=True)
 class Layout:
-    nodes: Any
+    """All the trees of an ensemble, in the arrays that the compiled loops read."""
+
+    nodes: Any  # of `_NODE`
     turns: Any  # 1 where a code goes right
     leaves: Floats  # (nodes, scores that a tree adds to)
-    first_score: Ints  # (trees,)
+    first_score: Ints  # (trees,): the first of the scores that each tree adds to
     scores: int
-    feature: Ints
-    tests: Ints
-    first_test: Ints
-    thresholds: Floats  # of each number in turn, rising
-    first_threshold: Ints  # (numbers + 1,)
-    gap: int  # the code of a missing number
+    depth: int  # of the deepest tree
+    feature: Ints  # (channels,)
+    tests: Ints  # the `turn` of each test, one channel after another
+    first_test: Ints  # (channels + 1,): where each channel starts in `tests`
+    thresholds: Floats  # in rising order, one numeric channel after another
+    first_threshold: Ints  # (numeric channels + 1,): where each starts in `thresholds`
+    missing_code: int
 
     @property
     def trees(self) -> tuple[Any, ...]:
+        """The arrays that take an input to its leaves, as one argument for a compiled loop."""
         return self.nodes, self.turns, self.leaves, self.first_score
 
     def tests_of(self, channel: int) -> Ints:
+        """Return where each test on this channel starts in `turns`."""
         return self.tests[self.first_test[channel] : self.first_test[channel + 1]]
 
-    def splits_by_depth(self) -> list[Ints]:
-        left = self.nodes["left"].astype(np.intp)
-        depths, reached = [], np.arange(len(self.first_score))
-        while len(splits := reached[left[reached] != reached]):
-            depths.append(splits)
-            reached = np.concatenate([left[splits], left[splits] + 1])
-        return depths
-
-    def last_going_left(self, turns: Ints) -> Ints:
-        """The code that does so, for splits on a number. `lay_out` says how their lines lie."""
-        return np.asarray(self.gap // 2 - 1 - turns % self.gap)
-
     def codes(self, numbers: Floats, values: Floats) -> Ints:
+        """Return (inputs, channels) codes, from the numeric columns and from all the features."""
         codes = np.empty((len(numbers), len(self.feature)), np.uint32)
         codes[:, numbers.shape[1] :] = values.take(self.feature[numbers.shape[1] :], axis=1)
         counts = np.zeros(numbers.shape[::-1], np.uint32)
-        by_channel = np.ascontiguousarray(numbers.T, np.float64)
-        _count_thresholds(self.thresholds, self.first_threshold, self.gap, by_channel, counts)
+        columns = np.ascontiguousarray(numbers.T, np.float64)
+        _count_thresholds(self.thresholds, self.first_threshold, self.missing_code, columns, counts)
         codes[:, : len(counts)] = counts.T
         return codes
 
 
 @compiled
-def _count_thresholds(thresholds: Any, first: Any, gap: int, numbers: Any, counts: Any) -> None:
-    """Binary searches in step, with no branch to guess, are many times quicker than NumPy's."""
+def _count_thresholds(thresholds: Any, first: Any, missing: int, numbers: Any, counts: Any) -> None:
+    """Fill `counts` with the codes of (channels, inputs) numbers.
+
+    All the binary searches advance together and never branch, which is far quicker than NumPy's.
+    """
     for channel in range(len(numbers)):
-        own, values, below = thresholds[first[channel] :], numbers[channel], counts[channel]
-        left = uint64(first[channel + 1] - first[channel])
-        while left > uint64(1):
-            half = left >> uint64(1)
+        edges, values, below = thresholds[first[channel] :], numbers[channel], counts[channel]
+        remaining = uint64(first[channel + 1] - first[channel])
+        while remaining > uint64(1):
+            half = remaining >> uint64(1)
             for row in range(len(values)):
-                below[row] += half * uint64(own[below[row] + half] < values[row])
-            left -= half
+                below[row] += half * uint64(edges[below[row] + half] < values[row])
+            remaining -= half
         for row in range(len(values)):
             is_number = values[row] == values[row]
-            below[row] = below[row] + (own[below[row]] < values[row]) if is_number else gap
+            below[row] = below[row] + (edges[below[row]] < values[row]) if is_number else missing
 
 
 def lay_out(trees: Sequence[Tree], channels: Channels) -> Layout:
-    sizes = [len(tree.left) for tree in trees]
-    roots = np.cumsum([0, *sizes[:-1]])
-    left, right, column, threshold, missing_goes_right, leaf = (
-        np.concatenate([getattr(tree, name) for tree in trees])
-        for name in ("left", "right", "column", "threshold", "missing_goes_right", "leaf")
-    )
-    splits = np.flatnonzero(left >= 0)
-    nodes = np.zeros(len(left), _NODE)
-    nodes["left"][splits] = len(trees) + 2 * np.arange(len(splits))
-    nodes["channel"][splits] = channels.of_column[column[splits]]
-    ordered = splits[np.argsort(column[splits], kind="stable")]
-    bounds = np.searchsorted(column[ordered], np.arange(1, len(channels.of_column)))
-    splits_on = np.split(ordered, bounds)
-
-    # Splits on numbers share two lines that step from left to right, and each starts so that the
-    # step falls at its threshold. A gap's code reaches beyond, to where the two lines differ.
-    ranked = [np.unique(threshold[splits_on[at]], return_inverse=True) for at in channels.numbers]
-    span = 1 + max([0, *(len(own) for own, _ in ranked), *map(len, channels.by_level.values())])
-    turns = [np.repeat([False, True, False, True, True, True, False, False, False], span)]
-    for at, (_, rank) in zip(channels.numbers, ranked, strict=True):
-        nodes["turn"][splits_on[at]] = (
-            2 * span * missing_goes_right[splits_on[at]] + span - 1 - rank
-        )
-
-    left_codes = {
-        root + node: codes
-        for root, tree in zip(roots.tolist(), trees, strict=True)
-        for node, codes in tree.left_codes.items()
-    }
-    if not {int(column[node]) for node in left_codes} <= channels.by_level.keys():
-        raise Unsupported("unknown_option")
-    length = len(turns[0])
-    for at, values in channels.by_level.items():
-        own = splits_on[at]
-        if own[0] in left_codes:
-            distinct = line = np.arange(len(own))
-        else:
-            # Splits that divide the levels alike share a line.
-            rank = np.searchsorted(np.unique(values), threshold[own], "right")
-            _, distinct, line = np.unique(2 * rank + missing_goes_right[own], True, True)
-        if length + len(distinct) * len(values) > _MOST_TURNS:
-            raise Unsupported("too_large")
-        if own[0] in left_codes:
-            lines = np.array([(values[:, None] != left_codes[n]).all(axis=1) for n in own.tolist()])
-        else:
-            lines = values > threshold[own[distinct], None]
-        lines = np.where(np.isnan(values), missing_goes_right[own[distinct], None], lines)
-        if len(values) == 1:  # a constant goes one way, whatever code it reads
-            nodes["turn"][own] = np.where(lines[line, 0], 3 * span, 6 * span)
-        else:
-            nodes["turn"][own] = length + line * len(values)
-            turns.append(lines.ravel())
-            length += lines.size
+    """Return the layout of these trees, or raise `Unsupported`."""
+    roots = np.cumsum([0, *(len(tree.left) for tree in trees[:-1])])
+    joined = _join(trees, roots)
+    splits = np.flatnonzero(joined.left >= 0)
+    nodes = np.zeros(len(joined.left), _NODE)
+    nodes["channel"][splits] = channels.of_column[joined.column[splits]]
+    turns, thresholds = _tabulate_turns(joined, splits, channels, nodes["turn"])
 
     channel = nodes["channel"][splits].astype(np.int64)
     tests, test = np.unique(channel << 32 | nodes["turn"][splits], return_inverse=True)
     first_test = np.searchsorted(tests >> 32, np.arange(len(channels.feature) + 1))
     nodes["test"][splits] = test - first_test[channel]
 
-    children = np.column_stack([left[splits], right[splits]])
-    order = np.concatenate([roots, (children + np.repeat(roots, sizes)[splits, None]).ravel()])
-    nodes, leaves = nodes[order], np.flatnonzero(left[order] < 0)
+    # Put the roots first, and then the two children of each split side by side.
+    nodes["left"][splits] = len(trees) + 2 * np.arange(len(splits))
+    order = np.append(roots, np.column_stack([joined.left[splits], joined.right[splits]]))
+    nodes, leaves = nodes[order], np.flatnonzero(joined.left[order] < 0)
     nodes["left"][leaves] = leaves
     return Layout(
         nodes=nodes,
         turns=np.concatenate(turns).view(np.uint8),
-        leaves=leaf[order],
+        leaves=joined.leaf[order],
         first_score=np.array([tree.first_score for tree in trees]),
-        scores=max(tree.first_score for tree in trees) + leaf.shape[1],
+        scores=max(tree.first_score for tree in trees) + joined.leaf.shape[1],
+        depth=_depth(joined, roots),
         feature=channels.feature,
         tests=tests & 0xFFFFFFFF,
         first_test=first_test,
-        thresholds=np.concatenate([[], *(own for own, _ in ranked)]),
-        first_threshold=np.cumsum([0, *(len(own) for own, _ in ranked)]),
-        gap=2 * span,
+        thresholds=np.concatenate([[], *thresholds]),
+        first_threshold=np.cumsum([0, *map(len, thresholds)]),
+        missing_code=2 * len(turns[0]) // len(_SHARED_BLOCKS),
     )
+
+
+def _join(trees: Sequence[Tree], roots: Ints) -> Tree:
+    """Return the nodes of all the trees in one `Tree`, in which they start at `roots`."""
+    left, right, column, threshold, missing_goes_right, leaf = (
+        np.concatenate([getattr(tree, name) for tree in trees])
+        for name in ("left", "right", "column", "threshold", "missing_goes_right", "leaf")
+    )
+    shift = np.repeat(roots, [len(tree.left) for tree in trees]) * (left >= 0)
+    left_codes = {
+        root + node: codes
+        for root, tree in zip(roots.tolist(), trees, strict=True)
+        for node, codes in tree.left_codes.items()
+    }
+    left, right = left + shift, right + shift
+    return Tree(left, right, column, threshold, missing_goes_right, leaf, left_codes=left_codes)
+
+
+def _depth(joined: Tree, roots: Ints) -> int:
+    """Return the most splits between a root and a leaf."""
+    depth, reached = 0, roots
+    while len(splits := reached[joined.left[reached] >= 0]):
+        depth, reached = depth + 1, np.append(joined.left[splits], joined.right[splits])
+    return depth
+
+
+def _tabulate_turns(
+    joined: Tree, splits: Ints, channels: Channels, turn: Ints
+) -> tuple[list[Bools], list[Floats]]:
+    """Fill in each split's `turn`. Return the pieces of the table, and each number's thresholds."""
+    if not {int(joined.column[node]) for node in joined.left_codes} <= channels.by_level.keys():
+        raise Unsupported("unknown_option")  # The model takes a number for a category.
+    ordered = splits[np.argsort(joined.column[splits], kind="stable")]
+    bounds = np.searchsorted(joined.column[ordered], np.arange(1, len(channels.of_column)))
+    splits_on = np.split(ordered, bounds)
+
+    thresholds = [np.unique(joined.threshold[splits_on[column]]) for column in channels.numbers]
+    block = 1 + max(map(len, [*thresholds, *channels.by_level.values()]), default=0)
+    for column, distinct in zip(channels.numbers, thresholds, strict=True):
+        nodes = splits_on[column]
+        first_true = block * (1 + _MISSING_GOES_RIGHT * joined.missing_goes_right[nodes])
+        turn[nodes] = first_true - 1 - np.searchsorted(distinct, joined.threshold[nodes])
+
+    pieces = [np.repeat(_SHARED_BLOCKS, block)]
+    length = len(pieces[0])
+    for column, values in channels.by_level.items():
+        nodes = splits_on[column]
+        goes_right, test = _turns_by_level(joined, nodes, values, _MOST_TURNS - length)
+        if len(values) == 1:
+            turn[nodes] = block * np.where(goes_right[test, 0], _ALWAYS_RIGHT, _ALWAYS_LEFT)
+        else:
+            turn[nodes] = length + test * len(values)
+            pieces.append(goes_right.ravel())
+            length += goes_right.size
+    return pieces, thresholds
+
+
+def _turns_by_level(joined: Tree, nodes: Ints, values: Floats, room: int) -> tuple[Bools, Ints]:
+    """Return a (tests, levels) table of the levels that go right, and the test of each node.
+
+    The nodes all split one column, which has these `values` at the levels of its category.
+    """
+    on_categories = nodes[0] in joined.left_codes
+    if on_categories:
+        first = test = np.arange(len(nodes))
+    else:
+        # Splits that divide the levels alike share a test.
+        rank = np.searchsorted(np.unique(values), joined.threshold[nodes], "right")
+        division = 2 * rank + joined.missing_goes_right[nodes]
+        _, first, test = np.unique(division, return_index=True, return_inverse=True)
+    if len(first) * len(values) > room:
+        raise Unsupported("too_large")
+    if on_categories:
+        left_codes = [joined.left_codes[node] for node in nodes.tolist()]
+        goes_right = np.array([(values[:, None] != codes).all(axis=1) for codes in left_codes])
+    else:
+        goes_right = values > joined.threshold[nodes[first], None]
+    missing_goes_right = joined.missing_goes_right[nodes[first], None]
+    return np.where(np.isnan(values), missing_goes_right, goes_right), test

@@ -1,7 +1,7 @@
 """Finds how a tree ensemble's scores change when a few of a row's features are replaced.
 
 A *point* is one replacement for a set of features. Up to 64 points of one set make a *bundle*,
-and go down a tree together as the bits of a mask. They can leave the row's own path only at a
+and go down a tree together as the bits of a mask. They can leave the row's path only at a
 split on one of their features, so most bundles cost nothing in most trees.
 """
 
@@ -16,7 +16,7 @@ from limereport.arrays import Floats, Ints
 from limereport.compiling import compiled, lowest_one
 from limereport.models.replica.layout import Layout
 
-_BUNDLE_SIZE = 64
+_BUNDLE_SIZE = 64  # the bits of a mask
 # The branches of so many trees are followed in turn, which lets the processor overlap them.
 _TREES_AT_ONCE = 16
 # The points in `mask` have left the row's path, and reached `node`.
@@ -29,7 +29,7 @@ class TreeReplacement:
     """The points of some sets, with the way that each goes at every test on its features."""
 
     layout: Layout
-    first_point: Ints  # (bundles + 1,)
+    first_point: Ints  # (bundles + 1,): where each bundle starts among the points
     bundles: Ints  # those that replace each channel, one channel after another
     first_bundle: Ints  # (channels + 1,): where each channel's bundles start in `bundles`
     going_right: Ints  # masks: one for each test of each channel that each bundle replaces
@@ -39,7 +39,7 @@ class TreeReplacement:
     def of(
         cls, layout: Layout, channels: Sequence[Ints], points: Sequence[Ints]
     ) -> "TreeReplacement":
-        """`points[i]` is (points, len(channels[i])), and holds codes."""
+        """Prepare the sets. `points[i]` holds codes, as (points, len(channels[i]))."""
         bundles = [
             (replaced, codes[start : start + _BUNDLE_SIZE])
             for replaced, codes in zip(channels, points, strict=True)
@@ -90,7 +90,7 @@ def _sum_changes(trees: Any, sets: Any, codes: Any, branches: Any, sums: Any, ch
     visit = 0
     for first_tree in range(0, len(first_score), _TREES_AT_ONCE):
         for row in range(uint64(len(codes))):
-            # Follow the row's own paths, and start a branch wherever points leave one.
+            # Follow the row's paths, and start a branch wherever points leave one.
             count = _ZERO
             for tree in range(first_tree, min(first_tree + _TREES_AT_ONCE, len(first_score))):
                 at, visit = uint64(tree), visit + 1

@@ -10,11 +10,12 @@ import pandas as pd
 
 from limereport.arrays import Floats, Ints
 from limereport.models.replica.blueprint import (
+    SINGLE_PRECISION,
     Blueprint,
     Channels,
-    Intake,
+    Evaluator,
+    InputFormat,
     Link,
-    Summer,
     Tree,
     Unsupported,
     logistic,
@@ -26,9 +27,9 @@ from limereport.models.replica.known import has_known_options
 _SKLEARN_FORESTS = ("DecisionTree", "ExtraTree", "RandomForest", "ExtraTrees")
 # Trees × inputs that a library scores in about the time that numba takes to load.
 _WORTH_COMPILING = 20_000_000
-# A part of small trees, or a smaller part, would cost less than it takes to set up a walk.
+# A part of small trees, or a smaller part, would cost less than it takes to set up a path.
 _FEWEST_TREES_IN_A_PART, _NODES_OF_A_SMALL_TREE = 12, 127
-_PARTS = (16, 12, 8, 4)  # SHAP's walks divide evenly among so many
+_PARTS = (16, 12, 8, 4)  # each divides the number of SHAP's permutations
 
 # What each library stores of a tree, as far as it is known. A new field may be a new kind of split.
 _SKLEARN_FIELDS = """left_child right_child feature threshold impurity n_node_samples
@@ -38,7 +39,7 @@ _HISTOGRAM_FIELDS = """value count feature_idx num_threshold missing_go_to_left 
 _XGBOOST_FIELDS = """cats gbtree_model_param iteration_indptr tree_info trees base_weights
     categories categories_nodes categories_segments categories_sizes default_left id left_children
     loss_changes parents right_children split_conditions split_indices split_type sum_hessian
-    tree_param"""
+    tree_param weight_drop"""
 _LIGHTGBM_FIELDS = """num_leaves num_cat split_feature split_gain threshold decision_type left_child
     right_child leaf_value leaf_weight leaf_count internal_value internal_weight internal_count
     cat_boundaries cat_threshold is_linear shrinkage"""
@@ -47,7 +48,7 @@ _LIGHTGBM_FIELDS = """num_leaves num_cat split_feature split_gain threshold deci
 def find_tree_reader(model: Any, missing: float | None) -> Callable[[Any], Blueprint] | None:
     """Return the function that reads this kind of model. `missing` is the value of --missing.
 
-    A subclass may predict in any way, so only the libraries' own classes count.
+    A subclass may predict in any way, so only the libraries' classes count.
     """
     library, kind = type(model).__module__.partition(".")[0], type(model).__name__
     if library == "xgboost":
@@ -63,35 +64,42 @@ def find_tree_reader(model: Any, missing: float | None) -> Callable[[Any], Bluep
 
 
 def _require(is_known: bool) -> None:
+    """Refuse a replica unless the model's options are known."""
     if not is_known:
         raise Unsupported("unknown_option")
 
 
 def _require_fields(found: Iterable[str], known: str) -> None:
+    """Refuse a replica if the library stores a field that is not among the `known` words."""
     _require(set(found) <= set(known.split()))
 
 
-def _blueprint(trees: Sequence[Tree], link: Link, intake: Intake, **more: Any) -> Blueprint:
+def _blueprint(
+    trees: Sequence[Tree], link: Link, input_format: InputFormat, **more: Any
+) -> Blueprint:
+    """Return the blueprint of these trees. `more` holds its other fields."""
     columns = np.unique(np.concatenate([tree.column[tree.left >= 0] for tree in trees]))
     is_deep = max(len(tree.left) for tree in trees) > _NODES_OF_A_SMALL_TREE
     most = len(trees) // _FEWEST_TREES_IN_A_PART if link is unchanged and is_deep else 1
     parts = next((count for count in _PARTS if count <= most), 1)
-    # Only a replica can walk parts, and a row's numbers must not depend on how many are analysed.
+    # Only a replica has parts, and a row's numbers must not depend on how many are analysed.
     more |= {"parts": parts, "least_inputs": 0 if parts > 1 else _WORTH_COMPILING // len(trees)}
-    return Blueprint(columns, partial(_summer, trees), link, intake, **more)
+    return Blueprint(columns, partial(_evaluator, trees), link, input_format, **more)
 
 
-def _summer(trees: Sequence[Tree], channels: Channels) -> Summer:
-    # These load numba.
+def _evaluator(trees: Sequence[Tree], channels: Channels) -> Evaluator:
+    # These load numba, which takes a third of a second.
     from limereport.compiling import can_compile
-    from limereport.models.replica.tree_sums import TreeSums
+    from limereport.models.replica.descent import TreeEvaluator
+    from limereport.models.replica.layout import lay_out
 
     if not can_compile():
         raise Unsupported("no_compiler")
-    return TreeSums.of(trees, channels)
+    return TreeEvaluator(lay_out(trees, channels), np.arange(len(trees)))
 
 
 def _sklearn_tree(member: Any, leaf: Floats, first_score: int = 0) -> Tree:
+    """Read one of scikit-learn's trees, and give its nodes these `leaf` values."""
     tree = member.tree_
     _require_fields(tree.__getstate__()["nodes"].dtype.names, _SKLEARN_FIELDS)
     _require(not np.any(getattr(member, "is_categorical_", None)))
@@ -101,11 +109,12 @@ def _sklearn_tree(member: Any, leaf: Floats, first_score: int = 0) -> Tree:
 
 
 def _read_forest(model: Any) -> Blueprint:
+    """Read a single tree or a forest, whose output is the mean of its leaves."""
     _require(model.n_outputs_ == 1 and has_known_options(model))
     members = getattr(model, "estimators_", [model])
     scores = slice(1 if len(getattr(model, "classes_", ())) == 2 else 0, None)
     trees = [_sklearn_tree(m, m.tree_.value[:, 0, scores] / len(members)) for m in members]
-    return _blueprint(trees, unchanged, Intake(np.float32))
+    return _blueprint(trees, unchanged, InputFormat(np.float32))
 
 
 def _read_gradient_boosting(model: Any) -> Blueprint:
@@ -116,7 +125,7 @@ def _read_gradient_boosting(model: Any) -> Blueprint:
     ]
     margin = getattr(model, "decision_function", model.predict)
     return _blueprint(
-        trees, model._loss.link.inverse, Intake(np.float32, takes_missing=False), margin=margin
+        trees, model._loss.link.inverse, InputFormat(np.float32, takes_missing=False), margin=margin
     )
 
 
@@ -142,15 +151,17 @@ def _read_histogram_boosting(model: Any) -> Blueprint:
                     },
                 )
             )
-    intake = Intake(np.float64, partial(model._preprocess_X, reset=False))
-    return _blueprint(trees, model._loss.link.inverse, intake, margin=model._raw_predict)
+    input_format = InputFormat(np.float64, partial(model._preprocess_X, reset=False))
+    return _blueprint(trees, model._loss.link.inverse, input_format, margin=model._raw_predict)
 
 
 def _set_bits(words: Any) -> Ints:
+    """Return the positions of the set bits in some 32-bit words."""
     return np.flatnonzero(np.unpackbits(np.array(words, "<u4").view(np.uint8), bitorder="little"))
 
 
 def _read_xgboost(model: Any, missing: float | None) -> Blueprint:
+    """Read a Booster or an estimator. `missing` is a Booster's marker of missing values."""
     import xgboost
 
     is_bare = isinstance(model, xgboost.Booster)
@@ -162,7 +173,8 @@ def _read_xgboost(model: Any, missing: float | None) -> Blueprint:
     boosting = learner["gradient_booster"]
     stored = boosting.get("gbtree", boosting)["model"]
     _require_fields(stored, _XGBOOST_FIELDS)
-    weights = boosting.get("weight_drop", [1.0] * len(stored["trees"]))
+    # Versions differ in where they keep the weights of DART's trees.
+    weights = (boosting | stored).get("weight_drop", [1.0] * len(stored["trees"]))
     trees = list(map(_xgboost_tree, stored["trees"], stored["tree_info"], weights))
     objective = learner["objective"]["name"]
     link: Link = unchanged
@@ -175,12 +187,15 @@ def _read_xgboost(model: Any, missing: float | None) -> Blueprint:
     margin = partial(booster.inplace_predict, predict_type="margin", validate_features=False)
     marker = missing if is_bare else model.missing
     marker = np.nan if marker is None else marker
-    intake = Intake(np.float32, _with_codes, absent_is_missing=True, missing_marker=marker)
-    # It adds its leaves in single precision.
-    return _blueprint(trees, link, intake, margin=partial(margin, missing=marker), rounding=2e-5)
+    input_format = InputFormat(
+        np.float32, _with_codes, absent_is_missing=True, missing_marker=marker
+    )
+    margin = partial(margin, missing=marker)
+    return _blueprint(trees, link, input_format, margin=margin, rounding=SINGLE_PRECISION)
 
 
 def _xgboost_tree(tree: dict[str, Any], score: int, weight: float) -> Tree:
+    """Read one tree of XGBoost's JSON, and multiply its leaves by `weight`."""
     _require_fields(tree, _XGBOOST_FIELDS)
     _require(int(tree["tree_param"]["size_leaf_vector"]) <= 1)
     left, right = np.array(tree["left_children"]), np.array(tree["right_children"])
@@ -205,6 +220,7 @@ def _xgboost_tree(tree: dict[str, Any], score: int, weight: float) -> Tree:
 
 
 def _read_lightgbm(model: Any) -> Blueprint:
+    """Read a Booster or an estimator, from the text in which LightGBM saves it."""
     booster = getattr(model, "booster_", model)
     # Its options act only through the trees, but for those of prediction, such as an early stop.
     options_given = {} if booster is model else model.get_params()
@@ -229,11 +245,11 @@ def _read_lightgbm(model: Any) -> Blueprint:
     kinds = np.array(" ".join(tree["decision_type"] for tree in stored).split(), np.intp)
     as_numbers = partial(_with_codes, levels=booster.pandas_categorical)
     marker = 0.0 if np.any(kinds >> 2 == 1) else np.nan  # its option zero_as_missing
-    return _blueprint(trees, link, Intake(np.float64, as_numbers, missing_marker=marker))
+    return _blueprint(trees, link, InputFormat(np.float64, as_numbers, missing_marker=marker))
 
 
 def _lightgbm_tree(tree: dict[str, str], score: int, weight: float) -> Tree:
-    """Its splits come first, and then its leaves."""
+    """Read the fields of one tree. In the result, its leaves follow its splits."""
     # The first line is the tree's number.
     _require_fields((name for name in tree if name and not name.isdigit()), _LIGHTGBM_FIELDS)
     _require(tree.get("is_linear") != "1")
@@ -248,6 +264,7 @@ def _lightgbm_tree(tree: dict[str, str], score: int, weight: float) -> Tree:
         for child in (read("left_child"), read("right_child"))
     )
     left[splits:] = -1
+    # The bits of a split's kind say: on categories, missing goes left, and what counts as missing.
     kind, threshold = read("decision_type"), read("threshold", np.float64)
     on_categories, default_left, knows_missing = kind & 1 > 0, kind & 2 > 0, kind >> 2 > 0
     left_codes = {}
@@ -261,7 +278,7 @@ def _lightgbm_tree(tree: dict[str, str], score: int, weight: float) -> Tree:
         right=right,
         column=read("split_feature"),
         threshold=threshold,
-        # In a column that had no gaps in training, a gap counts as 0.
+        # In a column that had no missing values in training, they count as 0.
         missing_goes_right=on_categories | np.where(knows_missing, ~default_left, threshold < 0),
         leaf=np.concatenate([np.zeros(splits), leaves])[:, None],
         first_score=score,
@@ -270,7 +287,7 @@ def _lightgbm_tree(tree: dict[str, str], score: int, weight: float) -> Tree:
 
 
 def _with_codes(inputs: Any, levels: Sequence[Sequence[Any]] | None = None) -> Any:
-    """With each category column as positions among its levels: those given, or else its own."""
+    """Return the inputs with each category as its position in `levels`, or else in its dtype."""
     if not isinstance(inputs, pd.DataFrame):
         return inputs
     known = iter(levels or ())
