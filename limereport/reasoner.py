@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,14 +14,14 @@ import pandas as pd
 
 from limereport import preflight
 from limereport.api import workers_for
-from limereport.arrays import Texts
+from limereport.arrays import Floats, Texts, blocks
 from limereport.dictionary import lines_in_use, read_dictionary
 from limereport.encoding.decoder import Decoder
 from limereport.encoding.matching import prepare
 from limereport.encoding.media import PreparedMedia
 from limereport.encoding.new_rows import RowEncoder
 from limereport.encoding.positions import locate
-from limereport.encoding.prepared import Prepared
+from limereport.encoding.prepared import CELLS_PER_CALL, Prepared, in_calls
 from limereport.errors import LimeReportError, LimeReportWarning
 from limereport.explain.effects import measure_effects
 from limereport.idle_options import warn_of_idle_reason_settings
@@ -33,6 +34,7 @@ from limereport.results.subject import Label
 from limereport.settings import Execution, Settings, refuse_unknown
 from limereport.spaces.base import Space
 from limereport.spaces.choose import open_space
+from limereport.spaces.tabular import TabularSpace
 from limereport.tables.cells import Quoter
 from limereport.tables.formats import open_table
 from limereport.workers import Observer, Workers
@@ -106,14 +108,27 @@ class ReasoningSetUp:
     def _is_media(self) -> bool:
         return isinstance(self.prepared, PreparedMedia)
 
+    def of_values(self, values: Floats, workers: Workers, stage: str | None = None) -> Reasons:
+        """Find the reasons of a table's rows, given as coded values of all the model's features."""
+        assert isinstance(self.space, TabularSpace) and isinstance(self.finder, TableReasonFinder)
+        describer, numbers = self.space.background.describer, np.arange(len(values))
+        outputs = in_calls(self.space.scorer.value, values, values.shape[1])
+        predicted = np.zeros(len(values), int)
+        for block in blocks(numbers, CELLS_PER_CALL // values.shape[1]) * describer.needs_decisions:
+            predicted[block] = self.prepared.decisions(values[block], outputs[block])
+        rows = describer.describe(numbers, outputs, predicted)
+        # Starting the workers would take longer than one row does.
+        with workers.running() if len(rows) > self.finder.rows_per_task else nullcontext():
+            return self.finder.find_for(rows, values, workers, stage)
+
     def of_data(self, workers: Workers) -> ReasonedRows:
         """Find the reasons of every row of the data."""
         prepared, space, finder = self.prepared, self.space, self.finder
         _warn_of_new_levels(prepared, self.settings)
-        with workers.running():
-            if isinstance(finder, TableReasonFinder):
-                found = finder.find_for(prepared.data, workers, "Finding reasons")
-            else:
+        if isinstance(finder, TableReasonFinder):
+            found = self.of_values(prepared.data, workers, "Finding reasons")
+        else:
+            with workers.running():
                 found = finder.find_all(space, measure_effects(space, workers), workers)
         return ReasonedRows(found, prepared.ids, self.settings, self.groups, self.labels)
 
@@ -166,15 +181,13 @@ class Reasoner:
 
         # The reference rows need no ids, and a text's or a picture's set-up needs no rows.
         settings = self._settings.model_copy(update=_if_present("id", train, self._settings))
-        self._encoder: RowEncoder | None = None
+        self._set_up: ReasoningSetUp | None = None
         self.groups: list[list[str]] = []
         if settings.text or settings.image:
             prepare(model, train, settings.model_copy(update={"group": (), "target": None}))
             return
-        set_up = ReasoningSetUp(model, train, None, settings, self._dictionary)
-        self._reference_source = set_up.prepared.data_source
-        self._set_up_settings = set_up.settings.model_copy(update={"id": self._settings.id})
-        self._finder, self._groups, self._labels = set_up.finder, set_up.groups, set_up.labels
+        self._set_up = set_up = ReasoningSetUp(model, train, None, settings, self._dictionary)
+        self._shown = set_up.settings.model_copy(update={"id": self._settings.id})
         self.groups = [group.columns for group in set_up.groups]
         assert isinstance(set_up.prepared.decode, Decoder)
         self._encoder = RowEncoder(set_up.prepared.features, set_up.prepared.decode)
@@ -222,29 +235,29 @@ class Reasoner:
         if (found := self._find_familiar(rows, workers)) is not None:
             return found
         set_up = ReasoningSetUp(self._model, rows, self._train, self._settings, self._dictionary)
-        if self._encoder and isinstance(self._train, Path):
-            assert set_up.prepared.train_source is not None
-            if set_up.prepared.train_source.sha256 != self._reference_source.sha256:
-                raise LimeReportError(
-                    f"{self._train.name} has changed since the set-up. Make a new Reasoner."
-                )
+        if self._set_up:
+            old, new = self._set_up.prepared, set_up.prepared
+            pairs = (old.data_source, new.train_source), (old.model.source, new.model.source)
+            for before, now in pairs:
+                if now and now.sha256 != before.sha256:
+                    raise LimeReportError(f"{now.name} has changed. Set up a new Reasoner.")
         return set_up.of_data(workers)
 
     def _find_familiar(self, rows: Any, workers: Workers) -> ReasonedRows | None:
         """Use the set-up as it is, if the rows hold nothing that the reference rows lack."""
-        if self._encoder is None:
+        if (set_up := self._set_up) is None:
             return None
         names, id_column = self._array_names, self._settings.id
         if names and isinstance(rows, np.ndarray) and rows.shape[1:] == (len(names),):
             rows = pd.DataFrame(rows, columns=names)
         if not isinstance(rows, pd.DataFrame) or (id_column and id_column not in rows.columns):
             return None
-        assert isinstance(self._finder, TableReasonFinder)
-        if (values := self._encoder(rows)) is None or not self._finder.keeps_constants(values):
+        assert isinstance(set_up.finder, TableReasonFinder)
+        if (values := self._encoder(rows)) is None or not set_up.finder.keeps_constants(values):
             return None
         ids = rows[id_column].to_numpy(object) if id_column else None
-        found = self._finder.find_for(values, workers)
-        return ReasonedRows(found, ids, self._set_up_settings, self._groups, self._labels)
+        found = set_up.of_values(values, workers)
+        return ReasonedRows(found, ids, self._shown, set_up.groups, set_up.labels)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Plain pickle could not take a model that is a lambda, or a function from a loaded file.

@@ -1,6 +1,6 @@
 """Runs tasks side by side, and tells whoever is watching how far they are."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence, Sized
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from functools import partial
 from multiprocessing.pool import ThreadPool
@@ -9,10 +9,11 @@ from typing import Any, Generic, TypeVar
 import joblib
 from threadpoolctl import ThreadpoolController
 
-from limereport.arrays import Ints, fill
+from limereport.arrays import fill
 
 Shared = TypeVar("Shared")
 Item = TypeVar("Item")
+Block = TypeVar("Block", bound=Sized)
 Result = TypeVar("Result")
 
 
@@ -76,9 +77,9 @@ class Workers:
 
     def gather(
         self,
-        task: Callable[[Shared, Ints], Result],
+        task: Callable[[Shared, Block], Result],
         shared: Shared,
-        blocks: Sequence[Ints],
+        blocks: Sequence[Block],
         stage: str | None = None,
     ) -> Result:
         """Like `map` over blocks of rows, but join the results as they come, to save memory."""

@@ -24,7 +24,7 @@ def write_notices(
     settings, finder, numbers = analysis.settings, analysis.finder, analysis.space.rows.numbers
     if not settings.adverse or analysis.discredited:
         return None
-    parts = [(numbers, analysis.reasons)]
+    prepared, parts = analysis.prepared, [(numbers, analysis.reasons)]
     if settings.rows and isinstance(finder, TableReasonFinder):
         assert predictions is not None and predictions.above is not None
         adverse = np.flatnonzero(predictions.above == (settings.adverse == "above"))
@@ -38,6 +38,7 @@ def write_notices(
                 stacklevel=2,
             )
         elif len(further):
-            values = analysis.prepared.data[further]
-            parts.append((further, finder.find_for(values, workers, "Writing notices")))
-    return notice_table(parts, analysis.prepared.ids)
+            rows = analysis.table.background.describer.describe_data(prepared, further)
+            found = finder.find_for(rows, prepared.data[further], workers, "Writing notices")
+            parts.append((further, found))
+    return notice_table(parts, prepared.ids)

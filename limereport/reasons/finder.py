@@ -21,6 +21,7 @@ from limereport.settings import Settings
 from limereport.spaces.base import Space
 from limereport.spaces.masked import MaskedSpace
 from limereport.spaces.population import differs
+from limereport.spaces.rows import Rows
 from limereport.spaces.tabular import TabularSpace
 from limereport.workers import Workers
 
@@ -93,6 +94,17 @@ def marked(listed: Ints, slots: int) -> Bools:
     found = np.zeros((len(listed), slots + 1), bool)
     np.put_along_axis(found, listed, True, axis=1)
     return found[:, :slots]
+
+
+@dataclass(frozen=True)
+class _Block:
+    """One task's rows."""
+
+    rows: Rows
+    values: Floats
+
+    def __len__(self) -> int:
+        return len(self.rows)
 
 
 class ReasonFinder(ABC):
@@ -199,7 +211,8 @@ class TableReasonFinder(ReasonFinder):
         width = self._examples.replacements.slot.shape[1]
         self._members = np.array([np.resize(slots, width) for slots in sets])
         self._names = np.array(list(space.inputs), object)
-        self._space, self._decisions = space, prepared.decisions
+        self._space = space
+        self.rows_per_task = max(1, _POINTS_PER_TASK // len(space.grid.slot))
 
     def keeps_constants(self, values: Floats) -> bool:
         """Tell whether rows of all the model's features agree with those that are held fixed."""
@@ -208,21 +221,19 @@ class TableReasonFinder(ReasonFinder):
             return True
         return not np.delete(differs(values, population.template), population.columns, 1).any()
 
-    def find_for(self, values: Floats, workers: Workers, stage: str | None = None) -> Reasons:
-        """Find the reasons of any rows, given as coded values of all the model's features."""
-        size = max(1, _POINTS_PER_TASK // len(self._space.grid.slot))
-        if len(values) <= size:
-            return self._find_block(values)
-        parts: list[Any] = [values[start : start + size] for start in range(0, len(values), size)]
+    def find_for(
+        self, rows: Rows, values: Floats, workers: Workers, stage: str | None = None
+    ) -> Reasons:
+        """Find the reasons of any rows. `values` holds all the model's features, coded."""
+        if len(rows) <= (size := self.rows_per_task):
+            return self._find_block(_Block(rows, values))
+        cuts = [slice(start, start + size) for start in range(0, len(rows), size)]
+        parts = [_Block(take(rows, cut), values[cut]) for cut in cuts]
         return workers.gather(TableReasonFinder._find_block, self, parts, stage)
 
-    def _find_block(self, values: Any) -> Reasons:
-        population, rows = self._space.population, np.arange(len(values))
-        outputs = population.scorer.value(values)
-        describer = self._space.background.describer
-        predicted = self._decisions(values, outputs) if describer.needs_decisions else rows * 0
-        described = describer.describe(rows, outputs, predicted)
-        space = self._space.with_rows(described, values[:, population.columns])
+    def _find_block(self, block: _Block) -> Reasons:
+        space = self._space.with_rows(block.rows, block.values[:, self._space.population.columns])
+        rows = np.arange(len(block))
         try:
             found = self.find(space, rows)
         except ReplicaMismatchError:

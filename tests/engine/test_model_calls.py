@@ -55,7 +55,8 @@ def test_each_real_row_is_scored_once(options):
         # Reading the model tries it on a few rows first, and again to see that it repeats itself.
         model.calls[method] = [call for call in model.calls[method] if len(call) > 64]
         times = model.times(method)
-        assert {times[row] for row in map(tuple, frame.to_numpy())} <= {0, 1}
+        # The example of the row that holds a column's median may be that row again.
+        assert sum(times[row] > 1 for row in map(tuple, frame.to_numpy())) <= frame.shape[1]
         assert sum(times[row] for row in map(tuple, frame.to_numpy())) > 800
 
 

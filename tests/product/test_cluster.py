@@ -77,6 +77,15 @@ def test_a_cluster_gives_the_same_numbers_though_a_worker_is_killed(cluster, tmp
     assert {threads for pid, threads in callers if pid in received} == {"1"}
 
 
+def test_a_cluster_gives_the_same_reasons(cluster, tmp_path, monkeypatch):
+    monkeypatch.setattr("limereport.reasons.finder._POINTS_PER_TASK", 20_000)
+    table, model = normal_table(4), traced_model(tmp_path)
+    remote = limereport.Reasoner(model, table, scheduler=cluster.scheduler_address).reasons(table)
+    assert (tmp_path / "received").exists()
+    local = limereport.Reasoner(model, table, jobs=1).reasons(table)
+    pd.testing.assert_frame_equal(remote, local, check_exact=True)
+
+
 def test_an_address_with_no_scheduler_is_refused(monkeypatch):
     monkeypatch.setattr("limereport.cluster._CONNECT_SECONDS", 0.3)
     with socket.socket() as ours:

@@ -13,7 +13,6 @@ from media.media_kit import likes_great
 from reasons.reason_kit import DECISION, DICTIONARY, LOANS, fitted, loans, with_examples
 
 from limereport import LimeReportError, LimeReportWarning, Reasoner
-from limereport.reasons import finder
 from limereport.spaces.replica import Replica
 
 NEW = loans(60, seed=1)[0]
@@ -51,7 +50,7 @@ def test_a_row_gets_the_same_reasons_in_any_batch_and_place(reasoner, monkeypatc
     assert_same(pd.concat(alone), together.query("row < 10"))
     backwards = reasoner.reasons(NEW.iloc[::-1, ::-1]).eval("row = 59 - row")
     assert_same(backwards.sort_values(["row", "rank"]), together)
-    monkeypatch.setattr(finder, "_POINTS_PER_TASK", 1000)
+    monkeypatch.setattr(reasoner._set_up.finder, "rows_per_task", 7)
     assert_same(reasoner.reasons(NEW), together)
 
 
@@ -95,6 +94,14 @@ def test_new_rows_that_are_unlike_the_reference_rows_are_named(reasoner):
         reasoner.reasons(NEW.drop(columns="age"))
     with pytest.raises(LimeReportError, match=r"no rows|empty"):
         reasoner.reasons(NEW.head(0))
+
+
+def test_a_model_file_that_has_changed_since_the_set_up_is_not_used(tmp_path):
+    joblib.dump(fitted("linear"), tmp_path / "model.joblib")
+    reasoner = Reasoner(tmp_path / "model.joblib", LOANS)
+    joblib.dump(fitted("trees"), tmp_path / "model.joblib")
+    with pytest.raises(LimeReportError, match=r"model\.joblib has changed"):
+        reasoner.reasons(NEW.head(3).assign(home=["own", "boat", "rent"]))
 
 
 def test_bad_options_get_the_usual_errors():
