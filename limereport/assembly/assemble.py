@@ -6,7 +6,7 @@ from limereport.analysis import Analysis
 from limereport.assembly import breakdowns, provenance, tabulate
 from limereport.assembly.comparison import summarise_comparison
 from limereport.assembly.drivers import rank_drivers
-from limereport.assembly.pick import rule_share, summarise_pick
+from limereport.assembly.pick import summarise_pick
 from limereport.assembly.predictions import prediction_table
 from limereport.assembly.profile import profile_data
 from limereport.assembly.served import missing_notice_table, served_reason_table, summarise_served
@@ -37,8 +37,7 @@ def assemble(
     space, settings, sampled = analysis.space, analysis.settings, analysis.choice.sampled
     shown = choose_shown(analysis.explainer, analysis.judgement, sampled)
     comparison, decision = summarise_comparison(analysis), breakdowns.by_side(analysis, predictions)
-    served_reasons = served_reason_table(analysis)
-    served = summarise_served(analysis, served_reasons)
+    served = summarise_served(analysis)
     named = [
         *(served.example_rows if served else []),
         *(comparison.worst_rows if comparison else []),
@@ -57,7 +56,6 @@ def assemble(
         rates=analysis.rates(sampled),
         mistakes=breakdowns.commonest_mistakes(analysis),
         reason_groups=describe_groups(analysis.finder.baselines.groups, list(space.inputs)),
-        rule_share=rule_share(analysis),
         served=served,
         decision=decision,
         bands=breakdowns.by_band(analysis),
@@ -76,7 +74,7 @@ def assemble(
         rules=tabulate.rules_in(weights, analysis),
         reason_table=tabulate.reason_table(analysis),
         notice_table=diagnosed.notices,
-        served_reason_table=served_reasons,
+        served_reason_table=served_reason_table(analysis),
         missing_notice_table=missing_notice_table(analysis),
         group_table=tabulate.group_table(analysis),
         prediction_table=predictions and prediction_table(analysis.prepared, predictions),

@@ -23,10 +23,10 @@ from limereport.spaces.rows import find_cutoff
 
 # LIME fails first at the ends, so the bands are narrow there.
 _BAND_EDGES = (0.1, 0.3, 0.7, 0.9)
-_BANDED_RATES = ("reliable", "reasoned", *QUESTIONS)
 
 
 def by_side(analysis: Analysis, predictions: Predictions | None) -> Decision | None:
+    """Return the cut-off, with each side's share of the data and its rates."""
     rows, choice, settings = analysis.space.rows, analysis.choice, analysis.settings
     cutoff = find_cutoff(analysis.prepared.model, settings)
     if cutoff is None or rows.above is None:
@@ -51,9 +51,11 @@ def by_side(analysis: Analysis, predictions: Predictions | None) -> Decision | N
         )
         for side in order
     ]
-    own = np.flatnonzero(members[first])
-    by_distance = own[np.argsort(-np.abs(rows.prediction[own] - cutoff.threshold), kind="stable")]
-    examples = by_distance[np.unique([0, len(own) // 2, len(own) - 1])] if len(own) else own
+    on_side = np.flatnonzero(members[first])
+    distance = np.abs(rows.prediction[on_side] - cutoff.threshold)
+    by_distance = on_side[np.argsort(-distance, kind="stable")]
+    places = np.unique([0, len(on_side) // 2, len(on_side) - 1])
+    examples = by_distance[places] if len(on_side) else on_side
     return Decision(
         threshold=cutoff.threshold,
         source=cutoff.source,
@@ -65,7 +67,7 @@ def by_side(analysis: Analysis, predictions: Predictions | None) -> Decision | N
 
 
 def _tie_side(tied_above: Bools) -> Side | None:
-    """Return the side on which the model's own decisions put the rows at its threshold."""
+    """Return the side on which the model's on_side decisions put the rows at its threshold."""
     return None if len(tied_above) == 0 else "above" if tied_above.mean() > 0.5 else "below"
 
 
@@ -76,7 +78,7 @@ def _share(rows: int, scored: int, in_data: int) -> Rate | None:
 
 
 def by_band(analysis: Analysis) -> list[Band]:
-    """Rows with the same output share a band, so ties can leave fewer bands."""
+    """Return the rates of each band of the output. Tied rows share a band, which leaves fewer."""
     prediction, sampled = analysis.space.rows.prediction, analysis.choice.sampled
     ordered = np.sort(prediction[sampled])
     cuts = ordered[(np.array(_BAND_EDGES) * len(ordered)).astype(int)]
@@ -85,15 +87,15 @@ def by_band(analysis: Analysis) -> list[Band]:
     for start, end in pairwise(edges):
         low, high = ordered[start], ordered[end - 1]
         inside = (prediction >= low) & (prediction <= high)
-        own, rest = analysis.rates(sampled & inside), analysis.rates(sampled & ~inside)
-        looks = len(_BANDED_RATES) * (len(edges) - 1)
+        rates, others = analysis.rates(sampled & inside), analysis.rates(sampled & ~inside)
+        looks = len(QUESTIONS) * (len(edges) - 1)
         lagging = [
             name
-            for name in (_BANDED_RATES if rest else ())
-            if clearly_lower(getattr(own, name), getattr(rest, name), looks)
+            for name in (QUESTIONS if others else ())
+            if clearly_lower(getattr(rates, name), getattr(others, name), looks)
         ]
         shares = {"start": start / len(ordered), "end": end / len(ordered)}
-        bands.append(Band(**shares, low=low, high=high, rates=own, lagging=lagging))
+        bands.append(Band(**shares, low=low, high=high, rates=rates, lagging=lagging))
     return bands
 
 

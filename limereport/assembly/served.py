@@ -6,16 +6,8 @@ import pandas as pd
 from limereport.analysis import Analysis
 from limereport.arrays import Ints, as_texts, first_true, rounded
 from limereport.checks.served import Audit
-from limereport.results.served import Citation, Served
-from limereport.results.tables import (
-    FAULTS,
-    SERVED_RESULTS,
-    STATUSES,
-    MissingNoticeTable,
-    ServedReasonTable,
-)
-
-_MOST_CITATIONS = 100
+from limereport.results.served import Served
+from limereport.results.tables import FAULTS, STATUSES, MissingNoticeTable, ServedReasonTable
 
 
 def served_reason_table(analysis: Analysis) -> ServedReasonTable | None:
@@ -75,17 +67,11 @@ def _left_out(analysis: Analysis, audit: Audit) -> pd.DataFrame:
     )
 
 
-def summarise_served(analysis: Analysis, table: ServedReasonTable | None) -> Served | None:
-    if (audit := analysis.audit) is None or table is None:
+def summarise_served(analysis: Analysis) -> Served | None:
+    """Describe what was audited, and choose the rows that the report shows as examples."""
+    if (audit := analysis.audit) is None:
         return None
     claims, rows, sampled = audit.claims, analysis.space.rows, analysis.choice.sampled
-    lines = np.isin(table.row, rows.numbers[sampled])
-    counts = pd.crosstab(table.reason[lines], table.result[lines])
-    counts = counts.reindex(columns=SERVED_RESULTS, fill_value=0)
-    citations = [Citation(reason=name, results=dict(tally)) for name, tally in counts.iterrows()]
-    # Ties keep the order of the lines, since that of the names would betray hidden words.
-    place = {name: at for at, name in enumerate(pd.unique(table.reason[lines]))}
-    citations.sort(key=lambda one: (-one.faults, -one.cited, place[one.reason]))
     return Served(
         source=claims.origin,
         name=claims.name,
@@ -94,10 +80,6 @@ def summarise_served(analysis: Analysis, table: ServedReasonTable | None) -> Ser
         runs=analysis.runs.weights.shape[1],
         available_rows=analysis.choice.available,
         rows=sampled.sum(),
-        undirected_rows=(sampled & (rows.adverse == 0)).sum() * (claims.form == "ranks"),
-        rows_with={name: audit.answers.rows_with(name)[sampled].sum() for name in SERVED_RESULTS}
-        | {"missing": audit.lacks_notice[sampled].sum()},
-        citations=citations[:_MOST_CITATIONS],
         example_rows=rows.numbers[_examples(audit, rows.adverse)].tolist(),
         notices_due=claims.notices and claims.notices.due,
         partial_log=claims.notices and claims.notices.partial,
@@ -105,7 +87,10 @@ def summarise_served(analysis: Analysis, table: ServedReasonTable | None) -> Ser
 
 
 def _examples(audit: Audit, adverse: Ints) -> list[int]:
-    """The commonest fault first. Adverse rows are preferred, and then those with large effects."""
+    """Return a row for each outcome, the commonest fault first.
+
+    Adverse rows are preferred, and then those with large effects.
+    """
     order = np.lexsort((-np.abs(audit.evidence.effects.effect).max(axis=1), adverse == 0))
     faults = [*map(audit.answers.rows_with, FAULTS), audit.lacks_notice]
     kinds = sorted(faults, key=np.sum, reverse=True)

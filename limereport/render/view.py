@@ -5,8 +5,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from limereport.render import charts
 from limereport.render.cards import Card, Values, build_cards
 from limereport.render.drivers import MOST_CHARTED, RankedFeature, ranked_features
@@ -34,8 +32,6 @@ from limereport.settings import Document, Settings
 
 # A card takes a third of a page, so a section shows this many as examples. rows.html has the rest.
 _MOST_EXAMPLES = 3
-# From this share on, the rule alone gives a weight, and the row hardly matters.
-_DATASET_WIDE = 0.95
 
 
 class View:
@@ -184,20 +180,6 @@ class View:
 
     def wording(self, finding: Finding) -> Wording:
         return word_finding(finding, self.results, self.document.templates)
-
-    @cached_property
-    def amount_width(self) -> float:
-        """The width, in em, of a table's column of values in the output's units."""
-        rows, weights = self.results.row_table, self.results.weight_table
-        columns = [rows.prediction, rows.local_prediction, weights.contribution, weights.shap]
-        largest = max(np.nanmax(np.abs(column), initial=0) for column in columns)
-        # A small value is the longer one where it has an exponent.
-        lengths = [len(self.amount(-largest * part)) for part in (1, 1e-3 / 3)]
-        return 1 + 0.62 * max(6, *lengths)
-
-    @property
-    def weights_are_dataset_wide(self) -> bool:
-        return (self.results.rule_share or 0) > _DATASET_WIDE
 
     @cached_property
     def faults(self) -> Faults:

@@ -70,7 +70,7 @@ class Results(Record):
     rates: Rates
     mistakes: list[Mistake] = Field(default_factory=list)  # the commonest first
     reason_groups: list[ReasonGroup] = Field(default_factory=list)
-    rule_share: Safe[float | None]  # of the variation in weights, explained by the rule alone
+    rule_share: Safe[float | None] = None  # only in formats 1 and 2
     served: Served | None = None  # None where the explanations are our own LIME's
     decision: Decision | None = None
     bands: list[Band] = Field(default_factory=list)

@@ -2,27 +2,19 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from limereport.results.record import Record, Safe
-from limereport.results.tables import FAULTS
 
 Origin = Literal["log", "function"]
 ServedForm = Literal["rules", "contributions", "slopes", "ranks"]
 
 
 class Citation(Record):
-    """What the tests made of one feature or reason code."""
+    """What the tests made of one feature or reason code. Only format 2 has these."""
 
     reason: str
     results: Safe[dict[str, int]]  # rows, by each of `tables.SERVED_RESULTS`
-
-    @property
-    def cited(self) -> int:
-        """The rows in which it was served, and was large enough to count."""
-        return sum(self.results.values()) - self.results["left_out"] - self.results["minor"]
-
-    @property
-    def faults(self) -> int:
-        return sum(self.results.get(fault, 0) for fault in FAULTS)
 
 
 class PartialLog(Record):
@@ -35,7 +27,7 @@ class PartialLog(Record):
 
 
 class Served(Record):
-    """What was audited, and how many rows had each result."""
+    """What was audited. The results are in `ServedReasonTable` and `RowTable.served`."""
 
     source: Safe[Origin]
     name: Safe[str]
@@ -44,9 +36,10 @@ class Served(Record):
     runs: Safe[int]  # for each row. The first is tested, and the others measure stability
     available_rows: Safe[int]  # that have an explanation or lack a notice; the sample is of these
     rows: Safe[int]
-    undirected_rows: Safe[int]  # whose ranked codes state no direction, as they are not adverse
-    rows_with: Safe[dict[str, int]]  # by result: the rows that have such a line, or are "missing"
-    citations: list[Citation]  # the most faults first
     example_rows: Safe[list[int]]  # one for each fault, adverse where possible, and one that holds
     notices_due: Safe[int | None] = None  # adverse rows that should have one; needs --adverse
     partial_log: PartialLog | None = None
+    # Only format 2 has the rest, which are counts over the tables.
+    undirected_rows: Safe[int | None] = None
+    rows_with: Safe[dict[str, int]] = Field(default_factory=dict)
+    citations: list[Citation] = Field(default_factory=list)

@@ -70,7 +70,7 @@ class Band(Record):
     low: Safe[float]  # the smallest and the largest output in it
     high: Safe[float]
     rates: Rates
-    lagging: Safe[list[str]]  # those of its rates that are clearly below the other rows'
+    lagging: Safe[list[str]]  # the questions on which it is clearly below the other rows
 
 
 class DecisionSide(Record):
@@ -158,19 +158,20 @@ class Component(Record):
 class PickedRow(Record):
     row: Safe[int]
     coverage: Safe[float]  # together with the earlier picks
-    unrestricted: Safe[float | None] = None  # format 2: of as many picks from all rows
-    adds: Safe[list[int]]  # positions in `Pick.covered`
-    weights: Safe[dict[int, float]]  # its mean weight on each that it has
     random_mean: Safe[float]  # coverage of as many random rows
-    random_low: Safe[float]  # its 5th percentile
-    random_high: Safe[float]  # its 95th
+    # Only formats 1 and 2 have the rest.
+    unrestricted: Safe[float | None] = None
+    adds: Safe[list[int]] = Field(default_factory=list)
+    weights: Safe[dict[int, float]] = Field(default_factory=dict)
+    random_low: Safe[float | None] = None
+    random_high: Safe[float | None] = None
 
 
 class Pick(Record):
     rows: list[PickedRow]
     quotable_coverage: Safe[float | None] = None  # formats 1 and 2: of the picks with a status
     components: Safe[int]
-    covered: list[Component]  # the most important first
+    covered: list[Component] = Field(default_factory=list)  # only in formats 1 and 2
     uncovered: list[Component]  # the most important few
 
     @property

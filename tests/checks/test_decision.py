@@ -58,7 +58,7 @@ def test_a_band_that_the_overall_rate_hides_is_named():
     assert [band.rates.reliable.checked for band in results.bands] == [30, 60, 120, 60, 30]
     assert top.rates.reliable.share == (rows["verdict"][-30:] == "reliable").mean()
     assert top.low == rows["prediction"].iloc[-30]
-    assert "reliable" in top.lagging and not results.bands[2].lagging
+    assert "right_sizes" in results.bands[-2].lagging and not results.bands[0].lagging
 
 
 def test_a_group_that_is_a_feature_is_counted_by_the_decisions_it_changes():

@@ -113,8 +113,6 @@ def test_the_reported_pick_follows_from_the_reported_weights(model):
         [reference.share(picked[:n]) for n in range(1, 5)]
     )
     assert pick.components == len(reference.importance)
-    added = [sum(pick.covered[place].importance for place in own.adds) for own in pick.rows]
-    assert np.cumsum(added) == pytest.approx([own.coverage for own in pick.rows])
 
 
 @pytest.mark.parametrize("picks", [3, 5])

@@ -71,7 +71,8 @@ def test_points_below_the_maximum_are_named_as_such_and_not_accused(ranked):
 
 def test_an_exact_log_is_not_accused_under_another_reference():
     results = audit(EFFECTS, risk, reference="near-threshold", adverse="above")
-    assert codes(results) == {"other-baseline"} and not results.served.rows_with["inert"]
+    assert codes(results) == {"other-baseline"}
+    assert "inert" not in set(results.served_reasons["result"])
     assert "--reference all" in results.findings[0].message
 
 

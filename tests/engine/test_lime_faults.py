@@ -159,9 +159,6 @@ def test_picks_are_real_row_numbers_and_repeatable():
     first, again = (analyze(lambda x: x["a"] + x["b"], frame, rows=30) for _ in range(2))
     assert first.pick == again.pick
     for picked in first.pick.rows:
-        own = first.weights.query(f"row == {picked.row} and not negligible")
-        labels = {first.pick.covered[position].label for position in picked.weights}
-        assert labels == set(own["rule"])
         assert float(line(first, picked.row, "a")["value"]) == pytest.approx(frame["a"][picked.row])
 
 

@@ -88,7 +88,7 @@ def test_one_idle_citation_of_a_feature_that_matters_elsewhere_fails_only_its_ro
     for rows, is_named in ((vets[:1], False), (vets[:3], True)):
         more = pd.DataFrame({"row": rows, "feature": "late", "rank": 2})
         results = audit(pd.concat([log, more]), model, shap_rows=0)
-        assert results.served.rows_with["inert"] == len(rows)
+        assert results.served_reasons.query("result == 'inert'")["row"].nunique() == len(rows)
         assert ("inert-reason" in findings(results)) == is_named
 
 
@@ -115,7 +115,7 @@ def test_a_main_reason_that_is_left_out_is_named(columns):
 def test_a_short_list_and_one_of_a_single_direction_leave_nothing_out():
     raising = log_of(EFFECTS[EFFECTS > 0.5], top=2)
     for log in (log_of(top=1), raising):
-        assert audit(log).served.rows_with["left_out"] == 0
+        assert "left_out" not in set(audit(log).served_reasons["result"])
 
 
 def test_a_size_is_upheld_only_near_the_effect():
@@ -135,7 +135,6 @@ def test_a_ranked_code_has_no_size_and_pushes_towards_the_adverse_side():
     assert set(lines["result"][adverse & (effect < -0.3)]) == {"opposite"}
     assert set(lines["stated"][~adverse]) == {""}
     assert set(lines["status"]) == {"direction", "none"}
-    assert results.served.undirected_rows == (~adverse).sum()
     assert results.weights["mean"].isna().all()
     assert results.pick is None
     holding = (results.rows["served"] == "holds")[adverse]

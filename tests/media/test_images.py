@@ -60,7 +60,6 @@ def test_a_plain_corner_patch_is_found_and_stable(results, pictures, row):
 
 def test_there_is_a_spread_of_rows_and_no_pick(results, tmp_path):
     assert results.pick is None
-    assert results.rule_share is None
     assert len(results.featured_rows) == 5
     assert "Pick 1" not in stored_text(results, tmp_path)
 

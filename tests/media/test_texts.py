@@ -45,7 +45,7 @@ def test_a_giveaway_word_is_found_stable_and_picked(results, frame):
     assert set(first["status"]) == {"size"}
     assert set(first["agreement"]) == {"agrees"}
     assert (first["mean"] > 0.3).all()
-    assert results.pick.covered[0].label == "giveaway"
+    assert set(spam) & set(results.featured_rows)
 
 
 def test_a_card_holds_its_whole_passage_with_the_word_marked(results, frame):
