@@ -256,6 +256,8 @@ class _Builder:
         shap = table.shap[lines]
         if table.joint is not None and table.joint[lines].any():
             chosen = table.joint[lines]
+            if self._row["joint_effect"] * shap[chosen].sum() <= 0:
+                return []  # Changing them together did not bear SHAP out.
         elif reasons and reasons[0].is_against:
             chosen = shap * self._direction > STANDARD_ERRORS * table.shap_error[lines]
         else:
@@ -267,8 +269,9 @@ class _Builder:
         """Return LIME's main weights, and any other that counts for a reason or for the pick."""
         table, lines = self._table, self._lines
         cited = {self._line_of.get(column) for reason in reasons for column in reason.columns}
-        if is_known(self._row["pick_rank"]):
-            cited.update(range(lines.start, lines.start + self._results.settings.top))
+        settings = self._results.settings
+        if is_known(self._row["pick_rank"]) and self._row["row"] not in settings.row:
+            cited.update(range(lines.start, lines.start + settings.top))
         counting = (lines.start + np.flatnonzero(~table.negligible[lines])).tolist()
         shown = [line for line in counting if table.main[line] or line in cited]
         return list(map(self._weight, shown[:_MOST_WEIGHTS]))

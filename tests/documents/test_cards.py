@@ -186,7 +186,7 @@ def test_two_sufficient_causes_are_named_together():
     table = pd.DataFrame(np.random.default_rng(0).random((200, 2)) < 0.2, columns=[*"ab"]) * 1
     row = table.query("a == 1 and b == 1").index[0]
     card = View(limereport.analyze(either, table, rows=5, row=[row], **QUICK)).card(row)
-    assert card.sentence.startswith("No single feature accounts for this result.")
+    assert card.sentence.startswith("No feature has much effect alone.")
     assert sorted(card.joint) == ["a", "b"]
     fall = number(re.search(r"would lower the .* by (\S+) points on average", card.sentence)[1])
     assert fall == pytest.approx(100 - 100 * either(table)[:, 1].mean(), abs=4)
