@@ -301,3 +301,18 @@ def test_fragment_and_host_leave_each_other_alone(browser, written):
         heading = page.locator(".limereport h2").first
         assert heading.evaluate("own => getComputedStyle(own).textTransform") == "none"
         assert "Report Serif" in heading.evaluate("own => getComputedStyle(own).fontFamily")
+
+
+@pytest.mark.parametrize("name", ["report.html", "rows.html"])
+def test_a_cards_first_part_prints_alone(browser, loans, name):
+    row = loans[0].featured_rows[0]
+    with opened(browser, loans[1] / name, fragment=f"#row={row}") as page:
+        card = page.locator(".card", has_text=f"L-{1000 + row}")
+        card.get_by_label("Print the part above alone").check()
+        expected = card.locator(".decision").inner_text()
+        (sheet,) = PdfReader(io.BytesIO(page.pdf())).pages
+        assert sorted("".join(sheet.extract_text().split())) == sorted("".join(expected.split()))
+        if name == "rows.html":
+            page.get_by_text("Back to the list").click()
+            assert len(listed(page)) > 1
+            assert "L-1000" in PdfReader(io.BytesIO(page.pdf())).pages[0].extract_text()
