@@ -128,6 +128,7 @@ class View:
     def card_rows(self) -> dict[str, list[int]]:
         """The rows whose cards each section holds. No row has two."""
         picks = self.results.featured_rows if "pick" in self.sections else []
+        picks = picks[:_MOST_EXAMPLES] if "rows" in self.document.format else picks
         named = list(self.results.settings.row)
         section = "reasons" if "reasons" in self.sections else "stability"
         rows = named + self._example_rows() if section == "reasons" else named
@@ -155,7 +156,10 @@ class View:
 
     @cached_property
     def listing(self) -> Listing:
-        return Listing(self.results, [*self.results.settings.row, *self.cards], self._build_cards)
+        """What rows.html lists. The rows that the report names are sure to have cards there."""
+        results = self.results
+        named = [*results.settings.row, *self.cards, *results.featured_rows]
+        return Listing(results, named + results.least_reliable_rows, self._build_cards)
 
     @property
     def command(self) -> str | None:
