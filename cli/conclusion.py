@@ -12,7 +12,7 @@ def show_conclusion(results: Results) -> None:
     view = View(results)
     page_one, common = view.words(view.summary.topic), view.words("summary")
     say()
-    say(page_one.say("headline"), "bold")
+    say(view.headline, "bold")
     say(page_one.say("lead"))
     figures = _labelled_lines(view.words("terminal"), "figures")
     width = max((len(figure) for figure, _ in figures), default=0)

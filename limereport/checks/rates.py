@@ -49,16 +49,6 @@ def rate_over_runs(outcomes: Floats, run: Ints) -> Rate | None:
     return rate(outcomes, max(0, variance - share * (1 - share) / total) * _widening(len(rows)))
 
 
-def clustered_interval(hits: Ints, totals: Ints, run_variance: float = 0.0) -> tuple[float, float]:
-    """Return the interval of Σhits / Σtotals, where the items of one row are not independent."""
-    share, rows = hits.sum() / totals.sum(), int((totals > 0).sum())
-    variance = ((hits - share * totals) ** 2).sum() * rows / max(rows - 1, 1) / totals.sum() ** 2
-    variance += run_variance
-    # Rows that show no variation prove no more than one item each would.
-    size = min(share * (1 - share) / variance, totals.sum()) if variance > 1e-20 else rows
-    return _wilson(share, size or rows)
-
-
 def _wilson(share: float, size: float) -> tuple[float, float]:
     centre = (share + Z_95**2 / (2 * size)) / (1 + Z_95**2 / size)
     half = Z_95 * np.sqrt(share * (1 - share) / size + (Z_95 / (2 * size)) ** 2)

@@ -7,7 +7,6 @@ import numpy as np
 from limereport.arrays import (
     Bools,
     Floats,
-    Ints,
     at_least,
     blocks,
     fill,
@@ -87,17 +86,3 @@ def _measure(weights: Floats, limits: Thresholds) -> Stability:
         jaccard=jaccard,
         stable=at_least(jaccard, limits.min_jaccard) & (consistent | ~main).all(axis=1),
     )
-
-
-def share_explained_by_rule(rule: Ints, mean: Floats) -> float | None:
-    """Return the share of the variance in weights that their rules alone explain.
-
-    It is adjusted for the number of rules, since a rule that occurs once explains itself.
-    """
-    weights = mean[mean != 0]
-    _, group, counts = np.unique(rule[mean != 0], return_inverse=True, return_counts=True)
-    repeats = len(weights) - len(counts)
-    if repeats < _FEWEST_REPEATS or not weights.var():
-        return None
-    within = weights - (np.bincount(group, weights) / counts)[group]
-    return max(0.0, float(1 - (within**2).sum() / repeats / weights.var(ddof=1)))

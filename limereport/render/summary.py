@@ -18,7 +18,7 @@ Answer = Literal["yes", "no", "too_few"]
 _ENOUGH_ROWS = 100
 # The findings after which no figure can be taken as it stands, the gravest first.
 _OVERRIDING = ("off-manifold", "model-mismatch", "served-mismatch", "other-baseline")
-# The conclusions that come from the figures. Any other withholds them from page one.
+# The cases that come from the figures. Any other withholds them from page one.
 _MEASURED = ("yes", "too_few", "sizes_only", "fails", "missing-notice", "inert-reason", *QUESTIONS)
 
 
@@ -102,8 +102,8 @@ class Summary:
         return None
 
     @cached_property
-    def conclusion(self) -> str:
-        """Name page one's headline: a finding, the first question that fails, or another case."""
+    def case(self) -> str:
+        """Name the headline: a finding's code, the first question that fails, or another state."""
         found = {finding.code for finding in self._results.findings}
         if overriding := [code for code in _OVERRIDING if code in found]:
             return overriding[0]
@@ -133,7 +133,7 @@ class Summary:
     @property
     def is_measured(self) -> bool:
         """Whether the figures can be taken as they stand, so that page one gives them."""
-        return self.conclusion in _MEASURED
+        return self.case in _MEASURED
 
     @property
     def mistake(self) -> Mistake | None:
@@ -147,8 +147,8 @@ class Summary:
     def leading_findings(self) -> list[Finding]:
         """The findings that page one spells out: the severe ones, and any that is its answer."""
         findings = self._results.findings
-        leading = [f for f in findings if f.severity == "error" or f.code == self.conclusion]
-        return sorted(leading, key=lambda finding: finding.code != self.conclusion)
+        leading = [f for f in findings if f.severity == "error" or f.code == self.case]
+        return sorted(leading, key=lambda finding: finding.code != self.case)
 
     @property
     def severe_findings(self) -> list[Finding]:

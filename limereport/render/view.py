@@ -90,6 +90,11 @@ class View:
         is_default = title == Document.model_fields["title"].default
         return self.words("terms").SERVED_TITLES[served.source] if served and is_default else title
 
+    @property
+    def headline(self) -> str:
+        """Page one's answer, as plain text."""
+        return self.words(self.summary.topic).say("headline")
+
     @cached_property
     def sections(self) -> list[str]:
         """The sections that were chosen, less those with nothing to show."""

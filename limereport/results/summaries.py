@@ -185,11 +185,12 @@ class Comparison(Record):
     method: Safe[Literal["sampled", "tree", "file"]]
     rows: Safe[int]  # in the seeded sample, which alone gives the figures below
     counts: Safe[dict[str, int]]  # by agreement, of features in either method's top k
-    agrees_low: Safe[float]  # 95% interval of the share that agrees
-    agrees_high: Safe[float]
-    versus_shap: Safe[dict[str, float | None]]  # mean of each ranking measure
-    between_runs: Safe[dict[str, float | None]]
     worst_rows: Safe[list[int]]
+    # Only formats 1 and 2 have the rest.
+    agrees_low: Safe[float | None] = None
+    agrees_high: Safe[float | None] = None
+    versus_shap: Safe[dict[str, float | None]] = Field(default_factory=dict)
+    between_runs: Safe[dict[str, float | None]] = Field(default_factory=dict)
 
     def share(self, *kinds: str) -> float:
         return sum(self.counts[kind] for kind in kinds) / max(1, sum(self.counts.values()))

@@ -73,7 +73,7 @@ def test_a_linear_model_shows_no_opposite_sign_with_slopes():
     options = {"rows": 100, "shap_rows": "all", "samples": 3000, "discretize": False}
     results = analyze(lambda x: x.to_numpy() @ [3, -2, 1, 1, -0.5, 0], frame, **options)
     assert results.comparison.counts["opposite"] == 0
-    assert results.comparison.versus_shap["rank_correlation"] > 0.99
+    assert results.rows["rank_correlation"].mean() > 0.99
     assert grid(results, "contribution", list(frame)) == pytest.approx(
         grid(results, "shap", list(frame)), abs=0.15
     )
@@ -111,7 +111,7 @@ def test_a_strong_feature_of_mostly_zeros_keeps_rank_agreement():
         (abs(values).argsort(axis=1) == order).mean()
         for values in (ideal, grid(results, "mean", list(frame)))
     )
-    assert results.comparison.versus_shap["rank_agreement"] == pytest.approx(ceiling, abs=0.1)
+    assert results.rows["rank_agreement"].mean() == pytest.approx(ceiling, abs=0.1)
     assert by_raw_weight < ceiling - 0.2
 
 
@@ -124,13 +124,3 @@ def test_the_summary_counts_only_the_seeded_sample():
         "agreement"
     ].value_counts()
     assert comparison.counts == {kind: counts.get(kind, 0) for kind in comparison.counts}
-    assert comparison.versus_shap == pytest.approx(
-        sampled[list(comparison.versus_shap)].mean().to_dict()
-    )
-
-
-def test_full_agreement_on_a_few_rows_is_not_certainty():
-    frame = normal_table(100, 1).assign(a=[-1.5, 1.5] * 50)
-    comparison = analyze(lambda x: x["a"], frame, rows=5, shap_rows="all").comparison
-    assert comparison.share("agrees") == 1
-    assert comparison.agrees_low < 0.9

@@ -5,7 +5,7 @@ import pytest
 from engine.engine_kit import analyze, normal_table
 from scipy.stats import binomtest
 
-from limereport.checks.rates import PassRates, clustered_interval, rate
+from limereport.checks.rates import PassRates, rate
 from limereport.checks.verdicts import judge
 from limereport.explain.runs import Runs
 from limereport.settings import Thresholds
@@ -21,17 +21,6 @@ def test_without_run_noise_the_interval_is_wilsons(passed, checked):
 
 def test_a_check_made_on_no_row_has_no_rate():
     assert rate(np.full(4, np.nan)) is None
-
-
-@pytest.mark.parametrize(("rows", "mean"), [(5, 0.9), (30, 0.5), (300, 0.9)])
-def test_the_interval_over_clusters_covers(rows, mean):
-    rng = np.random.default_rng(0)
-    totals = rng.integers(5, 9, (500, rows))
-    hits = rng.binomial(totals, rng.beta(2 * mean, 2 * (1 - mean), totals.shape))
-    low, high = np.array(list(map(clustered_interval, hits, totals))).T
-    assert ((low <= mean) & (mean <= high)).mean() >= 0.92
-    # A row's share has a standard deviation of at most 0.33 here.
-    assert (high - low).mean() < 2 * 1.96 * 0.34 / rows**0.5
 
 
 def coverage(rates):
@@ -61,9 +50,6 @@ def test_intervals_cover_across_seeds():
 
     options = {"rows": 120, "runs": 10, "samples": 300, "shap_rows": "all"}
     results = [analyze(model, frame, seed=seed, **options) for seed in range(30)]
-    agreement = [own.comparison for own in results]
-    truth = np.mean([own.share("agrees") for own in agreement])
-    assert np.mean([own.agrees_low <= truth <= own.agrees_high for own in agreement]) >= 0.9
     rates = [own.rates for own in results]
     for check in ("stable", "close"):
         own = [getattr(found, check) for found in rates]

@@ -7,7 +7,7 @@ import pytest
 from engine.engine_kit import analyze, line, normal_table
 
 from limereport.arrays import top_set
-from limereport.checks.stability import measure_stability, share_explained_by_rule
+from limereport.checks.stability import measure_stability
 from limereport.checks.verdicts import judge
 from limereport.explain.runs import Runs
 from limereport.settings import Thresholds
@@ -163,13 +163,6 @@ def test_a_check_without_its_numbers_is_not_made():
     assert np.isnan([found.close, found.faithful, found.fidelity, found.local_gap]).all()
     silent = judged(signal=False)
     assert np.isnan([silent.stable, silent.close, silent.faithful]).all()
-
-
-def test_share_explained_by_the_rule():
-    rule = np.repeat([[0], [1]], 20, axis=0)
-    weights = 10 + 3.0 * (2 * rule - 1) + np.resize([1, -1], (40, 1))
-    assert share_explained_by_rule(rule, weights) == pytest.approx(1 - (40 / 38) / (400 / 39))
-    assert share_explained_by_rule(np.arange(40)[:, None], weights) is None
 
 
 def test_a_main_feature_that_swaps_at_the_cut_is_borderline():

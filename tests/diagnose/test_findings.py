@@ -36,7 +36,7 @@ def test_a_scaffolded_model_is_caught_and_nothing_may_be_quoted(load, biased_by,
     assert set(results.weights.groupby("row")["feature"].first()) == {innocent}
     assert results.findings[0].code == "off-manifold"
     assert set(results.weights["status"]) == {"none"}
-    assert View(results).summary.headline.startswith("No.")
+    assert View(results).headline.startswith("No.")
     assert "No weight may be quoted" in View(results).card(results.featured_rows[0]).sentence
 
 

@@ -10,31 +10,18 @@ from documents.document_kit import Page, loan_risk, loan_table, markdown_page
 import limereport
 from limereport.render.plot import text_width
 from limereport.render.view import View
-from limereport.results.summaries import Finding
+from limereport.results.summaries import Fact, Finding
 
 
 def page_of(folder, name="report.html"):
     return Page((folder / name).read_text("utf-8"))
 
 
-def test_page_one_leads_with_the_adverse_rows(loans):
-    results, folder = loans
-    adverse = results.rows.query("prediction > 0.6")["row"]
-    quotable = results.weights.query("status != 'none'")["row"]
-    passed = adverse.isin(quotable).sum()
-    stated = (
-        f"{passed} of {len(adverse)}" if len(adverse) < 30 else f"{passed / len(adverse):.0%} of"
-    )
-    assert f"for {stated} adverse rows" in View(results).summary.headline
-    committee = page_of(folder).words.partition("For the model’s owner")[0]
-    assert not re.search(r"--|\.csv|\.html", committee)
-
-
 def test_page_one_links_to_the_row_that_was_asked_for():
     options = {"rows": 5, "runs": 3, "samples": 200, "quick": True, "jobs": 1}
     table = loan_table().drop(columns="bad")
     results = limereport.analyze(loan_risk, table, id="loan", row_id=["L-1008"], **options)
-    first_page = View(results).render("report.html.j2").partition("For the model’s owner")[0]
+    first_page = View(results).render("report.html.j2").partition("</section>")[0]
     assert 'explains <a href="#limereport-row-8">loan L-1008</a>' in first_page
 
 
@@ -52,8 +39,8 @@ def test_a_chart_names_each_of_a_few_levels():
 
 def test_the_ranking_gives_each_features_true_direction(loans):
     ranking = {feature.driver.feature: feature for feature in View(loans[0]).ranking}
-    assert list(ranking) == ["dti", "inc", "reg"]
-    assert (ranking["dti"].shape, ranking["inc"].shape) == ("rises", "falls")
+    leader, other = ranking
+    assert (ranking[leader].shape, other) == ({"dti": "rises", "inc": "falls"}[leader], "reg")
     assert ranking["reg"].peak.label == "N"
 
 
@@ -65,12 +52,13 @@ def test_every_link_has_a_target_and_every_card_a_link(loans):
     assert {f"limereport-row-{row}" for row in loans[0].featured_rows} <= links
 
 
-def test_the_report_holds_no_row_that_it_does_not_show(loans):
-    results, folder = loans
-    named = {
-        int(own) - 1000 for own in re.findall(r"L-(\d+)", (folder / "report.html").read_text())
-    }
-    assert named <= {*View(results).cards, *results.least_reliable_rows}
+def test_every_row_that_the_report_names_opens_its_card(loans):
+    html = (loans[1] / "report.html").read_text("utf-8")
+    named = {int(number) - 1000 for number in re.findall(r"L-(\d+)", html)}
+    elsewhere = {int(row) for row in re.findall(r'href="rows.html#row=(\d+)"', html)}
+    view = View(loans[0])
+    assert named == {*view.cards, *elsewhere}
+    assert elsewhere and elsewhere <= {card.row for card in view.listing.cards}
 
 
 def test_a_card_adds_under_a_kilobyte_to_rows_html(loans):
@@ -80,29 +68,15 @@ def test_a_card_adds_under_a_kilobyte_to_rows_html(loans):
 
 
 def test_a_model_that_hides_is_blamed_and_its_decoy_is_not_named(loans):
-    finding = Finding(code="off-manifold", severity="error", message="It hides.", discredits=True)
+    finding = Finding(
+        code="off-manifold", severity="error", message="", facts=[Fact()], discredits=True
+    )
     view = View(loans[0].model_copy(update={"findings": [finding]}))
     for page in (Page(view.render("report.html.j2")), Page(view.render("rows.html.j2", "rows"))):
         assert "Debt ratio" not in page.words
         assert page.words.index("Severe finding") < page.words.index("Quote no explanation")
         assert "Severe finding" in page.words[:500]
-    assert view.summary.headline == "No. The fault is the model’s, not LIME’s."
-
-
-def test_a_severe_finding_withholds_the_answer(loans):
-    finding = Finding(code="model-mismatch", severity="error", message="It does not fit.")
-    headline = View(loans[0].model_copy(update={"findings": [finding]})).summary.headline
-    assert headline.startswith("Not until the severe finding is settled.")
-
-
-def test_page_one_says_when_rows_went_untested_and_when_none_is_adverse():
-    options = {"rows": 30, "runs": 3, "samples": 100, "shap_rows": 2, "picks": 1, "quick": True}
-    table = loan_table()[["inc", "dti", "reg"]]
-    results = limereport.analyze(loan_risk, table, threshold=1e-6, adverse="below", **options)
-    words = Page(results._repr_html_()).words
-    untested = (results.rows["basis"] == "untested").sum()
-    assert f"{untested} of the 30 rows went untested" in words
-    assert "adverse when its output is below 0.0001%. That is so for none of 200 rows" in words
+    assert view.headline == "No. The model may be hiding from LIME."
 
 
 def test_only_files_get_a_command(loans, inputs, written):

@@ -61,8 +61,8 @@ def test_sections_are_chosen_and_the_evidence_cites_only_those(report, tmp_path)
     html = (tmp_path / "report.html").read_text()
     sections = re.findall(r'<section id="limereport-(\w+)"', html)
     assert sections == ["method", "summary", "evidence"]
-    links = set(Page(html).values("href"))
-    assert links == {f"#limereport-{name}" for name in [*sections, "top"]}
+    links = {link for link in Page(html).values("href") if link[0] == "#"}
+    assert links == {f"#limereport-{name}" for name in ("method", "evidence", "top")}
     assert "img" not in markdown_page((tmp_path / "model_card.md").read_text()).tags
 
 

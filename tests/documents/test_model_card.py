@@ -106,19 +106,18 @@ def test_charts_are_linked_png_files_with_a_description(written, name):
 def test_a_linked_card_stays_linked_and_gets_its_charts(report, tmp_path):
     (real := tmp_path / "real.md").write_text("# A\n")
     (card := tmp_path / "my card (1).md").symlink_to(real)
-    report.write(tmp_path / "out", format="fragment", sections="pick", card=card)
-    (link,) = markdown_page(real.read_text()).values("src")
+    report.write(tmp_path / "out", format="fragment", sections="drivers", card=card)
+    link, *_ = markdown_page(real.read_text()).values("src")
     assert card.is_symlink()
     assert (tmp_path / unquote(link)).is_file()
 
 
-def test_a_card_tells_of_no_row_but_those_asked_for(tmp_path):
+def test_a_card_tells_of_no_row_even_one_that_was_asked_for(tmp_path):
     frame = normal_table(60, 2).assign(name=[f"zq{number}x" for number in range(60)])
     frame["a"] = 864000 + 10 * frame.index
     options = {"id": "name", "row": 7, "rows": "all", "shap_rows": "all", "adverse": "above"}
     results = analyze(lambda x: x["a"] / 100 + x["b"], frame, threshold=8644, **options)
     results.write(tmp_path, format="md")
     text = (tmp_path / "model_card.md").read_text("utf-8")
-    assert set(re.findall(r"zq\d+x", text)) == {"zq7x"}
-    assert set(re.findall(r"in place of ([\d,.]+),", text)) <= {"864,070", f"{frame['b'][7]:.4g}"}
-    assert text.count("Tested reasons: ") >= 3
+    assert "What drives the model" in text
+    assert not re.search(r"zq\d+x|864,?070|[Rr]ow 7\b", text)

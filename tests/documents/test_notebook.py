@@ -9,7 +9,7 @@ from limereport.render.view import View
 
 def test_a_notebook_shows_the_summary_alone(report):
     page = Page(report._repr_html_())
-    assert View(report).summary.headline in page.words
+    assert View(report).headline in page.words
     assert page.values("id") == ["limereport-top", "limereport-summary"]
     assert not page.tags & {"html", "body", "script"}
 

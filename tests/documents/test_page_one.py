@@ -94,7 +94,7 @@ def test_a_false_reason_is_not_hidden_behind_a_commoner_omission(loans):
     ]
     words = page_one(with_rates(loans[0], (990, 800, 500, 0), mistakes=mistakes))
     assert "next to no difference. That happens for 200 rows, most often with “Yearly inc" in words
-    assert "commonest mistake" not in words
+    assert "Among the false reasons" in words
 
 
 def test_its_figures_are_those_of_the_adverse_rows(loans, capsys):

@@ -9,9 +9,7 @@ import pytest
 from diagnose.planted import analyse, linear, normal_table
 from documents.document_kit import program
 
-from limereport.render.summary import answer_for
 from limereport.render.text import Amounts, command_lines, percent, score, shares
-from limereport.results.summaries import Rate
 
 
 @pytest.mark.parametrize(
@@ -51,22 +49,6 @@ def test_outputs_keep_their_digits_their_unit_and_their_side_of_the_cut_off():
     assert risk(0.24996, limit=0.25) == "24.996%"
     assert risk.resolving(0.0004).change(-0.0004, signed=True) == "−0.040\xa0points"
     assert (price(2_345_678.9), price.change(-1200, signed=True)) == ("$2,345,679", "−$1,200")
-
-
-@pytest.mark.parametrize(
-    ("sized", "quotable", "answer"),
-    [
-        ((0.91, 1), (0.91, 1), "yes"),
-        ((0.63, 1), (0.63, 1), "mostly"),
-        ((0.45, 0.55), (0.8, 0.9), "in_part"),
-        ((0, 0.2), (0.09, 0.95), "too_few"),
-        ((0, 0.2), (0.2, 0.45), "mostly_not"),
-        ((0, 0.01), (0.02, 0.08), "hardly_ever"),
-    ],
-)
-def test_a_headline_holds_across_its_interval(sized, quotable, answer):
-    rates = (Rate(passed=1, checked=2, low=low, high=high) for low, high in (sized, quotable))
-    assert answer_for(*rates) == answer
 
 
 def test_a_wrapped_command_gives_the_shell_the_same_words_and_no_line_ends_it():
