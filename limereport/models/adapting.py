@@ -90,6 +90,7 @@ def adapt(
 
 
 def _inferences(model: Model, scoring: Scoring, two_labels: bool | None) -> list[str]:
+    """Return a note for the terminal, where the meaning of the output was inferred or unusual."""
     if model.meaning == "anomaly_score":
         return ["The model's anomaly score is explained. It is below 0 for a row that it flags."]
     if model.scale == "margin":
@@ -118,7 +119,7 @@ def _choose_output(
     width = outputs.shape[1]
     columns = list(getattr(result, "columns", range(width)))
     if width > 1 and scoring.scale != "value" and not np.isfinite(outputs).all():
-        caller(sample)  # This reports the input, where a gap would pass for a sum other than 1.
+        caller(sample)  # Raise now, or a NaN would pass for outputs that do not add up to 1.
 
     if width > 1 and not _are_classes(caller, scoring, classes, sample, outputs):
         column = _find_output(output, columns)
@@ -149,6 +150,7 @@ def _are_parts(result: Sequence[Any], rows: int) -> bool:
 
 
 def _find_output(output: str | None, names: Sequence[Any]) -> int:
+    """Return the position of the output that --output names, or refuse with the choices."""
     spelled = [str(name) for name in names]
     position = None if output is None else find_name(output, spelled)
     if position is None:
@@ -182,6 +184,7 @@ def _are_classes(
 
 
 def _infer_scale(outputs: Floats, classes: Sequence[Any], two_labels: bool) -> Scale:
+    """Tell the scale of a model that does not state it, from its outputs on the sample."""
     if outputs.shape[1] > 1:
         return "probability" if _sum_to_one(outputs) else "margin"
     if classes:
@@ -191,6 +194,7 @@ def _infer_scale(outputs: Floats, classes: Sequence[Any], two_labels: bool) -> S
 
 
 def _class_labels(classes: Sequence[Any], width: int) -> tuple[str, ...]:
+    """Spell the classes, and refuse a model that lacks a score for each."""
     if len(classes) < 2:
         raise LimeReportError(
             f"The model knows only the class {listed(classes)}. Train it on two or more."
@@ -207,7 +211,7 @@ def _check_repeatable(model: Model, sample: Any) -> None:
     """Refuse a model whose output for an input depends on anything but that input."""
     half = len(sample) // 2
     first = model.call(sample)
-    # Single precision rounds differently in batches of different sizes.
+    # Single precision rounds differently in batches of different sizes, by far less than this.
     tolerance = 1e-4 * np.ptp(first) + 1e-6 * np.abs(first).max()
     for start, fault in ((0, "between calls"), (half, "with the other rows in the batch")):
         change = np.abs(model.call(getattr(sample, "iloc", sample)[start:]) - first[start:]).max()
@@ -220,6 +224,7 @@ def _check_repeatable(model: Model, sample: Any) -> None:
 
 def check_varies(model: Model, predict: Callable[[Floats], Floats], values: Floats) -> None:
     """Refuse a model that gives every row the same output."""
+    # The first small call nearly always settles it. Later ones grow, up to a size that fits memory.
     reference, start, size = None, 0, 64
     while start < len(values):
         outputs = predict(values[start : start + size])

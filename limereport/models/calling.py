@@ -19,6 +19,7 @@ Result = TypeVar("Result")
 # A model's code may call sys.exit, which must not pass for a finished run.
 MODEL_ERRORS = (Exception, SystemExit)
 
+# A failing input is shown up to this many columns, which is about ten lines of a terminal.
 _SHOWN_COLUMNS = 40
 
 
@@ -64,10 +65,10 @@ class Caller:
     name: str
     score: Callable[[Any], Any]
     takes_arrays: bool = False
-    unread: Sequence[Hashable] = ()
+    unread: Sequence[Hashable] = ()  # columns that hold filler, which no message shows
     redacted: Collection[Hashable] = ()  # for a text or a picture, any entry hides it
     part: int | None = None  # of a list of results
-    column: int | None = None
+    column: int | None = None  # of a result with several outputs
     # A binary model's first class follows from its second.
     mirror: Literal["probability", "margin"] | None = None
     width: int | None = None  # None until the model has accepted a sample
@@ -95,6 +96,7 @@ class Caller:
             raise self._failure(attempt, inputs, error) from (None if self.redacted else error)
 
     def _outputs(self, inputs: Any) -> Floats:
+        """Return the (inputs, outputs) outputs, or raise if they cannot be used."""
         result = self.result(inputs)
         outputs = as_matrix(result if self.part is None else result[self.part], len(inputs))
         if self.column is not None:
@@ -113,7 +115,7 @@ class Caller:
     def _failure(
         self, attempt: Callable[[Any], Any], inputs: Any, error: BaseException
     ) -> ModelFailure:
-        """Halve the batch for as long as a half still fails."""
+        """Return the error to raise. It shows one failing input, found by halving the batch."""
         whole = getattr(inputs, "iloc", inputs)
         probes = np.unique(np.linspace(0, len(inputs) - 1, 8).astype(int))
         while len(inputs) > 1:
@@ -155,6 +157,7 @@ class Caller:
         return cause(error)
 
     def _show(self, inputs: Any) -> str:
+        """Spell the first input for a message, without its redacted values."""
         if getattr(inputs, "ndim", None) == 4:
             return f"a picture of {inputs.shape[2]} × {inputs.shape[1]} pixels"
         if not isinstance(inputs, pd.DataFrame):
@@ -176,6 +179,7 @@ def _error_of(attempt: Callable[[Any], Any], inputs: Any) -> BaseException | Non
 
 
 def _to_array(frame: pd.DataFrame) -> Any:
+    """Copy a frame to an array: of its one dtype, of floats, or of objects if it has text."""
     dtypes = list(frame.dtypes)
     if any(dtype.kind not in "iufb" for dtype in dtypes):
         return frame.to_numpy(object, copy=True)
@@ -202,4 +206,5 @@ def as_matrix(result: Any, rows: int) -> Floats:
 
 
 def in_unit_range(outputs: Floats) -> bool:
+    """Tell whether all outputs lie from 0 to 1, but for single precision's rounding."""
     return bool(np.all((outputs >= -1e-5) & (outputs <= 1 + 1e-5)))

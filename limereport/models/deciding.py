@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,8 @@ from limereport.models.model import Model, Scale, usual_threshold
 from limereport.models.scoring import Scoring
 
 
-@dataclass(frozen=True)
-class _ByThreshold:
-    threshold: float
-
-    def __call__(self, inputs: Any, outputs: Floats) -> Ints:
-        return (outputs[:, 1] > self.threshold).astype(np.intp)
+def _by_threshold(threshold: float, inputs: Any, outputs: Floats) -> Ints:
+    return (outputs[:, 1] > threshold).astype(np.intp)
 
 
 @dataclass(frozen=True)
@@ -60,7 +57,7 @@ def find_decision(
     threshold = usual if scoring.threshold is None else scoring.threshold
     decide: Callable[[Any, Floats], Ints] | None = None
     if len(classes) == 2 and threshold != usual:
-        decide = _ByThreshold(threshold)
+        decide = partial(_by_threshold, threshold)
     if scoring.choose and not scoring.chooses_largest:
         by_labels = _ByLabels(call, scoring.choose, classes)
         # A `predict` that fails, or that returns scores, has no decision to offer.
@@ -71,12 +68,12 @@ def find_decision(
 
 
 def may_hide_threshold(model: Model) -> bool:
-    """An SVC decides by its margin, and a wrapper may have a cut-off that it does not state."""
+    """Tell whether a binary model may decide by an unstated cut-off, as an SVC does."""
     return model.threshold is not None and isinstance(model.decide, _ByLabels)
 
 
 def learn_threshold(model: Model, outputs: Floats, decisions: Ints) -> Model:
-    """Hold a binary model's threshold to its decisions on real rows, and move it if they differ."""
+    """Return the model with a threshold that gives these decisions, or else with a doubt."""
     assert model.threshold is not None
     scores, is_second = outputs[:, 1], decisions == 1
     low, high = scores[~is_second].max(initial=-np.inf), scores[is_second].min(initial=np.inf)
@@ -85,6 +82,6 @@ def learn_threshold(model: Model, outputs: Floats, decisions: Ints) -> Model:
         return model
     if not -np.inf < low < high < np.inf:
         return replace(model, doubts=(*model.doubts, "decision"))
-    # People choose round cut-offs.
+    # Take the roundest number between the two sides, since people choose round cut-offs.
     middles = (round(float(low + high) / 2, digits) for digits in range(18))
     return replace(model, threshold=next((x for x in middles if low < x < high), float(low)))

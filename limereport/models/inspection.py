@@ -22,6 +22,7 @@ from limereport.models.structure import (
 # been transformed. The whole is None behind a step whose outputs are unknown.
 Flow = list[int | None] | None
 
+# Steps with these words in their names do not need their columns to be numbers.
 _TAKE_ANYTHING = ("FunctionTransformer", "Vectorizer", "Hasher", "Dummy", "MissingIndicator")
 
 
@@ -48,7 +49,7 @@ def read_schema(model: Any) -> Schema:
 
 
 def _are_invented(step: Any, names: list[str] | None) -> bool:
-    """Two libraries number the columns of an array, and keep those numbers as names."""
+    """Tell whether the names are only the numbers that two libraries give an array's columns."""
     prefix = {"category_encoders": "", "feature_engine": "x"}.get(library_of(step))
     return prefix is not None and names == [f"{prefix}{i}" for i in range(len(names or ()))]
 
@@ -70,20 +71,20 @@ class _SchemaReader:
                 flow = self.visit(inner, flow)
             return flow
         if kind == "ColumnTransformer":
-            return self._split(step, flow)
+            return self._visit_branches(step, flow)
         branches = (
             [b for _, b in step.transformer_list] if kind == "FeatureUnion" else members(step)
         )
         if branches:
             for branch in branches:
-                self._mark(self.visit(branch, flow))
+                self._mark_read(self.visit(branch, flow))
             if getattr(step, "passthrough", False):  # a stack's last model sees the input too
-                self._mark(flow)
+                self._mark_read(flow)
             return None
-        self._mark(flow)
-        return self._leaf(step, kind, flow)
+        self._mark_read(flow)
+        return self._visit_single(step, kind, flow)
 
-    def _mark(self, flow: Flow) -> None:
+    def _mark_read(self, flow: Flow) -> None:
         self.read.update(position for position in flow or () if position is not None)
 
     def _expectations(self, step: Any, flow: Flow) -> dict[int, Expectation]:
@@ -95,12 +96,13 @@ class _SchemaReader:
             for i, name in enumerate(input_names(step) or ())
         }
 
-    def _leaf(self, step: Any, kind: str, flow: Flow) -> Flow:
+    def _visit_single(self, step: Any, kind: str, flow: Flow) -> Flow:
+        """Visit a step that holds no others."""
         expectations = self._expectations(step, flow)
         if (booster := library_schema(step)) is not None:
-            self._adopt(booster, expectations, flow)
+            self._adopt_booster(booster, expectations, flow)
         elif (changed := named_expectations(step)) is not None:
-            return self._encode_by_name(step, changed, expectations, flow)
+            return self._visit_by_name(step, changed, expectations, flow)
         elif library_of(step) != "sklearn":
             return None
         elif kind == "DictVectorizer":  # behind a step of the user's, which makes the records
@@ -116,15 +118,18 @@ class _SchemaReader:
                 expected.as_objects |= known.dtype == object
         elif hasattr(getattr(step, "_preprocessor", None), "transformers_"):
             # Histogram boosting keeps the levels of its native categories nowhere else.
-            self._split(step._preprocessor, flow)
+            self._visit_branches(step._preprocessor, flow)
         elif kind == "SimpleImputer":
-            return self._impute(step, expectations, flow)
+            return self._visit_imputer(step, expectations, flow)
         elif flow is not None:
             for expected in expectations.values():
                 expected.numeric |= not any(word in kind for word in _TAKE_ANYTHING)
         return None
 
-    def _adopt(self, booster: Schema, expectations: dict[int, Expectation], flow: Flow) -> None:
+    def _adopt_booster(
+        self, booster: Schema, expectations: dict[int, Expectation], flow: Flow
+    ) -> None:
+        """Copy what a booster states of its inputs to the model's columns that flow into them."""
         if flow is not None and booster.unplaced_levels:
             self.schema.unplaced_levels = booster.unplaced_levels
             self.schema.coded_columns = [
@@ -132,51 +137,56 @@ class _SchemaReader:
                 for column in booster.coded_columns
             ]
         for i, expected in expectations.items():
-            own = booster.at(i)
-            expected.numeric |= own.numeric and flow is not None
-            expected.categorical |= own.categorical
-            expected.prefers_category |= own.prefers_category and flow is not None
-            expected.influential |= own.influential and flow is not None
-            if own.native and flow is not None:
-                expected.native, expected.levels, expected.confirms = True, own.levels, own.confirms
-            elif own.levels:
-                expected.add_levels(own.levels)
+            stated = booster.at(i)
+            expected.numeric |= stated.numeric and flow is not None
+            expected.categorical |= stated.categorical
+            expected.prefers_category |= stated.prefers_category and flow is not None
+            expected.influential |= stated.influential and flow is not None
+            if stated.native and flow is not None:
+                expected.native, expected.levels, expected.confirms = (
+                    True,
+                    stated.levels,
+                    stated.confirms,
+                )
+            elif stated.levels:
+                expected.add_levels(stated.levels)
 
-    def _encode_by_name(
+    def _visit_by_name(
         self,
         step: Any,
         changed: dict[str, Expectation],
         expectations: dict[int, Expectation],
         flow: Flow,
     ) -> Flow:
-        """Such a step changes some columns, and passes the others on under their names."""
+        """Visit a step that changes some columns, and passes the others on under their names."""
         names = input_names(step) or []
         for i, expected in expectations.items():
-            own = changed.get(names[i], Expectation())
+            stated = changed.get(names[i], Expectation())
             if flow is None and expected.levels is not None:
                 continue  # an earlier step has seen the column before it was changed
-            expected.categorical |= own.categorical
-            expected.open_ended |= own.open_ended
-            expected.as_objects |= own.as_objects
-            if own.levels is not None:
-                expected.add_levels(own.levels)
+            expected.categorical |= stated.categorical
+            expected.open_ended |= stated.open_ended
+            expected.as_objects |= stated.as_objects
+            if stated.levels is not None:
+                expected.add_levels(stated.levels)
         if flow is None or not hasattr(step, "get_feature_names_out"):
             return None
         kept = {name: at for name, at in zip(names, flow, strict=True) if name not in changed}
         return [kept.get(str(name)) for name in step.get_feature_names_out()]
 
-    def _impute(self, step: Any, expectations: dict[int, Expectation], flow: Flow) -> Flow:
+    def _visit_imputer(self, step: Any, expectations: dict[int, Expectation], flow: Flow) -> Flow:
         for expected in expectations.values():
             expected.numeric |= step.strategy in ("mean", "median") and flow is not None
             if step.missing_values is None or isinstance(step.missing_values, str):
-                expected.gap_words.append(step.missing_values)
+                expected.missing_words.append(step.missing_values)
         if flow is None:
             return None
         # Columns that were empty in training are dropped, and indicators are added at the end.
         kept = [at for at, fill in zip(flow, step.statistics_, strict=True) if not pd.isna(fill)]
         return kept + [None] * (len(step.get_feature_names_out()) - len(kept))
 
-    def _split(self, step: Any, flow: Flow) -> Flow:
+    def _visit_branches(self, step: Any, flow: Flow) -> Flow:
+        """Visit each branch of a ColumnTransformer, with the columns that it takes."""
         outputs: list[int | None] = []
         for name, branch, columns in step.transformers_:
             chosen = branch_inputs(step, columns)

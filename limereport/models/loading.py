@@ -38,7 +38,9 @@ from limereport.sources import Source, identify, require
 
 REFERENCE = re.compile(r"(?P<holder>.+\.py|[\w.]+):(?P<name>[\w.]+)")
 _WRAP = "write a Python file that loads it, and give FILE.py:NAME"
+# Files with these endings hold no model that can be called without the user's code.
 _NEEDS_CODE = {".pt", ".pth", ".h5", ".keras", ".safetensors", ".pmml", ".rds"}
+# What to install for each module that a pickle may need.
 _PACKAGES = {
     "sklearn": "scikit-learn",
     "imblearn": "imbalanced-learn",
@@ -65,7 +67,7 @@ class LoadedModel:
 
     @property
     def classes(self) -> list[Any]:
-        """A model with several outputs has no classes of its own."""
+        """The classes that the model states. With several outputs, there are none."""
         return [label for label in self.scoring.classes if np.ndim(label) == 0]
 
     @property
@@ -105,6 +107,7 @@ def identify_model_file(path: Path) -> Source:
 
 
 def _check_usable(model: Any, name: str) -> None:
+    """Refuse a class, a model that is not fitted, and an object that cannot predict."""
     if isinstance(model, type):
         raise LimeReportError(f"{name} is a class. Give a fitted instance of it.")
     runnable = any(hasattr(model, method) for method in SCORING_METHODS) or callable(model)
@@ -134,6 +137,7 @@ def _is_fitted(model: Any) -> bool:
 
 
 def _open(given: Any, trust: Sequence[str]) -> tuple[Any, Source]:
+    """Return the model that an object, a path or a reference stands for, and its source."""
     if not isinstance(given, str | PathLike):
         return given, Source(getattr(given, "__name__", type(given).__name__))
     path = Path(given)
@@ -160,6 +164,7 @@ def _open(given: Any, trust: Sequence[str]) -> tuple[Any, Source]:
 
 
 def _load_file(path: Path, trust: Sequence[str]) -> Any:
+    """Load a model's file, whose format is told by its first bytes."""
     with path.open("rb") as file:
         start = file.read(256)
     if path.suffix.lower() == ".onnx":
@@ -223,7 +228,7 @@ def _load_pickle(path: Path) -> Any:
 
 
 def _refuse_other_version(name: str, messages: Sequence[Any]) -> None:
-    """scikit-learn only warns, though a model from another release may predict wrongly."""
+    """Refuse a model of another scikit-learn release, which only warns but may predict wrongly."""
     for message in messages:
         saved = getattr(message, "original_sklearn_version", None)
         if saved and saved.split(".")[:2] != message.current_sklearn_version.split(".")[:2]:
@@ -262,6 +267,7 @@ def load_reference(holder: str, name: str) -> tuple[Any, Source]:
 
 
 def _run_file(path: Path) -> Any:
+    """Run a Python file, and return it as a module."""
     module = type(sys)("_limereport_model")
     module.__file__ = str(path.resolve())
     sys.modules[module.__name__] = module

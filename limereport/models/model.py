@@ -21,7 +21,7 @@ def usual_threshold(scale: Scale) -> float:
 class Model:
     """Holds a fitted model behind one calling convention.
 
-    `call` takes a frame of the model's own columns and dtypes, and returns finite float64 outputs
+    `call` takes a frame of the model's columns and dtypes, and returns finite float64 outputs
     of shape (inputs, len(outputs)). It raises LimeReportError when the model fails.
     """
 
@@ -35,7 +35,7 @@ class Model:
     thread_safe: bool
     # Of a binary model: it chooses its second class above this output for that class.
     threshold: float | None = None
-    # Of inputs and their outputs: the position in `outputs` of the model's own choice. None where
+    # Of inputs and their outputs: the position in `outputs` of the model's choice. None where
     # that is the largest output.
     decide: Callable[[Any, Floats], Ints] | None = None
     # An anomaly score is lower for stranger rows, and below 0 for those that the model flags.

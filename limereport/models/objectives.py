@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any, Literal
 
-from limereport.models.structure import final_step, library_of, owner_of
+from limereport.models.structure import booster_of, final_step, library_of, owner_of
 
 Quantity = Literal["count", "rank", "hazard"]
 
@@ -29,11 +29,9 @@ def predicted_quantity(model: Any) -> Quantity | None:
 def _objective(model: Any) -> str:
     match library_of(model):
         case "xgboost":
-            booster = model.get_booster() if hasattr(model, "get_booster") else model
-            return str(json.loads(booster.save_config())["learner"]["objective"]["name"])
+            return str(json.loads(booster_of(model).save_config())["learner"]["objective"]["name"])
         case "lightgbm":
-            booster = getattr(model, "booster_", model)
-            return str(booster.dump_model(num_iteration=1).get("objective", ""))
+            return str(booster_of(model).dump_model(num_iteration=1).get("objective", ""))
         case "catboost":
             return str(model.get_all_params().get("loss_function", ""))
         case "sklearn":

@@ -21,7 +21,7 @@ class Expectation:
     open_ended: bool = False  # the model kept only some levels, and has a place for the others
     prefers_category: bool = False  # that dtype is quickest, with any levels in any order
     as_objects: bool = False  # even levels that are numbers need the dtype `object`
-    gap_words: list[Any] = field(default_factory=list)  # what an imputer takes for missing
+    missing_words: list[Any] = field(default_factory=list)  # what imputers take as missing
     # The levels were seen behind a custom step, which may have respelled the values.
     tentative: bool = False
     influential: bool = False  # the model is known to rely on words whose levels it hides
@@ -31,8 +31,9 @@ class Expectation:
     confirms: Callable[[Sequence[Any]], bool] | None = None
 
     def add_levels(self, levels: Sequence[Any]) -> None:
+        """Make the column a category, with these levels beside any that it has."""
         self.categorical = True
-        self.levels = list(dict.fromkeys([*(self.levels or ()), *levels, *self.gap_words]))
+        self.levels = list(dict.fromkeys([*(self.levels or ()), *levels, *self.missing_words]))
 
 
 @dataclass(frozen=True)
@@ -65,9 +66,11 @@ class Schema:
         return cls(list(names) if names and not are_positions(names) else None, count, expectations)
 
     def at(self, position: int) -> Expectation:
+        """Return what is expected of a column, to read or to change."""
         return self.by_position.setdefault(position, Expectation())
 
     def expectation(self, position: int, label: Hashable) -> Expectation:
+        """Return what is known of a column by its position, or else what is guessed by its name."""
         known = self.by_position.get(position, Expectation())
         return self.by_name.get(str(label), known) if known == Expectation() else known
 
@@ -141,9 +144,13 @@ def _best_order(support: list[list[int | None]]) -> list[int] | None:
     best: list[tuple[int, list[int]] | None] = [(0, [])] * (len(support[0]) + 1)
     for row in support:
         earlier, best = best, [None]
-        for index, (before, own) in enumerate(zip(earlier, row, strict=False)):
+        for index, (before, evidence) in enumerate(zip(earlier, row, strict=False)):
             choice = best[-1]
-            if before and own is not None and (choice is None or before[0] + own > choice[0]):
-                choice = (before[0] + own, [*before[1], index])
+            if (
+                before
+                and evidence is not None
+                and (choice is None or before[0] + evidence > choice[0])
+            ):
+                choice = (before[0] + evidence, [*before[1], index])
             best.append(choice)
     return best[-1][1] if best[-1] else None

@@ -83,7 +83,10 @@ def scoring_by_methods(model: Any, name: str) -> Scoring:
 
 
 def _predicts_the_likeliest(model: Any) -> bool:
-    """Go by the class that defines the methods, since a subclass may have replaced either."""
+    """Tell whether `predict` is known to pick the largest probability.
+
+    This goes by the class that defines the methods, since a subclass may have replaced either.
+    """
     methods = (getattr(model, name, None) for name in ("predict", "predict_proba"))
     defined_by = {getattr(method, "__qualname__", "").partition(".")[0] for method in methods}
     if defined_by == {"Pipeline"}:
@@ -92,6 +95,7 @@ def _predicts_the_likeliest(model: Any) -> bool:
 
 
 def _classes(model: Any) -> list[Any]:
+    """Return the model's classes in the order of its scores, or [] if it states none."""
     known, last = getattr(model, "classes_", None), final_step(model)
     if known is None:
         return []
@@ -105,10 +109,10 @@ def _stated_threshold(model: Any, method: str) -> float | None:
         return None
     threshold = getattr(model, "best_threshold_", None)
     threshold = model.threshold if threshold is None else threshold
-    own = model.response_method
-    if own == "auto":
-        own = "predict_proba" if hasattr(model, "predict_proba") else "decision_function"
-    if threshold == "auto" or own != method:
+    thresholded = model.response_method
+    if thresholded == "auto":
+        thresholded = "predict_proba" if hasattr(model, "predict_proba") else "decision_function"
+    if threshold == "auto" or thresholded != method:
         return None
     if hasattr(model, "best_threshold_"):
         positive = model._curve_scorer._get_pos_label()

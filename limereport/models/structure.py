@@ -11,8 +11,10 @@ import pandas as pd
 SCORING_METHODS = ("predict_proba", "decision_function", "predict")
 
 _BOOSTERS = {"xgboost": "XGBoost", "lightgbm": "LightGBM", "catboost": "CatBoost"}
+# The libraries whose models may be called from several threads at once.
 _THREAD_SAFE = {"sklearn", "xgboost", "lightgbm", "onnx"}
 _KNOWN_LIBRARIES = _THREAD_SAFE | {"catboost", "statsmodels", "category_encoders", "feature_engine"}
+# How scikit-learn's wrappers are told: by an attribute, by the start of a name, or by a part of it.
 _WRAPPERS = ("best_estimator_", "regressor_", "calibrated_classifiers_")
 _ENSEMBLES = ("Stacking", "Voting", "MultiOutput", "OneVs", "OutputCode")
 _DELEGATES = ("FrozenEstimator", "_CalibratedClassifier", "ThresholdClassifier")
@@ -37,10 +39,17 @@ def owner_of(model: Any) -> Any:
     return model.__self__ if is_scoring else model
 
 
+def booster_of(model: Any) -> Any:
+    """Return the Booster inside an estimator of XGBoost or LightGBM, or a Booster itself."""
+    return (
+        model.get_booster() if hasattr(model, "get_booster") else getattr(model, "booster_", model)
+    )
+
+
 def members(model: Any) -> list[Any]:
-    """List the fitted models to which a wrapper hands its own input."""
+    """List the fitted models to which a wrapper hands its input unchanged."""
     kind = type(model).__name__
-    # A user's own wrapper may change the input first, whatever its attributes are called.
+    # A user's wrapper may change the input first, whatever its attributes are called.
     if library_of(model) != "sklearn" and not kind.endswith("SearchCV"):
         return []
     for attribute in _WRAPPERS:
@@ -90,12 +99,12 @@ def fitted_parts(model: Any) -> Iterator[Any]:
     yield model
     parts = steps_of(model) + members(model)
     if library_of(model) == "sklearn":
-        own = vars(model)
-        parts += own.get("estimators_", []) if is_a(model, "_BaseChain") else []
+        held = vars(model)
+        parts += held.get("estimators_", []) if is_a(model, "_BaseChain") else []
         # Where the members are not known, their template shows what they are.
-        parts = parts or [own.get("estimator")]
-        branches = [*own.get("transformers_", ()), *own.get("transformer_list", ())]
-        parts += [branch[1] for branch in branches] + [own.get("final_estimator_")]
+        parts = parts or [held.get("estimator")]
+        branches = [*held.get("transformers_", ()), *held.get("transformer_list", ())]
+        parts += [branch[1] for branch in branches] + [held.get("final_estimator_")]
     for part in parts:
         yield from fitted_parts(part)
 

@@ -14,6 +14,8 @@ _PREDICTION_TYPES = {
     "Tweedie": "Exponent",
     "RMSEWithUncertainty": "RMSEWithUncertainty",
 }
+# A column with this much of the importance must move the output, if its levels are spelled rightly.
+_INFLUENTIAL_PERCENT = 2
 
 
 def read_schema(model: Any) -> Schema:
@@ -29,7 +31,7 @@ def read_schema(model: Any) -> Schema:
     with suppress(CatBoostError):  # some losses give importances only with the training data
         percentages = model.get_feature_importance(type="PredictionValuesChange")
         for position in model.get_cat_feature_indices():
-            schema.at(position).influential = percentages[position] > 2
+            schema.at(position).influential = percentages[position] > _INFLUENTIAL_PERCENT
     return schema
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from limereport.models.schema import Expectation, Schema
 from limereport.models.structure import is_a, library_of
 
-# feature-engine's steps of these kinds leave a column's values as they are, but for its gaps.
+# feature-engine's steps of these kinds change no value of a column but the missing ones.
 _KEEP_VALUES = ("feature_engine.imputation", "feature_engine.selection")
 
 
@@ -37,7 +37,7 @@ def named_expectations(step: Any) -> dict[str, Expectation] | None:
 
 
 def _category_encoders_levels(step: Any) -> dict[Any, list[Any]]:
-    """Most of these encoders hold an OrdinalEncoder. Those that hash or split keep no levels."""
+    """Return each column's levels. The encoders that hash or split words keep none."""
     if is_a(step, "SummaryEncoder"):
         step = step.encoder_list[0]
     step = getattr(step, "ordinal_encoder", None) or step
@@ -54,7 +54,7 @@ def _categories(levels: list[Any] | None, open_ended: bool = False) -> Expectati
 
 
 def records_schema(vectorizer: Any) -> Schema:
-    """A DictVectorizer names a number's output `name`, and that of a word `name=word`."""
+    """Read a DictVectorizer, which names a number's output `name` and a word's `name=word`."""
     levels: dict[str, list[str]] = {}
     for feature in vectorizer.feature_names_:
         name, separator, level = str(feature).partition(vectorizer.separator)

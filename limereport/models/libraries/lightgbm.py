@@ -4,15 +4,16 @@ import re
 from functools import partial
 from typing import Any
 
+from limereport.models.model import Scale
 from limereport.models.schema import CodedColumn, Expectation, Schema
 from limereport.models.scoring import Scoring
-from limereport.models.structure import is_a
+from limereport.models.structure import booster_of, is_a
 from limereport.settings import Settings
 
 
 def read_schema(model: Any) -> Schema:
     """Read the names of the columns, the lists of levels, and which columns those may belong to."""
-    booster = getattr(model, "booster_", model)
+    booster = booster_of(model)
     names, text = booster.feature_name(), booster.model_to_string(num_iteration=1)
     invented = names == [f"Column_{i}" for i in range(len(names))]
     schema = Schema.of_numbers(None if invented else names, len(names))
@@ -38,7 +39,10 @@ def read_schema(model: Any) -> Schema:
 
 
 def _codes(seen: str) -> range | None:
-    """Read what a column held in training: `[low:high]`, its codes with −1 for a gap, or `none`."""
+    """Return the range of codes that a column held in training, or None if they were no codes.
+
+    LightGBM writes `[low:high]`, a list of codes with −1 for a missing value, or `none`.
+    """
     if seen == "none":
         return range(0)
     values = [float(value) for value in seen.strip("[]").split(":")]
@@ -52,17 +56,15 @@ def _codes(seen: str) -> range | None:
 def read_scoring(model: Any, settings: Settings) -> Scoring | None:
     """Read a Booster, or a classifier whose `predict_proba` gives no probabilities."""
     if is_a(model, "LGBMClassifier") and callable(model.objective):
-        # With an objective of the user's own, every method returns the margin.
+        # With a user's objective, every method returns the margin.
         margin = partial(model.predict, raw_score=True)
         return Scoring(margin, "margin", list(model.classes_), is_multilabel=False)
     if not is_a(model, "Booster"):
         return None
     objective = model.dump_model(num_iteration=1).get("objective", "custom").split()[0]
     if (count := model.num_model_per_iteration()) > 1:
-        classes = list(range(count))
-        if objective == "custom":
-            return Scoring(model.predict, "margin", classes, is_multilabel=False)
-        return Scoring(model.predict, "probability", classes, is_multilabel=False)
+        scale: Scale = "margin" if objective == "custom" else "probability"
+        return Scoring(model.predict, scale, list(range(count)), is_multilabel=False)
     if objective == "binary":
         return Scoring(model.predict, "probability")
     if objective == "cross_entropy":

@@ -16,6 +16,7 @@ from limereport.settings import Settings
 from limereport.sources import require
 
 _DTYPES = {"float": "float32", "double": "float64", "string": "object"}
+# Operators that pass their values on unchanged, and those that pick some by position.
 _RESHAPES = {"Identity", "Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze"}
 _LOOKUPS = ("Gather", "ArrayFeatureExtractor")
 
@@ -30,6 +31,7 @@ def _dtype(node: Any) -> "np.dtype[Any]":
 
 
 def _width(node: Any) -> int | None:
+    """Return the columns of a graph's input or output, or None if the number is not fixed."""
     width = node.shape[-1] if len(node.shape) > 1 else 1
     return width if isinstance(width, int) else None
 
@@ -63,7 +65,7 @@ def external_files(path: Path) -> list[Path]:
 
 
 class OnnxModel:
-    """The graph takes one matrix, or one named input for each column."""
+    """Holds an ONNX graph that takes one matrix, or one named input for each column."""
 
     def __init__(self, path: Path) -> None:
         # Any external weights are read into it, so that it can travel to a cluster.
@@ -105,6 +107,7 @@ class OnnxModel:
             output = next(iter(node.input), "")
 
     def run(self, output: str, inputs: Any) -> Any:
+        """Return one of the graph's outputs for these inputs."""
         nodes, count = self.session.get_inputs(), len(inputs)
         feed = {}
         for position, node in enumerate(nodes):
@@ -129,6 +132,7 @@ class OnnxModel:
 
 
 def read_scoring(model: OnnxModel, settings: Settings) -> Scoring:
+    """Choose the graph's output of scores, and read its classes."""
     types = {node.name: node.type for node in model.session.get_outputs()}
     outputs = [name for name, kind in types.items() if "float" in kind or "double" in kind]
     if not outputs:
@@ -160,7 +164,7 @@ def _is_one_column(model: OnnxModel, output: str) -> bool:
 
 
 def _classes(model: OnnxModel, label: str | None) -> list[Any]:
-    """The last labels in the graph are the user's own, where it maps positions to them."""
+    """Return the last labels in the graph. They are the user's, where it maps positions to them."""
     for node in model.makers(label or ""):
         if node.op_type in _LOOKUPS and node.input[0] in model.constants:
             return list(map(_text, model.constant(node.input[0])))
@@ -177,12 +181,13 @@ def _scores(model: OnnxModel, output: str, classes: list[Any], inputs: Any) -> A
 
 
 def _signed_margin(score: Any, choose: Any, second_class: Any, inputs: Any) -> Any:
-    """ONNX keeps libsvm's sign for two classes, which scikit-learn reverses. The label tells."""
+    """Return an SVM's margin with its label's sign, which ONNX and scikit-learn set differently."""
     size = np.abs(np.asarray(score(inputs))[:, -1])
     return np.where(np.ravel(choose(inputs)) == second_class, size, -size)
 
 
 def read_schema(model: OnnxModel) -> Schema:
+    """Read the columns from the graph's inputs, and their levels from its encoders."""
     nodes = model.session.get_inputs()
     if len(nodes) == 1:
         schema = Schema(count=_width(nodes[0]))
@@ -218,6 +223,6 @@ def _find_levels(model: OnnxModel, flow: dict[str, list[int]], schema: Schema) -
                     continue
                 expected = schema.at(columns[0])
                 if node.op_type == "LabelEncoder" and len(levels) == 1:
-                    expected.gap_words.append(_text(levels[0]))
+                    expected.missing_words.append(_text(levels[0]))
                 else:
                     expected.add_levels(list(map(_text, levels)))

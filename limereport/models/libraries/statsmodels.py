@@ -26,6 +26,7 @@ _COLUMN = re.compile(
 
 
 def read_schema(results: Any) -> Schema:
+    """Read the columns of the formula, or those of the design without its constant."""
     model = results.model
     if getattr(model, "formula", None) is not None:
         return _formula_schema(model)
@@ -56,6 +57,7 @@ def _constant(results: Any) -> tuple[int, float] | None:
 
 
 def _formula_schema(model: Any) -> Schema:
+    """Read the columns that a formula names, or return an empty schema if that is unclear."""
     training, terms = model.data.frame, str(model.formula).partition("~")[2]
     if not isinstance(training, pd.DataFrame):
         return Schema()
@@ -78,6 +80,7 @@ def _formula_schema(model: Any) -> Schema:
 
 
 def read_scoring(results: Any, settings: Settings) -> Scoring:
+    """Read fitted results, and refuse a time-series model."""
     model = getattr(results, "model", None)
     if not hasattr(results, "params") or model is None:
         raise LimeReportError(
@@ -99,6 +102,7 @@ def read_scoring(results: Any, settings: Settings) -> Scoring:
 
 
 def _classes(model: Any) -> list[Any]:
+    """Return the classes in the order of the model's scores, or [] for a regression."""
     if is_a(model, "MultinomialModel"):
         return [_level(name) for _, name in sorted(model._ynames_map.items())]
     if is_a(model, "OrderedModel"):
@@ -114,7 +118,7 @@ def _classes(model: Any) -> list[Any]:
 
 
 def _level(name: Any) -> Any:
-    """A formula names the column of a label as in `outcome[bad]`."""
+    """Return the label in a formula's name for its column, as `bad` in `outcome[bad]`."""
     match = re.fullmatch(r".+?\[(.*)\]", name) if isinstance(name, str) else None
     return match[1] if match else name
 

@@ -23,6 +23,7 @@ from limereport.models.replica.blueprint import (
     unchanged,
 )
 from limereport.models.replica.known import has_known_options
+from limereport.models.structure import booster_of
 
 _SKLEARN_FORESTS = ("DecisionTree", "ExtraTree", "RandomForest", "ExtraTrees")
 # Trees × inputs that a library scores in about the time that numba takes to load.
@@ -165,7 +166,7 @@ def _read_xgboost(model: Any, missing: float | None) -> Blueprint:
     import xgboost
 
     is_bare = isinstance(model, xgboost.Booster)
-    booster = model if is_bare else model.get_booster()
+    booster = booster_of(model)
     # An estimator stops at the best round, and so does a file that an estimator saved.
     if hasattr(booster, "best_iteration") and (not is_bare or booster.attr("scikit_learn")):
         booster = booster[: booster.best_iteration + 1]
@@ -221,7 +222,7 @@ def _xgboost_tree(tree: dict[str, Any], score: int, weight: float) -> Tree:
 
 def _read_lightgbm(model: Any) -> Blueprint:
     """Read a Booster or an estimator, from the text in which LightGBM saves it."""
-    booster = getattr(model, "booster_", model)
+    booster = booster_of(model)
     # Its options act only through the trees, but for those of prediction, such as an early stop.
     options_given = {} if booster is model else model.get_params()
     _require(not any(name.startswith("pred") for name in options_given))
