@@ -33,10 +33,10 @@ def seeded(seed: int, purpose: str, *keys: int) -> np.random.Generator:
 @contextmanager
 def global_seed(seed: int, *keys: int) -> Iterator[None]:
     """Seed the global generators for a while, so that code with no seed of its own repeats."""
-    own = int(seeded(seed, "explainer", *keys).integers(2**32))
+    number = int(seeded(seed, "explainer", *keys).integers(2**32))
     states = np.random.get_state(), random.getstate()  # noqa: NPY002
-    np.random.seed(own)  # noqa: NPY002
-    random.seed(own)
+    np.random.seed(number)  # noqa: NPY002
+    random.seed(number)
     try:
         yield
     finally:
@@ -181,5 +181,7 @@ def as_texts(cells: Any) -> Texts:
 
 def attribution_moved(first: Floats, second: Floats) -> Floats:
     """0 for attributions in the same proportions, 1 for those with nothing in common."""
-    a, b = (ratio(own, np.abs(own).sum(axis=-1, keepdims=True), 0.0) for own in (first, second))
+    a, b = (
+        ratio(values, np.abs(values).sum(axis=-1, keepdims=True), 0.0) for values in (first, second)
+    )
     return np.asarray(np.abs(a - b).sum(axis=-1) / 2)

@@ -63,7 +63,7 @@ def sources_of(prepared: Prepared, files: Mapping[str, Any]) -> dict[str, Source
 
 def roles_in_memory(given: Mapping[str, Any]) -> tuple[str, ...]:
     """The roles that hold frames, models or functions, and not the names of files."""
-    return tuple(r for r, own in given.items() if not isinstance(own, str | os.PathLike | None))
+    return tuple(r for r, item in given.items() if not isinstance(item, str | os.PathLike | None))
 
 
 def report_date() -> str:

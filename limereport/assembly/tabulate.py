@@ -59,14 +59,14 @@ def row_table(analysis: Analysis, picked: Ints, diagnosed: Diagnosed) -> RowTabl
     exact = {"prediction": rows.prediction, "local_prediction": judgement.local_prediction}
     if (shapley := analysis.compared) and (found := analysis.disagreement):
         measures = {"shap_difference": found.severity, **found.versus_shap}
-        measures |= {f"{name}_between_runs": own for name, own in found.between_runs.items()}
-        for name, own in measures.items():
-            columns[name] = analysis.over_all_rows(own, np.nan, shapley.rows)
+        measures |= {f"{name}_between_runs": values for name, values in found.between_runs.items()}
+        for name, values in measures.items():
+            columns[name] = analysis.over_all_rows(values, np.nan, shapley.rows)
         columns["shap_sampled"] = np.isin(np.arange(len(rows)), analysis.shap_sample)
         exact["shap_baseline"] = analysis.over_all_rows(shapley.baseline, np.nan, shapley.rows)
     for part in diagnosed.causes.of_rows:
         columns |= vars(part)
-    return RowTable(**{name: rounded(own) for name, own in columns.items()} | exact)
+    return RowTable(**{name: rounded(values) for name, values in columns.items()} | exact)
 
 
 def weight_table(analysis: Analysis, diagnosed: Diagnosed) -> WeightTable:
@@ -173,8 +173,8 @@ def group_table(analysis: Analysis) -> GroupTable | None:
 
 
 def _shap_of_all_rows(analysis: Analysis, shapley: Shapley) -> list[Floats]:
-    own = shapley.values, shapley.error
-    return [analysis.over_all_rows(values, np.nan, shapley.rows) for values in own]
+    figures = shapley.values, shapley.error
+    return [analysis.over_all_rows(values, np.nan, shapley.rows) for values in figures]
 
 
 def _in_order(listed: Bools, *sizes: Floats) -> tuple[Ints, Ints]:

@@ -69,7 +69,7 @@ def _along(grid: Grid, curves: Floats, coefficients: Floats) -> Floats:
     # Within a cell of numbers the curve may step anywhere. Pooled levels are simply unlike.
     variance = np.where(grid.exact, 0, rise**2 / np.where(grid.ordered, 12, 2))
     total, spread = (
-        grid.by_slot(own) for own in (coefficients * curves, coefficients**2 * variance)
+        grid.by_slot(terms) for terms in (coefficients * curves, coefficients**2 * variance)
     )
     return np.array([total + 0.0, np.sqrt(spread)])
 
@@ -83,9 +83,9 @@ def _jitter(grid: Grid, curves: Floats) -> Floats:
     coarse = grid.ordered & ~grid.exact
     counts = grid.by_slot(coarse * 1)
     for count in np.unique(counts[counts >= _FEWEST_POINTS_FOR_JITTER]).astype(int):
-        own = curves[:, coarse & (counts == count)[grid.slot]].reshape(len(curves), -1, count)
+        curve = curves[:, coarse & (counts == count)[grid.slot]].reshape(len(curves), -1, count)
         # A wave bends as much as noise does, but its neighbouring points are alike.
-        is_rough = (np.diff(own) ** 2).mean(axis=2) > _ROUGH * own.var(axis=2, ddof=1)
-        bend = np.median(np.abs(np.diff(own, 2)), axis=2)
+        is_rough = (np.diff(curve) ** 2).mean(axis=2) > _ROUGH * curve.var(axis=2, ddof=1)
+        bend = np.median(np.abs(np.diff(curve, 2)), axis=2)
         jitter[:, counts == count] = is_rough * bend / _NOISE_BEND
     return jitter

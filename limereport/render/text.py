@@ -115,13 +115,13 @@ def shares(parts: Iterable[float], digits: int = 0) -> list[str]:
     parts, whole = list(parts), 100 * 10**digits
     total = sum(parts)
     exact = [whole * part / (total or 1) for part in parts]
-    steps = [math.floor(own) for own in exact]
+    steps = [math.floor(share) for share in exact]
     by_remainder = sorted(range(len(parts)), key=lambda place: steps[place] - exact[place])
     for place in by_remainder[: whole - sum(steps) if total else 0]:
         steps[place] += 1
     return [
-        percent((step if 0 < step < whole else own) / whole, digits)
-        for step, own in zip(steps, exact, strict=True)
+        percent((step if 0 < step < whole else share) / whole, digits)
+        for step, share in zip(steps, exact, strict=True)
     ]
 
 

@@ -89,7 +89,7 @@ class Table(Record):
     def frame(self, lines: Bools | slice = slice(None)) -> "pd.DataFrame":
         import pandas as pd
 
-        return pd.DataFrame({name: own[lines] for name, own in self if own is not None})
+        return pd.DataFrame({name: column[lines] for name, column in self if column is not None})
 
 
 class RowTable(Table):

@@ -99,9 +99,9 @@ def find_cutoff(model: Model, settings: Settings) -> Cutoff | None:
     if model.task == "binary":
         assert output is not None
         middle = usual_threshold(model.scale)
-        own = middle if model.threshold is None else model.threshold
-        threshold = own if output == 1 else 2 * middle - own
-        return Cutoff(threshold, "default" if own == middle else "model", output, by_class=True)
+        chosen = middle if model.threshold is None else model.threshold
+        threshold = chosen if output == 1 else 2 * middle - chosen
+        return Cutoff(threshold, "default" if chosen == middle else "model", output, by_class=True)
     if model.meaning == "anomaly_score":
         return Cutoff(0.0, "model", 0, by_class=False)
     if settings.adverse:

@@ -34,8 +34,10 @@ def run_stock_lime(space: "TabularSpace", row: int, rng: np.random.Generator) ->
         "mins": {slot: bins[slot].low[:-3] for slot in plain},
         "maxs": {slot: bins[slot].high[:-3] for slot in plain},
         "bins": {slot: bins[slot].edges for slot in plain},
-        "feature_values": {slot: range(len(own.frequency)) for slot, own in enumerate(bins)},
-        "feature_frequencies": {slot: own.frequency for slot, own in enumerate(bins)},
+        "feature_values": {
+            slot: range(len(binning.frequency)) for slot, binning in enumerate(bins)
+        },
+        "feature_frequencies": {slot: binning.frequency for slot, binning in enumerate(bins)},
     }
     # Slopes are in standard units already: two rows at ±1 tell lime's scaler so.
     centre, unit = (population.mean, population.spread) if settings.slopes else (0, 1)
