@@ -16,7 +16,9 @@ from markupsafe import Markup
 NOT_KNOWN = "–"
 # A number that needs more decimals than this is easier to read with an exponent.
 _MOST_DECIMALS = 8
-_COMMAND_WIDTH = 61  # em
+# In em: the longest line of a command that fits a printed page.
+_COMMAND_WIDTH = 61
+# In em, rounded up: the letters of the report's sans-serif font.
 _LETTER_WIDTHS = (
     dict.fromkeys(string.ascii_letters + string.punctuation + "−≤", 0.76)
     | dict.fromkeys(string.ascii_lowercase + string.digits + "-_/", 0.63)
@@ -42,23 +44,23 @@ _ENTITIES = {"\\": "&#92;", "<": "&lt;"}
 
 
 def printable(text: str) -> str:
-    """Safe to show. A mark after right-to-left words keeps `1 < name ≤ 2` in its order."""
+    """Replace control characters, and keep `1 < name ≤ 2` in order around right-to-left words."""
     return _END_OF_RTL_WORDS.sub("\\1\u200e", _UNPRINTABLE.sub("\ufffd", text))
 
 
 def plain(html: str) -> str:
-    """The text of a phrase from templates/words, on one line."""
+    """Return the text of a phrase from templates/words, on one line."""
     return Markup(html).striptags()
 
 
 def markdown_text(value: object) -> str:
-    """On one line, so that it is safe in a table cell, a heading or a list item."""
+    """Escape Markdown, on one line, so that it is safe in a cell, a heading or a list item."""
     line = " ".join(str(value).split())
     return _MARKUP.sub(lambda m: _ENTITIES.get(m[0], f"{m[0][:-1]}\\{m[0][-1]}"), line)
 
 
 def clip(text: str, length: int = 48) -> str:
-    """On one line, and cut in the middle, since long names tend to differ at the end."""
+    """Shorten a text to one line. The middle is cut, since long names tend to differ at the end."""
     text = _SPACES.sub(" ", text)
     if len(text) <= length:
         return text
@@ -70,7 +72,7 @@ def is_known(value: float | None) -> bool:
 
 
 def percent(share: float | None, digits: int = 0) -> str:
-    """Never 0% for some, nor 100% for nearly all."""
+    """Print a share as a percentage: never 0% for some, nor 100% for nearly all."""
     if share is None or math.isnan(share):
         return NOT_KNOWN
     step = 10**-digits
@@ -82,7 +84,7 @@ def percent(share: float | None, digits: int = 0) -> str:
 
 
 def score(value: float | None, limit: float | None = None) -> str:
-    """Two decimals, or as many as it takes to stay on the value's side of `limit`."""
+    """Print two decimals, or as many as it takes to stay on the value's side of `limit`."""
     if value is None or math.isnan(value):
         return NOT_KNOWN
     if value < -99:
@@ -98,7 +100,7 @@ def count(number: int, noun: str) -> str:
 
 
 def series(items: Iterable[object], most: int | None = None) -> str:
-    """a, b and c; or past `most` items, a, b and 7 more"""
+    """Join items as "a, b and c" or, past `most` of them, as "a, b and 7 more"."""
     texts = [str(item) for item in items] or [""]
     if most and len(texts) > most:
         texts[most:] = [f"{len(texts) - most:,} more"]
@@ -111,7 +113,7 @@ def capital(text: str) -> str:
 
 
 def shares(parts: Iterable[float], digits: int = 0) -> list[str]:
-    """Each part's share of the whole. The largest remainders round up, so that they add up."""
+    """Print each part's share of the whole. The largest remainders round up, so they add up."""
     parts, whole = list(parts), 100 * 10**digits
     total = sum(parts)
     exact = [whole * part / (total or 1) for part in parts]
@@ -126,7 +128,7 @@ def shares(parts: Iterable[float], digits: int = 0) -> list[str]:
 
 
 def abridged(number: float) -> str:
-    """A round number for an axis, such as 20k."""
+    """Print a round number for an axis, such as 20k."""
     for size, suffix in ((1e12, None), (1e9, "B"), (1e6, "M"), (1e3, "k")):
         if abs(number) >= size:
             return f"{number / size:g}{suffix}" if suffix else f"{number:.2g}"
@@ -134,7 +136,7 @@ def abridged(number: float) -> str:
 
 
 def with_unit(number: str, unit: str) -> str:
-    """A currency's sign goes before the digits, and any other unit after them."""
+    """Put a currency's sign before the digits, and any other unit after them."""
     if unit and unicodedata.category(unit[-1]) == "Sc":
         digits = number.lstrip("+−")
         return number.removesuffix(digits) + unit + digits
@@ -142,7 +144,7 @@ def with_unit(number: str, unit: str) -> str:
 
 
 def command_lines(command: str) -> list[str]:
-    """Lines that fit a page. All but the last end in a backslash, so that none runs alone."""
+    """Wrap a command to a page. All lines but the last end in a backslash, so none runs alone."""
     lines, words = [""], shlex.split(command)
     for word, following in pairwise([*words, "--"]):
         # A flag starts a line, if need be, so that its value can stay beside it.
@@ -158,6 +160,7 @@ def command_lines(command: str) -> list[str]:
 
 
 def _pieces(word: str) -> Iterator[str]:
+    """Cut a word into shell-quoted pieces that each fit a line."""
     start = 0
     for end in range(1, len(word)):
         if width_in_em(shlex.quote(word[start : end + 1])) > _COMMAND_WIDTH:
@@ -167,7 +170,7 @@ def _pieces(word: str) -> Iterator[str]:
 
 
 def width_in_em(text: str) -> float:
-    """Measure it in the report's sans-serif font, erring on the wide side."""
+    """Measure a text in the report's sans-serif font, erring on the wide side."""
     return sum(_LETTER_WIDTHS.get(letter, 1.05) for letter in text)
 
 
@@ -183,7 +186,7 @@ class Amounts:
     is_probability: bool = False
 
     def __call__(self, value: float | None, limit: float | None = None) -> str:
-        """An output. It keeps two digits however small it is, and its side of `limit`."""
+        """Print an output. It keeps two digits however small it is, and its side of `limit`."""
         if value is None or math.isnan(value):
             return NOT_KNOWN
         distances = [abs(value)]
@@ -210,41 +213,38 @@ class Amounts:
         return self._with_unit(text.replace("-", "−"))
 
     def rounded(self, value: float) -> str:
-        """An output, with no more decimals than the others have."""
+        """Print an output, with no more decimals than the others have."""
         return self._with_unit(self._digits(value, "", self.spread))
 
     def signed(self, value: float | None) -> str:
-        """A change, for a column whose heading gives the unit."""
+        """Print a change, for a column whose heading gives the unit."""
         if value is None or math.isnan(value):
             return NOT_KNOWN
         return self._digits(value, "+", self.spread)
 
     def size(self, value: float | None) -> str:
-        """A change as `signed` prints it, with no plus sign."""
+        """Print a change as `signed` does, with no plus sign."""
         return self.signed(value).removeprefix("+")
 
     def change(self, value: float | None, signed: bool = False) -> str:
-        """A change with its unit, for a sentence."""
+        """Print a change with its unit, for a sentence."""
         if value is None or math.isnan(value):
             return NOT_KNOWN
         digits = self._digits(value if signed else abs(value), "+" * signed, self.spread)
         return with_unit(digits, self.change_unit)
 
     def exactly(self, value: float) -> str:
-        """A number that the user gave, such as a cut-off."""
+        """Print a number that the user gave, such as a cut-off."""
         return self._with_unit(f"{value * self._factor:,.10g}".replace("-", "−"))
 
     def tick(self, value: float) -> str:
+        """Print a change for an axis."""
         return ("+" * (value > 0) + abridged(value * self._factor + 0.0)).replace("-", "−")
 
     def resolving(self, smallest: float, largest: float = 0) -> "Amounts":
-        """For changes from `smallest`, which keeps two digits, to `largest`."""
+        """Return a printer for changes from `smallest`, which keeps two digits, to `largest`."""
         spread = min(10 * smallest, max(largest, self.spread) or math.inf)
         return Amounts(spread, self.unit, self.is_probability) if spread else self
-
-    def coarser(self, size: float) -> "Amounts":
-        """With no more decimals than give `size` three digits."""
-        return Amounts(max(size, self.spread), self.unit, self.is_probability)
 
     @property
     def change_unit(self) -> str:
@@ -266,5 +266,5 @@ class Amounts:
 
 @lru_cache(maxsize=64)
 def _number_format(size: float) -> str:
-    """The format that gives a number of this size three digits."""
+    """Return the format that gives a number of this size three digits."""
     return f"z,.{max(0, 2 - math.floor(math.log10(size)))}f" if 1e-4 <= size < 1e9 else "z.3g"

@@ -14,6 +14,7 @@ import limereport
 from limereport.render.listing import decompress
 from limereport.render.text import Amounts
 from limereport.render.view import View
+from limereport.settings import Document
 
 QUICK = {"runs": 3, "samples": 300, "quick": True, "jobs": 1}
 DECISION = {"target": "bad", "id": "loan", "threshold": 0.6, "adverse": "above"}
@@ -213,3 +214,27 @@ def test_an_audits_card_sets_each_served_reason_beside_the_tested_one(coded):
 def test_old_results_show_no_example(sample, words):
     parts = [text_of(part) for part, _ in cards_in(limereport.load(SAMPLES / sample)).values()]
     assert any(words in part for part in parts)
+
+
+def test_a_reason_of_many_columns_is_cut_short_and_says_so():
+    table = pd.DataFrame(np.random.default_rng(0).integers(3, size=(200, 10))).add_prefix("x")
+    options = {"rows": 0, "row": [0], "together": [",".join(table)], "shap_rows": 0}
+    results = limereport.analyze(lambda rows: rows.sum(axis=1), table, **options, **QUICK)
+    ((part, _),) = cards_in(results).values()
+    assert len(re.findall(r"\bx\d", part)) == 8
+    assert "and 2 more columns, in reasons.csv" in part
+
+
+def test_a_mention_of_a_row_opens_its_card_in_the_report_or_in_rows_html(coded):
+    def links(**document):
+        view = View(coded, Document(**document))
+        return view, re.findall(
+            r'href="([^"]*?)(\d+)">[aA]pplicant L-(\d+)', view.render("report.html.j2")
+        )
+
+    view, found = links()
+    assert {start for start, _, _ in found} == {"#limereport-row-", "rows.html#row="}
+    for start, row, name in found:
+        assert (int(name), start[0] == "#") == (1000 + int(row), int(row) in view.cards)
+    assert {start for start, _, _ in links(format=("html",))[1]} == {"#limereport-row-"}
+    assert not re.search('href="[^#]', view.render("fragment.html.j2", "fragment"))
