@@ -78,6 +78,12 @@ class Summary:
         share = decision.sides[0].share.share if decision and self.is_adverse else 1
         return max(self.tested, round(share * self._results.subject.data_rows))
 
+    @property
+    def notices(self) -> int:
+        """How many rows `notices.csv` has. In a very large table, only the analysed ones."""
+        table = self._results.notice_table
+        return len(np.unique(table.row)) if table else 0
+
     @cached_property
     def answers(self) -> dict[str, Answer]:
         """The answer to each of the four questions that could be asked."""

@@ -102,9 +102,10 @@ class View:
         # Of a model that hides from LIME, most sections would show only the decoy.
         is_credible = not results.discredited
         is_our_lime = is_credible and not results.served
+        has_audit = self.summary.is_measured or results.settings.row
         has_content = {
             "drivers": is_credible and (self.ranking or self.group_columns),
-            "reasons": is_credible and (results.served or self.summary.rates.reasoned),
+            "reasons": is_credible and (has_audit if results.served else results.rates.reasoned),
             "stability": is_credible and (results.rates.stable or self.stability.checks),
             "pick": is_our_lime and results.featured_rows,
             "shap": is_our_lime and results.comparison,
