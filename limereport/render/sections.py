@@ -28,8 +28,10 @@ class Breakdown:
     def __init__(self, results: Results) -> None:
         self._results = results
         sides = results.decision.sides if results.decision else []
-        rated = [side for side in sides if side.rates]
-        self.sides = rated if len(rated) > 1 else []
+        # Page one is about the adverse side, so that has its line however few rows are on it.
+        fewest = 1 if results.settings.adverse else FEWEST_ROWS_SHOWN
+        is_shown = all(side.rates and side.rates.quotable.checked >= fewest for side in sides)
+        self.sides = sides if is_shown else []
         # Bands of a handful of rows would differ from each other mostly by luck.
         sizes = [band.rates.quotable.checked for band in results.bands]
         self.bands = results.bands if sizes[1:] and min(sizes) >= FEWEST_FOR_PERCENT else []

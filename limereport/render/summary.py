@@ -73,8 +73,10 @@ class Summary:
     def available(self) -> int:
         """How many such rows the data has, or the log should have."""
         served, decision = self._results.served, self._results.decision
-        if served:
-            return (self.is_adverse and served.notices_due) or served.available_rows
+        if served and not self.is_adverse:
+            return served.available_rows
+        if served and served.source == "log" and served.notices_due:
+            return served.notices_due
         share = decision.sides[0].share.share if decision and self.is_adverse else 1
         return max(self.tested, round(share * self._results.subject.data_rows))
 
@@ -168,21 +170,23 @@ class Summary:
     def counts(self) -> list[Count]:
         """Count an audit's rows by what they were told. No row is counted twice.
 
-        Missing notices are known for every row. So where only a sample was tested, they have
-        their own base, and the other counts are of the sampled rows that got a notice.
+        A log's missing notices are known for every row. So where only a sample was tested, they
+        have their own base, and the other counts are of the sampled rows that got a notice.
         """
         table, lines = self._results.row_table, self._results.served_reason_table
-        assert table.served is not None and lines is not None
+        served = self._results.served
+        assert served and lines and table.served is not None
         has_false = np.isin(table.row, lines.row[np.isin(lines.result, FALSE_REASONS)])
         outcomes = np.where(
             table.served == "fails", np.where(has_false, "false", "incomplete"), table.served
         )[self.rows]
-        base = len(outcomes) if len(outcomes) >= self.available else (outcomes != "missing").sum()
+        due = served.notices_due or self.available
+        base = len(outcomes) if len(outcomes) >= due else (outcomes != "missing").sum()
         missing = self._results.missing_notice_table
         counts = [
             Count(outcome, int((outcomes == outcome).sum()), int(base))
             for outcome in ("holds", "false", "incomplete", "undecided")
         ]
-        counts.append(Count("missing", len(missing.row) if missing else 0, self.available))
+        counts.append(Count("missing", len(missing.row) if missing else 0, due))
         may_be_absent = ("undecided",) if self.is_adverse else ("undecided", "missing")
         return [c for c in counts if c.base and (c.rows or c.outcome not in may_be_absent)]

@@ -74,6 +74,9 @@ def test_the_report_needs_no_script_and_cuts_off_no_column(browser, written, loa
             assert page.evaluate("document.scripts.length") == 0
             assert page.evaluate(CUT_OFF) == []
             assert page.evaluate(HIDDEN_CELLS) == 0
+            if folder == loans[1]:
+                steps = page.locator(".steps").bounding_box()
+                assert steps["y"] + steps["height"] < 800  # on the first screen
             background = page.evaluate("getComputedStyle(document.body).backgroundColor")
             assert (background == "rgb(255, 255, 255)") == (theme == "light")
             if folder == written:

@@ -195,6 +195,20 @@ def test_missing_notices_are_counted_over_all_rows_when_a_sample_is_audited(spoi
     assert sum(int(count) for count, _ in counts) == with_notice
 
 
+def test_a_function_that_explained_a_sample_is_not_said_to_have_explained_all():
+    results = audit(lambda row: EFFECTS.loc[row.index[0]], risk, adverse="above", rows=60, runs=3)
+    tested, in_data = results.rows["adverse"].sum(), (risk(DATA)[:, 1] > 0.5).sum()
+    words = page_one(results)
+    assert f"for {tested} of the {in_data} adverse rows" in words
+    # Its weights are on the scale of the score, and not of the probability.
+    assert "do not quote their sizes" in words
+
+
+def test_a_report_keeps_to_its_budget_of_words(loans):
+    words = text_of((loans[1] / "report.html").read_text("utf-8"))
+    assert len(page_one(loans[0]).split()) <= 350 and len(words.split()) <= 3500
+
+
 def test_a_log_with_another_baseline_is_not_accused():
     best = limereport.Reasoner(risk, DATA, id="case", adverse="above", reference="best")
     words = text_of(View(audit(best.notices(DATA), risk, adverse="above")).render("report.html.j2"))
