@@ -162,10 +162,10 @@ class View:
 
     @cached_property
     def listing(self) -> Listing:
-        """What rows.html lists. The rows that the report names are sure to have cards there."""
+        """What rows.html lists. The named rows and the picks are sure to have cards there."""
         results = self.results
         named = [*results.settings.row, *self.cards, *results.featured_rows]
-        return Listing(results, named + results.least_reliable_rows, self._build_cards)
+        return Listing(results, named, self._build_cards)
 
     @property
     def command(self) -> str | None:

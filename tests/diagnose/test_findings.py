@@ -37,7 +37,7 @@ def test_a_scaffolded_model_is_caught_and_nothing_may_be_quoted(load, biased_by,
     assert results.findings[0].code == "off-manifold"
     assert set(results.weights["status"]) == {"none"}
     assert View(results).headline.startswith("No.")
-    assert "No weight may be quoted" in View(results).card(results.featured_rows[0]).sentence
+    assert "No reason can be given" in View(results).card(results.featured_rows[0]).sentence
 
 
 def scaled(model):

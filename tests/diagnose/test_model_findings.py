@@ -209,4 +209,4 @@ def test_off_manifold_names_the_feature_that_is_hidden():
     results = analyse(scaffold(table, "sex", "bp"), table, rows=6, runs=3, shap_rows=0)
     found = finding(results, "off-manifold")
     assert found.features == ["sex"]
-    assert found.message.endswith("On real rows its output follows “sex”.")
+    assert found.message.startswith("On real rows the model’s output follows “sex”.")

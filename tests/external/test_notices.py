@@ -35,11 +35,11 @@ def test_blank_and_absent_notices_count_against_the_audit(tmp_path):
     (finding,) = results.findings
     assert finding.message.startswith(
         f"No reason was given for 23 of {len(ADVERSE)} adverse rows. "
-        "The notice is blank for 3 rows. The log has no line for 20 rows."
+        "The notice is blank for 3, and the log has no line for 20."
     )
     assert "--partial-log" in finding.message
     results.write(tmp_path, format="html,rows,md")
-    assert "No reason was served" in (tmp_path / "report.html").read_text("utf-8")
+    assert "got no reasons at all" in (tmp_path / "report.html").read_text("utf-8")
     assert results.redacted(redact="case").missing_notice_table.id is None
 
 
@@ -50,7 +50,7 @@ def test_a_small_sample_lists_every_missing_notice_and_cannot_pass_a_gate_by_luc
     assert not passes(results, min_adverse_upheld=0.99)
     assert not passes(results, min_upheld=0.99)
     results.write(tmp_path, format="html")
-    assert "Not entirely." in (tmp_path / "report.html").read_text("utf-8")
+    assert f"No. 1 of {len(ADVERSE)} adverse rows" in (tmp_path / "report.html").read_text("utf-8")
     listed = pd.read_csv(tmp_path / "missing_notices.csv").to_numpy().tolist()
     assert listed == [[ADVERSE[0], DATA["case"][ADVERSE[0]], "absent"]]
     assert limereport.load(tmp_path).findings == results.findings
@@ -76,7 +76,7 @@ def test_a_partial_log_is_held_only_to_its_own_rows(tmp_path):
     results.write(tmp_path, format="html")
     page = " ".join((tmp_path / "report.html").read_text("utf-8").split())
     assert f"from row {ADVERSE[0]} to row {ADVERSE[-21]}" in page
-    assert f"It covers {len(FAULTY)} of the data’s {len(ADVERSE)} adverse rows" in page
+    assert f"other {len(ADVERSE) - len(FAULTY)} adverse rows in the data were not audited" in page
 
 
 def test_ranked_reasons_are_not_said_to_hold_without_an_adverse_side():
