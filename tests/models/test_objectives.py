@@ -57,12 +57,18 @@ def test_a_hazard_falls_as_the_survival_time_rises():
     assert "backwards" in messages(model, X, 1 / times)
 
 
-def test_xgboost_that_was_trained_on_a_sparse_matrix_of_counts():
-    counts = pd.DataFrame(np.random.default_rng(1).poisson(1.5, (600, 3)) * 1.0)
-    is_bad = (counts[0] == 0) | (counts[1] > 2)
+@pytest.mark.parametrize(
+    ("unit", "message"),
+    [(1.0, "took zeros for missing values in training"), (0.3, "better with zeros as missing")],
+    ids=["counts", "amounts"],
+)
+def test_xgboost_that_was_trained_on_a_sparse_matrix(unit, message):
+    table = pd.DataFrame(np.random.default_rng(1).poisson(1.5, (600, 3)) * unit)
+    is_bad = (table[0] == 0) | (table[1] > 2 * unit)
     model = xgboost.XGBClassifier(**TREES)
-    assert messages(model.fit(counts.to_numpy(), is_bad), counts, is_bad * 1).count("missing") == 0
-    model.fit(sparse.csr_matrix(counts), is_bad)
+    for dense in (table, table.mask(np.random.default_rng(2).random(table.shape) < 0.1)):
+        assert "missing" not in messages(model.fit(dense.to_numpy(), is_bad), table, is_bad * 1)
+    model.fit(sparse.csr_matrix(table), is_bad)
     for form in (model, model.get_booster()):
-        assert "better with zeros as missing" in messages(form, counts, is_bad * 1)
-        assert "missing" not in messages(form, counts, is_bad * 1, missing=0)
+        assert message in messages(form, table, is_bad * 1)
+        assert "missing" not in messages(form, table, is_bad * 1, missing=0)

@@ -90,7 +90,7 @@ def _fits_better_without_zeros(
 ) -> bool:
     """Tell whether XGBoost predicts the target far better when it takes zeros for missing values.
 
-    That shows training on a sparse matrix, where no column of 0 and 1 shows it in the trees.
+    That shows training on a sparse matrix, where no column of counts shows it in the trees.
     """
     prepared, settings = analysis.prepared, analysis.settings
     model = prepared.model

@@ -20,6 +20,8 @@ from limereport.settings import Settings
 
 # With these objectives, `predict_proba` returns something else than probabilities.
 _MARGINS = ("binary:logitraw", "binary:hinge")
+# With fewer splits than this, a model that saw zeros may happen never to part them from ones.
+_TELLING_SPLITS = 30
 
 
 def read_schema(model: Any) -> Schema:
@@ -127,7 +129,7 @@ def _softmax(predict: Any, inputs: Any) -> Any:
 
 
 def with_missing(model: Any, name: str, missing: float) -> Any:
-    """Return the model, or a copy in which each XGBoost estimator takes this value for a gap."""
+    """Return the model, or a copy in which each XGBoost estimator takes this value as missing."""
     if not _boosters_in(model):
         raise LimeReportError(
             f"--missing is for XGBoost, and no XGBoost model was found in {name}. Leave it out."
@@ -152,30 +154,38 @@ def could_be_sparse(model: Any) -> bool:
 
 
 def was_trained_sparse(model: Any, inputs: pd.DataFrame) -> bool:
-    """Tell whether a model that will be given zeros as numbers has only ever seen them as gaps.
+    """Tell whether a model that will get zeros as numbers has only seen them as missing values.
 
-    A sparse matrix leaves its zeros out. The trees then split a column of 0 and 1 into present and
-    absent, at a threshold that parts no 0 from a 1.
+    A sparse matrix leaves its zeros out. The trees then split a column of counts, or of 0 and 1,
+    into present and absent, and have no threshold between 0 and 1.
     """
     if getattr(model, "missing", None) == 0:
         return False
     columns = enumerate(column for _, column in inputs.items())
-    flags = [i for i, cells in columns if cells.dtype.kind in "iufb" and set(cells) == {0, 1}]
-    if not flags:
+    counts = [i for i, cells in columns if cells.dtype.kind in "iufb" and _are_counts(cells)]
+    if not counts:
         return False
     booster = model.get_booster() if hasattr(model, "get_booster") else model
     cuts = np.concatenate(
         [[]]
         + [
             np.array(tree["split_conditions"])[
-                np.isin(tree["split_indices"], flags) & (np.array(tree["left_children"]) >= 0)
+                np.isin(tree["split_indices"], counts) & (np.array(tree["left_children"]) >= 0)
             ]
             for tree in _dump(booster).get("trees", ())
         ]
     )
-    # XGBoost puts such a threshold just beyond 1 ± 1.
-    beyond = np.abs(cuts - 1) - 1
-    return bool(len(cuts) and np.all((beyond > 0) & (beyond < 1e-4)))
+    # XGBoost parts present from absent just beyond v ± v, for the largest or smallest value v.
+    beyond = np.abs(cuts - np.rint(cuts))
+    is_presence = (beyond > 0) & (beyond < 1e-4)
+    is_telling = is_presence.any() and (is_presence.all() or len(cuts) >= _TELLING_SPLITS)
+    return bool(is_telling and not np.any((cuts > 0) & (cuts <= 1)))
+
+
+def _are_counts(cells: "pd.Series[Any]") -> bool:
+    """Tell whether a column has whole numbers from 0 up, with both 0 and 1, and none missing."""
+    values = cells.to_numpy(float, na_value=np.nan)
+    return bool(values.min() == 0 and 1 in values and np.all(np.rint(values) == values))
 
 
 def _boosters_in(model: Any) -> list[Any]:
