@@ -1,7 +1,5 @@
 """Before the long work: refuse what is too large, and say what was inferred and what to expect."""
 
-from collections import Counter
-
 from limereport.arrays import seeded
 from limereport.diagnose import diagnosis
 from limereport.encoding.prepared import Prepared
@@ -14,12 +12,12 @@ from limereport.spaces.base import Space
 from limereport.spaces.rows import RowChoice, fixed_output, rows_with_ids
 from limereport.workers import Observer, Workers
 
-# Of rows × runs × features, and of runs × samples × features. Either takes up to 10 GB there.
+# The limit of rows × runs × features, and of runs × samples × features: about 10 GB of memory.
 MAX_CELLS = 100_000_000
-# A row's results take as much memory with fewer runs as with these.
+# With fewer runs than this, a row's other results take most of its memory.
 _LEAST_RUNS = 10
-_SLOW_SECONDS = 30
-_LISTED_NAMES = 12
+_SLOW_SECONDS = 30  # a longer wait for the model is announced, with ways to shorten it
+_LISTED_NAMES = 12  # about two lines of the terminal
 _TASKS = {
     "binary": "binary classifier",
     "multiclass": "multi-class classifier",
@@ -36,12 +34,13 @@ _KINDS = {"number": "continuous", "whole": "whole-number", "category": "categori
 
 
 def used_columns(prepared: Prepared, settings: Settings) -> list[str]:
+    """Return the names of the features, and of the id, group and target columns."""
     roles = [settings.id, *settings.group, settings.target]
     return [*(feature.name for feature in prepared.features), *filter(None, roles)]
 
 
 def resolve_names(prepared: Prepared, settings: Settings) -> Settings:
-    """Settings that name hidden columns as they are spelled, and rows by their position."""
+    """Return the settings with --redact in the data's spelling, and --row-id as positions."""
     features = [feature.name for feature in prepared.features]
     hidden = spellings_in_use(settings.redact, features, used_columns(prepared, settings))
     settings = settings.model_copy(update={"redact": hidden})
@@ -50,6 +49,7 @@ def resolve_names(prepared: Prepared, settings: Settings) -> Settings:
 
 
 def check_size(prepared: Prepared, rows: int, settings: Settings) -> None:
+    """Refuse a number of rows or samples that would not fit in memory."""
     features = len(prepared.features)
     for option, count, runs in (
         ("--rows", rows, max(settings.runs, _LEAST_RUNS)),
@@ -72,7 +72,7 @@ def announce_inputs(prepared: Prepared, space: Space, observer: Observer) -> Non
     if (boundary := space.rows.boundary) is not None:
         adverse = f"; {space.settings.adverse} it is adverse" if space.settings.adverse else ""
         inform("Cut-off", f"{boundary:g}{adverse}")
-    for kind in Counter(space.inputs.values()):
+    for kind in dict.fromkeys(space.inputs.values()):
         names = [name for name, of_kind in space.inputs.items() if of_kind == kind]
         inform("Features", f"{len(names)} {_KINDS.get(kind, kind)}: {_some(names)}")
     if fixed := [f.name for f in prepared.features if f.name not in space.inputs]:
@@ -105,12 +105,12 @@ def announce(prepared: Prepared, choice: RowChoice, explainer: Explainer, worker
         inform(
             "Expect",
             f"up to about {calls:,} model calls, in batches, and {_duration(seconds)} of the "
-            "model's time. "
-            f"To cut it, lower {cheaper}{quick}.",
+            f"model's time. To cut it, lower {cheaper}{quick}.",
         )
 
 
 def _model_calls(explainer: Explainer) -> int:
+    """Estimate the inputs that the model will score for LIME, effects, SHAP and the diagnosis."""
     space = explainer.space
     settings, rows = space.settings, len(space.rows)
     shap_rows = rows if settings.shap_rows == "all" else min(rows, settings.shap_rows)
@@ -121,7 +121,7 @@ def _model_calls(explainer: Explainer) -> int:
 
 
 def _seconds_per_call(space: Space) -> float:
-    """Time one batch, which is large enough that a call's overhead does not count."""
+    """Return the model's seconds per input, from one batch that is large enough to be typical."""
     scorer = space.scorer.value
     inputs, seconds = scorer.inputs, scorer.seconds
     row = max(range(len(space.rows)), key=space.slots_of)
