@@ -188,7 +188,6 @@ def _environment(overrides: Path | None) -> Environment:
         "score": text.score,
         "series": _series,
         "share": _share,
-        "shares": text.shares,
         "zip": zip,
     }
     environment.tests |= {"known": text.is_known, "long_worded": _has_long_word}

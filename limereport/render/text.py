@@ -112,21 +112,6 @@ def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def shares(parts: Iterable[float], digits: int = 0) -> list[str]:
-    """Print each part's share of the whole. The largest remainders round up, so they add up."""
-    parts, whole = list(parts), 100 * 10**digits
-    total = sum(parts)
-    exact = [whole * part / (total or 1) for part in parts]
-    steps = [math.floor(share) for share in exact]
-    by_remainder = sorted(range(len(parts)), key=lambda place: steps[place] - exact[place])
-    for place in by_remainder[: whole - sum(steps) if total else 0]:
-        steps[place] += 1
-    return [
-        percent((step if 0 < step < whole else share) / whole, digits)
-        for step, share in zip(steps, exact, strict=True)
-    ]
-
-
 def abridged(number: float) -> str:
     """Print a round number for an axis, such as 20k."""
     for size, suffix in ((1e12, None), (1e9, "B"), (1e6, "M"), (1e3, "k")):

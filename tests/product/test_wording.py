@@ -9,7 +9,7 @@ import pytest
 from diagnose.planted import analyse, linear, normal_table
 from documents.document_kit import program
 
-from limereport.render.text import Amounts, command_lines, percent, score, shares
+from limereport.render.text import Amounts, command_lines, percent, score
 
 
 @pytest.mark.parametrize(
@@ -17,13 +17,6 @@ from limereport.render.text import Amounts, command_lines, percent, score, share
 )
 def test_some_is_never_printed_as_none_or_all(share, text):
     assert percent(share) == text
-
-
-def test_shares_add_up_and_each_is_within_a_point():
-    for parts in np.random.default_rng(0).uniform(1, 9, (200, 5)):
-        printed = [int(text[:-1]) for text in shares(parts)]
-        assert sum(printed) == 100
-        assert np.abs(printed - 100 * parts / parts.sum()).max() < 1
 
 
 def test_a_score_stays_on_its_side_of_the_limit():

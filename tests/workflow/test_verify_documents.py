@@ -26,7 +26,7 @@ def _documents(_project, tmp_path_factory):
     folder = tmp_path_factory.mktemp("documents")
     Image.new("RGB", (60, 20), "teal").save(logo := folder / "bank.png")
     results = limereport.load(_project / "out")
-    results.write(folder / "out", format="md", sections="summary,pick")
+    results.write(folder / "out", format="md", sections="summary,drivers")
     options = {"sections": "summary,evidence", "owner": "Model Risk", "logo": logo}
     results.write(folder / "out", format="html,pdf,rows", **options)
     return folder / "out"
