@@ -3,6 +3,7 @@
 It needs the `dev` extra, and pdftoppm for the picture.
 """
 
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -20,17 +21,19 @@ HERE = Path(__file__).resolve().parent
 CUT_OFF, LABELS = 0.25, HERE / "credit/dictionary.csv"
 CREDIT = [
     *("--target", "deny", "--id", "application", "--threshold", CUT_OFF, "--adverse", "above"),
-    *("--group", "afam", "--group", "single", "--dictionary", LABELS),
+    *("--group", "afam", "--group", "single", "--dictionary", LABELS, "--rows", 300),
 ]
-# Only one PDF and one rows.html are kept, so that the folder stays small.
+# The examples analyse few rows, and keep only these documents with the files that they link to,
+# so that the folder stays under 4 MB.
+FEW_ROWS = "--rows", 100
 KEPT = {
-    "credit": ["report.pdf", "report.html", "rows.html"],
+    "credit": ["report.pdf", "report.html"],
     "diff": ["diff.html"],
-    "revalidation": ["diff.html", "changed_rows.csv"],
+    "revalidation": ["diff.html"],
     "model-card": ["model_card*"],
     **{
         name: ["report.html"]
-        for name in ("demo", "served", "regression", "multiclass", "hiding", "text", "image")
+        for name in ("served", "regression", "multiclass", "hiding", "text", "image")
     },
 }
 
@@ -59,7 +62,7 @@ def credit(work):
 def served(work):
     table = tables.mortgages()
     model = tables.mortgage_model(table)
-    log = work / "notices.csv"
+    log = work / "sent.csv"
     tables.denial_notices(model, table, LABELS, CUT_OFF).to_csv(log, index=False)
     options = "--explanations", log, "--format", "html"
     report(work, "served", "mortgages", model, table, *CREDIT, *options)
@@ -78,6 +81,7 @@ def revalidation(work):
             train=work / "loans.csv",
             dictionary=dictionary,
             quick=True,
+            rows=300,
             target="status",
             class_="late",
             id="loan",
@@ -90,10 +94,9 @@ def revalidation(work):
 
 def others(work):
     html = "--format", "html"
-    run("demo", "--out", work / "demo", *html)
     labels = "--target", "Sale_Price", "--dictionary", HERE / "regression/dictionary.csv"
-    report(work, "regression", "ames", *tables.houses(), *labels, *html)
-    report(work, "multiclass", "wine", *tables.wines(), "--target", "cultivar", *html)
+    report(work, "regression", "ames", *tables.houses(), *labels, *html, *FEW_ROWS)
+    report(work, "multiclass", "wine", *tables.wines(), "--target", "cultivar", *html, *FEW_ROWS)
     model, patients = tables.hiding_model()
     results = limereport.analyze(model, patients)
     results.write(work / "hiding", format="html", model_name="scaffolded-model")
@@ -124,6 +127,9 @@ def keep(work):
         for pattern in patterns:
             for path in (work / name).glob(pattern):
                 shutil.copy(path, HERE / name)
+                text = path.read_text("utf-8") if path.suffix == ".html" else ""
+                for linked in set(re.findall(r'href="(\w+\.(?:csv|html))', text)):
+                    shutil.copy(work / name / linked, HERE / name)
 
 
 if __name__ == "__main__":

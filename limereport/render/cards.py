@@ -158,6 +158,13 @@ def records(table: Table, lines: Bools) -> list[Values]:
     return [dict(zip(columns, line, strict=True)) for line in zip(*columns.values(), strict=True)]
 
 
+def decision_direction(side: str | None, predicted: str | None, explained: str) -> int:
+    """Return the way in which a reason for a row's decision or class pushes its output, or 0."""
+    if side or predicted is None:
+        return {"above": 1, "below": -1}.get(side or "", 0)
+    return 1 if predicted == explained else -1
+
+
 def build_cards(
     results: Results, numbers: Sequence[int], labels: Labels, words: Words
 ) -> dict[int, Card]:
@@ -190,10 +197,7 @@ class _Builder:
         self._lines = lines = slice(start, start if results.discredited else end)
         self._line_of = dict(zip(table.feature[lines], range(start, end), strict=False))
         self._cut_off = [results.decision.threshold] if results.decision else []
-        # The way in which a reason for the decision or class pushes the output, or 0 for any.
-        self._direction = {"above": 1, "below": -1}.get(row["side"], 0)
-        if not row["side"] and row["predicted"] is not None:
-            self._direction = 1 if row["predicted"] == row["explained"] else -1
+        self._direction = decision_direction(row["side"], row["predicted"], row["explained"])
 
     def card(self, stored: list[Values], served: list[Values], words: Words) -> Card:
         results, row = self._results, self._row

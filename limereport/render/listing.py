@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from limereport.arrays import Ints, Texts
-from limereport.render.cards import Card
+from limereport.render.cards import Card, decision_direction
 from limereport.render.text import Amounts, printable
 from limereport.results.results import Results
 from limereport.results.tables import VERDICTS, PredictionTable, RowTable
@@ -77,12 +77,16 @@ class Listing:
 
     @cached_property
     def _main_reason(self) -> dict[int, str]:
-        """The feature of each tested row's first reason, or "" if the row has none."""
+        """The feature of the first reason on each tested row's card, or "" if it has none."""
         rows, table = self._results.row_table, self._results.reason_table
         if table is None or self._results.discredited:
             return {}
-        is_first = table.rank == 1
-        first = zip(table.row[is_first].tolist(), table.feature[is_first], strict=True)
+        facts = (rows.side, rows.predicted, rows.explained)
+        columns = [[None] * len(rows.row) if column is None else column for column in facts]
+        direction = np.array(list(map(decision_direction, *columns)))
+        is_for = table.effect * direction[rows.row.searchsorted(table.row)] >= 0
+        # Backwards, so that each row's first reason is the one that stays.
+        first = zip(table.row[is_for][::-1].tolist(), table.feature[is_for][::-1], strict=True)
         return dict.fromkeys(rows.row[rows.basis != "untested"].tolist(), "") | dict(first)
 
     @property

@@ -102,3 +102,16 @@ def test_every_option_column_and_finding_is_described():
 
     findings = (ROOT / "docs/findings.md").read_text("utf-8")
     assert {code for code in CHECKS if f"## `{code}`" not in findings} == set()
+
+
+def test_the_examples_hold_every_file_that_they_link_to_and_stay_small():
+    folder = ROOT / "example_reports"
+    files = [path for path in folder.glob("*/*") if path.parent.name != "__pycache__"]
+    linked = [
+        path.parent / name
+        for path in files
+        if path.suffix == ".html"
+        for name in re.findall(r'href="(\w+\.(?:csv|html))', path.read_text("utf-8"))
+    ]
+    assert linked and [path for path in linked if not path.exists()] == []
+    assert sum(path.stat().st_size for path in files) < 4_000_000
