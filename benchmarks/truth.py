@@ -103,19 +103,11 @@ def intervals_of(results):
     groups |= {f"band {at}": band.rates for at, band in enumerate(results.bands)}
     groups |= {f"cohort {cohort.name}": cohort.rates for cohort in results.cohorts}
     groups |= {f"side {side.side}": side.rates for side in results.decision.sides}
-    found = {
+    return {
         (group, name): (rate.share, rate.low, rate.high)
         for group, rates in groups.items()
         for name, rate in rates
         if rate
-    }
-    agreement = results.comparison
-    return found | {
-        ("all", "SHAP agrees"): (
-            agreement.share("agrees"),
-            agreement.agrees_low,
-            agreement.agrees_high,
-        )
     }
 
 

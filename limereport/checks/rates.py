@@ -56,15 +56,6 @@ def _wilson(share: float, size: float) -> tuple[float, float]:
     return float(np.clip(centre - half, 0, share)), float(np.clip(centre + half, share, 1))
 
 
-@dataclass(frozen=True)
-class Replicate:
-    """Some of the rows, judged again without one group of the runs."""
-
-    outcomes: dict[str, Floats]
-    mean: Floats  # (rows, slots), as in `Stability`
-    settled: Bools
-
-
 class PassRates:
     """The pass rates of the three checks, for any set of rows.
 
@@ -75,22 +66,22 @@ class PassRates:
     def __init__(self, runs: Runs, judgement: Judgement, limits: Thresholds) -> None:
         count = len(runs.weights)
         self._outcomes = judgement.outcomes
-        self.rows = np.arange(count)[:: -(-count // _JACKKNIFE_ROWS)]  # those of the replicates
-        self.replicates = list(
-            _replicate(take(runs, self.rows), take(judgement, self.rows), limits)
+        self._rows = np.arange(count)[:: -(-count // _JACKKNIFE_ROWS)]  # those of the replicates
+        self._replicates = list(
+            _replicate(take(runs, self._rows), take(judgement, self._rows), limits)
         )
 
     def among(self, rows: Bools) -> Rates:
         """Return the rates of the marked rows."""
-        replicated, rates = rows[self.rows], {}
+        replicated, rates = rows[self._rows], {}
         for name, passes in self._outcomes.items():
-            outcomes = (replicate.outcomes[name][replicated] for replicate in self.replicates)
+            outcomes = (replicate[name][replicated] for replicate in self._replicates)
             shares = [float(np.nansum(o) / max(1, (~np.isnan(o)).sum())) for o in outcomes]
-            rates[name] = rate(passes[rows], jackknife_variance(shares))
+            rates[name] = rate(passes[rows], _jackknife_variance(shares))
         return Rates.model_validate(rates)
 
 
-def jackknife_variance(figures: Sequence[float]) -> float:
+def _jackknife_variance(figures: Sequence[float]) -> float:
     """Return the variance of a figure over runs, from its value in each replicate."""
     if len(figures) < 2:
         return 0.0
@@ -124,8 +115,8 @@ def population_stability(counts: Floats) -> tuple[float, float]:
     return psi, float(chdtrc(max(1, counts.shape[1] - 1), psi / factor))
 
 
-def _replicate(runs: Runs, judgement: Judgement, limits: Thresholds) -> Iterator[Replicate]:
-    """Judge the rows again without each group of runs. Two runs would leave nothing to compare."""
+def _replicate(runs: Runs, judgement: Judgement, limits: Thresholds) -> Iterator[dict[str, Floats]]:
+    """Yield the outcomes without each group of runs. Two runs would leave nothing to compare."""
     count = runs.weights.shape[1]
     groups = min(count, JACKKNIFE_GROUPS) if count > 2 else 0
     for group in range(groups):
@@ -136,7 +127,7 @@ def _replicate(runs: Runs, judgement: Judgement, limits: Thresholds) -> Iterator
             if (values := getattr(runs, name)) is not None
         }
         again = judge(replace(runs, **fewer), limits, judgement.direct, judgement.discredited)
-        yield Replicate(again.outcomes, again.stability.mean, again.stability.settled)
+        yield again.outcomes
 
 
 @dataclass(frozen=True)
