@@ -67,6 +67,12 @@ def complete_credit():
     return without_gaps(*credit())
 
 
+def coded_churn():
+    """XGBoost takes only numbered classes."""
+    table, left = churn()
+    return table, (left == "yes").astype(int)
+
+
 def numbers_of(source):
     table, target = source()
     return without_gaps(table.select_dtypes("number").astype(float), target)
@@ -135,6 +141,13 @@ def support_vectors(table):
     return encoded(CalibratedClassifierCV(svm.SVC(), ensemble=False), table, scaled=True)
 
 
+def calibrated_xgboost(table):
+    from xgboost import XGBClassifier
+
+    model = XGBClassifier(n_estimators=300, max_depth=4, learning_rate=0.05, random_state=0)
+    return encoded(CalibratedClassifierCV(model, ensemble=False), table)
+
+
 def regression_forest(table):
     return encoded(ensemble.RandomForestRegressor(200, max_features=0.3, random_state=0), table)
 
@@ -201,7 +214,9 @@ COMPLETE = {
     "credit-mlp": Case("Credit, neural network", complete_credit, network),
     "mlp-value": REAL["mlp-value"],
 }
-CASES = REAL | GENERATED | UNTUNED | PLAIN | COMPLETE
+# No replica can stand in for this model, so its calls set the cost.
+CALLED = {"calibrated": Case("Churn, calibrated XGBoost", coded_churn, calibrated_xgboost)}
+CASES = REAL | GENERATED | UNTUNED | PLAIN | COMPLETE | CALLED
 
 
 def case_files(name):

@@ -37,8 +37,7 @@ def ours(model, table, rows):
     settings, workers = Settings.parse({}), Workers(1)
     with open_space(prepare(model, table, settings), rows, settings, workers) as space:
         effects = measure_effects(space, workers)
-        wanted = top_set(np.abs(effects.effect), settings.reasons)
-        return shapley_values(space, effects, wanted, np.arange(len(rows)), workers).values
+        return shapley_values(space, effects, np.arange(len(rows)), workers).values
 
 
 def background_of(table):

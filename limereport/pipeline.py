@@ -113,13 +113,11 @@ def _sampled(measured: Measurements, rows: Ints) -> Ints:
 
 def _shapley(measured: Measurements, workers: Workers) -> Shapley | None:
     """SHAP values for every row, unless --shap-rows asks for fewer."""
-    space, settings, choice = measured.space, measured.settings, measured.choice
+    space, runs, choice = measured.space, measured.runs, measured.choice
     if not measured.sampled_for_shap.any():
         return None
     needed = ~choice.sampled | measured.sampled_for_shap
     if not needed.all():
-        judgement = judge(measured.runs, settings)
+        judgement = judge(runs, measured.settings)
         needed[choose_shown(measured.explainer, judgement, choice.sampled).rows] = True
-    wanted = measured.found_reasons.by_slot(space.slots)
-    rows = np.flatnonzero(needed)
-    return shapley_values(space, measured.effects, wanted, rows, workers, stage="Computing SHAP")
+    return shapley_values(space, measured.effects, np.flatnonzero(needed), workers, runs.shapley)

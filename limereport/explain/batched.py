@@ -1,17 +1,19 @@
 """LIME repeated for many rows. Where perturbations are shared, the model scores them once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from limereport.arrays import Bools, Floats, Ints, concatenate, seeded, take
+from limereport.explain.kernel_shap import from_lime_masks
 from limereport.explain.moments import Moments, weighted_moments
 from limereport.explain.runs import Runs
 from limereport.explain.surrogate import fit_surrogates, heldout_score
 from limereport.settings import Settings
 from limereport.spaces.base import Neighbourhood, Space
+from limereport.spaces.masked import MaskedSpace
 from limereport.spaces.rows import Rows
 
 _MOST_ROWS_PER_TASK = 100
@@ -47,11 +49,17 @@ def rows_per_task(space: Space, runs: int) -> int:
 
 def explain_block(space: Space, neighbourhoods: Sequence[Neighbourhood] | None, rows: Ints) -> Runs:
     """Without shared `neighbourhoods`, the block is one row, and they are drawn around it."""
-    if not space.slots_of(int(rows[0])):
-        return _nothing_to_explain(take(space.rows, rows), space.settings.runs, space.slots)
-    runs = range(space.settings.runs)
-    neighbourhoods = neighbourhoods or [draw_run(space, run, int(rows[0])) for run in runs]
-    return fit_runs(measure_block(space, neighbourhoods, rows), space.settings)
+    row, settings = int(rows[0]), space.settings
+    if space.slots_of(row):
+        runs = range(settings.runs)
+        neighbourhoods = neighbourhoods or [draw_run(space, run, row) for run in runs]
+        fitted = fit_runs(measure_block(space, neighbourhoods, rows), settings)
+    else:
+        fitted = _nothing_to_explain(take(space.rows, rows), settings.runs, space.slots)
+    if not (isinstance(space, MaskedSpace) and settings.shap_rows):
+        return fitted
+    # It is done here since, on a cluster, a later task would have to score the masks again.
+    return replace(fitted, shapley=from_lime_masks(space, row, neighbourhoods or ())[None])
 
 
 def measure_block(

@@ -26,3 +26,6 @@ class Runs:
     # (rows, 2, slots): the mean and the deviation over runs of the weights, with none left out,
     # in a unit that differs from row to row
     unselected: Floats | None = None
+    # (rows, 2, slots): the SHAP values and standard errors that a text's perturbations also give,
+    # or NaN where they are too few
+    shapley: Floats | None = None

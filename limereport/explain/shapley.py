@@ -1,18 +1,19 @@
-"""Interventional Shapley values of the explained output, against all the reference rows.
+"""Estimates interventional Shapley values of the explained output, against all reference rows.
 
-A *walk* goes from a reference row to the analysed row, one slot at a time in a random order, and
-credits each slot with the step that it makes. Each is made in its order and in the reverse. Every
-row draws its own references, so the error of a value includes the chance in choosing them. Four
-things keep that error small:
+A feature's value is its mean marginal contribution, over permutations that turn a reference row
+into the analysed row. Every row draws references for itself, so a value's standard error includes
+that choice. Four things keep the error small:
 
-- References are drawn evenly along their outputs, and more often where those are extreme.
-- Orders are drawn so that each slot comes early and late equally often.
-- A credit is corrected by the row's own curve at that reference, whose true mean is the effect.
-- More walks are made only for the rows where a sign that matters is unsettled or, where walks are
-  cheap, whose main values are still imprecise.
+- Each permutation is paired with its reverse.
+- References are stratified by their outputs, and extreme ones are drawn more often.
+- Permutations are stratified, so that each feature comes early and late equally often.
+- The row's curves are control variates, since their means, the effects, are known.
+
+Texts and pictures have a single reference, and get their values from `kernel_shap.py`.
 """
 
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
@@ -27,20 +28,39 @@ from limereport.arrays import (
     take,
     top_set,
 )
+from limereport.explain import kernel_shap
 from limereport.explain.effects import Effects
+from limereport.explain.permutations import Permutations, marginal_contributions, take_by_line
 from limereport.results.tables import STANDARD_ERRORS
 from limereport.settings import Settings
-from limereport.spaces.base import Space, Walks
+from limereport.spaces.base import Space
+from limereport.spaces.masked import MaskedSpace
+from limereport.spaces.tabular import TabularSpace
 from limereport.workers import Workers
 
+# A task has at most so many rows, and steps of their first permutations, to bound its memory.
 _ROWS_PER_TASK, _STEPS_PER_TASK = 128, 120_000
-_STRATA, _PLACES = 256, 8
-# A row's walks are doubled this many times at most and, where they are cheap, this many.
-_DOUBLINGS, _CHEAP_DOUBLINGS = 3, 4
-# Cheap walks go on until most of a row's main values have this relative standard error.
-_PRECISION = 0.09
-# A slot's own correction is pulled towards the row's as if by this many walks.
-_PRIOR_WALKS = 4
+# References are sorted by output into so many strata, each with its own rate of sampling.
+_REFERENCE_STRATA = 256
+# Among this many neighbouring permutations, a slot comes once at each distance from the ends.
+_PLACE_STRATA = 8
+
+# Where the model must be called, a row gets at least this many pairs of permutations. With fewer,
+# the standard errors would be unreliable.
+FEWEST_PAIRS = 16
+# The permutations of a table with so few features are short, so it can afford more.
+_FEW_FEATURES, _PAIRS_OF_FEW_FEATURES = 8, 24
+# A row gets more pairs, up to twice as many, once the reference outputs' standard deviation
+# exceeds this share of what there is to attribute. It is the usual share for an even outcome.
+_USUAL_NOISE, _MOST_PAIRS_FACTOR = 0.3, 2
+
+# A replica's permutations are cheap, so a row starts with these pairs. They are doubled, at most
+# so many times, until most of its main values have this relative standard error.
+_CHEAP_PAIRS, _DOUBLINGS, _PRECISION = 48, 4, 0.09
+# A slot's control-variate coefficient is shrunk towards the row's, as if by this many pairs.
+_PRIOR_PAIRS = 4
+# A joint effect is a mean over so many references, which give it an error of a few percent.
+_JOINT_REFERENCES = 64
 
 
 @dataclass(frozen=True)
@@ -53,243 +73,252 @@ class Shapley:
     baseline: Floats  # (rows,)
     method: str = "sampled"
 
-    @property
-    def settled(self) -> Bools:
-        """Where a value's sign is beyond doubt."""
-        return np.abs(self.values) > STANDARD_ERRORS * np.nan_to_num(self.error)
-
-    def of_rows(self, rows: Ints) -> "Shapley":
-        """The values of these analysed rows, which must all have some."""
+    def of_rows(self, rows: Ints) -> Self:
+        """Return the values of these analysed rows, which must all have some."""
         return take(self, np.searchsorted(self.rows, rows))
 
     def signs(self, rows: int) -> Floats:
-        """(rows, slots) over all analysed rows: 0 where a sign is unsettled or was not sought."""
+        """(rows, slots), over all analysed rows: each sign that is beyond doubt, and else 0."""
+        is_settled = np.abs(self.values) > STANDARD_ERRORS * np.nan_to_num(self.error)
         signs = np.zeros((rows, self.values.shape[1]), np.float32)
-        signs[self.rows] = np.where(self.settled, np.sign(self.values), 0)
+        signs[self.rows] = np.where(is_settled, np.sign(self.values), 0)
         return signs
 
 
-class ReferenceSampler:
-    """Draws references for a row, with the weights that make their mean unbiased."""
+class _ReferenceSampler:
+    """Draws references by importance sampling, given the explained output of each."""
 
     def __init__(self, outputs: Floats) -> None:
-        self.baseline = float(outputs.mean())
+        self.baseline, self.deviation = float(outputs.mean()), float(outputs.std())
         self._order = np.argsort(outputs, kind="stable")
-        self._edges = np.unique(np.linspace(0, len(outputs), _STRATA + 1).astype(int))
-        self._middle = float(np.median(outputs))
-        distance = np.abs(outputs[self._order] - self._middle)
+        self._edges = np.unique(np.linspace(0, len(outputs), _REFERENCE_STRATA + 1).astype(int))
+        self._median = float(np.median(outputs))
+        distance = np.abs(outputs[self._order] - self._median)
         self._unit = float(distance.mean()) or 1.0
         squares = np.add.reduceat((distance / self._unit) ** 2, self._edges[:-1])
-        self._squares = squares / np.diff(self._edges)
+        self._mean_squares = squares / np.diff(self._edges)
 
-    def draw(self, prediction: float, places: Floats) -> tuple[Ints, Floats]:
-        """The references at these `places` in [0, 1), and their weights."""
-        # A walk's credits are about as large as the way from the reference to the row.
-        size = np.sqrt(1 + ((prediction - self._middle) / self._unit) ** 2 + self._squares)
-        reach = np.append(0, np.cumsum(size * np.diff(self._edges)))
-        position = np.interp(places * reach[-1], reach, self._edges).astype(int)
+    def draw(self, output: float, quantiles: Floats) -> tuple[Ints, Floats]:
+        """Return the references at these quantiles, and the weights that make a mean unbiased."""
+        # Marginal contributions are about as large as the distance from the reference to the row.
+        rate = np.sqrt(1 + ((output - self._median) / self._unit) ** 2 + self._mean_squares)
+        cumulative = np.append(0, np.cumsum(rate * np.diff(self._edges)))
+        position = np.interp(quantiles * cumulative[-1], cumulative, self._edges).astype(int)
         position = np.minimum(position, self._edges[-1] - 1)
-        return self._order[position], 1 / size[np.searchsorted(self._edges, position, "right") - 1]
+        return self._order[position], 1 / rate[np.searchsorted(self._edges, position, "right") - 1]
 
 
-class Samplers:
-    """The sampler of each analysed row. A table's rows share one for each output."""
-
-    def __init__(self, space: Space) -> None:
-        own = np.arange(len(space.rows))
-        self._key = space.rows.explained if space.kind == "table" else own
-        self._space, self._made = space, dict[int, ReferenceSampler]()
-
-    def __getitem__(self, row: int) -> ReferenceSampler:
-        key = int(self._key[row])
-        if key not in self._made:
-            self._made[key] = ReferenceSampler(self._space.reference_outputs(row))
-        return self._made[key]
+def _samplers(space: TabularSpace) -> list[_ReferenceSampler]:
+    """Return each analysed row's sampler. Rows that explain the same output share one."""
+    outputs, position = np.unique(space.rows.explained, return_inverse=True)
+    samplers = [_ReferenceSampler(space.reference.outputs[:, output]) for output in outputs]
+    return [samplers[index] for index in position]
 
 
 @dataclass(frozen=True)
 class _Job:
-    space: Space
+    """What every task of a table needs."""
+
+    space: TabularSpace
     effects: Effects
-    wanted: Bools
-    samplers: Samplers
-    purpose: str
+    samplers: list[_ReferenceSampler]
 
 
 @dataclass(frozen=True)
-class _Tally:
-    """Weighted sums over each row's walks, as (rows, slots). Further walks add to them.
+class _Sums:
+    """Weighted sums over each row's permutations, as (rows, slots). Further ones add to them.
 
-    A *control* is what the slot alone would be credited with, at the row. Neighbouring strata are
-    alike, so the differences between them, the *noise*, show the sampling error.
+    A slot's control variate is its contribution if it came last. Neighbouring strata are alike, so
+    the differences between them, the *noise*, show the sampling error.
     """
 
     weight: Floats  # (rows, 1)
-    credit: Floats
+    contribution: Floats
     control: Floats
-    credit_noise: Floats  # squared
-    control_noise: Floats
-    noise_together: Floats
+    contribution_noise: Floats  # squared
+    control_noise: Floats  # squared
+    cross_noise: Floats  # the product of the two
 
-    def __add__(self, other: "_Tally") -> "_Tally":
-        return _Tally(**{name: own + vars(other)[name] for name, own in vars(self).items()})
+    @classmethod
+    def of(cls, weight: Floats, contribution: Floats, control: Floats) -> Self:
+        """Sum (rows, pairs, slots) values, which are overwritten, by (rows, pairs) weights."""
+        total = weight.sum(axis=1, keepdims=True)
+        sums, noises = [], []
+        for values in (contribution, control):
+            sums.append(np.einsum("rp,rps->rs", weight, values))
+            values -= (sums[-1] / total)[:, None]
+            values *= weight[:, :, None]
+            noises.append(np.diff(values, axis=1))
+        products = (noises[0], noises[0]), (noises[1], noises[1]), noises
+        return cls(total, *sums, *(np.einsum("rps,rps->rs", *pair) for pair in products))
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(**{name: sums + vars(other)[name] for name, sums in vars(self).items()})
 
 
 def shapley_values(
-    space: Space,
-    effects: Effects,
-    wanted: Bools,
-    rows: Ints,
-    workers: Workers,
-    purpose: str = "shap",
-    stage: str | None = None,
+    space: Space, effects: Effects, rows: Ints, workers: Workers, from_lime: Floats | None = None
 ) -> Shapley:
-    """`wanted` is (all rows, slots): the signs that are worth more walks to settle.
+    """Estimate the values of some analysed rows. `from_lime` is `Runs.shapley`."""
+    stage = "Computing SHAP"
+    if isinstance(space, MaskedSpace):
+        return workers.gather(_estimate_parts, (space, from_lime), blocks(rows, 1), stage)
+    assert isinstance(space, TabularSpace)
+    steps = _least_pairs(space) * space.slots
+    size = min(_ROWS_PER_TASK, _STEPS_PER_TASK // steps, len(rows) // 2)
+    job = _Job(space, effects, _samplers(space))
+    return workers.gather(_estimate_features, job, blocks(rows, size), stage)
 
-    Another `purpose` gives other random draws.
-    """
-    size = min(_ROWS_PER_TASK, _STEPS_PER_TASK // (space.orders * space.slots), len(rows) // 2)
-    size = size if space.kind == "table" else 1
-    job = _Job(space, effects, wanted, Samplers(space), purpose)
-    return workers.gather(_estimate_rows, job, blocks(rows, size), stage)
+
+def inputs_per_row(space: TabularSpace) -> int:
+    """Return about how many inputs the model scores for one row's values, if it is called."""
+    return 2 * _least_pairs(space) * space.slots
 
 
-def joint_effects(
-    space: Space, rows: Ints, replaced: Bools, draws: int = 64, shift: float = 0.5
-) -> Floats:
-    """Each row's output, less its mean with these slots together taken from one reference row.
-
-    `replaced` is (cases, slots), with a case for each of `rows`. A row's cases share their draws.
-    Another `shift` in (0, 1) gives other references.
-    """
-    samplers, effects = Samplers(space), np.zeros(len(rows))
-    places = (np.arange(draws) + shift) / draws
-    size = _STEPS_PER_TASK // draws if space.kind == "table" else 1
-    for cases in blocks(np.arange(len(rows)), size):
-        own, prediction = rows[cases], space.rows.scaled[rows[cases]]
-        drawn = [samplers[row].draw(space.rows.scaled[row], places) for row in own]
+def joint_effects(space: Space, rows: Ints, replaced: Bools) -> Floats:
+    """Return each row's output, less its mean with these (rows, slots) replaced together."""
+    if isinstance(space, MaskedSpace):
+        masks = zip(rows, ~replaced[:, None], strict=True)
+        return space.rows.scaled[rows] - [space.outputs_with(row, kept)[0] for row, kept in masks]
+    assert isinstance(space, TabularSpace)
+    samplers, effects = _samplers(space), space.rows.scaled[rows]
+    quantiles = (np.arange(_JOINT_REFERENCES) + 0.5) / _JOINT_REFERENCES
+    for block in blocks(np.arange(len(rows)), _STEPS_PER_TASK // len(quantiles)):
+        drawn = [samplers[row].draw(space.rows.scaled[row], quantiles) for row in rows[block]]
         references, weights = (np.array(part) for part in zip(*drawn, strict=True))
-        kept = np.repeat(~replaced[cases], draws, axis=0)
-        outputs = space.play(np.repeat(own, draws), references.ravel(), kept)
-        means = np.average(outputs.reshape(-1, draws), axis=1, weights=weights)
-        effects[cases] = np.where(replaced[cases].any(axis=1), prediction - means, 0)
+        kept = np.repeat(~replaced[block], len(quantiles), axis=0)
+        outputs = space.mixed_outputs(rows[block].repeat(len(quantiles)), references.ravel(), kept)
+        effects[block] -= np.average(outputs.reshape(weights.shape), axis=1, weights=weights)
     return effects
 
 
-def _estimate_rows(job: _Job, rows: Ints) -> Shapley:
+def _estimate_parts(job: tuple[MaskedSpace[Any], Floats | None], rows: Ints) -> Shapley:
+    """Estimate the values of one text or picture, unless LIME's runs have given them."""
+    (space, from_lime), row = job, int(rows[0])
+    if from_lime is None or np.isnan(from_lime[row]).any():
+        values, error = kernel_shap.from_new_masks(space, row)
+    else:
+        values, error = from_lime[row]
+    return Shapley(rows, values[None], error[None], space.reference_outputs(row))
+
+
+def _estimate_features(job: _Job, rows: Ints) -> Shapley:
+    """Estimate the values of a block of a table's rows."""
     space = job.space
     baseline = np.array([job.samplers[row].baseline for row in rows])
-    total = space.rows.scaled[rows] - baseline
+    total, effect = space.rows.scaled[rows] - baseline, job.effects.effect[rows]
     values, error = np.zeros((2, len(rows), space.slots))
-    open_rows = np.flatnonzero([space.slots_of(row) > 0 for row in rows])
-    tally, count = None, 0
-    for doubling in range(1 + (_CHEAP_DOUBLINGS if space.cheap_walks else _DOUBLINGS)):
-        if not len(open_rows):
-            break
-        own = rows[open_rows]
-        added = count or space.orders
-        more, count = _walk(job, own, doubling, added), count + added
-        tally = tally + more if tally else more
-        found = _estimate(tally, count, job.effects.effect[own], total[open_rows])
-        values[open_rows], error[open_rows] = found
-        unsettled = np.abs(found[0]) <= STANDARD_ERRORS * found[1]
-        again = (unsettled & (found[1] > 0) & job.wanted[own]).any(axis=1)
-        if space.cheap_walks:
-            again |= _imprecise(*found, space.settings)
-        open_rows, tally = open_rows[again], take(tally, again)
-    error[:, space.slots_of(int(rows[0])) :] = 0  # padding
+    first_pairs = _first_pairs(job, rows, np.abs(effect).sum(axis=1) + np.abs(total))
+    for pairs in np.unique(first_pairs).tolist():
+        active = np.flatnonzero(first_pairs == pairs)
+        sums = _sample(job, rows[active], pairs, 0)
+        values[active], error[active] = _estimate(sums, pairs, effect[active], total[active])
+        for doubling in range(_DOUBLINGS if space.background.has_cheap_permutations else 0):
+            again = _is_imprecise(values[active], error[active], space.settings)
+            if not again.any():
+                break
+            active = active[again]
+            sums = take(sums, again) + _sample(job, rows[active], pairs, doubling + 1)
+            pairs *= 2
+            values[active], error[active] = _estimate(sums, pairs, effect[active], total[active])
     return Shapley(rows, values, error, baseline)
 
 
-def _imprecise(values: Floats, error: Floats, settings: Settings) -> Bools:
+def _least_pairs(space: TabularSpace) -> int:
+    if space.background.has_cheap_permutations:
+        return _CHEAP_PAIRS
+    return FEWEST_PAIRS if space.slots > _FEW_FEATURES else _PAIRS_OF_FEW_FEATURES
+
+
+def _first_pairs(job: _Job, rows: Ints, attributed: Floats) -> Ints:
+    """Return how many pairs each row starts with, given the size of what there is to attribute.
+
+    Where the model must be called, a row gets no more. To stop once a few permutations agree would
+    save less, since the rows that stop first are those whose error was underestimated.
+    """
+    least = _least_pairs(job.space)
+    if job.space.background.has_cheap_permutations:
+        return np.full(len(rows), least)
+    noise = ratio([job.samplers[row].deviation for row in rows], attributed, np.inf)
+    factor = np.clip(np.sqrt(noise / _USUAL_NOISE), 1, _MOST_PAIRS_FACTOR)
+    return np.asarray(_PLACE_STRATA * np.round(least * factor / _PLACE_STRATA), int)
+
+
+def _is_imprecise(values: Floats, error: Floats, settings: Settings) -> Bools:
+    """(rows,): where most of a row's main values are less precise than is wanted."""
     sizes = np.abs(values)
     main = top_set(sizes, settings.top_k) & not_negligible(sizes, settings.negligible)
     return np.asarray(2 * (main & (error > _PRECISION * sizes)).sum(axis=1) > main.sum(axis=1))
 
 
-def _walk(job: _Job, rows: Ints, doubling: int, count: int) -> _Tally:
-    space, slots, seed = job.space, job.space.slots_of(int(rows[0])), job.space.settings.seed
-    # Each row deals the slots anew into these orders, which is far quicker than drawing its own.
-    keys = _spread_keys(seeded(seed, f"{job.purpose} orders", doubling), count, slots)
-    orders = keys.argsort(axis=1).argsort(axis=1).astype(np.int16)
-    weight = np.empty((len(rows), count))
-    reference, part = np.empty((2, len(rows), count), int)
-    step = np.empty((len(rows), count, slots), np.int16)
+def _sample(job: _Job, rows: Ints, pairs: int, doubling: int) -> _Sums:
+    """Draw and score so many pairs of permutations for each row."""
+    space, slots, seed = job.space, job.space.slots, job.space.settings.seed
+    # Each row shuffles its slots into these places, which is far quicker than drawing them anew.
+    places = _stratified_places(seeded(seed, "shap orders", doubling), pairs, slots)
+    weight = np.empty((len(rows), pairs))
+    reference, part = np.empty((2, len(rows), pairs), int)
+    place = np.empty((len(rows), pairs, slots), np.int16)
     for at, row in enumerate(rows):
-        rng = seeded(seed, job.purpose, space.rows.numbers[row], doubling)
-        places = (np.arange(count) + rng.random(count)) / count
-        reference[at], weight[at] = job.samplers[row].draw(space.rows.scaled[row], places)
-        step[at] = orders.take(rng.permutation(slots), axis=1)
-        part[at] = rng.integers(2**30) + np.arange(count)
+        rng = seeded(seed, "shap", space.rows.numbers[row], doubling)
+        quantiles = (np.arange(pairs) + rng.random(pairs)) / pairs
+        reference[at], weight[at] = job.samplers[row].draw(space.rows.scaled[row], quantiles)
+        place[at] = places.take(rng.permutation(slots), axis=1)
+        part[at] = rng.integers(2**30) + np.arange(pairs)
 
-    walks = Walks(rows.repeat(count), reference.ravel(), step.reshape(-1, slots), part.ravel())
-    there, back = space.walk(walks, job.effects.curves).swapaxes(0, 1)
-    credit = np.zeros((len(rows), count, space.slots))
-    credit[..., :slots] = _along_lines(np.diff(there - back), walks.step).reshape(step.shape) / 2
-    points = space.points_of(reference).reshape(len(rows), -1)
-    control = _along_lines(-job.effects.curves[rows].astype(float), points).reshape(credit.shape)
-    return _tally(weight, credit, control)
+    drawn = rows.repeat(pairs), reference.ravel(), place.reshape(-1, slots), part.ravel()
+    contribution = marginal_contributions(space, Permutations(*drawn), job.effects.curves)
+    points = space.reference.points[reference].reshape(len(rows), -1)
+    control = take_by_line(-job.effects.curves[rows].astype(float), points)
+    return _Sums.of(weight, contribution.reshape(place.shape), control.reshape(place.shape))
 
 
-def _along_lines(values: Floats, positions: Ints) -> Floats:
-    """`take_along_axis` on the last of two, in a third of its time."""
-    starts = values.shape[1] * np.arange(len(values))
-    return np.asarray(values.take(positions + starts[:, None]))
+def _stratified_places(rng: np.random.Generator, pairs: int, slots: int) -> Ints:
+    """(pairs, slots): each slot's place in uniformly random permutations.
 
-
-def _tally(weight: Floats, credit: Floats, control: Floats) -> _Tally:
-    """Of (rows, walks) weights and (rows, walks, slots) values, which it uses up."""
-    total = weight.sum(axis=1, keepdims=True)
-
-    def sum_and_noise(values: Floats) -> tuple[Floats, Floats]:
-        summed = np.einsum("rw,rws->rs", weight, values)
-        values -= (summed / total)[:, None]
-        values *= weight[:, :, None]
-        return summed, np.diff(values, axis=1)
-
-    (credits, first), (controls, second) = sum_and_noise(credit), sum_and_noise(control)
-    pairs = (first, first), (second, second), (first, second)
-    return _Tally(total, credits, controls, *(np.einsum("rws,rws->rs", *pair) for pair in pairs))
-
-
-def _spread_keys(rng: np.random.Generator, count: int, slots: int) -> Floats:
-    """(count, slots), to sort the slots by. Each walk's keys are uniform and independent.
-
-    A slot's credit depends on how near an end of the walk it comes, so neighbouring walks put it at
-    every distance from the ends.
+    A slot's contribution depends on how near an end it comes, so neighbouring permutations put it
+    at every distance from the ends. `pairs` is a multiple of the number of those strata.
     """
-    strata = np.tile(np.arange(_PLACES)[:, None], (-(-count // _PLACES), 1, slots))
-    strata = rng.permuted(strata, axis=1).reshape(-1, slots)[:count]
+    strata = np.tile(np.arange(_PLACE_STRATA)[:, None], (pairs // _PLACE_STRATA, 1, slots))
+    strata = rng.permuted(strata, axis=1).reshape(pairs, slots)
     within = rng.uniform(-1, 1, strata.shape)
-    return np.asarray(0.5 + (np.copysign(strata, within) + within) / (2 * _PLACES))
+    keys = np.copysign(strata, within) + within
+    return np.asarray(keys.argsort(axis=1).argsort(axis=1), np.int16)
 
 
-def _estimate(tally: _Tally, count: int, effect: Floats, total: Floats) -> tuple[Floats, Floats]:
-    """The values, which add up to `total`, and their standard errors, after `count` walks."""
-    credit, control = tally.credit / tally.weight, tally.control / tally.weight
-    noise, alone, together = (
-        own / tally.weight**2
-        for own in (tally.credit_noise, tally.control_noise, tally.noise_together)
+def _estimate(sums: _Sums, pairs: int, effect: Floats, total: Floats) -> tuple[Floats, Floats]:
+    """Return (rows, slots) values that add up to `total`, and their standard errors."""
+    contribution, control = sums.contribution / sums.weight, sums.control / sums.weight
+    noise, control_noise, cross_noise = (
+        squares / sums.weight**2
+        for squares in (sums.contribution_noise, sums.control_noise, sums.cross_noise)
     )
     # A control that does not vary leaves a trace of rounding, which must not be regressed on.
-    alone[alone < 1e-20 * control**2] = 0
-    usual = np.clip(ratio(together.sum(axis=1), alone.sum(axis=1), 1.0), 0, 2)[:, None]
-    # A rare value that no walk met shows as a gap between the control's mean and the effect.
-    gap = np.where(np.abs(control - effect) > 1e-6 * np.abs(effect), control - effect, 0)
-    prior = _PRIOR_WALKS / count * np.maximum(alone, 2 * gap**2)
-    slope = np.clip(ratio(together * (alone > 0) + prior * usual, alone + prior, 0.0), 0, 3)
+    control_noise[control_noise < 1e-20 * control**2] = 0
+    varies = control_noise > 0
+    # The control's sampling error is known. It also reveals a rare value that was never drawn.
+    miss = np.where(np.abs(control - effect) > 1e-6 * np.abs(effect), control - effect, 0)
 
-    values = credit - slope * gap
-    left = np.maximum(noise - 2 * slope * together + slope**2 * alone, 0)
-    variance = left * count / (2 * (count - 2))
-    # A slope that few walks inform is as unsure as the row's controls are poor.
-    poor = np.sqrt(ratio(left.sum(axis=1), noise.sum(axis=1), 0.0))
-    unsure = np.where(alone > 0, np.minimum(poor[:, None], 0.5), 0.5)
-    variance += (gap * usual * unsure * ratio(prior, alone + prior, 0.0)) ** 2
+    # Coefficients are near 1 for an additive model. The limits keep one wild draw from setting them.
+    of_row = np.clip(ratio(cross_noise.sum(axis=1), control_noise.sum(axis=1), 1.0), 0, 2)[:, None]
+    prior = _PRIOR_PAIRS / pairs * np.maximum(control_noise, 2 * miss**2)
+    shrunk = ratio(cross_noise * varies + prior * of_row, control_noise + prior, 0.0)
+    coefficient = np.clip(shrunk, 0, 3)
+    values = contribution - coefficient * miss
+
+    residual = noise - 2 * coefficient * cross_noise + coefficient**2 * control_noise
+    residual = np.maximum(residual, 0)
+    variance = residual * pairs / (2 * (pairs - 2))
+    # Add the variance of the coefficient. Where it rests on the prior, its relative error is taken
+    # to be the share of the noise that the row's controls leave, and at most a half.
+    unexplained = np.sqrt(ratio(residual.sum(axis=1), noise.sum(axis=1), 0.0))
+    relative_error = np.where(varies, np.minimum(unexplained[:, None], 0.5), 0.5)
+    variance += (miss * of_row * relative_error * ratio(prior, control_noise + prior, 0.0)) ** 2
+
     # What is still missing from the total goes to the values that are least sure.
     doubt = variance + (1e-9 * values) ** 2
     missing = total - values.sum(axis=1)
     values += missing[:, None] * ratio(doubt, doubt.sum(axis=1, keepdims=True), 0.0)
-    # A credit that is large once in `count` walks may not have shown yet, even as a trace.
-    variance += variance.max(axis=1, keepdims=True) / count
+    # A contribution that is large once in so many permutations may not have been drawn yet.
+    variance += variance.max(axis=1, keepdims=True) / pairs
     return values, np.sqrt(variance)

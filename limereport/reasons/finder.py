@@ -179,7 +179,7 @@ class MaskReasonFinder(ReasonFinder):
             "unexpected": np.zeros(len(slot), bool),
             "example": np.array(examples, object),
             "example_value": np.full(len(slot), "", object),
-            "example_output": space.predictions(only, kept)[:, space.rows.explained[only]],
+            "example_output": space.predictions_with(only, kept),
         }
 
 

@@ -1,4 +1,4 @@
-"""What the explainers need from a kind of data.
+"""Defines what the explainers need from a kind of data: a table, texts or pictures.
 
 A row's explanation has one *slot* for each thing that can be perturbed. A table has the same
 slots in every row. A text has one for each of its words, and shorter rows are padded.
@@ -14,8 +14,7 @@ from typing import Any, ClassVar, Literal, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from limereport.arrays import Bools, Floats, Ints, Texts, blocks
-from limereport.encoding.prepared import CELLS_PER_CALL
+from limereport.arrays import Bools, Floats, Ints, Texts
 from limereport.results.pictures import Picture
 from limereport.results.rules import Rule
 from limereport.settings import Settings
@@ -48,9 +47,9 @@ class Design:
 
     series: NDArray[np.number[Any]]  # (series, samples)
     choice: Ints  # (rows, slots), with no padding
-    origin: Floats  # (rows, slots): the row's own values
+    origin: Floats  # (rows, slots): the row's values
     squared_distance: Floats  # (rows, samples); its dtype is the precision of the sums
-    ridge: float = 1.0
+    ridge: float = 1.0  # the penalty of the surrogate's regression; lime's is 1
 
 
 class Neighbourhood(Protocol):
@@ -60,7 +59,8 @@ class Neighbourhood(Protocol):
     def outputs(self) -> Floats:
         """(samples, outputs)"""
 
-    def design(self, rows: Ints) -> Design: ...
+    def design(self, rows: Ints) -> Design:
+        """Return the perturbations as these rows' surrogates see them."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Grid:
     ordered: Bools  # whether it is a finite number, so that the next point is its neighbour
 
     def by_slot(self, values: Any) -> Floats:
-        """Sums over each slot's points, along the last axis."""
+        """Sum over each slot's points, along the last axis."""
         return np.asarray(np.add.reduceat(values, self.starts, axis=-1))
 
     @cached_property
@@ -88,24 +88,12 @@ class Grid:
 
 
 @dataclass(frozen=True)
-class Walks:
-    """Each goes from a reference to a row one slot at a time, and back in the same order."""
-
-    rows: Ints  # (cases,)
-    references: Ints
-    step: Ints  # (cases, slots), with no padding: each slot's place in the order
-    # Where a model is a sum of like parts, a walk may go through this one, modulo their number.
-    # Its steps are then right on average.
-    part: Ints | None = None
-
-
-@dataclass(frozen=True)
 class StockRun:
     """One explanation by the lime package."""
 
     weights: dict[int, float]  # by slot
-    score: float
-    local_prediction: float
+    score: float  # the surrogate's weighted R²
+    local_prediction: float  # the surrogate's output at the row
 
 
 class Space(ABC):
@@ -119,9 +107,7 @@ class Space(ABC):
     kernel_width: float
     shared: bool  # whether one neighbourhood serves every row
     slots: int  # of the row that has most
-    orders: int  # random orders of the slots that SHAP first walks for a row, each both ways
     grid: Grid
-    cheap_walks = False  # whether they cost a fraction of the model calls that they stand for
 
     @property
     @abstractmethod
@@ -140,7 +126,7 @@ class Space(ABC):
 
     @cached_property
     def precision(self) -> type[np.floating[Any]]:
-        """What changes in the output are kept in. Single precision saves memory, if they fit it."""
+        """The type of the curves: single precision, to save memory, if the outputs fit it."""
         spread = self.rows.scaled_spread
         return np.float32 if ((spread > 1e-20) & (spread < 1e20)).all() else np.float64
 
@@ -150,13 +136,14 @@ class Space(ABC):
         return self.grid.share
 
     def slots_of(self, row: int) -> int:
+        """Return how many slots a row has, without padding."""
         return self.slots
 
     @abstractmethod
     def neighbourhood(
         self, rng: np.random.Generator, samples: int, row: int | None
     ) -> Neighbourhood:
-        """`samples` perturbations: around `row`, or for every row when they are shared."""
+        """Draw and score perturbations: of `row`, or for every row when they are shared."""
 
     @abstractmethod
     def curves(self, rows: Ints) -> Floats:
@@ -164,65 +151,16 @@ class Space(ABC):
 
     @abstractmethod
     def weight_coefficients(self, rows: Ints) -> Floats:
-        """(rows, points): summed with these, a slot's curve gives what LIME's weight claims."""
+        """(rows, points): a slot's curve, summed with these, is the weight that LIME should give."""
 
     @abstractmethod
     def reference_outputs(self, row: int) -> Floats:
         """(references,): the row's explained output with every slot replaced."""
 
     @abstractmethod
-    def points_of(self, references: Ints) -> Ints:
-        """(*references.shape, slots): the point of the grid that stands for each slot."""
-
-    # The next three take cases, each a row and a reference. Only a table's rows may be mixed.
-
-    @abstractmethod
-    def differs(self, rows: Ints, references: Ints) -> Bools:
-        """(cases, slots), with no padding: where replacing changes the input."""
-
-    @abstractmethod
-    def play(self, rows: Ints, references: Ints, kept: Bools) -> Floats:
-        """(cases,): the explained output, with the slots that are not `kept` replaced."""
-
-    def walk(self, walks: Walks, curves: Floats | None = None) -> Floats:
-        """(cases, 2, slots + 1): the output after each step to the row, and each on the way back.
-
-        Only the differences along a way have a meaning. `curves`, of all the analysed rows, spare
-        the model the inputs that it scored for them.
-        """
-        rows, references, step = walks.rows, walks.references, walks.step
-        (cases, slots), differs = step.shape, self.differs(rows, references)
-        moves = np.zeros((cases, slots + 1), np.int16)
-        np.put_along_axis(moves, step + 1, differs, axis=1)
-        moved = moves.cumsum(axis=1, dtype=np.int16)
-        turn, total = np.take_along_axis(moved, step, axis=1), moved[:, -1]
-
-        # By the number of slots that have moved. It is held as the curves are, so that equal
-        # outputs stay equal wherever they come from.
-        change = np.zeros((cases, 2, slots + 1), self.precision)
-        for row in np.unique(rows):
-            (own,) = np.nonzero((rows == row) & (total > 0))
-            start = self.reference_outputs(row)[references[own]] - self.rows.scaled[row]
-            change[own, 0, 0] = change[own, 1, total[own]] = start
-        count = np.arange(slots + 1)
-        unknown = np.repeat(((count > 0) & (count < total[:, None]))[:, None], 2, axis=1)
-        if curves is not None:
-            point = self.points_of(references)[:, :slots]
-            listed = differs & self.grid.exact[point] & (total > 1)[:, None]
-            for way, alone, at in ((0, total - 1, total - 1), (1, 0 * total, 0 * total + 1)):
-                case, slot = np.nonzero(listed & (turn == alone[:, None]))
-                change[case, way, at[case]] = curves[rows[case], point[case, slot]]
-                unknown[case, way, at[case]] = False
-        for call in blocks(np.argwhere(unknown), CELLS_PER_CALL // slots):
-            case, way, count = call.T
-            kept = (turn[case] < count[:, None].astype(turn.dtype)) ^ (way[:, None] == 1)
-            outputs = self.play(rows[case], references[case], kept)
-            change[case, way, count] = outputs - self.rows.scaled[rows[case]]
-        return np.take_along_axis(change, moved[:, None], axis=2).astype(float)
-
-    @abstractmethod
-    def stock_run(self, row: int, rng: np.random.Generator) -> StockRun: ...
+    def stock_run(self, row: int, rng: np.random.Generator) -> StockRun:
+        """Explain a row once with the lime package."""
 
     def picture(self, row: int, effects: Floats, upheld: Bools, main: Bools) -> Picture | None:
-        """What a row's card shows beside its table, given its (slots,) results."""
+        """Return the passage or the pictures of a row's card, given its (slots,) results."""
         return None

@@ -130,7 +130,7 @@ class ImageSpace(MaskedSpace[Mosaic]):
     kind = "image"
     default_width = 0.25
     distance_unit = 1.0
-    orders = 12
+    masks_cover_all_sizes = False
 
     def draw_masks(self, rng: np.random.Generator, samples: int, parts: int) -> Bools:
         return rng.integers(2, size=(samples, parts), dtype=bool)

@@ -1,4 +1,4 @@
-"""Spaces whose perturbations mask some parts of a row: its words, or its picture's regions."""
+"""Perturbs a row by masking some of its parts: a text's words, or a picture's regions."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -31,9 +31,8 @@ from limereport.workers import Resident
 # With so few parts, nearly every perturbation is too far away to count, and lime's ridge of 1
 # outweighs the rest: it shrinks real effects, and invents others.
 _FEW_PARTS, _NEGLIGIBLE_RIDGE = 3, 1e-6
-
-
-# Enough to give the local gap its scale, and few enough for a costly model.
+# The model's spread, which LIME's error at a row is judged against, is measured on so many rows.
+# That is enough for a scale, and few enough for a costly model.
 _REFERENCE_ROWS = 100
 
 
@@ -51,6 +50,7 @@ class Originals:
 def score_originals(
     prepared: PreparedMedia, numbers: Ints, settings: Settings, scorer: Resident[Scorer]
 ) -> Originals:
+    """Score the data's rows `numbers`, and the training rows that give the outputs' spread."""
     rng = seeded(0, "reference")
     sample = sample_positions(len(prepared.train), _REFERENCE_ROWS, rng)
     outputs, reference = prepared.outputs_of(numbers), prepared.outputs_of(sample, train=True)
@@ -73,22 +73,25 @@ class Divided(Protocol):
 
     @property
     def names(self) -> Sequence[str]:
-        """Of the parts, one for each slot."""
+        """The parts' names, one for each slot."""
 
     @property
     def batch_size(self) -> int:
         """How many altered copies the model may get at once."""
 
     def altered(self, kept: Bools) -> Any:
-        """A copy for each line of the (copies, parts) mask."""
+        """Return a copy for each line of the (copies, parts) mask."""
 
 
 Item = TypeVar("Item", bound=Divided)
 
 
 class MaskedSpace(Space, Generic[Item]):
+    """Texts or pictures. Each row has perturbations for itself, and the model scores each once."""
+
     shared = False
-    default_width: ClassVar[float]
+    default_width: ClassVar[float]  # of lime's kernel
+    masks_cover_all_sizes: ClassVar[bool]  # whether LIME keeps every number of parts equally often
     distance_unit: ClassVar[float]  # what lime multiplies the cosine distance by
 
     def __init__(self, originals: Originals, items: Sequence[Item], settings: Settings) -> None:
@@ -104,7 +107,7 @@ class MaskedSpace(Space, Generic[Item]):
         self.grid = Grid(slot, np.zeros(self.slots), every * 1.0, every, ~every)
         # By row: the masks scored so far, sorted, and the explained output for each.
         self._scored = [
-            (_keys(np.ones((1, len(item.names)), bool)), np.array([prediction]))
+            (mask_keys(np.ones((1, len(item.names)), bool)), np.array([prediction]))
             for item, prediction in zip(items, self.rows.prediction, strict=True)
         ]
 
@@ -113,7 +116,10 @@ class MaskedSpace(Space, Generic[Item]):
         """(samples, parts): what each perturbation keeps."""
 
     def describe(self, feature: Ints, names: tuple[str, ...]) -> Components:
-        """SHAP's baseline has no part, so a part's weight is already its contribution."""
+        """Return the components of parts with these (rows, slots) positions among `names`.
+
+        SHAP's baseline has no part, so a part's weight is already its contribution.
+        """
         return Components(
             feature_names=names,
             rules=tuple(Rule.plain(name, "name") for name in names),
@@ -125,7 +131,8 @@ class MaskedSpace(Space, Generic[Item]):
         )
 
     @abstractmethod
-    def illustrate(self, item: Item, marks: Texts) -> Picture: ...
+    def illustrate(self, item: Item, marks: Texts) -> Picture:
+        """Show a row with each part marked as "raises", "lowers", "withheld" or ""."""
 
     def cells_with(self, row: int, kept: Bools) -> list[dict[str, str]]:
         """Return each altered copy of a row by its column, or nothing if it cannot be written."""
@@ -135,20 +142,22 @@ class MaskedSpace(Space, Generic[Item]):
         return len(self.items[row].names)
 
     def ridge_of(self, row: int) -> float:
+        """Return the penalty of a row's surrogate."""
         return _NEGLIGIBLE_RIDGE if self.slots_of(row) <= _FEW_PARTS else 1.0
 
     def neighbourhood(self, rng: np.random.Generator, samples: int, row: int | None) -> "Masks":
         assert row is not None
         kept = self.draw_masks(rng, samples, self.slots_of(row))
         cosine_distance = 1 - np.sqrt(kept.mean(axis=1))
-        return Masks(
-            kept, self.distance_unit * cosine_distance, self.ridge_of(row), self.outputs(row, kept)
-        )
+        # Only the explained output is remembered, since a model may have thousands.
+        outputs = np.full((samples, self.originals.outputs), np.nan)
+        outputs[:, self.rows.explained[row]] = self.outputs_with(row, kept)
+        return Masks(kept, self.distance_unit * cosine_distance, self.ridge_of(row), outputs)
 
     def curves(self, rows: Ints) -> Floats:
         (row,), changes = rows, np.zeros((1, self.slots))
         parts = self.slots_of(row)
-        outputs = self.play(rows, rows, ~np.eye(parts, dtype=bool))
+        outputs = self.outputs_with(row, ~np.eye(parts, dtype=bool))
         changes[0, :parts] = outputs - self.rows.scaled[row]
         return changes
 
@@ -157,32 +166,19 @@ class MaskedSpace(Space, Generic[Item]):
 
     def reference_outputs(self, row: int) -> Floats:
         """There is one reference: the row itself, with every part masked."""
-        rows = np.array([row])
-        return self.play(rows, rows, np.zeros((1, self.slots), bool))
+        return self.outputs_with(row, np.zeros((1, self.slots), bool))
 
-    def points_of(self, references: Ints) -> Ints:
-        return np.broadcast_to(self.grid.slot, (*references.shape, self.slots))
+    def outputs_with(self, row: int, kept: Bools) -> Floats:
+        """(masks,): the explained output with these parts kept, on the scale that is explained."""
+        return self.rows.scale.apply(self.predictions_with(row, kept))
 
-    def differs(self, rows: Ints, references: Ints) -> Bools:
-        return np.ones((len(rows), self.slots_of(int(rows[0]))), bool)
-
-    def play(self, rows: Ints, references: Ints, kept: Bools) -> Floats:
-        row = int(rows[0])
-        return self.outputs(row, kept[:, : self.slots_of(row)])[:, self.rows.explained[row]]
-
-    def outputs(self, row: int, kept: Bools) -> Floats:
-        """(masks, outputs), on the scale that is explained."""
-        return self.rows.scale.apply(self.predictions(row, kept))
-
-    def predictions(self, row: int, kept: Bools) -> Floats:
-        """(masks, outputs), as the model gives them. It sees a mask once, for all runs and SHAP.
-
-        Only the explained output is remembered, and the others are NaN: there may be thousands.
-        """
+    def predictions_with(self, row: int, kept: Bools) -> Floats:
+        """(masks,): the explained output with these parts kept, as the model gives it."""
         item, explained = self.items[row], self.rows.explained[row]
+        kept = kept[:, : len(item.names)]
         old_keys, old_values = self._scored[row]
         keys, first, place = np.unique(
-            np.concatenate([old_keys, _keys(kept)]), return_index=True, return_inverse=True
+            np.concatenate([old_keys, mask_keys(kept)]), return_index=True, return_inverse=True
         )
         mask = first - len(old_keys)
         values = np.empty(len(keys))
@@ -193,18 +189,16 @@ class MaskedSpace(Space, Generic[Item]):
         for batch in blocks(new, item.batch_size):
             values[batch] = self.score(row, item.altered(kept[mask[batch]]))[:, explained]
         self._scored[row] = keys, values
-
-        outputs = np.full((len(kept), self.originals.outputs), np.nan)
-        outputs[:, explained] = values[place[len(old_keys) :]]
-        return outputs
+        return values[place[len(old_keys) :]]
 
     def score(self, row: int, copies: Any) -> Floats:
+        """(copies, outputs): call the model on altered copies of a row."""
         return self.scorer.value((self.originals.values[row], copies))
 
     def ask_stock(
         self, explainer: Any, instance: Any, row: int, rng: np.random.Generator, **options: Any
     ) -> Any:
-        """One of lime's explainers on a row, with our settings and our ridge for short texts."""
+        """Run one of lime's explainers on a row, with our settings and our ridge for short texts."""
         from sklearn.linear_model import Ridge
 
         settings, size = self.settings, self.items[row].batch_size
@@ -233,8 +227,8 @@ class MaskedSpace(Space, Generic[Item]):
     def components(self) -> Components:
         ids: dict[str, int] = {}
         feature = np.full((len(self.items), self.slots), -1)
-        for own, item in zip(feature, self.items, strict=True):
-            own[: len(item.names)] = [ids.setdefault(name, len(ids)) for name in item.names]
+        for line, item in zip(feature, self.items, strict=True):
+            line[: len(item.names)] = [ids.setdefault(name, len(ids)) for name in item.names]
         return self.describe(feature, tuple(ids))
 
     def picture(self, row: int, effects: Floats, upheld: Bools, main: Bools) -> Picture | None:
@@ -244,8 +238,8 @@ class MaskedSpace(Space, Generic[Item]):
         return self.illustrate(self.items[row], marks[: self.slots_of(row)])
 
 
-def _keys(kept: Bools) -> Any:
-    """Each mask as a string of bytes, which an added bit keeps from being empty."""
+def mask_keys(kept: Bools) -> Any:
+    """Return each mask as a string of bytes, which an added bit keeps from being empty."""
     packed = np.packbits(np.pad(kept, ((0, 0), (0, 1)), constant_values=True), axis=1)
     return np.ascontiguousarray(packed).view(f"S{packed.shape[1]}")[:, 0]
 
@@ -255,9 +249,9 @@ class Masks:
     """One run's perturbations of one row."""
 
     kept: Bools  # (samples, parts)
-    distance: Floats
+    distance: Floats  # (samples,): from the row
     ridge: float
-    outputs: Floats
+    outputs: Floats  # (samples, outputs); NaN for those that are not explained
 
     def design(self, rows: Ints) -> Design:
         series, parts = self.kept.T.astype(np.int8, order="C") - 1, np.arange(self.kept.shape[1])

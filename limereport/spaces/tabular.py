@@ -13,9 +13,9 @@ from limereport.encoding.prepared import Feature, Prepared
 from limereport.results.rules import Rule
 from limereport.results.subject import NoReplica
 from limereport.settings import Settings
-from limereport.spaces.base import Components, Design, Space, StockRun, Walks
+from limereport.spaces.base import Components, Design, Space, StockRun
 from limereport.spaces.bins import bin_rules
-from limereport.spaces.population import Population, differs, fit_population
+from limereport.spaces.population import Population, fit_population
 from limereport.spaces.reference import Reference, build_reference
 from limereport.spaces.replacements import Replacements
 from limereport.spaces.replica import Replacing, Replica, replicate
@@ -26,10 +26,7 @@ from limereport.workers import Resident, Workers
 
 # In standard deviations. No perturbation has weight from here, and squares do not yet overflow.
 _FARTHEST = 1e12
-# SHAP's first walks for a row. A replica's cost a fraction of the calls that they stand for.
-_ORDERS, _ORDERS_WITH_A_REPLICA = 16, 48
-# Short walks are a small share of all the calls.
-_FEW_FEATURES, _ORDERS_OF_FEW_FEATURES = 6, 24
+_SHAP_INPUTS_PER_CELL = 100  # about as many as a replica's first permutations hold
 _LARGE = 100_000_000  # rows × slots × runs × samples
 _RUNS_OF_THE_DIAGNOSES = 60  # about as many as their model calls would make
 # In standard deviations. Under a narrower kernel, a slope would rest on one cell of the grid.
@@ -59,7 +56,7 @@ class Background:
     why_no_replica: NoReplica | None
     grid_points: PreparedReplacements
     reference_codes: Any  # the reference rows, as the replica takes them
-    orders: int
+    has_cheap_permutations: bool  # whether SHAP gets as many as a replica can afford
     is_large: bool  # whether LIME's compiled loops repay the time that numba takes to load
 
     @cached_property
@@ -104,8 +101,6 @@ class TabularSpace(Space):
         self.inputs = {feature.name: feature.kind for feature in population.features}
         self.shared = not settings.around_row
         self.slots = values.shape[1]
-        self.orders = background.orders
-        self.cheap_walks = self.orders == _ORDERS_WITH_A_REPLICA
         self.kernel_width = settings.kernel_width or 0.75 * self.slots**0.5
         if codes is not None:
             self.codes = codes
@@ -224,24 +219,10 @@ class TabularSpace(Space):
     def reference_outputs(self, row: int) -> Floats:
         return self.reference.outputs[:, self.rows.explained[row]]
 
-    def points_of(self, references: Ints) -> Ints:
-        return self.reference.points[references]
-
-    def differs(self, rows: Ints, references: Ints) -> Bools:
-        return differs(self.reference.values[references], self.values[rows])
-
-    def play(self, rows: Ints, references: Ints, kept: Bools) -> Floats:
+    def mixed_outputs(self, rows: Ints, references: Ints, kept: Bools) -> Floats:
+        """Return each row's explained output, with its reference's values where not `kept`."""
         mixed = np.where(kept, self.values[rows], self.reference.values[references])
         return self.predict(mixed)[np.arange(len(rows)), self.rows.explained[rows]]
-
-    def walk(self, walks: Walks, curves: Floats | None = None) -> Floats:
-        if not (replica := self.background.replica):
-            return super().walk(walks, curves)
-        rows, position = np.unique(walks.rows, return_inverse=True)
-        starts = self.background.reference_codes.take(walks.references, axis=0)
-        ends = replica.value.codes(self.values[rows]).take(position, axis=0)
-        output = self.rows.explained[walks.rows]
-        return replica.value.paths(starts, ends, walks.step, output, walks.part)
 
     def stock_run(self, row: int, rng: np.random.Generator) -> StockRun:
         return run_stock_lime(self, row, rng)
@@ -303,7 +284,7 @@ def tabular_space(
     points = [reference.grid.value[reference.grid.slot == slot, None] for slot in slots]
     runs = settings.runs * (len(values) if settings.around_row else 1)
     runs += 0 if settings.quick or not settings.rows else _RUNS_OF_THE_DIAGNOSES
-    inputs = runs * settings.samples + 2 * _ORDERS_WITH_A_REPLICA * values.size
+    inputs = runs * settings.samples + _SHAP_INPUTS_PER_CELL * values.size
     found: Replica | NoReplica = "differs"
     if replica_use != "never":
         found = replicate(
@@ -319,10 +300,6 @@ def tabular_space(
     replica = found if isinstance(found, Replica) else None
     if replica and describer.scale.is_log_odds:
         replica = replica.followed_by(describer.scale.apply)
-    orders = _ORDERS if len(slots) > _FEW_FEATURES else _ORDERS_OF_FEW_FEATURES
-    # A row gets the same walks however many are analysed, and whether or not numba is on.
-    if replica or found in ("few_inputs", "no_compiler"):
-        orders = _ORDERS_WITH_A_REPLICA
     with (
         workers.share(replica) if replica else nullcontext() as shared,
         workers.share(replica.replacing(columns, points))
@@ -338,7 +315,8 @@ def tabular_space(
             why_no_replica=found if isinstance(found, str) else None,
             grid_points=PreparedReplacements(Replacements.of(columns, points), replacing),
             reference_codes=replica.codes(reference.values) if replica else None,
-            orders=orders,
+            # A row gets the same values however many are analysed, and with or without numba.
+            has_cheap_permutations=bool(replica) or found in ("few_inputs", "no_compiler"),
             is_large=values.size * settings.runs * settings.samples >= _LARGE,
         )
         yield TabularSpace(background, settings, rows, values)

@@ -84,7 +84,7 @@ class TextSpace(MaskedSpace[Passage]):
     kind = "text"
     default_width = 25.0
     distance_unit = 100.0
-    orders = 24
+    masks_cover_all_sizes = True
 
     def draw_masks(self, rng: np.random.Generator, samples: int, parts: int) -> Bools:
         removed = rng.integers(1, parts + 1, (samples, 1))

@@ -13,9 +13,11 @@ import numpy as np
 from limereport.arrays import Bools, Floats, Ints, blocks, evenly, global_seed, seeded
 from limereport.checks.rates import Noise
 from limereport.encoding.prepared import CELLS_PER_CALL
+from limereport.explain.shapley import FEWEST_PAIRS
 from limereport.render.text import clip, series
 from limereport.results.results import Results
 from limereport.spaces.base import Space
+from limereport.spaces.masked import MaskedSpace
 from limereport.spaces.tabular import TabularSpace
 from limereport.verify.outcome import Outcome
 
@@ -145,7 +147,7 @@ def _shap(stored: Results, space: Space, row: int) -> _Opinion:
             )
             sizes[repeat] = len(own)
     noise = Noise.of(
-        (error**2, max(1, space.orders - 2)),
+        (error**2, FEWEST_PAIRS - 2),
         (theirs.var(axis=0, ddof=1) / _REPEATS, _REPEATS - 1),
     )
     # Extreme references that were left out could have moved any one value by this much.
@@ -193,8 +195,9 @@ def _effects(stored: Results, space: Space, row: int) -> _Opinion:
 
 
 def _ask_model(space: Space, row: int, references: Ints, kept: Bools) -> Floats:
-    """A table's own `play` may go to a replica, which is among the things to be checked."""
-    if not isinstance(space, TabularSpace):
-        return space.play(np.full(len(kept), row), references, kept)
+    """Score mixed rows with the model itself, since its replica is among the things to check."""
+    if isinstance(space, MaskedSpace):
+        return space.outputs_with(row, kept)
+    assert isinstance(space, TabularSpace)
     mixed = np.where(kept, space.values[row], space.reference.values[references])
     return space.rows.scale.apply(space.population.predict(mixed)[:, space.rows.explained[row]])

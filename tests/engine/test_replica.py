@@ -567,7 +567,7 @@ def test_a_model_whose_replica_is_dropped_gets_the_permutations_of_any_other():
     prepared, settings = prepared_for(*fitted(model, "binary", "numbers")), Settings.parse({})
     with open_space(prepared, np.arange(5), settings, Workers(1)) as space:
         assert space.background.why_no_replica == "differs"
-        assert not space.cheap_walks
+        assert not space.background.has_cheap_permutations
 
 
 def test_a_boosters_marker_of_missing_values_is_read():
