@@ -123,7 +123,9 @@ def describe(name, inputs, weights):
         "Median error of the main SHAP values": (miss / sizes)[main].median(),
         "Their mean error": (miss / sizes)[main].mean(),
         "Within two stated errors": (miss <= 2 * lines["shap_error"])[main].mean(),
-        "Error of all values, over their size": (miss.groupby(lines["row"]).sum() / by_row.sum()).mean(),
+        "Error of all values, over their size": (
+            miss.groupby(lines["row"]).sum() / by_row.sum()
+        ).mean(),
     }
     counts = {**inputs, "All inputs": inputs.total()}
     return {stage: f"{count:,}" for stage, count in counts.items()} | {

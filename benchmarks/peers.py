@@ -21,7 +21,6 @@ from cases import PLAIN, load_case
 from threadpoolctl import threadpool_limits
 from truth import accurate_shap
 
-from limereport.arrays import top_set
 from limereport.encoding.matching import prepare
 from limereport.explain.effects import measure_effects
 from limereport.explain.shapley import shapley_values

@@ -204,7 +204,7 @@ def analyze(
 ) -> Report:
     """Run LIME repeatedly on the rows of `data`, and test its explanations against the model.
 
-    It reads no config file and prints nothing.
+    It reads no config file and prints nothing, except its progress in a notebook.
 
     Parameters
     ----------
@@ -213,7 +213,7 @@ def analyze(
     data : DataFrame, array or path
         The rows to explain, as a pandas or Polars frame, a NumPy array or a file.
     observer : limereport.workers.Observer, optional
-        Hears what was inferred, and how far the work is.
+        Hears what was inferred, and how far the work is. A plain `Observer()` shows nothing.
     **options
         Those of `limereport report`, with underscores, and `class_` for `--class`. One that names
         a table, such as `train`, also takes a frame.
@@ -249,9 +249,11 @@ def analyze(
     execution, settings = Execution.take(given), Settings.parse(given)
     warn_of_idle_settings(settings, execution, files["explanations"] is not None)
 
+    from limereport.notebook import watching
     from limereport.pipeline import run_analysis
 
-    results = run_analysis(model, data, settings, workers_for(execution, observer), files)
+    with watching(observer) as watcher:
+        results = run_analysis(model, data, settings, workers_for(execution, watcher), files)
     return Report.model_construct(**dict(results))
 
 

@@ -37,9 +37,13 @@ class Explainer(ABC):
     def explain(self, workers: Workers) -> Runs: ...
 
     @property
-    @abstractmethod
-    def model_calls(self) -> int:
-        """About how many inputs `explain` has the model score."""
+    def shared_inputs(self) -> int:
+        """About how many inputs `explain` has the model score for all the rows together."""
+        return 0
+
+    def inputs_of(self, row: int) -> float:
+        """Return about how many inputs `explain` has the model score for this row alone."""
+        return 0
 
     @property
     def components(self) -> Components:
@@ -85,9 +89,15 @@ class BatchedLime(Explainer):
         return explain_block(self.space, self.neighbourhoods, rows)
 
     @property
-    def model_calls(self) -> int:
-        settings = self.space.settings
-        return settings.runs * settings.samples * (1 if self.space.shared else len(self.space.rows))
+    def shared_inputs(self) -> int:
+        return self._samples if self.space.shared else 0
+
+    def inputs_of(self, row: int) -> float:
+        return 0 if self.space.shared else self.space.distinct_perturbations(row, self._samples)
+
+    @property
+    def _samples(self) -> int:
+        return self.space.settings.runs * self.space.settings.samples
 
     def parity(self, runs: Runs) -> Parity | None:
         return _refit_with_lime(self.space, self.neighbourhoods, runs)
@@ -116,9 +126,9 @@ class StockLime(BatchedLime):
             ours, weights=weights, score=score, local_prediction=local, heldout_score=None
         )
 
-    @property
-    def model_calls(self) -> int:
-        return self.space.settings.runs * self.space.settings.samples * len(self.space.rows)
+    def inputs_of(self, row: int) -> float:
+        """lime scores its perturbations whether or not they repeat."""
+        return self._samples
 
     def parity(self, runs: Runs) -> None:
         return None

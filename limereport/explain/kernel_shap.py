@@ -29,14 +29,9 @@ _CLEAR_ERRORS = 3
 _ROUNDING = 1e-9
 
 
-def can_reuse_lime(space: MaskedSpace[Any], row: int, samples: int) -> bool:
-    """Tell whether so many of LIME's perturbations of a row are enough for its Shapley values."""
-    return space.masks_cover_all_sizes and samples >= _LEAST_MASKS_PER_PART * space.slots_of(row)
-
-
 def from_lime_masks(space: MaskedSpace[Any], row: int, runs: Sequence[Any]) -> Floats:
     """(2, slots): a row's values and standard errors, or NaN if the runs' `Masks` are too few."""
-    if not runs or not can_reuse_lime(space, row, sum(len(run.kept) for run in runs)):
+    if not runs or not _can_reuse_lime(space, row, sum(len(run.kept) for run in runs)):
         return np.full((2, space.slots), np.nan)
     return _estimate(space, row, np.vstack([run.kept for run in runs]), is_paired=False)
 
@@ -49,9 +44,16 @@ def from_new_masks(space: MaskedSpace[Any], row: int) -> Floats:
     return _estimate(space, row, kept, is_paired=True)
 
 
-def new_masks(parts: int) -> int:
-    """Return about how many different masks `from_new_masks` has the model score."""
-    return int(min(2 * _pairs(parts) + parts, 2**parts))
+def further_inputs(space: MaskedSpace[Any], row: int, lime_samples: int) -> int:
+    """Return about how many inputs a row's values cost, beyond so many perturbations of LIME's."""
+    parts = space.slots_of(row)
+    if _can_reuse_lime(space, row, lime_samples):
+        return 0
+    return min(2 * _pairs(parts) + parts, 1 << parts)
+
+
+def _can_reuse_lime(space: MaskedSpace[Any], row: int, samples: int) -> bool:
+    return space.masks_cover_all_sizes and samples >= _LEAST_MASKS_PER_PART * space.slots_of(row)
 
 
 def _pairs(parts: int) -> int:

@@ -50,9 +50,10 @@ _PLACE_STRATA = 8
 FEWEST_PAIRS = 16
 # The permutations of a table with so few features are short, so it can afford more.
 _FEW_FEATURES, _PAIRS_OF_FEW_FEATURES = 8, 24
-# A row gets more pairs, up to twice as many, once the reference outputs' standard deviation
-# exceeds this share of what there is to attribute. It is the usual share for an even outcome.
-_USUAL_NOISE, _MOST_PAIRS_FACTOR = 0.3, 2
+# A row's noise is the reference outputs' standard deviation, over the size of what there is to
+# attribute. Beyond the noise that is usual for an even outcome, its pairs grow with the square
+# root of it, up to this factor. Rows near the baseline of a rare outcome need the most.
+_USUAL_NOISE, _MOST_PAIRS_FACTOR = 0.3, 2.5
 
 # A replica's permutations are cheap, so a row starts with these pairs. They are doubled, at most
 # so many times, until most of its main values have this relative standard error.
@@ -179,7 +180,8 @@ def joint_effects(space: Space, rows: Ints, replaced: Bools) -> Floats:
     """Return each row's output, less its mean with these (rows, slots) replaced together."""
     if isinstance(space, MaskedSpace):
         masks = zip(rows, ~replaced[:, None], strict=True)
-        return space.rows.scaled[rows] - [space.outputs_with(row, kept)[0] for row, kept in masks]
+        without = [space.outputs_with(row, kept)[0] for row, kept in masks]
+        return np.asarray(space.rows.scaled[rows] - without)
     assert isinstance(space, TabularSpace)
     samplers, effects = _samplers(space), space.rows.scaled[rows]
     quantiles = (np.arange(_JOINT_REFERENCES) + 0.5) / _JOINT_REFERENCES
@@ -299,7 +301,7 @@ def _estimate(sums: _Sums, pairs: int, effect: Floats, total: Floats) -> tuple[F
     # The control's sampling error is known. It also reveals a rare value that was never drawn.
     miss = np.where(np.abs(control - effect) > 1e-6 * np.abs(effect), control - effect, 0)
 
-    # Coefficients are near 1 for an additive model. The limits keep one wild draw from setting them.
+    # Coefficients are near 1 for an additive model. The limits curb the pull of a wild draw.
     of_row = np.clip(ratio(cross_noise.sum(axis=1), control_noise.sum(axis=1), 1.0), 0, 2)[:, None]
     prior = _PRIOR_PAIRS / pairs * np.maximum(control_noise, 2 * miss**2)
     shrunk = ratio(cross_noise * varies + prior * of_row, control_noise + prior, 0.0)

@@ -82,7 +82,6 @@ class _ServedExplainer(Explainer):
     """Turns lines of row, run, feature and weight or rank into runs, and into claims to test."""
 
     origin: Origin
-    model_calls = 0
 
     def __init__(
         self,

@@ -139,6 +139,10 @@ class Space(ABC):
         """Return how many slots a row has, without padding."""
         return self.slots
 
+    def distinct_perturbations(self, row: int, samples: int) -> float:
+        """Return about how many of so many perturbations of a row the model has to score."""
+        return samples
+
     @abstractmethod
     def neighbourhood(
         self, rng: np.random.Generator, samples: int, row: int | None
@@ -151,7 +155,7 @@ class Space(ABC):
 
     @abstractmethod
     def weight_coefficients(self, rows: Ints) -> Floats:
-        """(rows, points): a slot's curve, summed with these, is the weight that LIME should give."""
+        """(rows, points): a slot's curve, summed with these, is the weight that it deserves."""
 
     @abstractmethod
     def reference_outputs(self, row: int) -> Floats:

@@ -1,5 +1,6 @@
 """Perturbs a row by masking some of its parts: a text's words, or a picture's regions."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -34,6 +35,8 @@ _FEW_PARTS, _NEGLIGIBLE_RIDGE = 3, 1e-6
 # The model's spread, which LIME's error at a row is judged against, is measured on so many rows.
 # That is enough for a scale, and few enough for a costly model.
 _REFERENCE_ROWS = 100
+# With this many parts or more, hardly any mask is drawn twice.
+_PARTS_WITHOUT_REPEATS = 100
 
 
 @dataclass(frozen=True)
@@ -145,6 +148,12 @@ class MaskedSpace(Space, Generic[Item]):
         """Return the penalty of a row's surrogate."""
         return _NEGLIGIBLE_RIDGE if self.slots_of(row) <= _FEW_PARTS else 1.0
 
+    def distinct_perturbations(self, row: int, samples: int) -> float:
+        parts = min(self.slots_of(row), _PARTS_WITHOUT_REPEATS)
+        masks = np.array([math.comb(parts, size) for size in range(parts)], float)  # of each size
+        draws = samples * (1 / max(parts, 1) if self.masks_cover_all_sizes else masks / 2.0**parts)
+        return float(masks @ -np.expm1(-draws / masks))
+
     def neighbourhood(self, rng: np.random.Generator, samples: int, row: int | None) -> "Masks":
         assert row is not None
         kept = self.draw_masks(rng, samples, self.slots_of(row))
@@ -198,7 +207,7 @@ class MaskedSpace(Space, Generic[Item]):
     def ask_stock(
         self, explainer: Any, instance: Any, row: int, rng: np.random.Generator, **options: Any
     ) -> Any:
-        """Run one of lime's explainers on a row, with our settings and our ridge for short texts."""
+        """Run one of lime's explainers on a row, with our settings and our ridge penalty."""
         from sklearn.linear_model import Ridge
 
         settings, size = self.settings, self.items[row].batch_size

@@ -66,13 +66,13 @@ def test_a_table_of_few_levels_costs_few_calls():
     assert max(map(len, model.calls["predict_proba"])) <= 400
 
 
-def test_walks_ask_for_nothing_that_a_curve_gave():
+def test_permutations_ask_for_nothing_that_a_curve_gave():
     frame = levels(300, 6, 4).assign(f=np.arange(300) % 15)
-    without, with_walks = Counting(), Counting()
+    without, with_permutations = Counting(), Counting()
     analyze(without, frame, rows=1, samples=50)
-    results = analyze(with_walks, frame, rows=1, samples=50, shap_rows="all")
+    results = analyze(with_permutations, frame, rows=1, samples=50, shap_rows="all")
     own = frame.to_numpy()[results.rows["row"][0]]
-    more = with_walks.times("predict_proba") - without.times("predict_proba")
+    more = with_permutations.times("predict_proba") - without.times("predict_proba")
     assert min((np.array(row) != own).sum() for row in more) == 2
 
     truth = exact_shapley(Counting().chance, frame.loc[results.rows["row"][0]], frame)

@@ -234,7 +234,7 @@ def test_errors_cover_the_values_against_all_reference_rows_of_a_rare_outcome(ba
     )
 
 
-def test_a_rare_level_that_no_walk_meets_is_still_credited():
+def test_a_rare_level_that_no_permutation_meets_is_still_credited():
     frame = normal_table(2000, 2).assign(flag=np.arange(2000) < 4)
     results = with_shap(lambda x: x["a"] + x["b"] * 3 + 0.5 * x["flag"], frame, rows=20)
     expected = 0.5 * (frame["flag"] - 0.002)[results.rows["row"]]
@@ -254,7 +254,7 @@ def test_values_follow_the_outputs_scale_beyond_single_precision(scale):
         np.testing.assert_allclose(ours / scale, theirs, atol=1e-5)
 
 
-def test_a_credit_that_no_walk_met_is_not_called_exact():
+def test_a_contribution_that_no_permutation_met_is_not_called_exact():
     frame = normal_table(200, 3).assign(c=np.arange(200) > 0, d=np.arange(200) > 0).astype(float)
 
     def model(x):

@@ -112,7 +112,7 @@ def test_the_number_of_removed_words_is_uniform_as_in_lime(cases):
 
 def shap_of_first_row(space):
     effects = measure_effects(space, Workers(1))
-    return shapley_values(space, effects, effects.effect != 0, np.array([0]), Workers(1))
+    return shapley_values(space, effects, np.array([0]), Workers(1))
 
 
 def test_a_perturbation_is_scored_once_for_all_runs_and_shap(cases):
@@ -133,8 +133,7 @@ def test_the_shap_package_agrees_on_the_same_game(cases):
         slots = space.slots
 
         def play(kept):
-            zeros = np.zeros(len(kept), int)
-            return space.play(zeros, zeros, kept == 1)
+            return space.outputs_with(0, kept == 1)
 
         exact = shap.KernelExplainer(play, np.zeros((1, slots))).shap_values(
             np.ones(slots), nsamples=2**slots, l1_reg=False

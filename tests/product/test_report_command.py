@@ -6,7 +6,6 @@ import subprocess
 import sys
 
 import joblib
-import numpy as np
 import pandas as pd
 import pytest
 from commands.terminal_kit import run_command
@@ -112,26 +111,6 @@ def test_bad_input_gets_one_message_and_writes_nothing(project, capsys, words, c
     assert err.count("Error: ") - err.count("OSError: ") == 1
     assert cause in err
     assert not (project / "limereport-out").exists()
-
-
-def test_a_slow_model_is_announced_with_the_options_that_cut_it(project, capsys, monkeypatch):
-    monkeypatch.setattr("limereport.preflight._seconds_per_call", lambda space: 1.0)
-    values = np.random.default_rng(0).normal(size=(40, 6))
-    pd.DataFrame(values).add_prefix("x").to_csv("wide.csv", index=False)
-    (project / "counting.py").write_text(
-        "def predict(table):\n"
-        "    with open('asked', 'a') as log:\n"
-        "        print(len(table), file=log)\n"
-        "    return table.sum(axis=1)\n"
-    )
-    words = ["report", "counting.py:predict", "wide.csv", *SMALL[:4], "--format", "md", "--quick"]
-    err = run_command(capsys, *words).err
-    asked = np.loadtxt("asked")
-    calls, hours = re.search(r"about ([\d,]+) model calls.* ([\d.]+) hours", err).groups()
-    announced = int(calls.replace(",", ""))
-    assert 0.8 * sum(asked) < announced < 3 * sum(asked)
-    assert float(hours) == pytest.approx(announced / 3600, abs=0.5)
-    assert "--shap-rows" in err
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
