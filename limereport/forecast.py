@@ -10,7 +10,6 @@ from limereport.explain import kernel_shap, shapley
 from limereport.explain.explainers import Explainer
 from limereport.spaces.base import Space
 from limereport.spaces.masked import MaskedSpace
-from limereport.spaces.rows import RowChoice
 from limereport.spaces.tabular import TabularSpace
 
 # A shorter wait for a table needs no warning.
@@ -30,7 +29,7 @@ class _Inputs:
     by_row: Floats
 
 
-def forecast(explainer: Explainer, choice: RowChoice) -> str | None:
+def forecast(explainer: Explainer) -> str | None:
     """Return what to expect of the model, unless it is a table's and will be quick."""
     space = explainer.space
     inputs = _count_inputs(explainer)
@@ -44,7 +43,9 @@ def forecast(explainer: Explainer, choice: RowChoice) -> str | None:
     if total_seconds <= _TEN_MINUTES:
         return text
     spare = _TEN_MINUTES * scored / seconds - inputs.shared
-    if (rows := int(choice.sampled.sum() * spare / inputs.by_row.sum())) >= 1:
+    # --threshold adds up to as many rows again, from the rarer side of the cut-off.
+    per_row = inputs.by_row.mean() * (1 if space.settings.threshold is None else 2)
+    if (rows := int(spare / per_row)) >= 1:
         return f"{text} With --rows {rows}, it would take ten minutes."
     quick = ", or add --quick" if diagnosis.model_calls(explainer) else ""
     return f"{text} A lower --rows cannot cut that to ten minutes: lower --samples too{quick}."

@@ -1,10 +1,9 @@
 """Before the long work: refuse what is too large, and say what was inferred and what to expect."""
 
-from limereport.arrays import seeded
-from limereport.diagnose import diagnosis
 from limereport.encoding.prepared import Prepared
 from limereport.errors import LimeReportError
 from limereport.explain.explainers import Explainer
+from limereport.forecast import duration, forecast
 from limereport.render.text import series
 from limereport.results.redaction import spellings_in_use
 from limereport.settings import Settings
@@ -16,7 +15,6 @@ from limereport.workers import Observer, Workers
 MAX_CELLS = 100_000_000
 # With fewer runs than this, a row's other results take most of its memory.
 _LEAST_RUNS = 10
-_SLOW_SECONDS = 30  # a longer wait for the model is announced, with ways to shorten it
 _LISTED_NAMES = 12  # about two lines of the terminal
 _TASKS = {
     "binary": "binary classifier",
@@ -94,47 +92,11 @@ def announce(prepared: Prepared, choice: RowChoice, explainer: Explainer, worker
     if timed := explainer.time_calls():
         inform(
             "Expect",
-            f"{timed[0]:,} calls of your explainer, and about {_duration(timed[1])} of its time. "
+            f"{timed[0]:,} calls of your explainer, and about {duration(timed[1])} of its time. "
             "To cut it, lower --rows and --runs.",
         )
-    calls = int(float(f"{_model_calls(explainer):.2g}"))
-    seconds = calls * _seconds_per_call(space)
-    if seconds > _SLOW_SECONDS or not space.shared:
-        cheaper = "--shap-rows, --samples and --runs" if space.shared else "--rows and --samples"
-        quick = ", or add --quick" if diagnosis.model_calls(explainer) else ""
-        inform(
-            "Expect",
-            f"up to about {calls:,} model calls, in batches, and {_duration(seconds)} of the "
-            f"model's time. To cut it, lower {cheaper}{quick}.",
-        )
-
-
-def _model_calls(explainer: Explainer) -> int:
-    """Estimate the inputs that the model will score for LIME, effects, SHAP and the diagnosis."""
-    space = explainer.space
-    settings, rows = space.settings, len(space.rows)
-    shap_rows = rows if settings.shap_rows == "all" else min(rows, settings.shap_rows)
-    slots = sum(map(space.slots_of, range(rows))) // rows
-    shap = shap_rows * 2 * space.orders * slots
-    effects = rows * (len(space.grid.slot) if space.kind == "table" else slots)
-    return explainer.model_calls + effects + shap + diagnosis.model_calls(explainer)
-
-
-def _seconds_per_call(space: Space) -> float:
-    """Return the model's seconds per input, from one batch that is large enough to be typical."""
-    scorer = space.scorer.value
-    inputs, seconds = scorer.inputs, scorer.seconds
-    row = max(range(len(space.rows)), key=space.slots_of)
-    if space.slots_of(row):
-        samples = max(10, min(space.settings.samples // 5, 1000))
-        space.neighbourhood(seeded(0, "timing"), samples, None if space.shared else row)
-    return (scorer.seconds - seconds) / max(1, scorer.inputs - inputs)
-
-
-def _duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{max(seconds, 1):.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} hours"
+    if expected := forecast(explainer):
+        inform("Expect", expected)
 
 
 def _some(names: list[str]) -> str:
