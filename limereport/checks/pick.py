@@ -124,7 +124,7 @@ def choose_shown(explainer: Explainer, judgement: Judgement, sampled: Bools) -> 
 
 
 def component_ids(explainer: Explainer) -> Ints:
-    """(rows, slots): each slot's component. A rule is another one for each class that it explains."""
+    """Return each slot's component, as (rows, slots). A rule counts once for each class."""
     components = explainer.components
     return explainer.space.rows.explained[:, None] * len(components.rules) + components.rule
 
