@@ -22,7 +22,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 import limereport
-from limereport.workers import Observer
+from limereport.execution.workers import Observer
 
 CHECKED_ROWS = 50
 # The start of a stage's name, and the line that it counts towards. All others are diagnoses.

@@ -22,11 +22,11 @@ from threadpoolctl import threadpool_limits
 from truth import accurate_shap
 
 from limereport.encoding.matching import prepare
+from limereport.execution.workers import Workers
 from limereport.explain.effects import measure_effects
 from limereport.explain.shapley import shapley_values
-from limereport.settings import Settings
+from limereport.options.settings import Settings
 from limereport.spaces.choose import open_space
-from limereport.workers import Workers
 
 ROWS, CHECKED_ROWS, BACKGROUND_ROWS = 1000, 20, 100
 

@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from limereport.encoding.matching import prepare
-from limereport.settings import Settings
+from limereport.options.settings import Settings
 
 REPEATS = 3
 

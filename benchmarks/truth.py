@@ -17,10 +17,10 @@ from cases import REAL, load_case
 
 import limereport
 from limereport.encoding.matching import prepare
-from limereport.settings import Settings
+from limereport.execution.workers import Workers
+from limereport.options.settings import Settings
 from limereport.spaces.base import Walks
 from limereport.spaces.choose import open_space
-from limereport.workers import Workers
 
 ROWS, CHECKED_ROWS = 1000, 100
 MOST_VALUES, PAIRS = 400, 6000

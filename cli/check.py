@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import limereport
-from limereport.config import DEFAULT_OUT
 from limereport.errors import LimeReportError
-from limereport.settings import Gates, Redaction
+from limereport.options.config import DEFAULT_OUT
+from limereport.options.settings import Gates, Redaction
 
 from . import terminal
 from .options import Folder, with_options

@@ -6,8 +6,8 @@ from typing import Any
 
 from typer.core import TyperCommand
 
-from limereport import settings
 from limereport.errors import LimeReportWarning
+from limereport.options import settings
 
 _FIRST, _OTHERS = "Most often needed", "LIME and SHAP"
 # An option stands under the first heading that names it, and one that none names under `_OTHERS`.

@@ -5,7 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from limereport.settings import Document
+from limereport.options.settings import Document
 
 from . import terminal
 from .options import with_options

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import limereport
-from limereport.settings import Document, Redaction
+from limereport.options.settings import Document, Redaction
 
 from . import terminal
 from .check import show_outcomes

@@ -7,8 +7,8 @@ import typer
 
 import limereport
 from limereport.errors import LimeReportError
+from limereport.options.settings import Execution, Files, Settings
 from limereport.render.text import is_known
-from limereport.settings import Execution, Files, Settings
 
 from . import terminal
 from .options import Data, Model, Without, with_options

@@ -10,10 +10,10 @@ from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 import typer
 from pydantic.fields import FieldInfo
 
-from limereport.config import DEFAULT_OUT, FILE_NAME, combine, read_config
 from limereport.errors import LimeReportError, LimeReportWarning
-from limereport.idle_options import warn_of_idle_layout
-from limereport.settings import Document, Options, flag
+from limereport.options.config import DEFAULT_OUT, FILE_NAME, combine, read_config
+from limereport.options.idle import warn_of_idle_layout
+from limereport.options.settings import Document, Options, flag
 
 Model = Annotated[
     str, typer.Argument(metavar="MODEL", help="A model file, `file.py:name` or `module:name`.")

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
 
-from limereport.workers import Observer
+from limereport.execution.workers import Observer
 
 from . import terminal
 

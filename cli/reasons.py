@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from limereport.errors import LimeReportError
-from limereport.settings import REASON_SETTINGS, Execution, Files, Settings
+from limereport.options.settings import REASON_SETTINGS, Execution, Files, Settings
 
 from . import terminal
 from .options import Data, Model, Without, with_options
@@ -32,7 +32,7 @@ def reasons(
     from limereport.api import workers_for
     from limereport.output.csv import render_csv
     from limereport.output.folder import check_folder, write_files
-    from limereport.preflight import announce_inputs
+    from limereport.preflight.announcement import announce_inputs
     from limereport.reasoner import ReasoningSetUp
     from limereport.results.store import FILE_NAME
 

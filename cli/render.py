@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import limereport
-from limereport.settings import Document, Files, Redaction
+from limereport.options.settings import Document, Files, Redaction
 
 from . import terminal
 from .options import Folder, with_options

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import typer
 
 import limereport
-from limereport.config import DEFAULT_OUT
-from limereport.settings import Document, Execution, Files, Redaction, Settings
+from limereport.options.config import DEFAULT_OUT
+from limereport.options.settings import Document, Execution, Files, Redaction, Settings
 
 from . import terminal
 from .options import Data, Model, with_options

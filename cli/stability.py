@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from limereport.settings import Document, ModelFacts, Reading, Thresholds
-from limereport.sources import identify
+from limereport.common.sources import identify
+from limereport.options.settings import Document, ModelFacts, Reading, Thresholds
 
 from . import terminal
 from .options import with_options

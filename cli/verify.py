@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from limereport.settings import Document, Execution, Files, Settings
+from limereport.options.settings import Document, Execution, Files, Settings
 
 from . import terminal
 from .check import show_outcomes

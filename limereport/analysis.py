@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats, Ints, Texts, first_true, not_negligible, seeded
 from limereport.checks.cohorts import name_cohorts
 from limereport.checks.disagreement import Disagreement, compare_with_shap
 from limereport.checks.evidence import Evidence, other_baselines
@@ -15,19 +14,20 @@ from limereport.checks.questions import Answers, ask_of_lime, run_of_rows
 from limereport.checks.rates import PassRates, rate, rate_over_runs
 from limereport.checks.served import Audit, audit, best_fitting
 from limereport.checks.verdicts import DirectTest, Judgement, judge
+from limereport.common.arrays import Bools, Floats, Ints, Texts, first_true, not_negligible, seeded
+from limereport.common.sources import Source
 from limereport.encoding.prepared import Prepared
 from limereport.explain.effects import Effects
 from limereport.explain.explainers import Explainer
 from limereport.explain.main_effects import PooledPerturbations
 from limereport.explain.runs import Runs
 from limereport.explain.shapley import Shapley
+from limereport.options.settings import Redaction, Settings
 from limereport.reasons.finder import ReasonFinder, Reasons
 from limereport.reasons.joint import joint_causes
 from limereport.results.subject import Parity
 from limereport.results.summaries import Rates
 from limereport.results.tables import STANDARD_ERRORS
-from limereport.settings import Redaction, Settings
-from limereport.sources import Source
 from limereport.spaces.base import Space
 from limereport.spaces.rows import RowChoice
 from limereport.spaces.tabular import TabularSpace

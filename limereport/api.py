@@ -10,14 +10,11 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack
 
 import numpy as np
 
+from limereport.common.sources import identify
 from limereport.errors import LimeReportError
-from limereport.idle_options import warn_of_idle_layout, warn_of_idle_settings
-from limereport.keywords import AnalysisOptions, RedactionOptions, WritingOptions
-from limereport.output.manifest import notice_mixed_folder
-from limereport.results.reasons import renamed_codes
-from limereport.results.results import AnyResults, Results
-from limereport.results.store import read_results
-from limereport.settings import (
+from limereport.options.idle import warn_of_idle_layout, warn_of_idle_settings
+from limereport.options.keywords import AnalysisOptions, RedactionOptions, WritingOptions
+from limereport.options.settings import (
     Document,
     Execution,
     Files,
@@ -26,10 +23,13 @@ from limereport.settings import (
     Settings,
     refuse_unknown,
 )
-from limereport.sources import identify
+from limereport.output.manifest import notice_mixed_folder
+from limereport.results.reasons import renamed_codes
+from limereport.results.results import AnyResults, Results
+from limereport.results.store import read_results
 
 if TYPE_CHECKING:
-    from limereport.workers import Observer, Workers
+    from limereport.execution.workers import Observer, Workers
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -145,7 +145,7 @@ class Report(Results):
             If the table cannot be used or changes which reasons have which codes, or these
             results audit served explanations.
         """
-        from limereport.dictionary import relabel
+        from limereport.encoding.dictionary import relabel
         from limereport.render.findings import with_messages
 
         before, role = self.provenance, "dictionary"
@@ -178,7 +178,7 @@ class Report(Results):
         shap.Explanation
             Its instances are named by their row numbers.
         """
-        from limereport.shap_export import to_explanation
+        from limereport.output.shap_export import to_explanation
 
         return to_explanation(self, values)
 
@@ -212,7 +212,7 @@ def analyze(
         A path may also be `file.py:name` or `module:name`.
     data : DataFrame, array or path
         The rows to explain, as a pandas or Polars frame, a NumPy array or a file.
-    observer : limereport.workers.Observer, optional
+    observer : limereport.execution.workers.Observer, optional
         Hears what was inferred, and how far the work is. A plain `Observer()` shows nothing.
     **options
         Those of `limereport report`, with underscores, and `class_` for `--class`. One that names
@@ -249,7 +249,7 @@ def analyze(
     execution, settings = Execution.take(given), Settings.parse(given)
     warn_of_idle_settings(settings, execution, files["explanations"] is not None)
 
-    from limereport.notebook import watching
+    from limereport.execution.notebook import watching
     from limereport.pipeline import run_analysis
 
     with watching(observer) as watcher:
@@ -304,12 +304,12 @@ def _known(options: Mapping[str, Any], *groups: type[Options]) -> dict[str, Any]
 
 def workers_for(execution: Execution, observer: "Observer | None") -> "Workers":
     """Return this machine's threads, or the Dask cluster that --scheduler names."""
-    from limereport.workers import Workers
+    from limereport.execution.workers import Workers
 
     if execution.scheduler is None:
         return Workers(execution.jobs, observer)
     if find_spec("distributed") is None:
         raise LimeReportError("--scheduler needs Dask. Install it: pip install distributed")
-    from limereport.cluster import Cluster
+    from limereport.execution.cluster import Cluster
 
     return Cluster(execution.scheduler, observer)

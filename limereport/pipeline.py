@@ -7,33 +7,33 @@ from typing import Any
 
 import numpy as np
 
-from limereport import preflight
 from limereport.analysis import Analysis, Measurements
-from limereport.arrays import Ints
 from limereport.assembly.assemble import assemble
 from limereport.assembly.provenance import report_date, roles_in_memory, sources_of
 from limereport.checks.pick import choose_shown
 from limereport.checks.verdicts import judge
+from limereport.common.arrays import Ints
 from limereport.diagnose import findings
 from limereport.diagnose.diagnosis import diagnose
-from limereport.dictionary import lines_in_use, read_dictionary
+from limereport.encoding.dictionary import lines_in_use, read_dictionary
 from limereport.encoding.matching import prepare
 from limereport.encoding.media import PreparedMedia
+from limereport.execution.workers import Workers
 from limereport.explain.effects import measure_effects
 from limereport.explain.explainers import ENGINES
 from limereport.explain.main_effects import PooledPerturbations
 from limereport.explain.shapley import Shapley, shapley_values
 from limereport.external.served import open_explanations
 from limereport.external.shap_file import read_shapley
+from limereport.options.settings import Settings
+from limereport.preflight import announcement, validation
 from limereport.reasons.examples import ReplicaMismatchError
 from limereport.reasons.finder import set_up_reasons
 from limereport.results.results import Results
-from limereport.settings import Settings
 from limereport.spaces.base import Space
 from limereport.spaces.choose import open_space
 from limereport.spaces.predictions import predict_every_row
 from limereport.spaces.rows import choose_rows
-from limereport.workers import Workers
 
 
 def run_analysis(
@@ -42,8 +42,8 @@ def run_analysis(
     """`files` holds a path or a frame for any of the fields of `settings.Files`."""
     date = report_date()
     prepared = prepare(model, data, settings, files.get("train"))
-    settings = preflight.resolve_names(prepared, settings)
-    used, labels, served = preflight.used_columns(prepared, settings), [], None
+    settings = validation.resolve_names(prepared, settings)
+    used, labels, served = validation.used_columns(prepared, settings), [], None
     if files.get("dictionary") is not None:
         # A served reason may cite a column that the model does not read.
         cited = prepared.ignored if files.get("explanations") is not None else ()
@@ -56,7 +56,7 @@ def run_analysis(
     predictions = predict_every_row(prepared, settings) if is_table else None
     choice = choose_rows(prepared, settings, served.rows if served else None)
     numbers = choice.numbers
-    preflight.check_size(prepared, len(numbers), settings)
+    validation.check_size(prepared, len(numbers), settings)
     sources = sources_of(prepared, {**files, "explanations": served and served.source})
     in_memory = roles_in_memory({"model": model, "data": data, **files})
 
@@ -66,7 +66,7 @@ def run_analysis(
             users_shapley = read_shapley(files["compare"], space, prepared)
         finder = set_up_reasons(space, prepared, labels, is_audit=served is not None)
         explainer = served.explainer(space, finder) if served else ENGINES[settings.engine](space)
-        preflight.announce(prepared, choice, explainer, workers)
+        announcement.announce(prepared, choice, explainer, workers)
         runs, effects = explainer.explain(workers), measure_effects(space, workers)
         measured = Measurements(
             prepared=prepared,

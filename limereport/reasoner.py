@@ -12,32 +12,32 @@ import cloudpickle
 import numpy as np
 import pandas as pd
 
-from limereport import preflight
 from limereport.api import workers_for
-from limereport.arrays import Floats, Texts, blocks
-from limereport.dictionary import lines_in_use, read_dictionary
+from limereport.common.arrays import Floats, Texts, blocks
 from limereport.encoding.decoder import Decoder
+from limereport.encoding.dictionary import lines_in_use, read_dictionary
 from limereport.encoding.matching import prepare
 from limereport.encoding.media import PreparedMedia
 from limereport.encoding.new_rows import RowEncoder
 from limereport.encoding.positions import locate
 from limereport.encoding.prepared import CELLS_PER_CALL, Prepared, in_calls
 from limereport.errors import LimeReportError, LimeReportWarning
+from limereport.execution.workers import Observer, Workers
 from limereport.explain.effects import measure_effects
-from limereport.idle_options import warn_of_idle_reason_settings
+from limereport.options.idle import warn_of_idle_reason_settings
+from limereport.options.settings import Execution, Settings, refuse_unknown
+from limereport.preflight import validation
 from limereport.reasons.finder import ReasonFinder, Reasons, TableReasonFinder, set_up_reasons
 from limereport.reasons.tables import describe_groups, notice_table, reason_table
 from limereport.results.reasons import NoticeTable, ReasonGroup, ReasonRedaction, ReasonTable
 from limereport.results.record import HIDDEN
 from limereport.results.redaction import FEW_VALUES, warn_of_few_values
 from limereport.results.subject import Label
-from limereport.settings import Execution, Settings, refuse_unknown
 from limereport.spaces.base import Space
 from limereport.spaces.choose import open_space
 from limereport.spaces.tabular import TabularSpace
 from limereport.tables.cells import Quoter
 from limereport.tables.formats import open_table
-from limereport.workers import Observer, Workers
 
 # The replica of a model is checked on this many of the rows before it is used. Each row's examples
 # then check it again.
@@ -83,10 +83,10 @@ class ReasoningSetUp:
         # New rows have no outcome yet, and groups play no part in a reason.
         reading = settings.model_copy(update={"group": ()} | _if_present("target", data, settings))
         self.prepared = prepared = prepare(model, data, reading, train)
-        self.settings = settings = preflight.resolve_names(prepared, settings)
+        self.settings = settings = validation.resolve_names(prepared, settings)
         self.labels: list[Label] = []
         if dictionary is not None:
-            used = preflight.used_columns(prepared, settings)
+            used = validation.used_columns(prepared, settings)
             lines = read_dictionary(dictionary, used, prepared.ignored)
             self.labels = lines_in_use(lines, prepared, reading)
         if settings.id and not settings.hides(settings.id):

@@ -12,6 +12,7 @@ from limereport.assembly.profile import profile_data
 from limereport.assembly.served import missing_notice_table, served_reason_table, summarise_served
 from limereport.checks.pick import choose_shown
 from limereport.diagnose.diagnosis import Diagnosed
+from limereport.options.settings import Redaction
 from limereport.reasons.tables import describe_groups
 from limereport.render.findings import with_messages
 from limereport.results.pictures import Picture
@@ -19,7 +20,6 @@ from limereport.results.redaction import redact
 from limereport.results.results import Results
 from limereport.results.subject import Label, StoredSettings
 from limereport.results.summaries import Finding
-from limereport.settings import Redaction
 from limereport.spaces.predictions import Predictions
 
 # Rows that keep their passage or thumbnails, beside those that the report shows.

@@ -6,8 +6,8 @@ from itertools import pairwise
 import numpy as np
 
 from limereport.analysis import Analysis
-from limereport.arrays import Bools
 from limereport.checks.rates import clearly_lower, rate
+from limereport.common.arrays import Bools
 from limereport.results.summaries import (
     Band,
     Cohort,

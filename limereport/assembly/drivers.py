@@ -3,7 +3,7 @@
 import numpy as np
 
 from limereport.analysis import Analysis
-from limereport.arrays import Bools, Floats, Ints, ratio
+from limereport.common.arrays import Bools, Floats, Ints, ratio
 from limereport.results.curves import publishable
 from limereport.results.record import FEWEST_ROWS_SHOWN
 from limereport.results.summaries import CurvePoint, Driver, Drivers

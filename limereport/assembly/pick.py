@@ -3,8 +3,8 @@
 import numpy as np
 
 from limereport.analysis import Analysis
-from limereport.arrays import seeded
 from limereport.checks.pick import ShownRows, random_coverage
+from limereport.common.arrays import seeded
 from limereport.results.summaries import Component, Pick, PickedRow
 
 # The report names three rules that no pick covers. More are stored, as some are too rare to name.

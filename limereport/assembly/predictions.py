@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from limereport.arrays import as_texts, first_true
+from limereport.common.arrays import as_texts, first_true
 from limereport.encoding.prepared import Prepared
 from limereport.results.tables import PredictionTable
 from limereport.spaces.predictions import Predictions

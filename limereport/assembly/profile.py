@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from limereport.arrays import Floats
+from limereport.common.arrays import Floats
 from limereport.encoding.prepared import Feature, Prepared
 from limereport.results.profile import RAREST_LEVEL, Distribution, Profile
 from limereport.results.record import FEWEST_ROWS_SHOWN, HIDDEN

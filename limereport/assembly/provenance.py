@@ -11,12 +11,12 @@ from types import ModuleType
 from typing import Any
 
 from limereport.analysis import Analysis
+from limereport.common.sources import Source, identify
 from limereport.encoding.prepared import Prepared
 from limereport.errors import LimeReportError
 from limereport.models.scoring import ESTIMATOR_LIBRARIES
 from limereport.models.structure import fitted_parts, library_of, owner_of
 from limereport.results.subject import FeatureInfo, Provenance, Subject
-from limereport.sources import Source, identify
 from limereport.spaces.rows import fixed_output
 from limereport.spaces.tabular import TabularSpace
 

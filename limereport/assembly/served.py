@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from limereport.analysis import Analysis
-from limereport.arrays import Ints, as_texts, first_true, rounded
 from limereport.checks.served import Audit
+from limereport.common.arrays import Ints, as_texts, first_true, rounded
 from limereport.results.served import Served
 from limereport.results.tables import FAULTS, STATUSES, MissingNoticeTable, ServedReasonTable
 

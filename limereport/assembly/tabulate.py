@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from limereport.analysis import Analysis
-from limereport.arrays import Bools, Floats, Ints, Texts, as_texts, first_true, rounded
 from limereport.checks.questions import judge_each_weight
+from limereport.common.arrays import Bools, Floats, Ints, Texts, as_texts, first_true, rounded
 from limereport.diagnose.diagnosis import Diagnosed
 from limereport.explain.shapley import Shapley
 from limereport.reasons import tables

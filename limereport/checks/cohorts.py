@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from limereport.arrays import Bools, Floats, Ints, Texts
+from limereport.common.arrays import Bools, Floats, Ints, Texts
 from limereport.results.record import FEWEST_ROWS_SHOWN
 
 # More groups than this would not make a small table.

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from limereport.arrays import (
+from limereport.common.arrays import (
     Bools,
     Floats,
     Texts,
@@ -15,8 +15,8 @@ from limereport.arrays import (
     ratio,
     top_set,
 )
+from limereport.options.settings import Thresholds
 from limereport.results.tables import STANDARD_ERRORS
-from limereport.settings import Thresholds
 
 # Two values are alike within this share of the larger, which is a factor of 1.5, as for sizes.
 _ALIKE = 1 / 3

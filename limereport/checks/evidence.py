@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats, Ints
+from limereport.common.arrays import Bools, Floats, Ints
 from limereport.explain.effects import Effects, effects_from
 from limereport.explain.shapley import Shapley
 from limereport.reasons.baselines import Baselines, ReasonEffects

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats, Ints, Texts, ratio, top_set
 from limereport.checks.stability import Stability
 from limereport.checks.verdicts import Judgement
+from limereport.common.arrays import Bools, Floats, Ints, Texts, ratio, top_set
 from limereport.explain.explainers import Explainer
 from limereport.results.tables import VERDICTS
 

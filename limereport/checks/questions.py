@@ -13,7 +13,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from limereport.arrays import (
+from limereport.checks.evidence import INERT, Evidence
+from limereport.checks.stability import Stability
+from limereport.checks.verdicts import NEAR_EFFECT, NEAR_EXPECTED, within
+from limereport.common.arrays import (
     Bools,
     Floats,
     Ints,
@@ -24,12 +27,9 @@ from limereport.arrays import (
     ranks,
     ratio,
 )
-from limereport.checks.evidence import INERT, Evidence
-from limereport.checks.stability import Stability
-from limereport.checks.verdicts import NEAR_EFFECT, NEAR_EXPECTED, within
+from limereport.options.settings import Settings
 from limereport.reasons.finder import marked, rank_reasons, sizes_towards
 from limereport.results.tables import FALSE_REASONS, QUESTIONS, STANDARD_ERRORS
-from limereport.settings import Settings
 from limereport.spaces.base import Space
 
 # A reason is overstated if its share of the row's largest weight is this many times its share of

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtrc, stdtr, stdtrit
 
-from limereport.arrays import Bools, Floats, Ints, ratio, take
 from limereport.checks.verdicts import Judgement, judge
+from limereport.common.arrays import Bools, Floats, Ints, ratio, take
 from limereport.explain.runs import Runs
+from limereport.options.settings import Thresholds
 from limereport.results.summaries import Rate, Rates
-from limereport.settings import Thresholds
 
 Z_95 = 1.96
 # A rate lags by this much before a reader would act on it.

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats, Ints, Texts, at_least, first_true
 from limereport.checks.evidence import Evidence
 from limereport.checks.questions import Answers, Listed, ask_questions
+from limereport.common.arrays import Bools, Floats, Ints, Texts, at_least, first_true
 from limereport.explain.claims import Claims
-from limereport.settings import Settings
+from limereport.options.settings import Settings
 
 # From this share on, explanations are taken to list one direction on purpose.
 _ONE_SIDED = 0.95

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from limereport.arrays import (
+from limereport.common.arrays import (
     Bools,
     Floats,
     at_least,
@@ -14,7 +14,7 @@ from limereport.arrays import (
     ratio,
     top_set,
 )
-from limereport.settings import Thresholds
+from limereport.options.settings import Thresholds
 
 # Rows are measured in blocks of this many cells, which bounds the memory of a large analysis.
 _CELLS_AT_ONCE = 1_000_000

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats, Ints, Texts, at_least, first_true, ratio
 from limereport.checks.stability import Stability, measure_stability
+from limereport.common.arrays import Bools, Floats, Ints, Texts, at_least, first_true, ratio
 from limereport.explain.runs import Runs
+from limereport.options.settings import Thresholds
 from limereport.results.tables import STANDARD_ERRORS, STATUSES
-from limereport.settings import Thresholds
 
 # However near its bound an output is, its gap may be this share of the limit for all rows. With no
 # such floor, a probability of 0.1% would have to be met within 0.025%.

@@ -7,7 +7,9 @@ from typing import Any, cast
 import numpy as np
 
 from limereport.analysis import Analysis
-from limereport.arrays import (
+from limereport.checks.stability import Stability, measure_stability
+from limereport.checks.verdicts import Judgement
+from limereport.common.arrays import (
     Floats,
     Ints,
     Texts,
@@ -19,17 +21,15 @@ from limereport.arrays import (
     take,
     top_set,
 )
-from limereport.checks.stability import Stability, measure_stability
-from limereport.checks.verdicts import Judgement
 from limereport.diagnose.refitting import refit, remeasure
+from limereport.execution.workers import Workers
 from limereport.explain.batched import BlockMoments, draw_run, fit_runs, rows_per_task
 from limereport.explain.main_effects import MainEffects, fit_main_effects, pool
 from limereport.explain.runs import Runs
+from limereport.options.settings import Settings
 from limereport.results.tables import STANDARD_ERRORS
-from limereport.settings import Settings
 from limereport.spaces.population import Population
 from limereport.spaces.tabular import TabularNeighbourhood, TabularSpace
-from limereport.workers import Workers
 
 # Fits on the same samples share most of their noise, so a few short runs suffice to compare them.
 _PAIRED_RUNS, _PAIRED_SAMPLES = 2, 2500

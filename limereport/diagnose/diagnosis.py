@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from limereport.analysis import Analysis
-from limereport.arrays import Floats
+from limereport.common.arrays import Floats
 from limereport.diagnose import remedies
 from limereport.diagnose.causes import RowCauses, find_causes
 from limereport.diagnose.disagreement_causes import DisagreementCauses, explain_disagreements
@@ -14,6 +14,7 @@ from limereport.diagnose.lime_call import lime_call
 from limereport.diagnose.notices import write_notices
 from limereport.diagnose.segmentation import Recut, try_other_regions
 from limereport.diagnose.similar_rows import Neighbours, compare_similar_rows
+from limereport.execution.workers import Workers
 from limereport.explain.explainers import Explainer
 from limereport.explain.shapley import joint_effects
 from limereport.results.reasons import NoticeTable
@@ -21,7 +22,6 @@ from limereport.results.remedies import Diagnosis
 from limereport.spaces.image import ImageSpace
 from limereport.spaces.predictions import Predictions
 from limereport.spaces.tabular import TabularSpace
-from limereport.workers import Workers
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from limereport.analysis import Analysis
-from limereport.arrays import Floats, Ints, Texts, first_true, not_negligible, ratio
 from limereport.checks.disagreement import alike
+from limereport.common.arrays import Floats, Ints, Texts, first_true, not_negligible, ratio
 from limereport.results.tables import DISPUTED, STANDARD_ERRORS
 
 

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from limereport.analysis import Analysis
-from limereport.arrays import Bools, Floats, Ints, blocks, sample_positions, seeded
 from limereport.checks.rates import rate
-from limereport.names import find_name
+from limereport.common.arrays import Bools, Floats, Ints, blocks, sample_positions, seeded
+from limereport.common.names import find_name
 from limereport.results.groups import GapDriver, Group
 from limereport.results.record import FEWEST_ROWS_SHOWN
 from limereport.results.summaries import GroupEffect, Rate

@@ -2,8 +2,8 @@
 
 from limereport.analysis import Analysis
 from limereport.diagnose.trials import Changes
+from limereport.options.settings import Settings
 from limereport.results.remedies import LimeCall
-from limereport.settings import Settings
 from limereport.spaces.scale import log_odds_scale
 
 # lime's name for each of our settings. Their defaults are the same.

@@ -6,11 +6,11 @@ import numpy as np
 
 from limereport.analysis import Analysis
 from limereport.errors import LimeReportWarning
+from limereport.execution.workers import Workers
 from limereport.reasons.finder import TableReasonFinder
 from limereport.reasons.tables import notice_table
 from limereport.results.reasons import NoticeTable
 from limereport.spaces.predictions import Predictions
-from limereport.workers import Workers
 
 # `report` finds reasons for this many further rows at most, which takes a few seconds. The first
 # limit is for a model that has a replica, and the second for one that must be called.

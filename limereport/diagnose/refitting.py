@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from limereport.arrays import blocks, concatenate
+from limereport.common.arrays import blocks, concatenate
 from limereport.explain.batched import BlockMoments, explain_block, measure_block, rows_per_task
 from limereport.explain.runs import Runs
 from limereport.spaces.tabular import TabularNeighbourhood, TabularSpace

@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 
 from limereport.analysis import Analysis
-from limereport.arrays import Ints, seeded
+from limereport.common.arrays import Ints, seeded
 from limereport.diagnose.causes import RowCauses
 from limereport.diagnose.trials import Changes, Trial, Trials
+from limereport.execution.workers import Workers
 from limereport.models.calling import ModelFailure
+from limereport.options.settings import MAX_PERTURBATIONS, Settings
 from limereport.results.remedies import CLEAR_GAIN
 from limereport.results.tables import KERNEL_CHANGE, STANDARD_ERRORS
-from limereport.settings import MAX_PERTURBATIONS, Settings
-from limereport.workers import Workers
 
 # The first trials use this many rows, which tells apart settings that differ by some 7 points.
 _SCREENING_ROWS = 200

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from limereport.arrays import Floats, attribution_moved
+from limereport.common.arrays import Floats, attribution_moved
+from limereport.execution.workers import Workers
 from limereport.explain.explainers import BatchedLime
 from limereport.explain.runs import Runs
 from limereport.spaces.image import ImageSpace
-from limereport.workers import Workers
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from limereport.analysis import Analysis
-from limereport.arrays import Floats, Ints, blocks, sample_positions, seeded
+from limereport.common.arrays import Floats, Ints, blocks, sample_positions, seeded
+from limereport.execution.workers import Workers
 from limereport.spaces.tabular import TabularSpace
-from limereport.workers import Workers
 
 # A row is compared with this many of its nearest rows. More would no longer be near.
 _NEIGHBOURS = 3

@@ -7,11 +7,12 @@ from typing import Any, cast
 import numpy as np
 
 from limereport.analysis import Analysis
-from limereport.arrays import Floats, Ints, blocks, concatenate, evenly, ratio, seeded, take
 from limereport.checks.evidence import Evidence, rescale_curves
 from limereport.checks.questions import Answers, ask_of_lime, run_of_rows
 from limereport.checks.rates import rate_over_runs
+from limereport.common.arrays import Floats, Ints, blocks, concatenate, evenly, ratio, seeded, take
 from limereport.diagnose.refitting import refit
+from limereport.execution.workers import Workers
 from limereport.explain.effects import effects_from
 from limereport.explain.runs import Runs
 from limereport.results.remedies import Remedy
@@ -19,7 +20,6 @@ from limereport.results.tables import QUESTIONS
 from limereport.spaces.bins import fit_bins
 from limereport.spaces.scale import log_odds_scale
 from limereport.spaces.tabular import TabularNeighbourhood, TabularSpace
-from limereport.workers import Workers
 
 Changes = Mapping[str, Any]  # to the settings, by their names
 

@@ -5,7 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from limereport.arrays import Bools
+from limereport.common.arrays import Bools
+from limereport.common.names import find_name
 from limereport.diff.matching import (
     FEWEST_ROWS,
     MatchedTables,
@@ -16,7 +17,6 @@ from limereport.diff.matching import (
 )
 from limereport.diff.outputs import outputs_differ
 from limereport.diff.shifts import Sides, differing_option
-from limereport.names import find_name
 
 Sameness = Literal["same", "changed", "unknown"]
 

@@ -13,10 +13,10 @@ from limereport.diff.population import Population, compare_population
 from limereport.diff.reasons import Reasons, compare_reasons
 from limereport.diff.shifts import NotCompared, Obstacle, Sides, Status, differing_option
 from limereport.errors import LimeReportError
+from limereport.options.settings import Redaction
 from limereport.results.redaction import redact
 from limereport.results.results import Results
 from limereport.results.subject import StoredSettings
-from limereport.settings import Redaction
 
 Topic = Decisions | Outcomes | Outputs | Population | Reasons | Checks | NotCompared
 

@@ -17,9 +17,9 @@ from limereport.diff.shifts import (
     judge_shifts,
     status_of,
 )
+from limereport.options.settings import Thresholds
 from limereport.results.results import Results
 from limereport.results.summaries import Rate, Rates
-from limereport.settings import Thresholds
 
 # The rates that say whether the reasons can be relied on, in the order in which to name them.
 _OF_REASONS = ("main_reason", "real_reasons", "upheld", "stable")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from limereport.arrays import Floats, Ints, Texts, first_true, ratio
+from limereport.common.arrays import Floats, Ints, Texts, first_true, ratio
 from limereport.diff.matching import MatchedTables, compare_summaries
 from limereport.diff.outcomes import actual_outcomes
 from limereport.diff.shifts import (

@@ -11,6 +11,7 @@ from limereport.diff.changed_rows import as_table, list_changed_rows
 from limereport.diff.changes import Changes
 from limereport.diff.shifts import LIMITS
 from limereport.errors import LimeReportWarning
+from limereport.options.settings import Document
 from limereport.output.csv import render_csv
 from limereport.output.folder import write_files
 from limereport.render.environment import Templates, Words
@@ -18,7 +19,6 @@ from limereport.render.logo import read_logo
 from limereport.render.pdf import can_write_pdf, render_pdf
 from limereport.render.text import Amounts
 from limereport.render.view import View
-from limereport.settings import Document
 
 ROWS_FILE = "changed_rows.csv"
 # The documents show this many changed rows, as examples. The file has them all.

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from limereport.arrays import Bools, Floats, Ints
 from limereport.checks.rates import Noise
+from limereport.common.arrays import Bools, Floats, Ints
 from limereport.diff.shifts import Sides
 from limereport.results.record import HIDDEN
 from limereport.results.results import Results

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
-from limereport.arrays import Bools, Floats
 from limereport.checks.rates import Z_95
+from limereport.common.arrays import Bools, Floats
 from limereport.diff.matching import FEWEST_ROWS, MatchedTables
 from limereport.diff.shifts import (
     LIMITS,

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from limereport.arrays import Bools
 from limereport.checks.rates import population_stability
+from limereport.common.arrays import Bools
 from limereport.diff.matching import FEWEST_ROWS, MatchedTables, compare_summaries
 from limereport.diff.shifts import LIMITS, Shift, Sides, Status, judge_shifts, status_of
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from limereport.arrays import Bools, Floats, Ints, Texts, first_true
 from limereport.checks.rates import Noise
+from limereport.common.arrays import Bools, Floats, Ints, Texts, first_true
 from limereport.diff.matching import MatchedTables, Pairs, compare_weight_tables
 from limereport.diff.outputs import outputs_differ
 from limereport.diff.shifts import (

@@ -7,9 +7,9 @@ from typing import Any, Literal
 import numpy as np
 from scipy.stats import false_discovery_control
 
-from limereport.arrays import Bools, Floats, Texts, first_true
+from limereport.common.arrays import Bools, Floats, Texts, first_true
+from limereport.options.settings import flag
 from limereport.results.results import Results
-from limereport.settings import flag
 
 # The old analysis and the new one.
 Sides = tuple[Results, Results]

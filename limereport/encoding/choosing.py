@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from limereport.arrays import Bools, Floats, Ints
+from limereport.common.arrays import Bools, Floats, Ints
 from limereport.encoding.dataset import ModelInputs
 from limereport.encoding.forms import WORD_FORMS, Form
 from limereport.encoding.prepared import Doubt

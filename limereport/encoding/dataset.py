@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from limereport.arrays import Floats, Texts
+from limereport.common.arrays import Floats, Texts
+from limereport.common.names import find_name, fold
+from limereport.common.sources import Source
 from limereport.encoding.decoder import Decoder, ModelColumn
 from limereport.encoding.forms import Form, InputColumn
 from limereport.encoding.one_hot import merge_one_hot
@@ -24,9 +26,7 @@ from limereport.encoding.positions import (
 from limereport.encoding.prepared import Doubt, Feature
 from limereport.errors import LimeReportError
 from limereport.models.schema import Schema
-from limereport.names import find_name, fold
-from limereport.settings import Settings
-from limereport.sources import Source
+from limereport.options.settings import Settings
 from limereport.tables.cells import Cells, OpenedTable, Quoter
 from limereport.tables.formats import open_table
 from limereport.tables.totals import refuse_totals

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from limereport.arrays import Floats
+from limereport.common.arrays import Floats
 
 # Makes one column of the model from one feature's coded values.
 Coder = Callable[[Floats], Any]

@@ -18,12 +18,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from limereport.arrays import Floats, Ints
+from limereport.common.arrays import Floats, Ints
+from limereport.common.names import as_text, show_levels
 from limereport.encoding.decoder import Coder, DateCoder, ExactCoder, LevelCoder, NumberCoder
 from limereport.encoding.prepared import Doubt, Feature
 from limereport.errors import LimeReportError
 from limereport.models.schema import Expectation
-from limereport.names import as_text, show_levels
 from limereport.tables.cells import Quoter
 from limereport.tables.literals import EXACT_INTEGERS, MISSING_WORDS, SERIAL_DATES, to_number
 from limereport.tables.values import RawColumn, as_categories, fits, interpret, offset_of, tidy

@@ -11,14 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
-from limereport.arrays import Floats
+from limereport.common.arrays import Floats
 from limereport.encoding.dataset import Dataset, LoadedTable
 from limereport.encoding.media import read_column
 from limereport.encoding.probing import Match, try_sample
 from limereport.errors import LimeReportError, cause
 from limereport.models.calling import ModelFailure
 from limereport.models.loading import LoadedModel
-from limereport.settings import Settings
+from limereport.options.settings import Settings
 from limereport.tables.cells import Quoter
 
 Pixels = NDArray[np.uint8]  # (height, width, 3), or a batch of those

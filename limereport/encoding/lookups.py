@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from limereport.arrays import Floats
+from limereport.common.arrays import Floats
 from limereport.encoding.decoder import Decoder, LevelCoder, ModelColumn
 from limereport.encoding.prepared import Prepared
 from limereport.models.calling import Caller, ModelFailure

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from limereport.arrays import Floats, Texts
+from limereport.common.arrays import Floats, Texts
+from limereport.common.names import are_positions, as_text, fold
 from limereport.encoding.dataset import open_data, read_inputs
 from limereport.encoding.images import match_images
 from limereport.encoding.lookups import with_lookups
@@ -19,8 +20,7 @@ from limereport.models.deciding import learn_threshold, may_hide_threshold
 from limereport.models.loading import LoadedModel, load_model
 from limereport.models.model import Model
 from limereport.models.schema import Expectation
-from limereport.names import are_positions, as_text, fold
-from limereport.settings import Settings
+from limereport.options.settings import Settings
 from limereport.tables.cells import OpenedTable
 from limereport.tables.values import UNKNOWN, LevelIndex, RawColumn, fits, interpret
 

@@ -5,14 +5,14 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from limereport.arrays import Floats
+from limereport.common.arrays import Floats
+from limereport.common.names import as_text
 from limereport.encoding.dataset import Dataset, LoadedTable
 from limereport.encoding.decoder import Decoder
 from limereport.encoding.positions import Positions, require_column
 from limereport.encoding.prepared import Feature, Prepared
 from limereport.errors import LimeReportError
-from limereport.names import as_text
-from limereport.settings import Settings, flag
+from limereport.options.settings import Settings, flag
 from limereport.tables.formats import open_table
 
 

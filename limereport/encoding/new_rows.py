@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from limereport.arrays import Floats
+from limereport.common.arrays import Floats
 from limereport.encoding.decoder import Coder, Decoder, ModelColumn, NumberCoder
 from limereport.encoding.prepared import Feature
 

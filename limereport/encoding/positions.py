@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
+from limereport.common.names import NameIndex, as_text, find_name, listed
 from limereport.errors import LimeReportError
 from limereport.models.schema import Schema
-from limereport.names import NameIndex, as_text, find_name, listed
-from limereport.settings import Settings
+from limereport.options.settings import Settings
 from limereport.tables.cells import OpenedTable, Quoter
 from limereport.tables.literals import is_word
 

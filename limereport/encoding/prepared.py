@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from limereport.arrays import Floats, Ints, Texts
+from limereport.common.arrays import Floats, Ints, Texts
+from limereport.common.sources import Source
 from limereport.models.model import Model
-from limereport.sources import Source
 
 if TYPE_CHECKING:
     import pandas as pd

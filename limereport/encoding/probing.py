@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from limereport.arrays import Floats, Ints
+from limereport.common.arrays import Floats, Ints
 from limereport.encoding.choosing import FormChooser
 from limereport.encoding.dataset import Dataset, LoadedTable, ModelInputs
 from limereport.encoding.forms import Form

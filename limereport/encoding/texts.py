@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from limereport.arrays import Floats
+from limereport.common.arrays import Floats
+from limereport.common.names import listed
 from limereport.encoding.dataset import Dataset, LoadedTable, open_data, read_inputs
 from limereport.encoding.decoder import Decoder, LevelCoder
 from limereport.encoding.forms import Form
@@ -18,8 +19,7 @@ from limereport.encoding.probing import TRIAL_TEXTS, Match, match_table, spread_
 from limereport.errors import LimeReportError
 from limereport.models.calling import ModelFailure
 from limereport.models.loading import LoadedModel
-from limereport.names import listed
-from limereport.settings import Settings
+from limereport.options.settings import Settings
 from limereport.tables.cells import Quoter
 
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats, Ints, concatenate, seeded, take
+from limereport.common.arrays import Bools, Floats, Ints, concatenate, seeded, take
 from limereport.explain.kernel_shap import from_lime_masks
 from limereport.explain.moments import Moments, weighted_moments
 from limereport.explain.runs import Runs
 from limereport.explain.surrogate import fit_surrogates, heldout_score
-from limereport.settings import Settings
+from limereport.options.settings import Settings
 from limereport.spaces.base import Neighbourhood, Space
 from limereport.spaces.masked import MaskedSpace
 from limereport.spaces.rows import Rows

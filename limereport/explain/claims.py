@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from limereport.arrays import Bools, Floats, Ints, Texts
+from limereport.common.arrays import Bools, Floats, Ints, Texts
 from limereport.results.served import Origin, PartialLog, ServedForm
 
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numba import uint8, uint64
 
-from limereport.arrays import Floats, Ints
-from limereport.compiling import compiled, compiled_helper, count_ones
+from limereport.common.arrays import Floats, Ints
+from limereport.common.compiling import compiled, compiled_helper, count_ones
 from limereport.explain.scatter import MANY_SLOTS
 
 # Weights are whole numbers up to this, so that their sums are exact in any order.

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from limereport.arrays import Floats, Ints, blocks
+from limereport.common.arrays import Floats, Ints, blocks
+from limereport.execution.workers import Workers
 from limereport.spaces.base import Grid, Space
-from limereport.workers import Workers
 
 _POINTS_PER_TASK = 40_000
 # The median |second difference| of independent noise, in its standard deviations.

@@ -7,14 +7,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from limereport.arrays import Floats, Ints, blocks, seeded
+from limereport.common.arrays import Floats, Ints, blocks, seeded
+from limereport.execution.workers import Workers
 from limereport.explain.batched import draw_run, explain_block, rows_per_task
 from limereport.explain.claims import Claims
 from limereport.explain.effects import Effects, expected_weights
 from limereport.explain.runs import Runs
 from limereport.results.subject import Parity
 from limereport.spaces.base import Components, Neighbourhood, Space
-from limereport.workers import Workers
 
 # lime's forward selection refits once for every slot and step, so wide rows get one refit.
 _PARITY_ROWS, _WIDE = 3, 50

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats, ratio, seeded
+from limereport.common.arrays import Bools, Floats, ratio, seeded
 from limereport.spaces.masked import MaskedSpace, mask_keys
 
 # With fewer masks than this for each word, LIME's give larger errors than new pairs of masks do.

@@ -10,7 +10,7 @@ from typing import cast
 
 import numpy as np
 
-from limereport.arrays import Floats, Ints, ratio, seeded
+from limereport.common.arrays import Floats, Ints, ratio, seeded
 from limereport.explain.explainers import Explainer
 from limereport.spaces.tabular import TabularNeighbourhood, TabularSpace
 

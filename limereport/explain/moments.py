@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from limereport.arrays import Floats, Ints, blocks, concatenate, slices
+from limereport.common.arrays import Floats, Ints, blocks, concatenate, slices
 from limereport.spaces.base import Design, Neighbourhood, Space
 from limereport.spaces.tabular import TabularNeighbourhood, TabularSpace
 
@@ -54,7 +54,7 @@ def _can_count(space: TabularSpace, rows: Ints) -> bool:
     """Tell whether the rows have only rules, in an analysis that repays loading numba."""
     if space.is_slope[rows].any() or not space.background.is_large:
         return False
-    from limereport.compiling import can_compile
+    from limereport.common.compiling import can_compile
 
     return can_compile()
 

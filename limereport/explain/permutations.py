@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from limereport.arrays import Floats, Ints, blocks
+from limereport.common.arrays import Floats, Ints, blocks
 from limereport.encoding.prepared import CELLS_PER_CALL
 from limereport.spaces.population import differs
 from limereport.spaces.tabular import TabularSpace

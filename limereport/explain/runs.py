@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats
+from limereport.common.arrays import Bools, Floats
 
 
 @dataclass(frozen=True)

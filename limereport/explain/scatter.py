@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from limereport.arrays import Floats, Ints, ratio, slices, take
+from limereport.common.arrays import Floats, Ints, ratio, slices, take
 
 # From this many slots, iterating is quicker than solving, and the time goes to moving the products
 # about. They are then kept in single precision.

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats, ranks, ratio
+from limereport.common.arrays import Bools, Floats, ranks, ratio
 from limereport.explain.scatter import Scatter
 
 # lime's constants: the ridge that ranks weights, and where "auto" changes method.

@@ -17,7 +17,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from limereport.arrays import (
+from limereport.common.arrays import (
     Bools,
     Floats,
     Ints,
@@ -28,15 +28,15 @@ from limereport.arrays import (
     take,
     top_set,
 )
+from limereport.execution.workers import Workers
 from limereport.explain import kernel_shap
 from limereport.explain.effects import Effects
 from limereport.explain.permutations import Permutations, marginal_contributions, take_by_line
+from limereport.options.settings import Settings
 from limereport.results.tables import STANDARD_ERRORS
-from limereport.settings import Settings
 from limereport.spaces.base import Space
 from limereport.spaces.masked import MaskedSpace
 from limereport.spaces.tabular import TabularSpace
-from limereport.workers import Workers
 
 # A task has at most so many rows, and steps of their first permutations, to bound its memory.
 _ROWS_PER_TASK, _STEPS_PER_TASK = 128, 120_000

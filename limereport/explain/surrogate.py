@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats, ratio, take
+from limereport.common.arrays import Bools, Floats, ratio, take
 from limereport.explain.moments import Moments
 from limereport.explain.scatter import Scatter, solve_ridge
 from limereport.explain.selection import RANKING_RIDGE, keeps_all, select

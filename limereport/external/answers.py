@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from limereport.arrays import Floats
+from limereport.common.arrays import Floats
 from limereport.models.model import Model
 
 # shap's values add up to the output this closely, even for a model in single precision.

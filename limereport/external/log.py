@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from limereport.arrays import Ints
+from limereport.common.arrays import Ints
+from limereport.common.names import find_name
+from limereport.common.sources import Source
 from limereport.encoding.prepared import Prepared
 from limereport.errors import LimeReportError, warn
 from limereport.explain.claims import Notices
 from limereport.external.reader import read_explanations
-from limereport.names import find_name
+from limereport.options.settings import Settings
 from limereport.results.served import PartialLog
 from limereport.results.subject import Label
-from limereport.settings import Settings
-from limereport.sources import Source
 from limereport.spaces.predictions import predict_every_row
 from limereport.tables.literals import MISSING_WORDS
 

@@ -9,9 +9,9 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 
-from limereport.arrays import Bools, Floats
+from limereport.common.arrays import Bools, Floats
+from limereport.common.names import NameIndex, find_name, fold
 from limereport.encoding.prepared import Feature
-from limereport.names import NameIndex, find_name, fold
 from limereport.results.rules import Condition, Operator
 from limereport.tables.literals import proven_marks, to_number
 

@@ -18,11 +18,11 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from limereport.arrays import Floats, Ints, Texts
+from limereport.common.arrays import Floats, Ints, Texts
+from limereport.common.names import find_name, listed, loose_id
 from limereport.encoding.prepared import Prepared
 from limereport.errors import LimeReportError, warn
-from limereport.names import find_name, listed, loose_id
-from limereport.settings import Reading
+from limereport.options.settings import Reading
 from limereport.tables.literals import MISSING_WORDS, is_number
 from limereport.tables.user_table import UserTable
 

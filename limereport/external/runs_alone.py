@@ -14,17 +14,17 @@ import pandas as pd
 from limereport.checks.disagreement import agreement_of
 from limereport.checks.stability import Stability
 from limereport.checks.verdicts import Judgement, judge
+from limereport.common.names import listed, loose_id
 from limereport.errors import LimeReportError
 from limereport.explain.runs import Runs
 from limereport.external.printed_rules import match_rule, parse_rule
 from limereport.external.reader import RUN_FACTS, ExplanationTable, by_run, read_explanations
 from limereport.external.shap_file import read_shap_table
-from limereport.names import listed, loose_id
+from limereport.options.settings import ModelFacts, Reading, Thresholds
 from limereport.render.environment import Templates, Words
 from limereport.render.text import Amounts
 from limereport.results.record import Record
 from limereport.results.tables import VERDICTS, as_outcomes
-from limereport.settings import ModelFacts, Reading, Thresholds
 
 # From this many rows on, the spread of the file's own outputs stands in for --output-spread.
 _ROWS_FOR_SPREAD = 30

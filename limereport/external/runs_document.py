@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
+from limereport.common.sources import Source
 from limereport.errors import LimeReportError
 from limereport.external.runs_alone import CheckedRow, CheckedRuns, words
+from limereport.options.settings import Document, Thresholds
 from limereport.output.folder import write_files
 from limereport.render.environment import Templates, terms
 from limereport.render.pdf import can_write_pdf, render_pdf
 from limereport.render.text import Amounts, clip, percent
-from limereport.settings import Document, Thresholds
-from limereport.sources import Source
 
 
 def weight_columns(row: CheckedRow, limits: Thresholds) -> dict[str, list[str]]:

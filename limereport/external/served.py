@@ -13,10 +13,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from limereport.arrays import Bools, Floats, Ints, global_seed, ratio
+from limereport.common.arrays import Bools, Floats, Ints, global_seed, ratio
+from limereport.common.names import as_text, listed
+from limereport.common.sources import Source
 from limereport.encoding.media import PreparedMedia
 from limereport.encoding.prepared import Prepared
 from limereport.errors import LimeReportError, LimeReportWarning, cause
+from limereport.execution.workers import Workers
 from limereport.explain.claims import Claims, Notices, ServedReasons
 from limereport.explain.effects import Effects
 from limereport.explain.explainers import Explainer
@@ -28,17 +31,14 @@ from limereport.external.reader import RUN_FACTS, by_run
 from limereport.external.vocabulary import Cited, TableVocabulary, WordVocabulary
 from limereport.models.calling import MODEL_ERRORS, Quiet
 from limereport.models.loading import REFERENCE, load_reference
-from limereport.names import as_text, listed
+from limereport.options.settings import Settings
 from limereport.reasons.finder import ReasonFinder, TableReasonFinder
 from limereport.results.rules import Condition, Rule
 from limereport.results.served import Origin, ServedForm
 from limereport.results.subject import Label
-from limereport.settings import Settings
-from limereport.sources import Source
 from limereport.spaces.base import Components, Space
 from limereport.spaces.tabular import TabularSpace
 from limereport.tables.literals import MARKS
-from limereport.workers import Workers
 
 # Under this share of its run's largest, a weight is rounding, and cites nothing.
 _ZERO = 1e-6

@@ -7,13 +7,13 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from limereport.arrays import Floats, Ints
+from limereport.common.arrays import Floats, Ints
+from limereport.common.names import find_name, listed
 from limereport.encoding.prepared import Prepared
 from limereport.errors import LimeReportError, warn
 from limereport.explain.shapley import Shapley
 from limereport.external.reader import ExplanationTable, read_explanations
-from limereport.names import find_name, listed
-from limereport.settings import Reading
+from limereport.options.settings import Reading
 from limereport.spaces.base import Space
 
 Relation = Literal["adds up", "same order", "reversed", "unrelated", "incomplete"]

@@ -9,12 +9,12 @@ from itertools import product
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats, Ints, Texts
-from limereport.dictionary import TERMS
+from limereport.common.arrays import Bools, Floats, Ints, Texts
+from limereport.common.names import NameIndex, find_name, fold, loose_id
+from limereport.encoding.dictionary import TERMS
 from limereport.encoding.prepared import Feature, Prepared
 from limereport.explain.effects import effects_of_rows, row_blocks
 from limereport.external.printed_rules import match_rule, satisfies
-from limereport.names import NameIndex, find_name, fold, loose_id
 from limereport.reasons.finder import TableReasonFinder, sizes_towards
 from limereport.results.rules import Condition, Rule
 from limereport.results.subject import Label

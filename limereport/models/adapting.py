@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from limereport.arrays import Floats
+from limereport.common.arrays import Floats
+from limereport.common.names import are_positions, find_name, listed, show_levels
 from limereport.errors import LimeReportError
 from limereport.models.calling import Caller, ModelFailure, as_matrix, in_unit_range
 from limereport.models.deciding import find_decision
@@ -17,7 +18,6 @@ from limereport.models.loading import LoadedModel
 from limereport.models.model import Model, Scale
 from limereport.models.scoring import Scoring
 from limereport.models.structure import describe, is_thread_safe, owner_of
-from limereport.names import are_positions, find_name, listed, show_levels
 
 
 @dataclass(frozen=True)

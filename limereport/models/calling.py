@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 import pandas as pd
 
-from limereport.arrays import Floats
+from limereport.common.arrays import Floats
 from limereport.errors import LimeReportError, cause
 
 Result = TypeVar("Result")

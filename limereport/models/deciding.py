@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from limereport.arrays import Floats, Ints
+from limereport.common.arrays import Floats, Ints
 from limereport.models.calling import Caller, ModelFailure
 from limereport.models.model import Model, Scale, usual_threshold
 from limereport.models.scoring import Scoring

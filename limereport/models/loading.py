@@ -14,6 +14,8 @@ from typing import Any
 
 import numpy as np
 
+from limereport.common.names import listed
+from limereport.common.sources import Source, identify, require
 from limereport.errors import LimeReportError, cause
 from limereport.models.calling import MODEL_ERRORS, Quiet
 from limereport.models.inspection import read_schema
@@ -32,9 +34,7 @@ from limereport.models.structure import (
     owner_of,
     stages,
 )
-from limereport.names import listed
-from limereport.settings import Settings
-from limereport.sources import Source, identify, require
+from limereport.options.settings import Settings
 
 REFERENCE = re.compile(r"(?P<holder>.+\.py|[\w.]+):(?P<name>[\w.]+)")
 _WRAP = "write a Python file that loads it, and give FILE.py:NAME"

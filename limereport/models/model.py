@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from limereport.arrays import Floats, Ints
-from limereport.sources import Source
+from limereport.common.arrays import Floats, Ints
+from limereport.common.sources import Source
 
 Task = Literal["binary", "multiclass", "regression"]
 Scale = Literal["probability", "margin", "value"]

@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from limereport.common.names import are_positions, listed
 from limereport.errors import LimeReportError
-from limereport.names import are_positions, listed
 
 # Given a column of the model and some levels, the share of the data's cells that are among them.
 ShareKnown = Callable[[int, Sequence[Any]], float]

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from limereport.names import escape_formula
+from limereport.common.names import escape_formula
 from limereport.results.results import TABLES, Results
 
 # Each column with its name. A stored table is one, with None for a column that does not apply.

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from limereport.errors import LimeReportError, LimeReportWarning
+from limereport.options.settings import Document, Redaction
 from limereport.output.csv import TABLE_FILES, render_csv, tables_of
 from limereport.output.folder import check_folder, write_files
 from limereport.output.manifest import UNFINISHED, Standing, read_manifest, standing_of
@@ -25,7 +26,6 @@ from limereport.results.store import (
     stored_files,
     to_json,
 )
-from limereport.settings import Document, Redaction
 
 _DATA_FILES = (*TABLE_FILES.values(), COLUMNS_FILE_NAME, FILE_NAME)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from limereport.arrays import Floats, Ints, concatenate
+from limereport.common.arrays import Floats, Ints, concatenate
 from limereport.explain.effects import Effects, effects_from
 from limereport.reasons.groups import Group, GroupGrid
 from limereport.spaces.base import Grid, Space

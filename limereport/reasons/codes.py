@@ -9,9 +9,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats, Ints, Texts, ratio
+from limereport.common.arrays import Bools, Floats, Ints, Texts, ratio
+from limereport.common.names import fold
 from limereport.encoding.prepared import Feature
-from limereport.names import fold
 from limereport.results.subject import Label
 from limereport.spaces.population import differs
 from limereport.spaces.tabular import TabularSpace

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from limereport.arrays import Bools, Floats, Ints
+from limereport.common.arrays import Bools, Floats, Ints
+from limereport.common.names import as_text
 from limereport.encoding.decoder import Decoder
 from limereport.encoding.new_rows import columns_of
 from limereport.encoding.prepared import Feature
-from limereport.names import as_text
 from limereport.reasons.groups import Group, GroupGrid
 from limereport.results.record import FEWEST_ROWS_SHOWN
 from limereport.spaces.replacements import Replacements

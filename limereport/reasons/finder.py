@@ -8,22 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats, Ints, Texts, not_negligible, take
+from limereport.common.arrays import Bools, Floats, Ints, Texts, not_negligible, take
 from limereport.encoding.decoder import Decoder
 from limereport.encoding.prepared import Prepared
+from limereport.execution.workers import Workers
 from limereport.explain.effects import Effects, effects_from, effects_of_rows, row_blocks
+from limereport.options.settings import Settings
 from limereport.reasons.baselines import Baselines, ReasonEffects, TableBaselines
 from limereport.reasons.codes import Codes
 from limereport.reasons.examples import Examples, ReplicaMismatchError
 from limereport.reasons.groups import find_groups, group_grid
 from limereport.results.subject import Label
-from limereport.settings import Settings
 from limereport.spaces.base import Space
 from limereport.spaces.masked import MaskedSpace
 from limereport.spaces.population import differs
 from limereport.spaces.rows import Rows
 from limereport.spaces.tabular import TabularSpace
-from limereport.workers import Workers
 
 # A reason's effect exceeds its error this many times, so that its sign is beyond doubt.
 _EFFECT_ERRORS = 3

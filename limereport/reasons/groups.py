@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from limereport.arrays import Floats, Ints, evenly
+from limereport.common.arrays import Floats, Ints, evenly
+from limereport.common.names import find_name
 from limereport.encoding.positions import no_such_column
-from limereport.names import find_name
 from limereport.results.reasons import GroupCause
 from limereport.results.subject import Label
 from limereport.spaces.association import associations

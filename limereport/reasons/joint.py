@@ -6,9 +6,9 @@ SHAP values see that, and effects do not.
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats, Ints, not_negligible, top_set
+from limereport.common.arrays import Bools, Floats, Ints, not_negligible, top_set
+from limereport.options.settings import Settings
 from limereport.reasons.finder import sizes_towards
-from limereport.settings import Settings
 
 
 def joint_causes(

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from limereport.arrays import Bools, Ints, Texts, as_texts, rounded
-from limereport.names import find_name
+from limereport.common.arrays import Bools, Ints, Texts, as_texts, rounded
+from limereport.common.names import find_name
 from limereport.reasons.finder import Reasons
 from limereport.reasons.groups import Group
 from limereport.results.reasons import NoticeTable, ReasonGroup, ReasonTable

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from limereport.arrays import Bools
-from limereport.names import as_text
+from limereport.common.arrays import Bools
+from limereport.common.names import as_text
 from limereport.render.environment import Words
 from limereport.render.labels import Labels
 from limereport.render.text import Amounts, clip, is_known

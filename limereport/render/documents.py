@@ -5,12 +5,12 @@ from collections.abc import Collection
 from pathlib import Path
 from urllib.parse import quote
 
+from limereport.options.settings import Document
 from limereport.render.pdf import can_write_pdf, render_pdf
 from limereport.render.plot import Plot
 from limereport.render.view import View
 from limereport.results.results import Results
 from limereport.results.store import to_json
-from limereport.settings import Document
 
 DOCUMENTS = {
     "html": "report.html",

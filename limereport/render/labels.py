@@ -5,7 +5,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from limereport.names import fold
+from limereport.common.names import fold
 from limereport.render.text import Amounts, capital, clip, with_unit
 from limereport.results.results import Results
 from limereport.results.rules import PHRASES, SIGNS, RuleIndex

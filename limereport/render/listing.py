@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from limereport.arrays import Ints, Texts
+from limereport.common.arrays import Ints, Texts
 from limereport.render.cards import Card, decision_direction
 from limereport.render.text import Amounts, printable
 from limereport.results.results import Results

@@ -14,10 +14,10 @@ from logging.handlers import BufferingHandler
 from typing import Any
 
 from limereport.errors import LimeReportError, LimeReportWarning
+from limereport.options.settings import Document
 from limereport.render.environment import render_template
 from limereport.render.text import clip, series
 from limereport.results.store import FILE_NAME
-from limereport.settings import Document
 
 _INSTALL_PANGO = {
     "darwin": "`brew install pango`",

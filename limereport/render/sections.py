@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from limereport.arrays import Bools, known_median
+from limereport.common.arrays import Bools, known_median
 from limereport.render.cards import Values, records
 from limereport.render.environment import FEWEST_FOR_PERCENT, NEARLY_ALL
 from limereport.results.record import FEWEST_ROWS_SHOWN

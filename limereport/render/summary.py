@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from limereport.arrays import Bools
+from limereport.common.arrays import Bools
 from limereport.render.environment import NEARLY_ALL
 from limereport.results.results import Results
 from limereport.results.summaries import Finding, Mistake, Rate, Rates

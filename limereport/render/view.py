@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from limereport.options.settings import Document, Settings
 from limereport.render import charts
 from limereport.render.cards import Card, Values, build_cards
 from limereport.render.drivers import MOST_CHARTED, RankedFeature, ranked_features
@@ -28,7 +29,6 @@ from limereport.render.summary import Summary
 from limereport.render.text import Amounts
 from limereport.results.results import Results
 from limereport.results.summaries import Component, Finding
-from limereport.settings import Document, Settings
 
 # A card takes a third of a page, so a section shows this many as examples. rows.html has the rest.
 _MOST_EXAMPLES = 3

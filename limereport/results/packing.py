@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from limereport.arrays import Floats
+from limereport.common.arrays import Floats
 
 Column = NDArray[Any]
 # Reads a JSON list as the column's type, and so checks its items.

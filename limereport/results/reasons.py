@@ -6,12 +6,12 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from limereport.arrays import Texts
+from limereport.common.arrays import Texts
 from limereport.errors import LimeReportError
+from limereport.options.settings import Settings
 from limereport.results.record import HIDDEN, Record, Safe
 from limereport.results.subject import Label, StoredSettings
 from limereport.results.tables import Counts, Flags, Numbers, Strings, Table, one_of
-from limereport.settings import Settings
 
 GroupCause = Literal["code", "together", "association"]
 

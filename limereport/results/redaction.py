@@ -14,9 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from limereport.arrays import Texts
+from limereport.common.arrays import Texts
+from limereport.common.names import find_name, listed
 from limereport.errors import LimeReportError, LimeReportWarning
-from limereport.names import find_name, listed
 from limereport.results.groups import Group
 from limereport.results.profile import Profile
 from limereport.results.reasons import NoticeTable, ReasonRedaction, ReasonTable

@@ -4,9 +4,9 @@ from typing import Literal
 
 from pydantic import Field
 
+from limereport.options.settings import Settings
 from limereport.results.record import Record, Safe
 from limereport.results.summaries import Rate, Rates, SimilarPair
-from limereport.settings import Settings
 
 # A pass rate must rise by this much to be worth a team's change to its code.
 CLEAR_GAIN = 0.1

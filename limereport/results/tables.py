@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import GetPydanticSchema, model_validator
 from pydantic_core import core_schema
 
-from limereport.arrays import Bools, Floats, Ints, Texts, first_true
+from limereport.common.arrays import Bools, Floats, Ints, Texts, first_true
 from limereport.results.record import Record, Safe
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from limereport.arrays import Bools, Floats, Ints, ratio
+from limereport.common.arrays import Bools, Floats, Ints, ratio
 
 # Fewer rows than this show strong associations by chance, so they count as showing none.
 _FEWEST_ROWS = 30

@@ -14,13 +14,13 @@ from typing import Any, ClassVar, Literal, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from limereport.arrays import Bools, Floats, Ints, Texts
+from limereport.common.arrays import Bools, Floats, Ints, Texts
+from limereport.execution.workers import Resident
+from limereport.options.settings import Settings
 from limereport.results.pictures import Picture
 from limereport.results.rules import Rule
-from limereport.settings import Settings
 from limereport.spaces.rows import Rows
 from limereport.spaces.scorer import Scorer
-from limereport.workers import Resident
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from limereport.arrays import Floats, Ints, Texts, count_below
+from limereport.common.arrays import Floats, Ints, Texts, count_below
 from limereport.encoding.prepared import Feature
 from limereport.results.record import FEWEST_ROWS_SHOWN
 from limereport.results.rules import Condition, Rule

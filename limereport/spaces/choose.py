@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from limereport.arrays import Ints
+from limereport.common.arrays import Ints
 from limereport.encoding.media import PreparedMedia
 from limereport.encoding.prepared import Prepared
-from limereport.settings import Settings
+from limereport.execution.workers import Workers
+from limereport.options.settings import Settings
 from limereport.spaces.base import Space
 from limereport.spaces.image import image_space
 from limereport.spaces.masked import score_originals
 from limereport.spaces.scorer import Scorer
 from limereport.spaces.tabular import ReplicaUse, tabular_space
 from limereport.spaces.text import text_space
-from limereport.workers import Workers
 
 
 @contextmanager

@@ -10,15 +10,15 @@ from typing import Any, Self
 import numpy as np
 from PIL import Image
 
-from limereport.arrays import Bools, Floats, Ints, Texts
+from limereport.common.arrays import Bools, Floats, Ints, Texts
 from limereport.encoding.images import Pixels
 from limereport.encoding.media import PreparedMedia
 from limereport.errors import LimeReportError
+from limereport.execution.workers import Workers
+from limereport.options.settings import Settings
 from limereport.results.pictures import Picture, Pin, Thumbnail
-from limereport.settings import Settings
 from limereport.spaces.base import Components, StockRun
 from limereport.spaces.masked import MaskedSpace, Originals
-from limereport.workers import Workers
 
 MAX_BYTES = 2**30  # of all analysed pictures, which are held in memory together
 _ONE_STOCK_RUN_AT_A_TIME = threading.Lock()

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 import numpy as np
 
-from limereport.arrays import (
+from limereport.common.arrays import (
     Bools,
     Floats,
     Ints,
@@ -21,13 +21,13 @@ from limereport.arrays import (
 )
 from limereport.encoding.media import PreparedMedia
 from limereport.errors import LimeReportError
+from limereport.execution.workers import Resident
+from limereport.options.settings import Settings
 from limereport.results.pictures import Picture
 from limereport.results.rules import Rule
-from limereport.settings import Settings
 from limereport.spaces.base import Components, Design, Grid, Space
 from limereport.spaces.rows import RowDescriber, Rows
 from limereport.spaces.scorer import Scorer
-from limereport.workers import Resident
 
 # With so few parts, nearly every perturbation is too far away to count, and lime's ridge of 1
 # outweighs the rest: it shrinks real effects, and invents others.

@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from limereport.arrays import Bools, Floats, Ints, Texts, sample_positions, seeded
+from limereport.common.arrays import Bools, Floats, Ints, Texts, sample_positions, seeded
 from limereport.encoding.prepared import Feature, Prepared, in_calls
 from limereport.errors import LimeReportError
-from limereport.settings import Settings
+from limereport.execution.workers import Resident
+from limereport.options.settings import Settings
 from limereport.spaces.bins import Bins, fit_bins, mean_and_spread
 from limereport.spaces.scorer import Scorer
-from limereport.workers import Resident
 
 # Beyond this many training rows, a seeded sample is within a third of a percent of them all.
 _MOST_TRAINING_ROWS = 100_000

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats, Ints, blocks
+from limereport.common.arrays import Bools, Floats, Ints, blocks
 from limereport.encoding.prepared import CELLS_PER_CALL, Prepared
+from limereport.options.settings import Settings
 from limereport.results.summaries import Side
-from limereport.settings import Settings
 from limereport.spaces.rows import find_cutoff, fixed_output
 
 

@@ -9,10 +9,10 @@ from functools import cached_property
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats, Ints, concatenate, evenly, ratio, seeded
+from limereport.common.arrays import Bools, Floats, Ints, concatenate, evenly, ratio, seeded
 from limereport.encoding.prepared import Prepared
 from limereport.errors import LimeReportError
-from limereport.settings import Settings
+from limereport.options.settings import Settings
 from limereport.spaces.base import Grid
 from limereport.spaces.bins import PERCENTILES, Bins, quantile_edges
 from limereport.spaces.population import Population

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from limereport.arrays import Floats, Ints, blocks
+from limereport.common.arrays import Floats, Ints, blocks
 from limereport.encoding.prepared import CELLS_PER_CALL
 from limereport.spaces.population import differs
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from limereport.arrays import Floats, Ints, blocks, slices
+from limereport.common.arrays import Floats, Ints, blocks, slices
 from limereport.encoding.prepared import CELLS_PER_CALL, Prepared
 from limereport.models.replica.blueprint import (
     Evaluator,
@@ -22,8 +22,8 @@ from limereport.models.replica.blueprint import (
     in_turn,
 )
 from limereport.models.replica.recognition import Recognised, recognise
+from limereport.options.settings import Settings
 from limereport.results.subject import NoReplica
-from limereport.settings import Settings
 from limereport.spaces.replica_inputs import Steps, trace_features
 
 # From (rows, features) values and each row's output, to the (rows, points) changes in that output.

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from limereport.arrays import Floats, Ints
+from limereport.common.arrays import Floats, Ints
 from limereport.encoding.prepared import Feature, Prepared
 from limereport.models.calling import Caller
 from limereport.models.replica.blueprint import Channels, InputFormat, Unsupported, in_turn

@@ -6,13 +6,13 @@ from typing import Literal, Self
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats, Ints, Texts, seeded
+from limereport.common.arrays import Bools, Floats, Ints, Texts, seeded
+from limereport.common.names import listed, loose_id
 from limereport.encoding.media import PreparedMedia
 from limereport.encoding.prepared import Prepared
 from limereport.errors import LimeReportError
 from limereport.models.model import Model, usual_threshold
-from limereport.names import listed, loose_id
-from limereport.settings import Settings
+from limereport.options.settings import Settings
 from limereport.spaces.scale import OutputScale, choose_scale
 
 # Texts and pictures are costly to score, so the rarer side is sought among this many.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
-from limereport.arrays import Floats
+from limereport.common.arrays import Floats
 from limereport.errors import LimeReportError
 from limereport.models.model import Model
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-from limereport.arrays import Floats
+from limereport.common.arrays import Floats
 
 _ONE_CALL_AT_A_TIME = threading.Lock()
 _COUNTING = threading.Lock()

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from limereport.arrays import Floats
+from limereport.common.arrays import Floats
 from limereport.spaces.base import StockRun
 
 if TYPE_CHECKING:

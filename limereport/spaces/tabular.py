@@ -8,11 +8,12 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats, Ints, ratio, take
+from limereport.common.arrays import Bools, Floats, Ints, ratio, take
 from limereport.encoding.prepared import Feature, Prepared
+from limereport.execution.workers import Resident, Workers
+from limereport.options.settings import Settings
 from limereport.results.rules import Rule
 from limereport.results.subject import NoReplica
-from limereport.settings import Settings
 from limereport.spaces.base import Components, Design, Space, StockRun
 from limereport.spaces.bins import bin_rules
 from limereport.spaces.population import Population, fit_population
@@ -22,7 +23,6 @@ from limereport.spaces.replica import Replacing, Replica, replicate
 from limereport.spaces.rows import RowDescriber, Rows
 from limereport.spaces.scorer import Scorer
 from limereport.spaces.stock_table import run_stock_lime
-from limereport.workers import Resident, Workers
 
 # In standard deviations. No perturbation has weight from here, and squares do not yet overflow.
 _FARTHEST = 1e12

@@ -9,11 +9,11 @@ from typing import Self
 import numpy as np
 import regex
 
-from limereport.arrays import Bools, Ints, Texts
+from limereport.common.arrays import Bools, Ints, Texts
 from limereport.encoding.media import PreparedMedia
 from limereport.errors import LimeReportError
+from limereport.options.settings import Settings
 from limereport.results.pictures import Picture, Span
-from limereport.settings import Settings
 from limereport.spaces.base import StockRun
 from limereport.spaces.masked import MaskedSpace, Originals
 

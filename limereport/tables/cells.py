@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from limereport.common.names import as_text, find_name, listed
+from limereport.common.sources import Source
 from limereport.errors import LimeReportError, cause
-from limereport.names import as_text, find_name, listed
-from limereport.settings import Reading, Settings
-from limereport.sources import Source
+from limereport.options.settings import Reading, Settings
 from limereport.tables.literals import EXACT_INTEGERS
 
 # A table is held in memory several times over, and one copy of this many cells takes 1.6 GB.

@@ -11,10 +11,10 @@ from typing import Any
 
 import pandas as pd
 
+from limereport.common.names import as_text
+from limereport.common.sources import identify
 from limereport.errors import LimeReportError, cause
-from limereport.names import as_text
-from limereport.settings import Reading
-from limereport.sources import identify
+from limereport.options.settings import Reading
 from limereport.tables.cells import (
     Cells,
     OpenedTable,

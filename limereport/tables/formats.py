@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from limereport.common.sources import EXCEL, JSON_LINES, TYPED_FORMATS, Source, identify, require
 from limereport.errors import LimeReportError
-from limereport.settings import Reading
-from limereport.sources import EXCEL, JSON_LINES, TYPED_FORMATS, Source, identify, require
+from limereport.options.settings import Reading
 from limereport.tables.cells import Cells, OpenedTable, Quoter, check_size, may_be_rounded, no_rows
 from limereport.tables.delimited import open_delimited
 from limereport.tables.lines import UNPACKERS, json_lines

@@ -17,9 +17,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from limereport.common.sources import EXCEL, JSON_LINES, TYPED_FORMATS
 from limereport.errors import LimeReportError, cause
-from limereport.settings import DETECT, Reading
-from limereport.sources import EXCEL, JSON_LINES, TYPED_FORMATS
+from limereport.options.settings import DETECT, Reading
 from limereport.tables.margins import HEAD_ROWS, count_footnotes, find_named_header, is_blank
 
 # The only encodings that are detected. A table has too few words to tell more of them apart.

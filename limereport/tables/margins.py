@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from limereport.names import NameIndex, are_positions, fold
+from limereport.common.names import NameIndex, are_positions, fold
 from limereport.tables.literals import is_missing, is_number
 
 CellRows = Sequence[Sequence[str]]

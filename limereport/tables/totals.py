@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from limereport.arrays import Floats
+from limereport.common.arrays import Floats
+from limereport.common.names import as_text, fold
 from limereport.errors import LimeReportError
-from limereport.names import as_text, fold
 from limereport.tables.literals import is_number
 from limereport.tables.margins import count_filled
 

@@ -8,11 +8,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from limereport.arrays import Floats, Texts
+from limereport.common.arrays import Floats, Texts
+from limereport.common.names import as_text, find_name, listed, unescape_formula
 from limereport.errors import LimeReportError
 from limereport.models.schema import Expectation
-from limereport.names import as_text, find_name, listed, unescape_formula
-from limereport.settings import DETECT, Reading, Settings
+from limereport.options.settings import DETECT, Reading, Settings
 from limereport.tables.cells import OpenedTable, Quoter
 from limereport.tables.formats import open_table
 from limereport.tables.literals import MARKS, is_missing, is_number

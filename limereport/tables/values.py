@@ -20,11 +20,11 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from limereport.arrays import Ints, Texts
+from limereport.common.arrays import Ints, Texts
+from limereport.common.names import as_text, fold
 from limereport.errors import LimeReportError
 from limereport.models.schema import Expectation
-from limereport.names import as_text, fold
-from limereport.settings import Reading
+from limereport.options.settings import Reading
 from limereport.tables.cells import OpenedTable, Quoter
 from limereport.tables.literals import (
     EXACT_INTEGERS,

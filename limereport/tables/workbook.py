@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from limereport.common.names import as_text, listed
+from limereport.common.sources import identify, require
 from limereport.errors import LimeReportError
-from limereport.names import as_text, listed
-from limereport.settings import Reading
-from limereport.sources import identify, require
+from limereport.options.settings import Reading
 from limereport.tables.cells import Cells, OpenedTable, Quoter, check_size, header_labels, no_rows
 from limereport.tables.literals import MARKS, SERIAL_DATES, is_missing
 from limereport.tables.margins import HEAD_ROWS, count_footnotes, count_names, find_header

@@ -20,12 +20,12 @@ from pypdf import PdfReader
 from pypdf.generic import IndirectObject, StreamObject
 
 from limereport.errors import LimeReportError
+from limereport.options.settings import Document
 from limereport.output.manifest import MANIFEST, Entry, chunks_of, read_manifest
 from limereport.render.documents import DOCUMENTS, charts_beside, render_documents
 from limereport.render.listing import decompress
 from limereport.render.pdf import can_write_pdf
 from limereport.results.results import Results
-from limereport.settings import Document
 from limereport.verify.outcome import CHANGED, UNRECORDED, Outcome, but_for_line_ends
 
 # Characters quoted around the first difference: enough to find it, on one line.

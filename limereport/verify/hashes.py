@@ -7,10 +7,10 @@ from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
 
+from limereport.common.sources import EXCEL, TYPED_FORMATS, identify
 from limereport.errors import LimeReportError
+from limereport.options.settings import Settings
 from limereport.results.results import Results
-from limereport.settings import Settings
-from limereport.sources import EXCEL, TYPED_FORMATS, identify
 from limereport.verify.outcome import Outcome, but_for_line_ends
 
 # The roles whose hash also covers the pictures that they name.

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from limereport.arrays import Bools, Ints
+from limereport.common.arrays import Bools, Ints
 from limereport.output.csv import CsvTable, render_csv
 from limereport.output.manifest import chunks_of
 from limereport.render.text import clip

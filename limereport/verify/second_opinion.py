@@ -10,8 +10,8 @@ from functools import partial
 
 import numpy as np
 
-from limereport.arrays import Bools, Floats, Ints, blocks, evenly, global_seed, seeded
 from limereport.checks.rates import Noise
+from limereport.common.arrays import Bools, Floats, Ints, blocks, evenly, global_seed, seeded
 from limereport.encoding.prepared import CELLS_PER_CALL
 from limereport.explain.shapley import FEWEST_PAIRS
 from limereport.render.text import clip, series

@@ -7,19 +7,19 @@ from pathlib import Path
 from limereport.api import analyze
 from limereport.encoding.matching import prepare
 from limereport.errors import LimeReportError
+from limereport.execution.workers import Observer, Workers
+from limereport.options.settings import Files
 from limereport.output.csv import TABLE_FILES, tables_of
 from limereport.output.manifest import MANIFEST, read_manifest, refuse_unfinished, standing_of
 from limereport.render.documents import DOCUMENTS, charts_beside
 from limereport.results.results import FORMAT_VERSION, Results
 from limereport.results.store import COLUMNS_FILE_NAME, FILE_NAME, read_results
-from limereport.settings import Files
 from limereport.spaces.choose import open_space
 from limereport.verify.documents import check_documents
 from limereport.verify.hashes import check_hashes, recorded_names, settings_of
 from limereport.verify.mismatches import check_csv, mismatches
 from limereport.verify.outcome import CHANGED, UNRECORDED, Outcome
 from limereport.verify.second_opinion import second_opinions
-from limereport.workers import Observer, Workers
 
 LIMITS = (
     "This cannot vouch for the date, the file names or the library versions that the report "

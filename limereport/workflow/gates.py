@@ -1,10 +1,10 @@
 """Compares stored results with the limits that a team has set."""
 
 from limereport.errors import LimeReportError
+from limereport.options.settings import Gates, flag
 from limereport.render.text import score
 from limereport.results.results import Results
 from limereport.results.summaries import Rate, Rates
-from limereport.settings import Gates, flag
 from limereport.verify.outcome import Outcome
 
 # Full coverage is a sum of shares, and can land just short of 1.

@@ -6,8 +6,8 @@ import textwrap
 from pathlib import Path
 from typing import Any
 
-from limereport import config
 from limereport.errors import LimeReportError
+from limereport.options import config
 from limereport.output.staging import apply_changes
 from limereport.workflow.jsonc import add_missing
 
@@ -74,7 +74,7 @@ def _read(path: Path) -> str:
 
 
 def _blank_dictionary(data: Path) -> str:
-    from limereport.dictionary import blank_dictionary
+    from limereport.encoding.dictionary import blank_dictionary
 
     # The byte order mark is for Excel.
     return "\ufeff" + blank_dictionary(data)

@@ -7,7 +7,7 @@ from engine.engine_kit import analyze, grid, line, normal_table
 from scipy.stats import spearmanr
 
 from limereport.checks.disagreement import compare_rankings, compare_with_shap
-from limereport.settings import Thresholds
+from limereport.options.settings import Thresholds
 
 
 def compared(lime, shap, settled=True, error=0.0, present=True, top_k=5):

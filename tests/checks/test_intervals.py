@@ -8,7 +8,7 @@ from scipy.stats import binomtest
 from limereport.checks.rates import PassRates, rate
 from limereport.checks.verdicts import judge
 from limereport.explain.runs import Runs
-from limereport.settings import Thresholds
+from limereport.options.settings import Thresholds
 
 
 @pytest.mark.parametrize(("passed", "checked"), [(0, 1), (0, 20), (7, 20), (20, 20), (990, 1000)])

@@ -11,7 +11,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 from limereport.checks.pick import build_coverage, greedy_pick, random_coverage, spread_of_rows
 from limereport.checks.stability import measure_stability
-from limereport.settings import Thresholds
+from limereport.options.settings import Thresholds
 
 BEST_FIRST = ["reliable", "stable_only", "low_fidelity", "large_gap", "unstable", "no_signal"]
 

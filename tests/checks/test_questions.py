@@ -8,8 +8,8 @@ from engine.engine_kit import analyze, normal_table
 from external.served_kit import DATA, EFFECTS, audit, log_of, risk, score, terms
 from xgboost import XGBClassifier
 
+from limereport.options.settings import Gates
 from limereport.results.tables import QUESTIONS
-from limereport.settings import Gates
 from limereport.workflow.gates import apply_gates
 
 ADVERSE = {"threshold": 0, "adverse": "above"}

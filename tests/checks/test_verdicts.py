@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from engine.engine_kit import analyze, line, normal_table
 
-from limereport.arrays import top_set
 from limereport.checks.stability import measure_stability
 from limereport.checks.verdicts import judge
+from limereport.common.arrays import top_set
 from limereport.explain.runs import Runs
-from limereport.settings import Thresholds
+from limereport.options.settings import Thresholds
 
 STEADY = [[1.0, -0.5, 0.05]] * 4
 

@@ -12,9 +12,9 @@ from pypdf import PdfReader
 import limereport
 from limereport.diff.changes import compare
 from limereport.diff.documents import DiffDocuments
+from limereport.options.settings import Document
 from limereport.render import listing
 from limereport.render.view import View
-from limereport.settings import Document
 
 # A phone, a narrow window and a desktop, and both themes.
 WINDOWS = [(390, "light"), (700, "dark"), (1200, "light")]
@@ -112,11 +112,18 @@ def test_a_diff_passes_axe_and_cuts_off_no_column(browser, loans, tmp_path):
         assert [(rule["id"], rule["nodes"][0]["html"]) for rule in found["violations"]] == []
 
 
+def main_reasons(results):
+    """Each row's first reason that pushes towards its own decision or class."""
+    reasons = results.reasons
+    sides = reasons["row"].map(results.predictions.set_index("row").get("side", {}))
+    return reasons[(reasons["effect"] > 0) == (sides != "below")].groupby("row").head(1)
+
+
 @pytest.mark.parametrize(("width", "theme"), WINDOWS)
 def test_rows_are_filtered_and_sorted(browser, loans, width, theme):
     results, folder = loans
     rows, risk = results.rows, loan_risk(loan_table())[:, 1]
-    main = results.reasons.query("rank == 1 and feature == 'dti'")["row"]
+    main = main_reasons(results).query("feature == 'dti'")["row"]
     verdict = rows["verdict"].mode()[0]
     with opened(browser, folder / "rows.html", width, theme) as page:
         assert listed(page) == list(range(100))
@@ -214,7 +221,7 @@ def test_back_reload_and_the_keyboard_keep_the_filters_and_the_card(browser, loa
 
 
 def test_awkward_names_and_classes_work_as_filters(browser, report, written):
-    main, classes = report.reasons.query("rank == 1"), report.predictions
+    main, classes = main_reasons(report), report.predictions
     with opened(browser, written / "rows.html") as page:
         for name, table, column in (
             ("reason", main, "feature"),

@@ -11,10 +11,10 @@ from documents.document_kit import loan_risk, loan_table
 from scipy.special import expit, logit, softmax
 
 import limereport
+from limereport.options.settings import Document
 from limereport.render.listing import decompress
 from limereport.render.text import Amounts
 from limereport.render.view import View
-from limereport.settings import Document
 
 QUICK = {"runs": 3, "samples": 300, "quick": True, "jobs": 1}
 DECISION = {"target": "bad", "id": "loan", "threshold": 0.6, "adverse": "above"}

@@ -7,10 +7,10 @@ from documents.document_kit import MARKERS, SVG_LOGO, Page, markdown_page, snaps
 from PIL import ExifTags, Image, PngImagePlugin
 
 from limereport.errors import LimeReportError
+from limereport.options.settings import Document
 from limereport.output.writing import check_outputs
 from limereport.render import environment
 from limereport.render.logo import read_logo
-from limereport.settings import Document
 
 
 def logo_bytes(path):

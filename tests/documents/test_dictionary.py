@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from documents.document_kit import DICTIONARY, MARKERS, Page, loan_table, markdown_page
 
-from limereport.dictionary import TERMS, blank_dictionary, read_dictionary, relabel
+from limereport.encoding.dictionary import TERMS, blank_dictionary, read_dictionary, relabel
 from limereport.errors import LimeReportError
 from limereport.render.labels import Labels
 from limereport.render.listing import decompress

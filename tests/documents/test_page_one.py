@@ -11,11 +11,11 @@ from external.served_kit import DATA, EFFECTS, audit, log_of, risk
 from limereport.cli.conclusion import show_conclusion
 
 import limereport
+from limereport.options.settings import Document
 from limereport.render.summary import answer_for
 from limereport.render.view import View
 from limereport.results.summaries import Finding, Mistake, Rate
 from limereport.results.tables import QUESTIONS
-from limereport.settings import Document
 
 QUICK = {"runs": 3, "samples": 300, "quick": True, "jobs": 1}
 

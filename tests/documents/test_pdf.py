@@ -13,10 +13,10 @@ from pypdf import PdfReader
 
 import limereport
 from limereport.errors import LimeReportError, LimeReportWarning
+from limereport.options.settings import Document
 from limereport.output.writing import check_outputs
 from limereport.render.environment import data_uri
 from limereport.render.pdf import render_pdf
-from limereport.settings import Document
 
 
 @pytest.fixture(scope="module")

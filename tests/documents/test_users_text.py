@@ -26,10 +26,10 @@ from markdown_it import MarkdownIt
 from pypdf import PdfReader
 from pypdf.generic import StreamObject
 
+from limereport.options.settings import flag
 from limereport.output import csv as csv_module
 from limereport.render.listing import decompress
 from limereport.render.text import markdown_text
-from limereport.settings import flag
 
 
 @pytest.fixture(scope="module")

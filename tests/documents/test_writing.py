@@ -13,10 +13,10 @@ from pypdf import PdfWriter
 
 import limereport
 from limereport.errors import LimeReportError, LimeReportWarning
+from limereport.options.settings import Document
 from limereport.output.folder import write_files
 from limereport.output.manifest import MANIFEST, read_manifest
 from limereport.output.writing import check_outputs
-from limereport.settings import Document
 
 QUICK = {"format": "html,md", "sections": "summary"}
 DATA_FILES = {"results.json", "rows.csv", "weights.csv"}

@@ -6,13 +6,13 @@ from engine.engine_kit import normal_table
 from engine.test_parity import as_rules, assert_parity, compare_with_lime, curved, three_classes
 
 from limereport.encoding.matching import prepare
+from limereport.execution.workers import Workers
 from limereport.explain import counting, moments, scatter
 from limereport.explain.counting import count_moments
 from limereport.explain.explainers import BatchedLime
-from limereport.settings import Settings
+from limereport.options.settings import Settings
 from limereport.spaces import tabular
 from limereport.spaces.choose import open_space
-from limereport.workers import Workers
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -5,10 +5,10 @@ import pytest
 from engine.engine_kit import normal_table
 
 from limereport.encoding.matching import prepare
+from limereport.execution.workers import Workers
 from limereport.explain.moments import _weighted_products
-from limereport.settings import Settings
+from limereport.options.settings import Settings
 from limereport.spaces.choose import open_space
-from limereport.workers import Workers
 
 
 @pytest.mark.parametrize("seed", range(8))

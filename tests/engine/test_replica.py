@@ -30,15 +30,15 @@ from sklearn.preprocessing import (
 )
 from sklearn.svm import LinearSVC
 
-from limereport.compiling import compiled
+from limereport.common.compiling import compiled
 from limereport.encoding.matching import prepare
+from limereport.execution.workers import Workers
 from limereport.models.replica import descent, trees
+from limereport.options.settings import Settings
 from limereport.results.subject import NoReplica
-from limereport.settings import Settings
 from limereport.spaces import tabular
 from limereport.spaces.choose import open_space
 from limereport.spaces.replica import Replica, replicate
-from limereport.workers import Workers
 
 lightgbm, xgboost = map(pytest.importorskip, ["lightgbm", "xgboost"])
 

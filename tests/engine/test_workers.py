@@ -4,8 +4,8 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from limereport.arrays import blocks
-from limereport.workers import Workers
+from limereport.common.arrays import blocks
+from limereport.execution.workers import Workers
 
 
 def test_tasks_run_side_by_side_and_come_back_in_order():

@@ -10,10 +10,10 @@ from scipy.special import expit, softmax
 import limereport
 from limereport.encoding.matching import prepare
 from limereport.errors import LimeReportError, LimeReportWarning
+from limereport.execution.workers import Workers
 from limereport.external.shap_file import read_shapley
-from limereport.settings import Settings
+from limereport.options.settings import Settings
 from limereport.spaces.choose import open_space
-from limereport.workers import Workers
 
 pytestmark = pytest.mark.filterwarnings("error::limereport.errors.LimeReportWarning")
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from external.served_kit import DATA, audit, log_of
 
-from limereport.dictionary import TERMS, blank_dictionary, read_dictionary
+from limereport.encoding.dictionary import TERMS, blank_dictionary, read_dictionary
 from limereport.errors import LimeReportWarning
 
 LOG = log_of()[:6]

@@ -6,7 +6,7 @@ import pytest
 from external.served_kit import DATA, EFFECTS, audit, score
 
 import limereport
-from limereport.settings import Gates
+from limereport.options.settings import Gates
 from limereport.workflow.gates import apply_gates
 
 DECISION = {"threshold": 0, "adverse": "above"}

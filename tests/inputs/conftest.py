@@ -9,7 +9,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from limereport.encoding.matching import prepare
 from limereport.errors import LimeReportError
-from limereport.settings import Settings
+from limereport.options.settings import Settings
 
 
 @pytest.fixture

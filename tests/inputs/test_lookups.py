@@ -20,7 +20,7 @@ from sklearn.preprocessing import (
 
 from limereport import LimeReportError
 from limereport.encoding.matching import prepare
-from limereport.settings import Settings
+from limereport.options.settings import Settings
 
 RNG = np.random.default_rng(0)
 TABLE = pd.DataFrame(

@@ -10,10 +10,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from limereport.encoding.matching import prepare
-from limereport.settings import Settings
+from limereport.execution.workers import Workers
+from limereport.options.settings import Settings
 from limereport.spaces.choose import open_space
 from limereport.spaces.rows import choose_rows
-from limereport.workers import Workers
 
 FILLER = [f"{a}{b}" for a in ("ba", "de", "ki", "lo", "mu") for b in ("n", "r", "st", "ck", "mp")]
 PATCH = 16

@@ -10,11 +10,11 @@ from lime.lime_text import LimeTextExplainer
 from media.media_kit import Recording, reviews, save_table, scene, sees_patch, space_of, text_model
 
 import limereport
+from limereport.execution.workers import Workers
 from limereport.explain.batched import explain_block
 from limereport.explain.effects import measure_effects
 from limereport.explain.explainers import BatchedLime
 from limereport.explain.shapley import shapley_values
-from limereport.workers import Workers
 
 SELECTIONS = ["forward_selection", "highest_weights", "lasso_path", "none"]
 

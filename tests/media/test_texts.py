@@ -12,7 +12,7 @@ from sklearn.preprocessing import OneHotEncoder
 import limereport
 from limereport.encoding.media import read_column
 from limereport.errors import LimeReportError
-from limereport.settings import Settings
+from limereport.options.settings import Settings
 from limereport.spaces.text import Passage
 
 SMALL = {"text": "text", "rows": 8, "runs": 3, "samples": 300}

@@ -31,7 +31,7 @@ from sklearn.svm import SVC, LinearSVC
 from limereport.errors import LimeReportError
 from limereport.models.adapting import adapt
 from limereport.models.loading import load_model
-from limereport.settings import Settings
+from limereport.options.settings import Settings
 
 IRIS, SPECIES = load_iris(return_X_y=True, as_frame=True)
 WRAPPERS = {

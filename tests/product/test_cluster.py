@@ -10,7 +10,7 @@ import pytest
 from diagnose.planted import normal_table
 
 import limereport
-from limereport.workers import Observer
+from limereport.execution.workers import Observer
 
 distributed = pytest.importorskip("distributed")
 
@@ -87,7 +87,7 @@ def test_a_cluster_gives_the_same_reasons(cluster, tmp_path, monkeypatch):
 
 
 def test_an_address_with_no_scheduler_is_refused(monkeypatch):
-    monkeypatch.setattr("limereport.cluster._CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("limereport.execution.cluster._CONNECT_SECONDS", 0.3)
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
@@ -120,7 +120,7 @@ def dying_value(moment, flag):
 
 @pytest.mark.parametrize("moment", ["arrival", "release"])
 def test_a_worker_may_die_between_stages(cluster, tmp_path, moment):
-    from limereport.cluster import Cluster
+    from limereport.execution.cluster import Cluster
 
     workers, flag = Cluster(cluster.scheduler_address, None), tmp_path / "died"
     with workers.running():

@@ -10,8 +10,8 @@ import pytest
 from commands.terminal_kit import run_command
 
 import limereport.api
-from limereport import settings
 from limereport.diagnose.findings import CHECKS
+from limereport.options import settings
 from limereport.results.reasons import ReasonTable
 from limereport.results.tables import RowTable, WeightTable
 

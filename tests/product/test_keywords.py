@@ -1,4 +1,4 @@
-"""`limereport/keywords.py` restates the options of `settings.py` for editors and type checkers.
+"""`keywords.py` restates the options of `settings.py` for editors and type checkers.
 
 After changing an option, run `UPDATE_GOLD=1 pytest tests/product/test_keywords.py`.
 """
@@ -14,8 +14,8 @@ from typing import Annotated, Literal, Union, get_args, get_origin
 import pytest
 
 import limereport
-from limereport import keywords
-from limereport.settings import Document, Execution, Files, Redaction, Settings
+from limereport.options import keywords
+from limereport.options.settings import Document, Execution, Files, Redaction, Settings
 
 DICTIONARIES = {
     "RedactionOptions": ("Report.redacted", [Redaction]),

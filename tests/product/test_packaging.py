@@ -12,21 +12,20 @@ import pytest
 ROOT = Path(__file__).parents[2]
 # A layer imports only from the lines above it.
 LAYERS = [
-    "errors arrays compiling",
-    "settings names sources keywords",
-    "config idle_options workers",
-    "cluster notebook results",
-    "models render shap_export",
+    "errors",
+    "common",
+    "options",
+    "execution results",
+    "models render",
     "tables output",
     "encoding",
-    "spaces dictionary",
+    "spaces",
     "explain",
     "reasons",
     "checks",
     "analysis",
     "external",
     "diagnose",
-    "forecast",
     "assembly preflight",
     "pipeline",
     "api",
@@ -50,9 +49,9 @@ def test_imports_run_one_way():
     upward = [
         f"{path.relative_to(ROOT)} imports {other}"
         for path in (ROOT / "limereport").rglob("*.py")
-        for own in [path.relative_to(ROOT).parts[1].removesuffix(".py")]
+        for layer in [path.relative_to(ROOT).parts[1].removesuffix(".py")]
         for other in imported_layers(path)
-        if other != own and height[other] >= height[own]
+        if other != layer and height[other] >= height[layer]
     ]
     assert upward == []
 
@@ -89,5 +88,5 @@ def test_the_wheel_holds_every_file_and_its_demo_runs(tmp_path):
         pages = pypdf.PdfReader(demo / "report.pdf").pages
         assert len(pages) <= 15
         first, second = (" ".join(page.extract_text().split()) for page in pages[:2])
-        assert "What to do next" in first
+        assert "What to do" in first
         assert second.startswith("1 What drives the model")

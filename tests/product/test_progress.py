@@ -10,7 +10,7 @@ import pytest
 from media.media_kit import reviews, save_table, scene, sees_patch, text_model
 
 import limereport
-from limereport.workers import Observer
+from limereport.execution.workers import Observer
 
 UNITS = {"s": 1, "min": 60, "hours": 3600}
 

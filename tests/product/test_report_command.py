@@ -13,7 +13,7 @@ from limereport.cli.main import main
 from sklearn.linear_model import LogisticRegression
 
 import limereport
-from limereport.settings import Document, Execution, Files, Settings, flag
+from limereport.options.settings import Document, Execution, Files, Settings, flag
 
 REPORT = ["report", "model.joblib", "data.csv", "--target", "label"]
 SMALL = ["--samples", "300", "--runs", "3", "--shap-rows", "10", "--format", "html"]
@@ -43,7 +43,7 @@ def test_report_says_what_it_inferred_and_writes_the_contract(project, capsys):
         "shap_error,agreement"
     )
     assert weights.query("row == 7")["shap"].notna().all()
-    assert json.loads((folder / "results.json").read_text("utf-8"))["format_version"] == 2
+    assert json.loads((folder / "results.json").read_text("utf-8"))["format_version"] == 3
 
 
 def test_render_gives_the_same_page_without_the_model(project, capsys):
@@ -131,7 +131,7 @@ def test_ctrl_c_exits_cleanly(project):
 
 
 def test_a_job_too_large_for_memory_is_refused_with_the_most_that_fit(project, capsys, monkeypatch):
-    monkeypatch.setattr("limereport.preflight.MAX_CELLS", 3000)
+    monkeypatch.setattr("limereport.preflight.validation.MAX_CELLS", 3000)
     code, _, err = run_command(capsys, *REPORT, *SMALL)
     assert code == 2 and "--rows is 120, above the limit of 100 for 3 features" in err
     assert run_command(capsys, *REPORT, *SMALL, "--rows", 100).code == 0

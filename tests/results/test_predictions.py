@@ -10,8 +10,8 @@ from engine.engine_kit import analyze, normal_table
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import limereport
+from limereport.options.settings import Files
 from limereport.results import store
-from limereport.settings import Files
 from limereport.spaces import predictions
 from limereport.verify.verification import verify_results
 

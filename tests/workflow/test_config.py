@@ -6,8 +6,8 @@ from threadpoolctl import threadpool_limits
 
 import limereport
 from limereport.cli import demo, report
-from limereport.config import read_config
 from limereport.errors import LimeReportError, LimeReportWarning
+from limereport.options.config import read_config
 
 
 @pytest.fixture
@@ -159,7 +159,6 @@ def test_a_flag_that_is_overruled_or_idle_gets_a_warning(run, received, words, w
     ("options", "warning"),
     [
         ({"bins": "decile", "discretize": False}, "--bins does nothing"),
-        ({"shap_rows": 0, "reasons": 2}, "--reasons does nothing"),
         ({"samples": 99, "explanations": "log.csv"}, "--samples does nothing"),
         ({"categorical": "a", "text": "b"}, "--categorical does nothing"),
     ],

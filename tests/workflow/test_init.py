@@ -7,7 +7,7 @@ import jsonschema
 import pytest
 
 import limereport
-from limereport.config import FIELDS, read_config
+from limereport.options.config import FIELDS, read_config
 
 TASKS = Path(".vscode/tasks.json")
 OURS = ["limereport: report", "limereport: check"]

@@ -65,9 +65,9 @@ def test_other_line_ends_in_an_input_are_told_from_other_changes(project, run):
 
 
 def test_every_file_that_the_manifest_lists_must_be_there_unchanged(project, run):
-    limereport.load("out").write("out", format="html,md", sections="pick")
+    limereport.load("out").write("out", format="html,md", sections="drivers")
     write_files(Path("out"), {"diff.md": b"Nothing changed", "diff.html": b"Nothing changed"})
-    gone = ["diff.html", "model_card.coverage.png", "report.html", "rows.csv"]
+    gone = ["diff.html", "model_card.effect_1.png", "report.html", "rows.csv"]
     for name in gone:
         Path("out", name).rename(f"out/final {name}")
     Path("out/diff.md").write_text("All is well")

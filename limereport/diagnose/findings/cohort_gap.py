@@ -1,9 +1,9 @@
 """Groups of rows that get worse explanations than other rows with like outputs."""
 
 from limereport.analysis import Analysis
-from limereport.arrays import Floats
 from limereport.checks.cohorts import output_strata, stratified_difference
 from limereport.checks.rates import clearly_lower
+from limereport.common.arrays import Floats
 from limereport.diagnose.findings.check import Check, Observation
 from limereport.results.summaries import Fact
 

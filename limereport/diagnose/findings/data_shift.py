@@ -3,8 +3,8 @@
 import numpy as np
 
 from limereport.analysis import Analysis
-from limereport.arrays import not_negligible
 from limereport.checks.rates import population_stability
+from limereport.common.arrays import not_negligible
 from limereport.diagnose.findings.check import Check, Observation
 from limereport.results.summaries import Fact
 

@@ -12,8 +12,8 @@ import pandas as pd
 from scipy.special import softmax
 
 from limereport.analysis import Analysis
-from limereport.arrays import Floats, Ints, Texts, seeded
 from limereport.checks.rates import Z_95
+from limereport.common.arrays import Floats, Ints, Texts, seeded
 from limereport.diagnose.findings.check import NOTHING, Check, Observation
 from limereport.errors import LimeReportError
 from limereport.models.calling import Caller

@@ -11,7 +11,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from limereport.analysis import Measurements
-from limereport.arrays import Floats
+from limereport.common.arrays import Floats
 from limereport.diagnose.findings.check import NOTHING, Check, Observation
 from limereport.explain.main_effects import MainEffects, fit_main_effects
 from limereport.results.summaries import Fact

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from limereport.analysis import Analysis
-from limereport.arrays import sample_positions, seeded
+from limereport.common.arrays import sample_positions, seeded
 from limereport.diagnose.findings.check import NOTHING, Check, Observation
 from limereport.results.summaries import Fact
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from limereport.analysis import Analysis
-from limereport.arrays import Floats
 from limereport.checks.served import Audit
+from limereport.common.arrays import Floats
 from limereport.diagnose.findings.check import NOTHING, Check, Observation
 from limereport.external.shap_file import relation_to_outputs
 from limereport.reasons.finder import sizes_towards

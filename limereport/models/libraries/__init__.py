@@ -6,7 +6,7 @@ from limereport.models.libraries import catboost, lightgbm, onnx, statsmodels, t
 from limereport.models.schema import Schema
 from limereport.models.scoring import Scoring
 from limereport.models.structure import library_of
-from limereport.settings import Settings
+from limereport.options.settings import Settings
 
 # Each has a `read_schema` and a `read_scoring`, and is named as `library_of` names its library.
 _MODULES = {

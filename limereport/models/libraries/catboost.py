@@ -6,7 +6,7 @@ from typing import Any
 
 from limereport.models.schema import Expectation, Schema
 from limereport.models.scoring import Scoring
-from limereport.settings import Settings
+from limereport.options.settings import Settings
 
 # CatBoostRegressor predicts on these scales. A model loaded from a file gives the raw sum.
 _PREDICTION_TYPES = {

@@ -8,7 +8,7 @@ from limereport.models.model import Scale
 from limereport.models.schema import CodedColumn, Expectation, Schema
 from limereport.models.scoring import Scoring
 from limereport.models.structure import booster_of, is_a
-from limereport.settings import Settings
+from limereport.options.settings import Settings
 
 
 def read_schema(model: Any) -> Schema:

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from limereport.common.names import listed
+from limereport.common.sources import require
 from limereport.errors import LimeReportError
 from limereport.models.schema import Schema
 from limereport.models.scoring import Scoring
-from limereport.names import listed
-from limereport.settings import Settings
-from limereport.sources import require
+from limereport.options.settings import Settings
 
 _DTYPES = {"float": "float32", "double": "float64", "string": "object"}
 # Operators that pass their values on unchanged, and those that pick some by position.

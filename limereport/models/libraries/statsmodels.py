@@ -12,7 +12,7 @@ from limereport.models.model import Scale
 from limereport.models.schema import Schema
 from limereport.models.scoring import Scoring
 from limereport.models.structure import is_a
-from limereport.settings import Settings
+from limereport.options.settings import Settings
 
 _CONSTANTS = ("const", "constant", "intercept")
 # A formula's column is quoted as Q("a b") or `a b`, or is a name that is no function or keyword.

@@ -7,7 +7,7 @@ from limereport.models.labelled import score_table
 from limereport.models.schema import Schema
 from limereport.models.scoring import Scoring
 from limereport.models.structure import is_a
-from limereport.settings import Settings
+from limereport.options.settings import Settings
 
 # A pipeline scores one input at a time by default. Larger batches than this only cost memory.
 _BATCH_SIZE = 32

@@ -16,7 +16,7 @@ from limereport.errors import LimeReportError
 from limereport.models.schema import Expectation, Schema
 from limereport.models.scoring import Scoring
 from limereport.models.structure import fitted_parts, is_a, library_of, owner_of
-from limereport.settings import Settings
+from limereport.options.settings import Settings
 
 # With these objectives, `predict_proba` returns something else than probabilities.
 _MARGINS = ("binary:logitraw", "binary:hinge")

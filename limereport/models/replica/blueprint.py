@@ -11,7 +11,7 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from limereport.arrays import Bools, Floats, Ints
+from limereport.common.arrays import Bools, Floats, Ints
 from limereport.results.subject import NoReplica
 
 Link = Callable[[Floats], Floats]

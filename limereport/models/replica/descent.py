@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numba import uint64
 
-from limereport.arrays import Floats, Ints, slices
-from limereport.compiling import compiled, lowest_one
+from limereport.common.arrays import Floats, Ints, slices
+from limereport.common.compiling import compiled, lowest_one
 from limereport.models.replica.layout import Layout
 from limereport.models.replica.replacement import TreeReplacement
 

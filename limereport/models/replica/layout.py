@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numba import uint64
 
-from limereport.arrays import Bools, Floats, Ints
-from limereport.compiling import compiled
+from limereport.common.arrays import Bools, Floats, Ints
+from limereport.common.compiling import compiled
 from limereport.models.replica.blueprint import Channels, Tree, Unsupported
 
 # The roots come first. A node's right child follows its left one, and a leaf's `left` is itself.

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from limereport.arrays import Floats, Ints
+from limereport.common.arrays import Floats, Ints
 from limereport.models.replica.blueprint import (
     DOUBLE_PRECISION,
     SINGLE_PRECISION,

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numba import uint64
 
-from limereport.arrays import Floats, Ints
-from limereport.compiling import compiled, lowest_one
+from limereport.common.arrays import Floats, Ints
+from limereport.common.compiling import compiled, lowest_one
 from limereport.models.replica.layout import Layout
 
 _BUNDLE_SIZE = 64  # the bits of a mask

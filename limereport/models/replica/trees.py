@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 import pandas as pd
 
-from limereport.arrays import Floats, Ints
+from limereport.common.arrays import Floats, Ints
 from limereport.models.replica.blueprint import (
     SINGLE_PRECISION,
     Blueprint,
@@ -90,7 +90,7 @@ def _blueprint(
 
 def _evaluator(trees: Sequence[Tree], channels: Channels) -> Evaluator:
     # These load numba, which takes a third of a second.
-    from limereport.compiling import can_compile
+    from limereport.common.compiling import can_compile
     from limereport.models.replica.descent import TreeEvaluator
     from limereport.models.replica.layout import lay_out
 

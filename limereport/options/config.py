@@ -9,9 +9,9 @@ from typing import Any
 
 from pydantic import create_model
 
-from limereport import settings
 from limereport.errors import LimeReportError
-from limereport.settings import Options, flag, option, refuse_unknown
+from limereport.options import settings
+from limereport.options.settings import Options, flag, option, refuse_unknown
 
 FILE_NAME = "limereport.toml"
 DEFAULT_OUT = Path("limereport-out")

@@ -10,7 +10,14 @@ import joblib
 from distributed import Client, WorkerPlugin
 
 from limereport.errors import LimeReportError, cause
-from limereport.workers import Observer, Resident, Result, Shared, Workers, one_blas_thread
+from limereport.execution.workers import (
+    Observer,
+    Resident,
+    Result,
+    Shared,
+    Workers,
+    one_blas_thread,
+)
 
 # A scheduler answers at once, but a cluster that scales up may take a minute to start a worker.
 _CONNECT_SECONDS, _WORKER_SECONDS = 10, 60

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from limereport.common.names import escape_formula, find_name, fold, listed
 from limereport.encoding.prepared import Prepared
 from limereport.errors import LimeReportError, warn
-from limereport.names import escape_formula, find_name, fold, listed
+from limereport.options.settings import Settings
 from limereport.results.results import AnyResults
 from limereport.results.subject import Label
-from limereport.settings import Settings
 from limereport.tables.cells import Quoter
 from limereport.tables.literals import MISSING_WORDS, is_number, to_number
 from limereport.tables.user_table import UserTable

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from tqdm import tqdm
 
-from limereport.workers import Observer
+from limereport.execution.workers import Observer
 
 
 class _NotebookObserver(Observer):

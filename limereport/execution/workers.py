@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 import joblib
 from threadpoolctl import ThreadpoolController
 
-from limereport.arrays import fill
+from limereport.common.arrays import fill
 
 Shared = TypeVar("Shared")
 Item = TypeVar("Item")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from limereport.arrays import Floats, seeded
+from limereport.common.arrays import Floats, seeded
 from limereport.diagnose import diagnosis
 from limereport.explain import kernel_shap, shapley
 from limereport.explain.explainers import Explainer

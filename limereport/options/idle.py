@@ -4,7 +4,14 @@ import warnings
 from collections.abc import Collection
 
 from limereport.errors import LimeReportWarning
-from limereport.settings import REASON_SETTINGS, Document, Execution, Options, Settings, flag
+from limereport.options.settings import (
+    REASON_SETTINGS,
+    Document,
+    Execution,
+    Options,
+    Settings,
+    flag,
+)
 
 
 def warn_of_idle_settings(settings: Settings, execution: Execution, is_audit: bool) -> None:

@@ -1,0 +1,1 @@
+"""The options: their definitions, the config file, and their keywords in Python."""
