@@ -66,7 +66,9 @@ class Measurements:
     @cached_property
     def contribution(self) -> Floats:
         """(rows, slots): each mean weight on the scale of an effect or a SHAP value."""
-        return np.asarray(self.runs.weights.mean(axis=1) * self.explainer.components.leverage)
+        return np.asarray(
+            self.runs.weights.mean(axis=1) * self.explainer.components.contribution_per_weight
+        )
 
     @cached_property
     def importance(self) -> Floats:
@@ -113,7 +115,7 @@ class Measurements:
             error=error,
             effect=self.effects.effect,
             matters=not_negligible(sizes, self.settings.negligible) & is_clear,
-            leverage=self.explainer.components.leverage,
+            contribution_per_weight=self.explainer.components.contribution_per_weight,
             shap_negative=opposed[0],
             shap_positive=opposed[1],
             upheld=served.signed_status if served else None,
@@ -223,7 +225,7 @@ class Analysis(Measurements):
             return None
         rows, components = shapley.rows, self.explainer.components
         contributions = self.runs.weights[rows]
-        contributions *= components.leverage[rows, None]
+        contributions *= components.contribution_per_weight[rows, None]
         return compare_with_shap(
             contributions,
             self.judgement.stability.settled[rows],

@@ -32,7 +32,7 @@ def rank_drivers(analysis: Analysis) -> Drivers | None:
     row_counts = np.round(share_with * sampled.sum())
     is_ranked = row_counts >= min(_FEWEST_TEXTS, row_counts.max(initial=0))
     is_ranked[[slot for group in baselines.groups for slot in group.slots[1:]]] = False
-    order, is_table = np.argsort(-importance, kind="stable"), space.kind == "table"
+    order, is_table = np.argsort(-importance, kind="stable"), space.has_columns
     reasoned = analysis.mean_by_feature(analysis.is_reason, sampled)
 
     # Where rows explain different classes, a feature is described for the one that it moves most.

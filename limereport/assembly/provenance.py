@@ -18,7 +18,6 @@ from limereport.models.scoring import ESTIMATOR_LIBRARIES
 from limereport.models.structure import fitted_parts, library_of, owner_of
 from limereport.results.subject import FeatureInfo, Provenance, Subject
 from limereport.spaces.rows import fixed_output
-from limereport.spaces.tabular import TabularSpace
 
 _ALWAYS = ("limereport", "lime", "shap", "numpy", "pandas", "scikit-learn", "scipy")
 _IF_USED = ("xgboost", "lightgbm", "catboost", "onnxruntime", "torch")
@@ -38,7 +37,7 @@ def describe_subject(analysis: Analysis) -> Subject:
         data_rows=len(prepared.data),
         train_rows=len(prepared.train),
         features=[FeatureInfo(name=name, kind=kind) for name, kind in space.inputs.items()],
-        reference_rows=len(analysis.table.reference.values) if space.kind == "table" else None,
+        reference_rows=space.reference_count,
         kernel_width=space.kernel_width,
         kind=space.kind,
         meaning=model.meaning,
@@ -101,7 +100,7 @@ def trace(analysis: Analysis, date: str) -> Provenance:
     used = _libraries_of(analysis.prepared.model.estimator)
     versions |= {name: sys.modules[name].__version__ for name in _IF_USED if name in used}
     space = analysis.space
-    replica = space.background.why_no_replica or "used" if isinstance(space, TabularSpace) else None
+    replica = space.replica_status
     return Provenance(
         date=date,
         command=analysis.command(),

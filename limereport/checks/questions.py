@@ -55,7 +55,12 @@ class Listed:
 
     @classmethod
     def from_weights(
-        cls, weights: Floats, leverage: Floats, is_slope: Bools, adverse: Ints, settings: Settings
+        cls,
+        weights: Floats,
+        contribution_per_weight: Floats,
+        is_slope: Bools,
+        adverse: Ints,
+        settings: Settings,
     ) -> Self:
         """List the reasons that a team would take from one run's (rows, slots) weights.
 
@@ -63,7 +68,7 @@ class Listed:
         that way. Slopes cannot be ranked as they are, so all the weights of a row that has any are
         first turned into contributions.
         """
-        contribution = weights * leverage
+        contribution = weights * contribution_per_weight
         signed = np.where(is_slope.any(axis=1, keepdims=True), contribution, weights)
         sizes = sizes_towards(signed, adverse)
         sizes *= not_negligible(sizes, settings.negligible)
@@ -212,7 +217,9 @@ def ask_of_lime(
     """Test one run for each row of a space, given all its (rows, runs, slots) weights."""
     run = run_of_rows(space.rows.numbers, weights.shape[1])
     single, adverse = weights[np.arange(len(run)), run], space.rows.adverse
-    listed = Listed.from_weights(single, space.leverage, space.is_slope, adverse, space.settings)
+    listed = Listed.from_weights(
+        single, space.contribution_per_weight, space.is_slope, adverse, space.settings
+    )
     answers = ask_questions(listed, evidence, adverse, space.settings)
     return answers.failing(np.full(len(run), discredited))
 
@@ -221,7 +228,9 @@ def judge_each_weight(stability: Stability, space: Space, evidence: Evidence) ->
     """(rows, slots): one of `results.tables.WEIGHT_TESTS` for each mean weight, either way."""
     settings = space.settings.model_copy(update={"reasons": space.slots, "negligible": 0})
     weights, either_way = stability.mean * stability.matters, space.rows.adverse * 0
-    listed = Listed.from_weights(weights, space.leverage, space.is_slope, either_way, settings)
+    listed = Listed.from_weights(
+        weights, space.contribution_per_weight, space.is_slope, either_way, settings
+    )
     result = ask_questions(listed, evidence, either_way, space.settings).result
     renamed = {"holds": "real", "misordered": "real", "minor": "undecided"}
     tests = first_true([stability.matters], ["undecided"], "")

@@ -26,7 +26,9 @@ class DirectTest:
     error: Floats
     effect: Floats
     matters: Bools  # where that effect exceeds its error, and is not negligible in its row
-    leverage: Floats  # weight × leverage is comparable with the effect
+    contribution_per_weight: (
+        Floats  # times a weight, this is comparable with the effect
+    )
     shap_negative: Bools  # where SHAP's value is settled below zero
     shap_positive: Bools
     # For served reasons, whose audit decides their status: ±1 where a direction was upheld, ±2
@@ -199,7 +201,7 @@ def _hold_to_model(
     floor = np.maximum(STANDARD_ERRORS * direct.error, limits.negligible * largest)
     sign = np.where(np.abs(expected) > floor, np.sign(expected), 0).astype(np.float32)
 
-    contribution = weight * direct.leverage
+    contribution = weight * direct.contribution_per_weight
     opposed = np.where(contribution > 0, direct.shap_negative, direct.shap_positive)
     same_way = (sign * weight > 0) & (contribution * direct.effect > 0) & ~opposed & direct.matters
 

@@ -32,7 +32,7 @@ def explain_disagreements(analysis: Analysis, unselected: Floats) -> Disagreemen
     row = analysis.compared.rows[position]
     agreement = analysis.disagreement.agreement[position, slot]
     lime, shap = analysis.contribution[row, slot], analysis.compared.values[position, slot]
-    kept = unselected[row, slot] * space.leverage[row, slot]
+    kept = unselected[row, slot] * space.contribution_per_weight[row, slot]
 
     # A rule for a single value, such as a category, cannot be too coarse.
     pairs = zip(space.population.bins, space.codes.T, strict=True)

@@ -34,20 +34,22 @@ def compare_similar_rows(analysis: Analysis, workers: Workers) -> Neighbours:
     count = len(space.rows)
     candidates = sample_positions(count, _CANDIDATES, seeded(analysis.settings.seed, "neighbours"))
     size = _CELLS_PER_TASK // max(len(candidates), weights[0].size * _NEIGHBOURS)
-    job = space, weights, space.leverage, candidates
+    job = space, weights, space.contribution_per_weight, candidates
     return workers.gather(_steepest_neighbours, job, blocks(np.arange(count), size))
 
 
 def _steepest_neighbours(job: tuple[TabularSpace, Floats, Floats, Ints], rows: Ints) -> Neighbours:
-    space, weights, leverage, candidates = job
+    space, weights, contribution_per_weight, candidates = job
     distances = _distances(space, rows, candidates)
     distances[distances < _SAME_ROW] = np.inf
     distances[space.rows.explained[rows, None] != space.rows.explained[candidates]] = np.inf
     nearest = np.argpartition(distances, min(_NEIGHBOURS, len(candidates)) - 1)[:, :_NEIGHBOURS]
     distance, others = np.take_along_axis(distances, nearest, axis=1), candidates[nearest]
 
-    contributions = weights[rows] * leverage[rows, None]
-    difference = contributions[:, None] - weights[others] * leverage[others][:, :, None]
+    contributions = weights[rows] * contribution_per_weight[rows, None]
+    difference = (
+        contributions[:, None] - weights[others] * contribution_per_weight[others][:, :, None]
+    )
     # The square of a mean over runs is too large by its variance.
     squared = difference.mean(axis=2) ** 2 - difference.var(axis=2, ddof=1) / weights.shape[1]
     change = np.sqrt(np.maximum(squared.sum(axis=2), 0))

@@ -65,16 +65,16 @@ def explain_block(space: Space, neighbourhoods: Sequence[Neighbourhood] | None, 
 def measure_block(
     space: Space, neighbourhoods: Sequence[Neighbourhood], rows: Ints
 ) -> BlockMoments:
-    own = take(space.rows, rows)
-    outputs, target = np.unique(own.explained, return_inverse=True)
+    block = take(space.rows, rows)
+    outputs, target = np.unique(block.explained, return_inverse=True)
     targets = np.array([n.outputs[:, outputs].T for n in neighbourhoods], order="C")
     low, high = targets.min(axis=(0, 2)), targets.max(axis=(0, 2))
     centre = targets.mean(axis=2).mean(axis=0)
     unit = np.where(high > low, high - low, np.where(high != 0, np.abs(high), 1))
     targets = (targets - centre[:, None]) / unit[:, None]
-    low, high = np.minimum(low[target], own.scaled), np.maximum(high[target], own.scaled)
+    low, high = np.minimum(low[target], block.scaled), np.maximum(high[target], block.scaled)
     return BlockMoments(
-        rows=own,
+        rows=block,
         slots=space.slots,
         centre=centre[target],
         unit=unit[target],
@@ -100,13 +100,14 @@ def fit_runs(measured: BlockMoments, settings: Settings) -> Runs:
 
     weights = np.zeros((len(rows), runs, measured.slots))
     supported = np.zeros((len(rows), measured.slots), bool)
-    own = slice(fits.weights.shape[1])
+    unpadded = slice(fits.weights.shape[1])
     scale = (unit * measured.signal)[:, None, None]
-    weights[..., own] = by_run(fits.weights) * scale
-    supported[:, own] = by_run(fits.supported).mean(axis=1) >= 0.5
+    weights[..., unpadded] = by_run(fits.weights) * scale
+    supported[:, unpadded] = by_run(fits.supported).mean(axis=1) >= 0.5
     of_all = by_run(fits.unselected)
     unselected = np.zeros((len(rows), 2, measured.slots), np.float32)
-    unselected[:, 0, own], unselected[:, 1, own] = of_all.mean(1), of_all.std(1, ddof=runs > 1)
+    unselected[:, 0, unpadded] = of_all.mean(axis=1)
+    unselected[:, 1, unpadded] = of_all.std(axis=1, ddof=runs > 1)
     return Runs(
         weights=weights,
         score=by_run(fits.score),

@@ -56,7 +56,7 @@ def expected_weights(space: Space, curves: Floats) -> tuple[Floats, Floats]:
 
 def row_blocks(space: Space) -> list[Ints]:
     """Cut a space's rows into tasks."""
-    size = _POINTS_PER_TASK // len(space.grid.slot) if space.kind == "table" else 1
+    size = _POINTS_PER_TASK // len(space.grid.slot) if space.has_columns else 1
     return blocks(np.arange(len(space.rows)), size)
 
 

@@ -111,7 +111,7 @@ class StockLime(BatchedLime):
     def _explain_rows(self, rows: Ints) -> Runs:
         space, settings, row = self.space, self.space.settings, int(rows[0])
         # Only a table's causes are sought, which takes every run. Other data is costly to score.
-        is_costly = space.kind != "table" and space.slots_of(row)
+        is_costly = not space.has_columns and space.slots_of(row)
         drawn = [draw_run(space, 0, row)] if is_costly else self.neighbourhoods
         ours = explain_block(space, drawn, rows)
         weights = np.zeros((1, settings.runs, space.slots))

@@ -117,10 +117,13 @@ class _ServedExplainer(Explainer):
 
     def expected_weights(self, effects: Effects) -> tuple[Floats, Floats]:
         slope, slope_error = super().expected_weights(effects)
-        is_slope, leverage = self._components.is_slope, self._components.leverage
+        is_slope, contribution_per_weight = (
+            self._components.is_slope,
+            self._components.contribution_per_weight,
+        )
         return (
-            np.where(is_slope, slope, ratio(effects.effect, leverage, 0.0)),
-            np.where(is_slope, slope_error, ratio(effects.error, leverage, 0.0)),
+            np.where(is_slope, slope, ratio(effects.effect, contribution_per_weight, 0.0)),
+            np.where(is_slope, slope_error, ratio(effects.error, contribution_per_weight, 0.0)),
         )
 
     def explain(self, workers: Workers) -> Runs:
@@ -186,7 +189,7 @@ class _ServedExplainer(Explainer):
         largest = size.groupby([lines["row"], lines["run"]]).transform("max")
         lines = self._cite(lines[~(size <= _ZERO * largest)].reset_index(drop=True), mark)
         lines = self._with_stated_slopes(lines)
-        lines["contribution"] = lines["weight"] * lines["leverage"]
+        lines["contribution"] = lines["weight"] * lines["contribution_per_weight"]
 
         # A feature's one-hot columns, two rules about it, or the pieces of a word make one reason.
         same = [*run, "reason"]
@@ -200,7 +203,7 @@ class _ServedExplainer(Explainer):
                 rank=parts["rank"].transform("min"),
                 weight=total,
                 contribution=total,
-                leverage=1.0,
+                contribution_per_weight=1.0,
                 is_slope=False,
             )
             lines = pd.concat([lines.loc[~several], merged.drop_duplicates(same)])
@@ -221,14 +224,16 @@ class _ServedExplainer(Explainer):
         is_slope = lines["slope_scale"].notna()
         differs = is_stated & (is_slope != lines["is_slope"])
         return lines.assign(
-            leverage=lines["leverage"].mask(differs, lines["slope_scale"].fillna(1)),
+            contribution_per_weight=lines["contribution_per_weight"].mask(
+                differs, lines["slope_scale"].fillna(1)
+            ),
             is_slope=lines["is_slope"].mask(differs, is_slope),
         )
 
     def _cite(self, lines: pd.DataFrame, mark: str | None) -> pd.DataFrame:
         """Return the lines with the fields of `Cited`, in place of their `feature`."""
         flags = dict.fromkeys(["whole_group", "untrue", "is_slope"], bool)
-        dtypes = {"slot": int, "leverage": float, **flags}
+        dtypes = {"slot": int, "contribution_per_weight": float, **flags}
         found: dict[str, Any] = {
             part.name: np.empty(len(lines), dtypes.get(part.name, object)) for part in fields(Cited)
         }
@@ -407,7 +412,7 @@ def _as_served(components: Components, reasons: pd.DataFrame) -> Components:
     names, where = components.feature_names, (first["row"], first["slot"])
     ids = {Rule.plain(name, "name"): slot for slot, name in enumerate(names)}
     rule = np.array(components.feature)
-    leverage, is_slope = np.ones(rule.shape), np.zeros(rule.shape, bool)
+    contribution_per_weight, is_slope = np.ones(rule.shape), np.zeros(rule.shape, bool)
 
     @cache
     def rule_id(slot: int, kind: str, text: str, value: str, served: Rule | None) -> int:
@@ -420,5 +425,14 @@ def _as_served(components: Components, reasons: pd.DataFrame) -> Components:
 
     facts = first["slot"], first["kind"], first["text"], components.value[where], first["rule"]
     rule[where] = list(map(rule_id, *facts))
-    leverage[where], is_slope[where] = first["leverage"], first["is_slope"]
-    return replace(components, rules=tuple(ids), rule=rule, leverage=leverage, is_slope=is_slope)
+    contribution_per_weight[where], is_slope[where] = (
+        first["contribution_per_weight"],
+        first["is_slope"],
+    )
+    return replace(
+        components,
+        rules=tuple(ids),
+        rule=rule,
+        contribution_per_weight=contribution_per_weight,
+        is_slope=is_slope,
+    )

@@ -37,7 +37,7 @@ class Cited:
     slot: Ints
     whole_group: bool
     untrue: Bools
-    leverage: Floats  # what turns its weight into a contribution
+    contribution_per_weight: Floats  # what turns its weight into a contribution
     is_slope: Bools
     rule: Rule | None = None  # for a range
 
@@ -131,8 +131,8 @@ class TableVocabulary:
         if slot < 0:
             return cited
         is_slope = space.is_slope[rows, slot]
-        leverage = np.where(is_slope, space.leverage[rows, slot], 1)
-        return replace(cited, is_slope=is_slope, leverage=leverage)
+        contribution_per_weight = np.where(is_slope, space.contribution_per_weight[rows, slot], 1)
+        return replace(cited, is_slope=is_slope, contribution_per_weight=contribution_per_weight)
 
     def _as_code(self, cited: Cited, rows: Ints) -> Cited:
         """Cite, in each row, the column with the largest effect among those that the code fits."""
@@ -217,7 +217,7 @@ class TableVocabulary:
             else None,
             untrue=~met(self._prepared.data[space.rows.numbers[rows], at]),
             # A rule that was rounded until every row meets it still has a weight and a sign.
-            leverage=cited.leverage * (unmet or 1),
+            contribution_per_weight=cited.contribution_per_weight * (unmet or 1),
         )
 
     def _look_up(self, text: str) -> tuple[_Meaning | None, Sequence[Condition]]:

@@ -19,6 +19,7 @@ from limereport.execution.workers import Resident
 from limereport.options.settings import Settings
 from limereport.results.pictures import Picture
 from limereport.results.rules import Rule
+from limereport.results.subject import NoReplica
 from limereport.spaces.rows import Rows
 from limereport.spaces.scorer import Scorer
 
@@ -32,7 +33,7 @@ class Components:
     feature: Ints
     rule: Ints  # positions in `rules`; equal ones mean the same component
     value: Texts
-    leverage: Floats  # weight × leverage is the contribution, comparable with a SHAP value
+    contribution_per_weight: Floats  # times a weight, this is comparable with a SHAP value
     is_slope: Bools
     comparable: bool = True  # whether a component means the same in two rows
 
@@ -100,6 +101,7 @@ class Space(ABC):
     """The analysed rows of one kind of data."""
 
     kind: ClassVar[Literal["table", "text", "image"]]
+    has_columns: ClassVar[bool] = False  # whether a slot is the same feature in every row
     settings: Settings
     rows: Rows
     scorer: Resident[Scorer]
@@ -115,9 +117,9 @@ class Space(ABC):
         """What each slot of each row stands for."""
 
     @cached_property
-    def leverage(self) -> Floats:
+    def contribution_per_weight(self) -> Floats:
         """(rows, slots): a weight's contribution for each unit of that weight."""
-        return self.components.leverage
+        return self.components.contribution_per_weight
 
     @cached_property
     def is_slope(self) -> Bools:
@@ -129,6 +131,16 @@ class Space(ABC):
         """The type of the curves: single precision, to save memory, if the outputs fit it."""
         spread = self.rows.scaled_spread
         return np.float32 if ((spread > 1e-20) & (spread < 1e20)).all() else np.float64
+
+    @property
+    def reference_count(self) -> int | None:
+        """How many reference rows there are, if rows are compared with any."""
+        return None
+
+    @property
+    def replica_status(self) -> Literal["used"] | NoReplica | None:
+        """Whether a replica stands in for the model, or why not. None if none is ever sought."""
+        return None
 
     @property
     def training_shares(self) -> Floats:
@@ -160,6 +172,17 @@ class Space(ABC):
     @abstractmethod
     def reference_outputs(self, row: int) -> Floats:
         """(references,): the row's explained output with every slot replaced."""
+
+    @abstractmethod
+    def ask_model(self, row: int, references: Ints, kept: Bools) -> Floats:
+        """Return the model's output, never its replica's, with only the `kept` slots of a row.
+
+        `kept` is (inputs, slots). Each input takes its other slots from one of `references`.
+        """
+
+    def references_along(self, slot: int, most: int) -> Ints:
+        """Return up to `most` references, at even steps through a slot's values."""
+        return np.zeros(1, int)
 
     @abstractmethod
     def stock_run(self, row: int, rng: np.random.Generator) -> StockRun:

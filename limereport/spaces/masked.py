@@ -129,7 +129,7 @@ class MaskedSpace(Space, Generic[Item]):
             feature=feature,
             rule=feature,
             value=np.full(feature.shape, "", object),
-            leverage=(feature >= 0).astype(float),
+            contribution_per_weight=(feature >= 0).astype(float),
             is_slope=np.zeros(feature.shape, bool),
         )
 
@@ -172,6 +172,9 @@ class MaskedSpace(Space, Generic[Item]):
 
     def weight_coefficients(self, rows: Ints) -> Floats:
         return np.full((len(rows), self.slots), -1.0)
+
+    def ask_model(self, row: int, references: Ints, kept: Bools) -> Floats:
+        return self.outputs_with(row, kept)
 
     def reference_outputs(self, row: int) -> Floats:
         """There is one reference: the row itself, with every part masked."""

@@ -1,29 +1,45 @@
 """Gives a table's row to the lime package itself, for --engine lime."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
-from limereport.common.arrays import Floats
+from limereport.common.arrays import Bools, Floats, Ints
+from limereport.options.settings import Settings
 from limereport.spaces.base import StockRun
-
-if TYPE_CHECKING:
-    from limereport.spaces.tabular import TabularSpace
+from limereport.spaces.population import Population
 
 
-def run_stock_lime(space: "TabularSpace", row: int, rng: np.random.Generator) -> StockRun:
+@dataclass(frozen=True)
+class TableRow:
+    """One row to explain. Arrays are (slots,)."""
+
+    values: Floats
+    codes: Ints  # the bin that each value is in
+    is_slope: Bools
+    standardised: Floats
+    explained: Callable[[Floats], Floats]  # takes the model's outputs to the one that is explained
+
+
+def run_stock_lime(
+    row: TableRow,
+    population: Population,
+    settings: Settings,
+    kernel_width: float,
+    rng: np.random.Generator,
+) -> StockRun:
     """Explain a row with `LimeTabularExplainer`.
 
-    Columns that lime crashes on or misreads (gaps, whole numbers, ties) are handed to it as
-    categories of our bins, and their values are drawn inside the bin that it chooses.
+    Columns that lime crashes on or misreads (missing values, whole numbers, ties) are handed to it
+    as categories of our bins, and their values are drawn inside the bin that it chooses.
     """
     from lime.lime_tabular import LimeTabularExplainer
 
-    population, settings = space.population, space.settings
-    values, codes = space.values[row], space.codes[row]
+    values = row.values
     as_is = np.array([bins.as_in_lime for bins in population.bins]) & np.isfinite(values)
     if settings.slopes:
-        as_is = space.is_slope[row]
+        as_is = row.is_slope
     binned, plain = np.flatnonzero(~as_is).tolist(), np.flatnonzero(as_is).tolist()
 
     # lime takes the training data as statistics, which spares it a pass over the table in each run.
@@ -42,10 +58,10 @@ def run_stock_lime(space: "TabularSpace", row: int, rng: np.random.Generator) ->
     # Slopes are in standard units already: two rows at ±1 tell lime's scaler so.
     centre, unit = (population.mean, population.spread) if settings.slopes else (0, 1)
     explainer = LimeTabularExplainer(
-        np.outer([-1, 1], np.ones(space.slots)),
+        np.outer([-1, 1], np.ones(len(values))),
         mode="regression",
         categorical_features=binned,
-        kernel_width=space.kernel_width,
+        kernel_width=kernel_width,
         feature_selection=settings.selection,
         discretize_continuous=not settings.slopes,
         sample_around_instance=settings.around_row,
@@ -60,9 +76,9 @@ def run_stock_lime(space: "TabularSpace", row: int, rng: np.random.Generator) ->
         for slot in binned:
             inputs[:, slot] = bins[slot].draw(drawn[:, slot].astype(int), rng.random(len(drawn)))
         inputs[0] = values
-        return space.rows.scale.apply(population.predict(inputs)[:, space.rows.explained[row]])
+        return row.explained(population.predict(inputs))
 
-    instance = np.where(as_is, space.origin[row] if settings.slopes else values, codes)
+    instance = np.where(as_is, row.standardised if settings.slopes else values, row.codes)
     explanation = explainer.explain_instance(
         instance, predict, num_features=settings.top, num_samples=settings.samples
     )

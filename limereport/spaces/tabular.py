@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal, Self
 
 import numpy as np
 
-from limereport.common.arrays import Bools, Floats, Ints, ratio, take
+from limereport.common.arrays import Bools, Floats, Ints, evenly, ratio, take
 from limereport.encoding.prepared import Feature, Prepared
 from limereport.execution.workers import Resident, Workers
 from limereport.options.settings import Settings
@@ -22,12 +22,13 @@ from limereport.spaces.replacements import Replacements
 from limereport.spaces.replica import Replacing, Replica, replicate
 from limereport.spaces.rows import RowDescriber, Rows
 from limereport.spaces.scorer import Scorer
-from limereport.spaces.stock_table import run_stock_lime
+from limereport.spaces.stock_table import TableRow, run_stock_lime
 
 # In standard deviations. No perturbation has weight from here, and squares do not yet overflow.
 _FARTHEST = 1e12
 _SHAP_INPUTS_PER_CELL = 100  # about as many as a replica's first permutations hold
-_LARGE = 100_000_000  # rows × slots × runs × samples
+# From this many rows × slots × runs × samples, compiled loops repay the time to load numba.
+_LARGE = 100_000_000
 _RUNS_OF_THE_DIAGNOSES = 60  # about as many as their model calls would make
 # In standard deviations. Under a narrower kernel, a slope would rest on one cell of the grid.
 _NARROWEST_SLOPE = 0.3
@@ -80,6 +81,7 @@ class TabularSpace(Space):
     """Some rows of a table. `values` is (rows, slots), with a slot for each varying feature."""
 
     kind = "table"
+    has_columns = True
 
     def __init__(
         self,
@@ -120,20 +122,28 @@ class TabularSpace(Space):
         return np.where(self.is_slope, self.population.standardise(self.values), 1.0)
 
     @property
+    def reference_count(self) -> int:
+        return len(self.reference.values)
+
+    @property
+    def replica_status(self) -> Literal["used"] | NoReplica:
+        return self.background.why_no_replica or "used"
+
+    @property
     def training_shares(self) -> Floats:
         return self.reference.training_shares
 
     @cached_property
     def share(self) -> Floats:
-        """(rows, slots): of the perturbations, in the row's own bin."""
+        """(rows, slots): the share of the perturbations that fall in the row's bin."""
         pairs = zip(self.population.bins, self.codes.T, strict=True)
         return np.stack([bins.frequency[codes] for bins, codes in pairs], axis=1)
 
     def subset(self, rows: Ints, **changes: object) -> "TabularSpace":
-        """Some of the rows, under other settings."""
+        """Return some of the rows, under other settings."""
         settings = self.settings.model_copy(update=changes)
-        own = take(self.rows, rows), self.values[rows], self.codes[rows]
-        return TabularSpace(self.background, settings, *own)
+        chosen = take(self.rows, rows), self.values[rows], self.codes[rows]
+        return TabularSpace(self.background, settings, *chosen)
 
     def with_rows(self, rows: Rows, values: Floats) -> "TabularSpace":
         """Return other rows, under the same settings."""
@@ -188,7 +198,7 @@ class TabularSpace(Space):
         return self.changes(self.background.grid_points, rows)
 
     def weight_coefficients(self, rows: Ints) -> Floats:
-        """A rule claims the step from the other bins. A slope claims the line near the row."""
+        """A rule's weight is the step from the other bins, and a slope's is the local gradient."""
         grid = self.grid
         outside = grid.share * (self.background.grid_bins != self.codes[rows][:, grid.slot])
         of_rules = -ratio(outside, grid.by_slot(outside)[:, grid.slot], 0.0)
@@ -211,7 +221,7 @@ class TabularSpace(Space):
 
     @cached_property
     def grid_in_deviations(self) -> Floats:
-        """(points,): from the training mean, and 0 for a point that is not a number."""
+        """(points,): standard deviations from the training mean, or 0 if it is not a number."""
         population, grid = self.population, self.grid
         offsets = np.where(grid.ordered, grid.value - population.mean[grid.slot], 0)
         return ratio(offsets, population.spread[grid.slot], 0.0)
@@ -225,7 +235,20 @@ class TabularSpace(Space):
         return self.predict(mixed)[np.arange(len(rows)), self.rows.explained[rows]]
 
     def stock_run(self, row: int, rng: np.random.Generator) -> StockRun:
-        return run_stock_lime(self, row, rng)
+        facts = self.values[row], self.codes[row], self.is_slope[row], self.origin[row]
+        given = TableRow(*facts, explained=partial(self._explained_output, row))
+        return run_stock_lime(given, self.population, self.settings, self.kernel_width, rng)
+
+    def ask_model(self, row: int, references: Ints, kept: Bools) -> Floats:
+        mixed = np.where(kept, self.values[row], self.reference.values[references])
+        return self._explained_output(row, self.population.predict(mixed))
+
+    def _explained_output(self, row: int, outputs: Floats) -> Floats:
+        return self.rows.scale.apply(outputs[:, self.rows.explained[row]])
+
+    def references_along(self, slot: int, most: int) -> Ints:
+        order = np.argsort(self.reference.values[:, slot], kind="stable")
+        return order[evenly(len(order), most)]
 
     @cached_property
     def components(self) -> Components:
@@ -237,10 +260,12 @@ class TabularSpace(Space):
             zip(population.features, population.bins, strict=True)
         ):
             column = self.values[:, slot]
-            own = [*bin_rules(feature, bins, column), Rule.plain(feature.name, "name")]
-            code = np.where(self.is_slope[:, slot], len(own) - 1, self.codes[:, slot].astype(int))
+            of_feature = [*bin_rules(feature, bins, column), Rule.plain(feature.name, "name")]
+            code = np.where(
+                self.is_slope[:, slot], len(of_feature) - 1, self.codes[:, slot].astype(int)
+            )
             rule[:, slot] = len(rules) + code
-            rules += own
+            rules += of_feature
             value[:, slot] = _show(feature, column)
         return Components(
             feature_names=tuple(feature.name for feature in population.features),
@@ -248,13 +273,13 @@ class TabularSpace(Space):
             feature=np.broadcast_to(np.arange(self.slots), rule.shape),
             rule=rule,
             value=value,
-            leverage=self.leverage,
+            contribution_per_weight=self.contribution_per_weight,
             is_slope=self.is_slope,
         )
 
     @cached_property
-    def leverage(self) -> Floats:
-        """(rows, slots): what turns a weight into its row's difference from the reference rows."""
+    def contribution_per_weight(self) -> Floats:
+        """A slope's distance from the reference mean, or the share of references outside a rule."""
         outside = [
             1 - share[codes]
             for share, codes in zip(self.background.bin_shares, self.codes.T, strict=True)
@@ -337,11 +362,11 @@ class TabularNeighbourhood:
     outputs: Floats
     codes: Ints  # (features, samples): the bins
     centre: Floats  # (features,): what slopes were drawn about, in standard deviations
-    offsets: Floats  # (features, samples): from the centre, NaN for a gap; no lines with rules
+    offsets: Floats  # (features, samples): from the centre, NaN if missing; empty with rules
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
-        """One large draw to fit on. No fit reads the raw values, which are most of its memory."""
+        """Join runs into one. The raw values are dropped: they are large, and no fit reads them."""
         outputs = np.concatenate([part.outputs for part in parts])
         return replace(
             parts[0],
@@ -352,7 +377,7 @@ class TabularNeighbourhood:
         )
 
     def split(self, runs: int, samples: int) -> list[Self]:
-        """Separate runs, from the start of one large draw."""
+        """Cut the start of one large draw into separate runs."""
         return [
             replace(
                 self,
@@ -379,7 +404,7 @@ class TabularNeighbourhood:
         )
 
     def _rules(self, rows: Ints) -> Design:
-        """The design of the rules, with a series for each bin that one of the rows is in."""
+        """Return the rules' design, with a series for each bin that one of the rows is in."""
         space, codes = self.space, self.space.codes[rows]
         row, slot = np.nonzero(~space.is_slope[rows])
         bins = slot + space.slots * codes[row, slot].astype(np.intp)
@@ -399,7 +424,7 @@ class TabularNeighbourhood:
         return Design(series, choice, np.where(common, 0.0, 1.0), distance)
 
     def _slopes(self, rows: Ints) -> Design:
-        """The design of the slopes, with a series for each or, with gaps, one for each row."""
+        """Return the slopes' design. A feature with missing values needs a series for each row."""
         space, origin = self.space, self.space.origin[rows] - self.centre
         slots = np.flatnonzero(space.is_slope[rows].any(axis=0))
         used = space.is_slope[rows][:, slots]
@@ -407,21 +432,25 @@ class TabularNeighbourhood:
         series = self.offsets[slots]
         missing = np.isnan(series)
         series[missing] = 0
-        gapped = np.flatnonzero(missing.any(axis=1))
-        # A gap has no place on a slope. At the kernel's mean it does not tilt the line.
-        stand_in = place[:, gapped] / (1 + space.kernel_width**2)
+        incomplete = np.flatnonzero(missing.any(axis=1))
+        # A missing value has no place on a slope. At the kernel's mean it does not tilt the line.
+        stand_in = place[:, incomplete] / (1 + space.kernel_width**2)
 
         # (x − place)², multiplied out so that one product serves all rows.
-        terms = np.vstack([series, series, missing[gapped], np.ones(series.shape[1])])
+        terms = np.vstack([series, series, missing[incomplete], np.ones(series.shape[1])])
         terms[: len(slots)] **= 2
-        at_gap = stand_in * (stand_in - 2 * place[:, gapped])
-        factors = np.column_stack([used, -2 * place, at_gap, np.vecdot(place, place)])
+        where_missing = stand_in * (stand_in - 2 * place[:, incomplete])
+        factors = np.column_stack([used, -2 * place, where_missing, np.vecdot(place, place)])
         distance = np.maximum(factors @ terms, 0, dtype=np.float32)
 
         choice = np.zeros(origin.shape, np.intp)
         choice[:, slots] = np.arange(len(slots))
-        if len(gapped):
-            own = series[gapped] + stand_in[:, :, None].astype(np.float32) * missing[gapped]
-            choice[:, slots[gapped]] = len(series) + np.arange(stand_in.size).reshape(len(rows), -1)
-            series = np.concatenate([series, *own])
+        if len(incomplete):
+            filled = (
+                series[incomplete] + stand_in[:, :, None].astype(np.float32) * missing[incomplete]
+            )
+            choice[:, slots[incomplete]] = len(series) + np.arange(stand_in.size).reshape(
+                len(rows), -1
+            )
+            series = np.concatenate([series, *filled])
         return Design(series, choice, origin, distance)

@@ -17,10 +17,9 @@ from limereport.explain.shapley import FEWEST_PAIRS
 from limereport.render.text import clip, series
 from limereport.results.results import Results
 from limereport.spaces.base import Space
-from limereport.spaces.masked import MaskedSpace
-from limereport.spaces.tabular import TabularSpace
 from limereport.verify.outcome import Outcome
 
+# Few rows, since the packages are slow. Ten repeats give a usable estimate of their noise.
 _ROWS, _REPEATS = 3, 10
 # The chance that right results fail, for each of the three opinions.
 _FALSE_ALARM = 1e-4
@@ -36,7 +35,7 @@ _CELLS_FOR_SHAP, _FEWEST_REFERENCES, _MOST_REFERENCES_OF_AN_EFFECT = 4_000_000, 
 
 @dataclass(frozen=True)
 class _Opinion:
-    """Arrays are (slots,) of one row."""
+    """One row's stored values beside another method's. Arrays are (slots,)."""
 
     row: int
     stored: Floats
@@ -47,7 +46,7 @@ class _Opinion:
 
 
 def second_opinions(stored: Results, space: Space) -> list[Outcome]:
-    """`space` holds the rows that `stored` analysed."""
+    """Check a few rows' effects, weights and SHAP values. `space` holds the analysed rows."""
     table, decision = stored.row_table, stored.decision
     numbers = [*(decision.example_rows[:1] if decision else ()), *stored.featured_rows]
     shown = np.searchsorted(table.row, [*numbers, *stored.least_reliable_rows]).tolist()
@@ -76,20 +75,21 @@ def _judge(name: str, space: Space, opinions: list[_Opinion]) -> Outcome:
     if not count:
         return Outcome(name, "skip", "no value is steady enough to compare")
     largest_gap = 0.0
-    for own in opinions:
-        size = max(np.abs(own.stored).max(), np.abs(own.theirs).max())
-        margin = own.noise.margin(_FALSE_ALARM / count) + _SLACK * size + own.allowance
-        gap = np.abs(own.stored - own.theirs) * own.compared
+    for opinion in opinions:
+        size = max(np.abs(opinion.stored).max(), np.abs(opinion.theirs).max())
+        margin = opinion.noise.margin(_FALSE_ALARM / count) + _SLACK * size + opinion.allowance
+        gap = np.abs(opinion.stored - opinion.theirs) * opinion.compared
         slot = int((gap - margin).argmax())
         if gap[slot] > margin[slot]:
-            feature = space.components.feature_names[space.components.feature[own.row, slot]]
+            feature = space.components.feature_names[space.components.feature[opinion.row, slot]]
+            number = space.rows.numbers[opinion.row]
             text = (
-                f"row {space.rows.numbers[own.row]}, {clip(feature)}, is {own.stored[slot]:.4g}, "
-                f"but this gives {own.theirs[slot]:.4g} ± {margin[slot]:.2g}"
+                f"row {number}, {clip(feature)}, is {opinion.stored[slot]:.4g}, "
+                f"but this gives {opinion.theirs[slot]:.4g} ± {margin[slot]:.2g}"
             )
             return Outcome.of(name, False, text)
         largest_gap = max(largest_gap, gap.max() / (size or 1))
-    rows = series(space.rows.numbers[own.row] for own in opinions)
+    rows = series(space.rows.numbers[opinion.row] for opinion in opinions)
     text = (
         f"{count} values of row{'s' * (len(opinions) > 1)} {rows} agree within their error; "
         f"the widest gap is {largest_gap:.1%} of a row’s largest value"
@@ -103,7 +103,7 @@ def _slot_names(space: Space, row: int) -> list[str]:
 
 
 def _by_slot(stored: Results, space: Space, row: int, *columns: str) -> tuple[Bools, Floats]:
-    """Which slots can be told by name, and (columns, slots) stored values, 0 where absent."""
+    """Return a mask of the slots with a unique name, and the (columns, slots) stored values."""
     names, table = _slot_names(space, row), stored.weight_table
     values = np.zeros((len(columns), len(names)))
     for line in np.flatnonzero(table.row == space.rows.numbers[row]):
@@ -115,10 +115,10 @@ def _by_slot(stored: Results, space: Space, row: int, *columns: str) -> tuple[Bo
 def _lime(stored: Results, space: Space, row: int) -> _Opinion:
     named, (mean, std, selected) = _by_slot(stored, space, row, "mean", "std", "selected_share")
     weights = np.zeros((_REPEATS, len(named)))
-    for repeat, own in enumerate(weights):
+    for repeat, run in enumerate(weights):
         rng = seeded(space.settings.seed, "second opinion", repeat, space.rows.numbers[row])
         found = space.stock_run(row, rng).weights
-        own[list(found)] = list(found.values())
+        run[list(found)] = list(found.values())
     # If both are right, they have one spread. The larger estimate of it is the safe one.
     variance = np.maximum(std, weights.std(axis=0, ddof=1)) ** 2
     noise = Noise.of((variance * (1 / space.settings.runs + 1 / _REPEATS), _REPEATS - 1))
@@ -140,12 +140,14 @@ def _shap(stored: Results, space: Space, row: int) -> _Opinion:
     theirs, sizes = np.zeros((_REPEATS, slots)), np.zeros(_REPEATS)
     with global_seed(space.settings.seed, row):
         for repeat in range(_REPEATS):
-            own = references[repeat::_REPEATS] if is_shared_out else references
-            explainer = shap.KernelExplainer(partial(_worth, space, row, own), np.zeros((1, slots)))
+            part = references[repeat::_REPEATS] if is_shared_out else references
+            explainer = shap.KernelExplainer(
+                partial(_coalition_values, space, row, part), np.zeros((1, slots))
+            )
             theirs[repeat] = explainer.shap_values(
                 np.ones(slots), nsamples=coalitions, l1_reg=False, silent=True
             )
-            sizes[repeat] = len(own)
+            sizes[repeat] = len(part)
     noise = Noise.of(
         (error**2, FEWEST_PAIRS - 2),
         (theirs.var(axis=0, ddof=1) / _REPEATS, _REPEATS - 1),
@@ -157,12 +159,12 @@ def _shap(stored: Results, space: Space, row: int) -> _Opinion:
     return _Opinion(row, values, np.average(theirs, 0, sizes), noise, compared, unseen)
 
 
-def _worth(space: Space, row: int, references: Ints, masks: Floats) -> Floats:
-    """Each coalition's mean output, with the other slots from each reference."""
+def _coalition_values(space: Space, row: int, references: Ints, masks: Floats) -> Floats:
+    """Return each coalition's mean output, with the other slots from each reference."""
     outputs = []
     for cases in blocks(np.arange(len(masks) * len(references)), CELLS_PER_CALL // masks.shape[1]):
         mask, reference = np.divmod(cases, len(references))
-        outputs.append(_ask_model(space, row, references[reference], masks[mask] == 1))
+        outputs.append(space.ask_model(row, references[reference], masks[mask] == 1))
     return np.asarray(np.concatenate(outputs).reshape(len(masks), -1).mean(axis=1))
 
 
@@ -181,23 +183,13 @@ def _effects(stored: Results, space: Space, row: int) -> _Opinion:
     members = {group.columns[0]: group.columns for group in groups if group.columns[0] in reasons}
     theirs, slack = np.zeros(len(named)), np.full(len(named), _EFFECT_SLACK)
     for slot in np.flatnonzero(compared):
-        references = np.zeros(1, int)
-        if isinstance(space, TabularSpace):
-            order = np.argsort(space.reference.values[:, slot], kind="stable")
-            references = order[evenly(len(order), _MOST_REFERENCES_OF_AN_EFFECT)]
+        references = space.references_along(int(slot), _MOST_REFERENCES_OF_AN_EFFECT)
         if names[slot] in members:
             effect[slot], slack[slot] = reasons[names[slot]], _GROUP_SLACK
         kept = 1.0 * ~np.isin(names, members.get(names[slot], [names[slot]]))
-        theirs[slot] = space.rows.scaled[row] - _worth(space, row, references, kept[None])[0]
+        theirs[slot] = (
+            space.rows.scaled[row] - _coalition_values(space, row, references, kept[None])[0]
+        )
     # The stated error is not estimated from a sample, so it has ample degrees of freedom.
     noise = Noise.of((error**2, 1000))
     return _Opinion(row, effect, theirs, noise, compared, slack * np.abs(theirs))
-
-
-def _ask_model(space: Space, row: int, references: Ints, kept: Bools) -> Floats:
-    """Score mixed rows with the model itself, since its replica is among the things to check."""
-    if isinstance(space, MaskedSpace):
-        return space.outputs_with(row, kept)
-    assert isinstance(space, TabularSpace)
-    mixed = np.where(kept, space.values[row], space.reference.values[references])
-    return space.rows.scale.apply(space.population.predict(mixed)[:, space.rows.explained[row]])

@@ -24,7 +24,7 @@ from limereport.diagnose.findings import (
 from limereport.diagnose.findings.check import Check, Known
 from limereport.results.summaries import Finding
 
-# After one of these nothing may be quoted, so they are looked for before the rows are judged.
+# One of these voids every row's result, so they are looked for before the rows are judged.
 DISCREDITING: tuple[Check[Measurements], ...] = (off_manifold.CHECK,)
 # The gravest first.
 OTHERS: tuple[Check[Analysis], ...] = (
@@ -50,12 +50,17 @@ _NAMED_ROWS = 5
 
 
 def look_for(checks: Iterable[Check[Known]], known: Known) -> dict[str, Finding | None]:
-    """What each check that could be made found, by its code. Messages come after redaction."""
+    """Run the checks that apply, and return their findings by code, as yet without messages."""
     varies = known.runs.signal is None or known.runs.signal.any()
-    in_full = known.space.kind == "table" and not known.settings.quick and varies
+    is_table = known.space.has_columns
+    has = {
+        "nothing": True,
+        "table": is_table,
+        "perturbations": is_table and not known.settings.quick and varies,
+    }
     found: dict[str, Finding | None] = {}
     for check in checks:
-        if (check.always or in_full) and (seen := check.look(known)):
+        if has[check.needs] and (seen := check.look(known)):
             finding = Finding(
                 code=check.code,
                 severity=check.severity,

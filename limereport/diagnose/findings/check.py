@@ -1,8 +1,8 @@
-"""The one shape of a finding."""
+"""Defines a check for one finding, and what it returns."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, Literal, TypeVar
 
 from limereport.analysis import Measurements
 from limereport.results.summaries import Fact, Severity
@@ -29,5 +29,5 @@ class Check(Generic[Known]):
     code: str
     severity: Severity
     look: Callable[[Known], Observation | None]  # None where it cannot be looked for
-    # One that needs LIME's perturbations of a table is left out by --quick.
-    always: bool = False
+    # Most need our own perturbations of a table, which --quick leaves out.
+    needs: Literal["perturbations", "table", "nothing"] = "perturbations"

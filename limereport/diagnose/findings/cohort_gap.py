@@ -61,4 +61,4 @@ def _worst_gap(
     return Fact(kind=outcome, columns=[column], values=[name, compared], figures=figures)
 
 
-CHECK = Check("cohort-gap", "warning", _look, always=True)
+CHECK = Check("cohort-gap", "warning", _look, needs="nothing")

@@ -10,7 +10,7 @@ from limereport.results.summaries import Fact
 
 def _look(analysis: Analysis) -> Observation | None:
     settings, space = analysis.settings, analysis.space
-    if not (settings.adverse and settings.group) or space.kind != "table" or analysis.discredited:
+    if not (settings.adverse and settings.group) or analysis.discredited:
         return None
     groups = describe_groups(analysis.finder.baselines.groups, list(space.inputs))
     counted = analysis.headline_rows
@@ -24,4 +24,4 @@ def _look(analysis: Analysis) -> Observation | None:
     return Observation(facts, [fact.columns[0] for fact in facts], rows)
 
 
-CHECK = Check("group-as-reason", "warning", _look, always=True)
+CHECK = Check("group-as-reason", "warning", _look, needs="table")

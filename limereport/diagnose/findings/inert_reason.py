@@ -12,7 +12,7 @@ _SHARE_OF_CITATIONS, _FEWEST_ROWS = 0.5, 3
 
 
 def _look(analysis: Analysis) -> Observation | None:
-    if (audit := analysis.fairest_audit) is None or analysis.space.kind != "table":
+    if (audit := analysis.fairest_audit) is None:
         return None
     served, result, evidence = audit.claims.reasons, audit.answers.result, audit.evidence
     lines = pd.DataFrame({"reason": served.reason, "row": served.row, "slot": served.slot})
@@ -34,4 +34,4 @@ def _look(analysis: Analysis) -> Observation | None:
     return Observation(facts, [fact.columns[0] for fact in facts], adverse_first)
 
 
-CHECK = Check("inert-reason", "error", _look, always=True)
+CHECK = Check("inert-reason", "error", _look, needs="table")

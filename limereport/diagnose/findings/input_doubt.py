@@ -75,4 +75,4 @@ def _unexplained_count_ratio(prepared: Prepared) -> float | None:
     return float(ratio) if is_significant and not 1 / _COUNT_RATIO < ratio < _COUNT_RATIO else None
 
 
-CHECK = Check("input-doubt", "warning", _look, always=True)
+CHECK = Check("input-doubt", "warning", _look, needs="nothing")

@@ -18,4 +18,4 @@ def _look(analysis: Analysis) -> Observation | None:
     return Observation([Fact(figures=figures)], rows=np.flatnonzero(audit.lacks_notice))
 
 
-CHECK = Check("missing-notice", "error", _look, always=True)
+CHECK = Check("missing-notice", "error", _look, needs="nothing")

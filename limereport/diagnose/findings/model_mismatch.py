@@ -94,7 +94,7 @@ def _fits_better_without_zeros(
     """
     prepared, settings = analysis.prepared, analysis.settings
     model = prepared.model
-    if analysis.space.kind != "table" or settings.missing is not None:
+    if not analysis.space.has_columns or settings.missing is not None:
         return False
     if not (isinstance(model.call, Caller) and could_be_sparse(model.estimator)):
         return False
@@ -216,7 +216,7 @@ def _judge_values(model: Model, outputs: Floats, target: Floats) -> tuple[_Ranki
 
 def _causes(analysis: Analysis, seen: Fact) -> list[str]:
     """List the usual causes that could apply to this model, the likeliest first."""
-    model, is_table = analysis.prepared.model, analysis.space.kind == "table"
+    model, is_table = analysis.prepared.model, analysis.space.has_columns
     parts = fitted_parts(owner_of(model.estimator))
     applies = {
         "labels": seen.kind == "backwards" and model.task != "regression",
@@ -230,4 +230,4 @@ def _causes(analysis: Analysis, seen: Fact) -> list[str]:
     return [cause for cause, could_be in applies.items() if could_be]
 
 
-CHECK = Check("model-mismatch", "error", _look, always=True)
+CHECK = Check("model-mismatch", "error", _look, needs="nothing")

@@ -13,7 +13,7 @@ _SHARE_OF_ROWS = 0.1
 
 
 def _look(analysis: Analysis) -> Observation | None:
-    if (audit := analysis.fairest_audit) is None or analysis.space.kind != "table":
+    if (audit := analysis.fairest_audit) is None:
         return None
     row, slot = np.nonzero(audit.answers.left_out)
     names = analysis.cited_name(row, slot)
@@ -28,4 +28,4 @@ def _look(analysis: Analysis) -> Observation | None:
     return Observation(facts, named, dict.fromkeys(row[order]))
 
 
-CHECK = Check("omitted-reason", "warning", _look, always=True)
+CHECK = Check("omitted-reason", "warning", _look, needs="table")

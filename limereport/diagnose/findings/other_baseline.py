@@ -15,4 +15,4 @@ def _look(analysis: Analysis) -> Observation | None:
     return Observation([Fact(kind=options, figures=figures)])
 
 
-CHECK = Check("other-baseline", "warning", _look, always=True)
+CHECK = Check("other-baseline", "warning", _look, needs="nothing")

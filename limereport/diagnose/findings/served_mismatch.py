@@ -63,7 +63,7 @@ def _unrelated(analysis: Analysis, audit: Audit) -> Fact | None:
     told = ~audit.lacks_notice
     count = told.sum()
     failing = (audit.outcome == "fails").sum() / max(count, 1)
-    if analysis.space.kind != "table" or count < _FEWEST_ROWS or failing < _MANY:
+    if not analysis.space.has_columns or count < _FEWEST_ROWS or failing < _MANY:
         return None
     if audit.claims.form == "ranks":
         said = _by_slot(audit, 1 / served.rank)
@@ -85,7 +85,7 @@ def _sums(analysis: Analysis, audit: Audit) -> Fact | None:
     rows, told = analysis.space.rows, ~audit.lacks_notice
     said = _by_slot(audit, audit.claims.reasons.contribution)
     is_whole = (said[:, :-1] != 0)[~audit.evidence.inert & told[:, None]].all()
-    is_one_output = len(set(rows.explained)) == 1 and analysis.space.kind == "table"
+    is_one_output = len(set(rows.explained)) == 1 and analysis.space.has_columns
     if (
         audit.claims.form != "contributions"
         or analysis.fitting_baseline
@@ -118,4 +118,4 @@ def _among(audit: Audit, results: list[str], others: list[str]) -> float:
     return float(named / (named + rest)) if named + rest >= _FEWEST_REASONS else 0.0
 
 
-CHECK = Check("served-mismatch", "error", _look, always=True)
+CHECK = Check("served-mismatch", "error", _look, needs="nothing")

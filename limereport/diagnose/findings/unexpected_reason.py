@@ -10,7 +10,7 @@ from limereport.results.summaries import Fact
 
 
 def _look(analysis: Analysis) -> Observation | None:
-    if not analysis.settings.adverse or analysis.space.kind != "table" or analysis.discredited:
+    if not analysis.settings.adverse or analysis.discredited:
         return None
     reasons, counted = analysis.reasons, analysis.headline_rows
     unexpected = reasons.unexpected & counted[:, None]
@@ -24,4 +24,4 @@ def _look(analysis: Analysis) -> Observation | None:
     return Observation(facts, [fact.columns[0] for fact in facts], by_rank)
 
 
-CHECK = Check("unexpected-reason", "warning", _look, always=True)
+CHECK = Check("unexpected-reason", "warning", _look, needs="table")
