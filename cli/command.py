@@ -34,7 +34,7 @@ class Command(TyperCommand):
     """A command that warns of a repeated flag, and groups its options under headings."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """The parser keeps the last value of a repeated flag, and would say nothing."""
+        """Warn of a flag that is given twice, since the parser silently keeps only the last."""
         *_, occurrences = self.make_parser(ctx).parse_args(list(args))
         for parameter, times in Counter(occurrences).items():
             if times > 1 and not parameter.multiple:
@@ -44,7 +44,7 @@ class Command(TyperCommand):
         return super().parse_args(ctx, args)
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
-        """A command that analyses has too many options for one list."""
+        """List the options under headings, for the commands that have many."""
         if not any(parameter.name == "samples" for parameter in self.params):
             super().format_options(ctx, formatter)
             return

@@ -66,7 +66,7 @@ def _options(
 
 
 def run_and_exit() -> None:
-    """The process is ours here, so we tune its collector and say where its descriptors lead."""
+    """Run the command as a program, which may tune the garbage collector and redirect stdout."""
     # Loading the libraries makes a million lasting objects. Searching them for cycles, again and
     # again and once more on the way out, would be over a tenth of `explain`. A higher threshold
     # would let a model's own garbage pile up.

@@ -61,6 +61,7 @@ def reasons(
 
 
 def _summarise(found: "ReasonedRows") -> None:
+    """Print how many rows got reasons and notices, and any warning about the notices."""
     import numpy as np
 
     from limereport.reasons.tables import notices_citing

@@ -59,6 +59,7 @@ def stability(
 
 
 def _show(checked: "CheckedRuns", limits: Thresholds) -> None:
+    """Print the weights and the checks of the rows that are shown in full."""
     from limereport.external.runs_alone import words
     from limereport.external.runs_document import weight_columns
     from limereport.results.tables import CHECKS

@@ -84,7 +84,7 @@ class Measurements:
         return np.isin(np.arange(len(self.space.rows)), rows)
 
     def mean_by_feature(self, values: Any, among: Bools) -> Floats:
-        """The mean of (rows, slots) values over some rows. A row without the feature gives 0."""
+        """Average (rows, slots) values by feature over some rows. An absent feature counts as 0."""
         components = self.space.components
         held = (components.feature >= 0) & among[:, None]
         sums = np.bincount(components.feature[held], values[held], len(components.feature_names))
@@ -94,7 +94,7 @@ class Measurements:
         return self.space.components.feature_names[feature]
 
     def command(self, **changes: object) -> str:
-        """The command that repeats this analysis with these changes. Redaction adds its flags."""
+        """Return the command that repeats this analysis with these changes, less any redaction."""
         words = ["limereport", "report", "--no-config"]
         for role, source in self.sources.items():
             words += [source.name] if role in ("model", "data") else [f"--{role}", source.name]
@@ -240,7 +240,7 @@ class Analysis(Measurements):
         return PassRates(self.runs, self.judgement, self.settings)
 
     def rates(self, among: Bools) -> Rates | None:
-        """The pass rates of some of the rows, if there are any."""
+        """Return the pass rates of some of the rows, or None if there are none."""
         if not among.any():
             return None
         # A team's own runs share no noise between rows, so they count as one.
@@ -265,7 +265,7 @@ class Analysis(Measurements):
         return {column: names[rows] for column, names in self.cohorts_of_data.items()}
 
     def over_all_rows(self, values: Any, blank: Any, rows: Ints) -> Any:
-        """The values of some `rows`, with `blank` for the others."""
+        """Extend the values of some `rows` to all analysed rows, with `blank` for the others."""
         if np.array_equal(rows, np.arange(len(self.space.rows))):
             return values
         spread = np.full((len(self.space.rows), *values.shape[1:]), blank, values.dtype)

@@ -183,7 +183,7 @@ class Report(Results):
         return to_explanation(self, values)
 
     def _repr_html_(self) -> str:
-        """What a notebook shows: the report's first page."""
+        """Return the report's first page, for a notebook to show."""
         from limereport.render.documents import render_summary
 
         return render_summary(self)

@@ -39,7 +39,7 @@ from limereport.spaces.rows import choose_rows
 def run_analysis(
     model: Any, data: Any, settings: Settings, workers: Workers, files: Mapping[str, Any]
 ) -> Results:
-    """`files` holds a path or a frame for any of the fields of `settings.Files`."""
+    """Analyse a model on its data. `files` has a path or a frame for any field of `Files`."""
     date = report_date()
     prepared = prepare(model, data, settings, files.get("train"))
     settings = validation.resolve_names(prepared, settings)
@@ -106,7 +106,7 @@ def run_analysis(
 
 
 def _sampled(measured: Measurements, rows: Ints) -> Ints:
-    """Those of `rows` that were drawn by chance, or all if none was."""
+    """Return those of `rows` that are in the random sample, or all of them if none is."""
     sampled = rows[measured.choice.sampled[rows]]
     return sampled if len(sampled) else rows
 

@@ -34,6 +34,7 @@ def assemble(
     labels: list[Label],
     date: str,
 ) -> Results:
+    """Turn an analysis's arrays into the results that are stored, and redact them."""
     space, settings, sampled = analysis.space, analysis.settings, analysis.choice.sampled
     shown = choose_shown(analysis.explainer, analysis.judgement, sampled)
     comparison, decision = summarise_comparison(analysis), breakdowns.by_side(analysis, predictions)

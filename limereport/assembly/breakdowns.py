@@ -100,7 +100,7 @@ def by_band(analysis: Analysis) -> list[Band]:
 
 
 def by_cohort(analysis: Analysis) -> list[Cohort]:
-    """The rates of each --group column's cohorts, the largest cohort first."""
+    """Return the pass rates of each --group column's groups, the largest group first."""
     sampled = analysis.choice.sampled
     return [
         Cohort(column=column, name=name, rates=analysis.rates((names == name) & sampled))

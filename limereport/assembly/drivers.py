@@ -94,7 +94,10 @@ def _curve(analysis: Analysis, rows: Bools, slot: int, effect: Floats) -> list[C
 
 
 def _group_changes(analysis: Analysis, rows: Bools, slot: int) -> tuple[Ints, Floats] | None:
-    """If the slot leads a group: its grid point in each of the group's rows, and their changes."""
+    """Return the slot's grid points in its group's rows, and how each moves the rows' outputs.
+
+    It is None unless the slot is a group's leading column.
+    """
     baselines, start = analysis.finder.baselines, 0
     for group, grid in zip(baselines.groups, baselines.grids, strict=True):
         if group.slots[0] == slot:

@@ -29,6 +29,7 @@ def profile_data(prepared: Prepared, predictions: Predictions) -> Profile:
 
 
 def _describe(feature: Feature, column: Floats) -> Distribution:
+    """Summarise a column by its common levels or its percentiles, and show no rare value."""
     distinct, counts = np.unique(column, return_counts=True)
     commonest = np.flatnonzero(counts >= max(RAREST_LEVEL * len(column), FEWEST_ROWS_SHOWN))
     levels, finite = {}, np.isfinite(distinct)

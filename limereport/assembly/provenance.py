@@ -24,6 +24,7 @@ _IF_USED = ("xgboost", "lightgbm", "catboost", "onnxruntime", "torch")
 
 
 def describe_subject(analysis: Analysis) -> Subject:
+    """Describe the model, the data and the output that were analysed."""
     prepared, space = analysis.prepared, analysis.space
     model, fixed = prepared.model, fixed_output(prepared.model, space.settings)
     return Subject(
@@ -46,7 +47,7 @@ def describe_subject(analysis: Analysis) -> Subject:
 
 
 def sources_of(prepared: Prepared, files: Mapping[str, Any]) -> dict[str, Source]:
-    """Each input, by its role. A frame has no file, so it is named by its type and has no hash."""
+    """Identify each input, by its role. A frame is named by its type, and has no hash."""
     sources = {"model": prepared.model.source, "data": prepared.data_source}
     for role, given in files.items():
         if role == "train" and prepared.train_source:
@@ -61,7 +62,7 @@ def sources_of(prepared: Prepared, files: Mapping[str, Any]) -> dict[str, Source
 
 
 def roles_in_memory(given: Mapping[str, Any]) -> tuple[str, ...]:
-    """The roles that hold frames, models or functions, and not the names of files."""
+    """Return the roles that hold frames, models or functions, and not the names of files."""
     return tuple(r for r, item in given.items() if not isinstance(item, str | os.PathLike | None))
 
 
@@ -78,7 +79,7 @@ def report_date() -> str:
 
 
 def _libraries_of(estimator: object) -> set[str]:
-    """The packages of a model's parts or, for a function, of what its module holds."""
+    """Return the packages of a model's parts or, for a function, of what its module holds."""
     parts = [*fitted_parts(owner_of(estimator)), *getattr(estimator, "__globals__", {}).values()]
     modules = [part.__name__ for part in parts if isinstance(part, ModuleType)]
     modules += [kind.__module__ for part in parts for kind in type(part).__mro__]
@@ -96,6 +97,7 @@ def _is_self_contained(estimator: object) -> bool:
 
 
 def trace(analysis: Analysis, date: str) -> Provenance:
+    """Record what is needed to repeat the analysis: the command, the hashes and the versions."""
     versions = {"python": platform.python_version()} | {name: version(name) for name in _ALWAYS}
     used = _libraries_of(analysis.prepared.model.estimator)
     versions |= {name: sys.modules[name].__version__ for name in _IF_USED if name in used}

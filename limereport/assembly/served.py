@@ -11,7 +11,7 @@ from limereport.results.tables import FAULTS, STATUSES, MissingNoticeTable, Serv
 
 
 def served_reason_table(analysis: Analysis) -> ServedReasonTable | None:
-    """Each row's served reasons by rank, and then those that were left out."""
+    """List each row's served reasons by rank, and then the reasons that were left out."""
     if (audit := analysis.audit) is None:
         return None
     served, rows, ids = audit.claims.reasons, analysis.space.rows, analysis.prepared.ids

@@ -21,6 +21,7 @@ from limereport.results.tables import (
 
 
 def row_table(analysis: Analysis, picked: Ints, diagnosed: Diagnosed) -> RowTable:
+    """Build the table behind `rows.csv`, with a line for each analysed row."""
     rows, judgement, prepared = analysis.space.rows, analysis.judgement, analysis.prepared
     labels, effective = np.array(prepared.model.outputs, object), analysis.runs.effective_samples
 
@@ -70,6 +71,7 @@ def row_table(analysis: Analysis, picked: Ints, diagnosed: Diagnosed) -> RowTabl
 
 
 def weight_table(analysis: Analysis, diagnosed: Diagnosed) -> WeightTable:
+    """Build the table behind `weights.csv`: each feature with a weight, effect or SHAP value."""
     judgement, components = analysis.judgement, analysis.explainer.components
     stability, effects, direct = judgement.stability, analysis.effects, judgement.direct
     assert direct is not None
@@ -178,7 +180,7 @@ def _shap_of_all_rows(analysis: Analysis, shapley: Shapley) -> list[Floats]:
 
 
 def _in_order(listed: Bools, *sizes: Floats) -> tuple[Ints, Ints]:
-    """The row and slot of each line: by row, and then by each of `sizes`, the largest first."""
+    """Return each line's row and slot, sorted by row and then by each of `sizes`, descending."""
     row, slot = np.nonzero(listed)
     order = np.lexsort((*(-size[row, slot] for size in reversed(sizes)), row))
     return row[order].astype(np.int32), slot[order].astype(np.int32)

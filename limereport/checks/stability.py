@@ -50,6 +50,7 @@ def measure_stability(weights: Floats, limits: Thresholds) -> Stability:
 
 
 def _measure(weights: Floats, limits: Thresholds) -> Stability:
+    """Measure how well the runs agree, given their (rows, runs, slots) weights."""
     # NumPy reduces over the first axis several times as fast as over a short one in the middle.
     by_run = np.ascontiguousarray(weights.swapaxes(0, 1))
     runs, sizes = len(by_run), np.abs(by_run)

@@ -26,9 +26,7 @@ class DirectTest:
     error: Floats
     effect: Floats
     matters: Bools  # where that effect exceeds its error, and is not negligible in its row
-    contribution_per_weight: (
-        Floats  # times a weight, this is comparable with the effect
-    )
+    contribution_per_weight: Floats  # times a weight, this is comparable with the effect
     shap_negative: Bools  # where SHAP's value is settled below zero
     shap_positive: Bools
     # For served reasons, whose audit decides their status: ±1 where a direction was upheld, ±2

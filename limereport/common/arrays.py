@@ -17,15 +17,18 @@ Texts = NDArray[np.object_]
 
 Arrays = TypeVar("Arrays")
 
+# Up to this many edges, comparing with each is faster than a binary search.
 _FEW_EDGES = 16
+# A relative difference this small is rounding error in double precision.
 _ROUNDING = 1e-12
 # LIME's sums are in single precision, so further digits would be noise.
 _STORED_DIGITS = 7
+# Longer arrays are rounded in blocks, so that the temporary arrays stay small.
 _ROUNDED_AT_ONCE = 50_000
 
 
 def seeded(seed: int, purpose: str, *keys: int) -> np.random.Generator:
-    """A generator that depends on these arguments alone, never on the order of the work."""
+    """Return a generator that depends on these arguments alone, never on the order of the work."""
     key = (zlib.crc32(purpose.encode()), *map(int, keys))
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
 
@@ -45,7 +48,7 @@ def global_seed(seed: int, *keys: int) -> Iterator[None]:
 
 
 def sample_positions(count: int, size: int, rng: np.random.Generator) -> Ints:
-    """`size` of range(count) in order, or all of it. A larger sample holds the smaller one."""
+    """Draw up to `size` of range(count), sorted. A larger sample holds the smaller one."""
     return np.sort(rng.permutation(count)[:size])
 
 
@@ -83,7 +86,7 @@ def ranks(magnitudes: Floats) -> Ints:
 
 
 def top_set(magnitudes: Floats, size: int) -> Bools:
-    """The `size` largest along the last axis, less those that are zero. Ties go as in `ranks`."""
+    """Mark the `size` largest nonzero values along the last axis. Ties go as in `ranks`."""
     positive = magnitudes > 0
     if not 0 < size < magnitudes.shape[-1]:
         return positive & (size > 0)
@@ -96,31 +99,31 @@ def top_set(magnitudes: Floats, size: int) -> Bools:
 
 
 def at_least(value: Floats | float, threshold: Floats | float) -> Bools:
-    """A mean or a product can land one rounding error short of the threshold that it equals."""
+    """Test `value >= threshold`, allowing for the rounding error of a mean or a product."""
     return np.asarray(value >= threshold - _ROUNDING * np.abs(threshold))
 
 
 def not_negligible(magnitude: Floats, share: float) -> Bools:
-    """Those that are at least this share of the largest along the last axis."""
+    """Mark the values that are at least this share of the largest along the last axis."""
     largest = magnitude.max(axis=-1, keepdims=True)
     matters: Bools = at_least(magnitude, share * largest) & (magnitude > 0)
     return matters
 
 
 def first_true(conditions: Sequence[Bools], names: Sequence[str], otherwise: str) -> Texts:
-    """The name of the first condition that holds. Cells share their strings, to save memory."""
+    """Name the first condition that holds in each cell. Cells share strings, to save memory."""
     index = np.select(conditions, range(len(names)), len(names))
     return np.array([*names, otherwise], object).take(index)
 
 
 def known_median(values: Floats) -> float | None:
-    """The median of the values that are not NaN, if there are any."""
+    """Return the median of the values that are not NaN, or None if all are."""
     known = values[~np.isnan(values)]
     return float(np.median(known)) if len(known) else None
 
 
 def take(record: Arrays, positions: Any) -> Arrays:
-    """Those rows of a dataclass whose arrays, and those of its dataclasses, run over rows first."""
+    """Select rows from every array of a dataclass, and of the dataclasses inside it."""
     arrays = {k: v[positions] for k, v in vars(record).items() if isinstance(v, np.ndarray)}
     inner = {k: take(v, positions) for k, v in vars(record).items() if is_dataclass(v)}
     return type(record)(**vars(record) | arrays | inner)
@@ -135,7 +138,7 @@ def concatenate(records: Sequence[Arrays]) -> Arrays:
 
 
 def fill(records: Iterable[Arrays], lengths: Sequence[int]) -> Arrays:
-    """`concatenate` for records of known lengths, which lets each go once it is copied."""
+    """Concatenate dataclasses of known lengths, freeing each one once it is copied."""
     arrays: dict[str, NDArray[Any]] = {}
     ends = np.cumsum(lengths)
     for record, length, end in zip(records, lengths, ends, strict=True):
@@ -149,7 +152,7 @@ def fill(records: Iterable[Arrays], lengths: Sequence[int]) -> Arrays:
 
 
 def count_below(edges: Floats, values: Floats, inclusive: bool = False) -> Ints:
-    """`searchsorted`, which is slow among few edges because its branches cannot be predicted."""
+    """Count the edges below each value, as `searchsorted` does, but faster for a few edges."""
     if len(edges) > _FEW_EDGES:
         return np.searchsorted(edges, values, "right" if inclusive else "left")
     passed = np.greater_equal if inclusive else np.greater

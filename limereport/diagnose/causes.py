@@ -78,6 +78,8 @@ class _Interactions:
 
 @dataclass(frozen=True)
 class _Job:
+    """What each task needs to diagnose its rows."""
+
     space: TabularSpace
     judgement: Judgement
     unselected: Floats  # as in `Runs`
@@ -99,6 +101,7 @@ def find_causes(analysis: Analysis, workers: Workers) -> tuple[RowCauses, Floats
 
 
 def _diagnose_rows(job: _Job, rows: Ints) -> tuple[RowCauses, Floats]:
+    """Refit some rows' surrogates to find why they failed, and return their unselected weights."""
     settings, judgement = job.space.settings, take(job.judgement, rows)
     # With no selection, the cut at --top hides no weight.
     space = job.space.subset(rows, selection="none")

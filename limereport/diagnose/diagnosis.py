@@ -56,7 +56,7 @@ def diagnose(analysis: Analysis, predictions: Predictions | None, workers: Worke
 
 
 def _find_causes(analysis: Analysis, workers: Workers) -> Causes:
-    """A table's diagnoses redraw features from training data. Other data has none to draw from."""
+    """Find why rows failed and what would help. For pictures, only other regions are tried."""
     space = analysis.space
     if not _applies(analysis.explainer) or set(analysis.judgement.verdict) == {"no_signal"}:
         return Causes()

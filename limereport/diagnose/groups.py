@@ -23,6 +23,7 @@ from limereport.spaces.rows import find_cutoff, fixed_output
 _MOST_DRIVERS, _SMALLEST_SHARE = 3, 0.1
 # This many rows give an association to about two decimals, which is how it is printed.
 _ASSOCIATION_ROWS = 20_000
+# Each row is copied for every level, so this keeps a call's memory small.
 _CHANGED_ROWS_PER_CALL = 2000
 
 
@@ -55,7 +56,7 @@ def compare_groups(analysis: Analysis, predictions: Predictions | None) -> Group
 def _describe(
     analysis: Analysis, predictions: Predictions, column: str, name: str, members: Bools
 ) -> Group:
-    """`members` marks the group among all the rows of the data."""
+    """Compare one group with the other rows. `members` marks it among all rows of the data."""
     rates: list[Rate | None] = [None, None]
     if predictions.above is not None:
         side = leading_side(analysis.settings.adverse, predictions.above.mean())

@@ -39,6 +39,7 @@ def compare_similar_rows(analysis: Analysis, workers: Workers) -> Neighbours:
 
 
 def _steepest_neighbours(job: tuple[TabularSpace, Floats, Floats, Ints], rows: Ints) -> Neighbours:
+    """Find each row's near neighbour whose explanation differs most for its distance."""
     space, weights, contribution_per_weight, candidates = job
     distances = _distances(space, rows, candidates)
     distances[distances < _SAME_ROW] = np.inf

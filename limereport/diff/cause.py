@@ -93,7 +93,7 @@ def _have_same_inputs(sides: Sides, pairs: Pairs, scored: MatchedTables) -> Bool
 
 
 def _compare_data(sides: Sides, pairs: Pairs) -> Sameness:
-    """Two files count as the same data if they differ only in columns that no model reads."""
+    """Tell whether the data is the same, apart from any column that neither model reads."""
     if same_file(sides, "data"):
         return "same"
     old, new = (side.profile.inputs if side.profile else {} for side in sides)

@@ -129,7 +129,7 @@ def _compare_shares(count: int, codes: list[Ints], scored: MatchedTables) -> tup
 def _stored_shares(
     sides: Sides, cutoffs: list[Decision], names: list[str]
 ) -> tuple[Floats, Floats] | None:
-    """As `_compare_shares`, from the share above the cut-off, which even format 2 stores."""
+    """Compare the shares above the cut-off, for results that do not hold every row's decision."""
     above = [
         side.profile.above for side in sides if side.profile and side.profile.above is not None
     ]

@@ -57,6 +57,7 @@ class DiffDocuments:
         return self._templates(medium).render(template, rows=shown, row_count=len(rows))
 
     def _templates(self, medium: str) -> Templates:
+        """Return the templates, with all that the comparison's documents refer to."""
         document, (old, new) = self._document, self._changes.sides
         # The report's words speak of the new analysis, with the old labels for what it lacks.
         view = View(new.model_copy(update={"dictionary": [*old.dictionary, *new.dictionary]}))

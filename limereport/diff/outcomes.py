@@ -115,7 +115,7 @@ def compare_outcomes(sides: Sides, scored: MatchedTables) -> Outcomes | NotCompa
 def _row_figures(
     subject: Subject, actual: Floats, output: Floats, known: Bools
 ) -> dict[str, Floats]:
-    """For each figure that applies, return a value for each row whose mean is that figure."""
+    """Return, for each figure that applies, a value for each row whose mean is that figure."""
     figures = {"actual": actual}
     if subject.scale != "margin":
         figures["bias"] = output - actual

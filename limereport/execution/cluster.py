@@ -35,6 +35,7 @@ class Cluster(Workers):
 
     @contextmanager
     def running(self) -> Iterator[None]:
+        """Connect to the scheduler, and wait until it has a worker."""
         try:
             self._client = Client(self._address, timeout=_CONNECT_SECONDS)
         except (OSError, ValueError) as error:

@@ -24,10 +24,10 @@ class Observer:
         """Something that was inferred, or that the user should expect."""
 
     def start(self, stage: str, steps: int | None) -> None:
-        """A stage begins."""
+        """Note that a stage begins, with its number of steps if that is known."""
 
     def advance(self) -> None:
-        """One step of the current stage is done."""
+        """Note that one step of the current stage is done."""
 
 
 class Resident(Generic[Shared]):

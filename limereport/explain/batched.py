@@ -16,7 +16,9 @@ from limereport.spaces.base import Neighbourhood, Space
 from limereport.spaces.masked import MaskedSpace
 from limereport.spaces.rows import Rows
 
+# A task is small enough to share the work among cores, and to show progress.
 _MOST_ROWS_PER_TASK = 100
+# Rows × runs × slots²: this holds a wide table's sums to about 32 MB a task.
 _MOMENT_CELLS_PER_TASK = 4_000_000
 # Outputs that differ by less than this share of their size differ by rounding alone.
 _ROUNDING = 1e-12
@@ -48,7 +50,7 @@ def rows_per_task(space: Space, runs: int) -> int:
 
 
 def explain_block(space: Space, neighbourhoods: Sequence[Neighbourhood] | None, rows: Ints) -> Runs:
-    """Without shared `neighbourhoods`, the block is one row, and they are drawn around it."""
+    """Run LIME for some rows. Without shared `neighbourhoods`, draw them around the one row."""
     row, settings = int(rows[0]), space.settings
     if space.slots_of(row):
         runs = range(settings.runs)
@@ -65,6 +67,7 @@ def explain_block(space: Space, neighbourhoods: Sequence[Neighbourhood] | None, 
 def measure_block(
     space: Space, neighbourhoods: Sequence[Neighbourhood], rows: Ints
 ) -> BlockMoments:
+    """Compute the weighted sums from which each row's surrogate is fitted in each run."""
     block = take(space.rows, rows)
     outputs, target = np.unique(block.explained, return_inverse=True)
     targets = np.array([n.outputs[:, outputs].T for n in neighbourhoods], order="C")
@@ -87,6 +90,7 @@ def measure_block(
 
 
 def fit_runs(measured: BlockMoments, settings: Settings) -> Runs:
+    """Fit every run's surrogates, and score each on another run's perturbations too."""
     rows, centre, unit, runs = measured.rows, measured.centre, measured.unit, len(measured.moments)
 
     def by_run(values: Any) -> Any:
@@ -128,6 +132,7 @@ def fit_runs(measured: BlockMoments, settings: Settings) -> Runs:
 
 
 def _nothing_to_explain(row: Rows, runs: int, slots: int) -> Runs:
+    """Return empty runs for a row with no slots, such as a blank text."""
     unknown = np.full((1, runs), np.nan)
     return Runs(
         weights=np.zeros((1, runs, slots)),

@@ -12,9 +12,11 @@ from limereport.common.arrays import Floats, Ints, blocks
 from limereport.execution.workers import Workers
 from limereport.spaces.base import Grid, Space
 
+# Rows × grid points: large enough to repay a call of the model, and small in memory.
 _POINTS_PER_TASK = 40_000
 # The median |second difference| of independent noise, in its standard deviations.
 _NOISE_BEND = 0.6745 * 6**0.5
+# With fewer points, noise cannot be told from the curve's shape.
 _FEWEST_POINTS_FOR_JITTER = 8
 # Von Neumann's ratio, which is 2 for independent noise and near 0 for a smooth curve.
 _ROUGH = 1.1
@@ -75,7 +77,7 @@ def _along(grid: Grid, curves: Floats, coefficients: Floats) -> Floats:
 
 
 def _jitter(grid: Grid, curves: Floats) -> Floats:
-    """How much a curve jumps about from point to point, where a step or a bend counts for nothing.
+    """Measure how much each curve jumps from point to point, ignoring steps and bends.
 
     The row's own output is one more such point, so a smaller effect is no reason.
     """

@@ -56,7 +56,7 @@ class Explainer(ABC):
         return self.claims is None or self.claims.sized
 
     def time_calls(self) -> tuple[int, float] | None:
-        """How often `explain` calls a user's own explainer, and the seconds to expect for that."""
+        """Return how often `explain` calls a user's explainer, and the seconds that will take."""
         return None
 
     def expected_weights(self, effects: Effects) -> tuple[Floats, Floats]:
@@ -64,7 +64,7 @@ class Explainer(ABC):
         return expected_weights(self.space, effects.curves)
 
     def parity(self, runs: Runs) -> Parity | None:
-        """How far the runs are from stock lime's, where they are ours and meant to equal them."""
+        """Measure how far the runs are from stock lime's. None unless they should be equal."""
         return None
 
 

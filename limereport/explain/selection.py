@@ -9,6 +9,7 @@ from limereport.explain.scatter import Scatter
 
 # lime's constants: the ridge that ranks weights, and where "auto" changes method.
 RANKING_RIDGE = 0.01
+# Where lime's `auto` changes its method.
 _MOST_FOR_FORWARD_SELECTION = 6
 # What is left of a slot's variance below this share is rounding: the chosen slots explain it.
 _COLLINEAR = 1e-5

@@ -53,7 +53,7 @@ def read_answer(
 
 
 def _read_lime(explanation: Any, output: int) -> Answer:
-    """Of two classes, the explanation of one is that of the other with every sign reversed."""
+    """Read a lime `Explanation`. If it is of the other of two classes, reverse every sign."""
     labels, is_regression = list(explanation.local_exp), explanation.mode == "regression"
     # lime keeps a regression's weights under the label 1.
     wanted = 1 if is_regression else output

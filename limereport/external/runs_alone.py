@@ -80,7 +80,7 @@ class CheckedRow(Record):
     notes: list[str]
 
     def flips(self, least: float) -> list[str]:
-        """The main rules whose sign is the same in under the `least` share of runs."""
+        """Return the main rules whose sign is the same in under the `least` share of runs."""
         main = (weight for weight in self.weights if weight.main)
         return [weight.rule for weight in main if (weight.sign_consistency or 0) < least]
 
@@ -154,6 +154,7 @@ def _read_runs(given: Any, reading: Reading) -> list[RowRuns]:
 
 
 def _row_runs(label: str | None, lines: pd.DataFrame, source: str) -> RowRuns:
+    """Gather one row's runs from its lines, and refuse a row with nothing to compare."""
     run, runs = pd.factorize(lines["run"])
     lines = lines.assign(row=0, run=run)
     cited = lines[lines["weight"].notna() & (lines["feature"] != "")]

@@ -39,7 +39,7 @@ def warn_of_idle_reason_settings(settings: Settings) -> None:
 def warn_of_idle_layout(
     document: Document, typed: Collection[str], is_written: bool = True
 ) -> None:
-    """Only what was `typed` for this call counts, since one config file serves every format."""
+    """Warn of idle document options, if `typed` for this call: a config file serves all formats."""
     if not is_written:
         _warn(document, typed, "without --out")
         return
@@ -51,7 +51,7 @@ def warn_of_idle_layout(
 
 
 def _warn(group: Options, names: Collection[str], when: str) -> None:
-    """An option that has its default value asks for nothing."""
+    """Warn of each of these options that differs from its default."""
     for name, value in group:
         if name in names and value != type(group).model_fields[name].default:
             warnings.warn(f"{flag(name)} does nothing {when}.", LimeReportWarning, stacklevel=4)

@@ -16,6 +16,7 @@ from pydantic import (
 
 from limereport.errors import LimeReportError
 
+# The limit of runs × samples, since every run's perturbations are held in memory.
 MAX_PERTURBATIONS = 5_000_000
 
 # These spaces call the model for every row, so they start smaller.
@@ -57,7 +58,7 @@ def option(default: Any, description: str, metavar: str = "", **rules: Any) -> A
 
 
 def flag(name: str) -> str:
-    """The command-line spelling of a field."""
+    """Return the command-line spelling of a field."""
     return "--" + name.rstrip("_").replace("_", "-")
 
 
@@ -146,7 +147,7 @@ class Redaction(Options):
         return bool(self.redact or self.redact_values)
 
     def hides(self, column: str | None) -> bool:
-        """Whether this column's values must stay out of documents and messages."""
+        """Tell whether this column's values must stay out of documents and messages."""
         return self.redact_values or column in self.redact
 
 
@@ -239,6 +240,7 @@ class Settings(Redaction, Thresholds, Reading):
 
     @model_validator(mode="after")
     def _refuse_conflicts(self) -> Self:
+        """Refuse options that contradict each other, or that need another option."""
         if self.top_k > self.top:
             raise ValueError(f"--top-k {self.top_k} is above --top {self.top}. Lower --top-k.")
         if self.rows == 0 and not (self.row or self.row_id):
@@ -268,7 +270,7 @@ class Settings(Redaction, Thresholds, Reading):
         return self
 
     def as_flags(self) -> list[str]:
-        """The command-line words that give these settings."""
+        """Return the command-line words that give these settings."""
         decisive = {name: getattr(self, name) for name in ("text", "image", "top", "around_row")}
         defaults = dict(Settings.parse(decisive)) | {
             name: Settings.model_fields[name].default for name in decisive

@@ -37,16 +37,18 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
     options: dict[str, Any] | None = None
 
     def describes(self, path: Path) -> bool:
-        """Whether the file is this one, apart from its line ends."""
+        """Tell whether the file is the recorded one, apart from its line ends."""
         return entry_for(path).sha256 == self.sha256
 
     def begins(self, path: Path) -> bool:
-        """Whether the file is this one with more appended, which is how a PDF is signed."""
+        """Tell whether the file is the recorded one with more appended, as a signed PDF is."""
         with path.open("rb") as file:
             return hashlib.sha256(file.read(max(self.size, 0))).hexdigest() == self.sha256
 
 
 class _Manifest(msgspec.Struct):
+    """The manifest as it is stored. A name cannot lead out of the folder."""
+
     files: dict[Annotated[str, msgspec.Meta(pattern=r"^\w[\w.-]*$")], Entry]
 
 

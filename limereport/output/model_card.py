@@ -37,6 +37,8 @@ class OpenCard:
 
 @dataclass(frozen=True)
 class _Heading:
+    """A heading in the user's model card."""
+
     line: int
     level: int
     text: str

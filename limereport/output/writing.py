@@ -111,7 +111,7 @@ def _outdated(folder: Path, coming: Mapping[str, Any]) -> dict[str, Standing]:
 
 
 def _must_keep_data(folder: Path, results: Results) -> bool:
-    """Whether the folder holds these very results, in a file that we should not write again.
+    """Tell whether the folder holds these results in a file that must not be written again.
 
     An earlier version verifies only its own format, and a file that no manifest lists is not ours.
     """

@@ -26,6 +26,8 @@ _GROUP_POINTS = 48
 
 @dataclass(frozen=True)
 class Group:
+    """Columns that are tested together as one reason."""
+
     slots: Ints  # the leading column first, once `led_by` has ordered them
     cause: GroupCause
 

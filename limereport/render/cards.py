@@ -200,6 +200,7 @@ class _Builder:
         self._direction = decision_direction(row["side"], row["predicted"], row["explained"])
 
     def card(self, stored: list[Values], served: list[Values], words: Words) -> Card:
+        """Build the row's card from its lines of tested reasons and of served reasons."""
         results, row = self._results, self._row
         reasons = sorted(map(self._reason, stored), key=lambda reason: reason.is_against)
         weights = [] if results.served else self._weights(reasons)
@@ -220,6 +221,7 @@ class _Builder:
         )
 
     def _reason(self, stored: Values) -> Reason:
+        """Build a card's reason, with its columns' values beside those of its example."""
         labels, feature, output = self._labels, stored["feature"], stored["example_output"]
         columns, label = labels.reason_columns(feature), labels.feature(feature)
         changes = [Change(label, *self._shown(feature, stored["value"], stored["example_value"]))]
@@ -281,6 +283,7 @@ class _Builder:
         return list(map(self._weight, shown[:_MOST_WEIGHTS]))
 
     def _weight(self, line: int) -> Weight:
+        """Build a card's line for one of LIME's weights."""
         table, labels = self._table, self._labels
         feature, test = table.feature[line], ""
         if table.test is not None:

@@ -53,7 +53,7 @@ def render_summary(results: Results) -> str:
 
 
 def render_markdown(view: View, path: Path, level: int = 2) -> tuple[str, dict[str, bytes]]:
-    """The section for the file at `path`, headed at `level`, and the charts that it links."""
+    """Return the model card's section for the file at `path`, and the charts that it links."""
     charts = {}
 
     def link(chart: Plot) -> str:

@@ -84,7 +84,7 @@ class Words:
 
 @cache
 def terms() -> Words:
-    """The reader's names for the stored codes, such as `terms().VERDICT_NAMES`."""
+    """Return the reader's names for the stored codes, such as `terms().VERDICT_NAMES`."""
     return Templates().words("terms")
 
 
@@ -161,6 +161,7 @@ def _compiled(sandboxed: bool) -> BytecodeCache:
 
 
 def _environment(overrides: Path | None) -> Environment:
+    """Set up Jinja with our filters. A user's templates come first, and run in a sandbox."""
     loaders: list[BaseLoader] = [FileSystemLoader(overrides)] if overrides else []
     # The sandbox checks every attribute and call, which our own templates can do without.
     kind = _Sandbox if overrides else Environment
@@ -211,7 +212,7 @@ def _share(rate: Rate | None, of: str = "") -> str:
 
 
 def _phrases(block: Markup) -> list[Markup]:
-    """The items of a list that a template wrote, each of which begins with `<li>`."""
+    """Split a list that a template wrote into its items, each of which begins with `<li>`."""
     return [item.strip() for item in block.split("<li>") if item.strip()]
 
 
@@ -224,7 +225,7 @@ def _series(items: Iterable[object], most: int | None = None) -> str:
 
 
 def _has_long_word(markup: Markup) -> bool:
-    """Whether a table holds a word that its column may be too narrow for."""
+    """Tell whether a table holds a word that its column may be too narrow for."""
     return any(len(word) > _LONG_WORD for word in re.sub("<[^>]*>", " ", markup).split())
 
 

@@ -22,7 +22,7 @@ _OUTSIDE = re.compile(r"""url\((?!\s*["']?#)|@import|image-set|\\""", re.IGNOREC
 
 
 def read_logo(path: Path) -> str:
-    """The logo as a data URI."""
+    """Return the logo as a data URI."""
     try:
         content = path.read_bytes()
     except OSError as error:
@@ -54,6 +54,7 @@ def _pixels(path: Path, content: bytes) -> bytes:
 
 
 def _drawing(path: Path, content: bytes) -> str:
+    """Return an SVG logo without its metadata, and refuse one that links to anything outside."""
     try:
         root = ElementTree.fromstring(content)
     except (ElementTree.ParseError, LookupError, ValueError):

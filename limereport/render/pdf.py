@@ -26,13 +26,14 @@ _INSTALL_PANGO = {
     sys.platform,
     "`apt install libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0` or `dnf install pango`",
 )
+# Missing characters that a warning lists, which is enough to tell their script.
 _GLYPHS_NAMED = 5
 # If only this space makes a last line too long, WeasyPrint breaks the line after its first word.
 _SPACE_ENDING_A_BLOCK = re.compile(r"(?<![ \n])[ \n]++(?=</(?:p|li|t[dh]|h\d|div|figcaption)>)")
 
 
 def can_write_pdf(document: Document) -> bool:
-    """Whether a PDF is wanted and possible. No Pango is an error only if nothing else is wanted."""
+    """Tell whether a PDF is wanted and possible. A lack of Pango is an error if only it is."""
     if "pdf" not in document.format:
         return False
     try:
@@ -94,7 +95,7 @@ def _stop_interpolation(_pages: Any, pdf: Any) -> None:
 
 
 def _date(created: str | None) -> datetime:
-    """The document's own date, since the clock would change the bytes."""
+    """Return the document's date, since the clock's would change the file's bytes."""
     try:
         return datetime.fromisoformat(created or "")
     except ValueError:

@@ -51,11 +51,11 @@ class View:
         self._environments: dict[str, Templates] = {}
 
     def render(self, template: str, medium: str = "screen", **context: Any) -> str:
-        """`medium` is screen, print, fragment, rows (for rows.html) or text (with no links)."""
+        """Render a template for a `medium`: screen, print, fragment, rows or text (no links)."""
         return self._templates(medium).render(template, **context)
 
     def words(self, topic: str) -> Words:
-        """The macros of templates/words/TOPIC.html.j2, for the terminal and the charts."""
+        """Return the macros of templates/words/TOPIC.html.j2, for the terminal and the charts."""
         return self._templates("text").words(topic)
 
     def _templates(self, medium: str) -> Templates:

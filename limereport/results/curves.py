@@ -30,7 +30,7 @@ def publishable(curve: Sequence[CurvePoint], reference_rows: int) -> list[CurveP
 
 
 def _pool_levels(levels: list[CurvePoint], reference_rows: int) -> list[CurvePoint]:
-    """A missing value is nobody's value, so it keeps its point however rare it is."""
+    """Pool the rare levels into one point. A missing value identifies nobody, so it stays."""
     named, rare = [], []
     for position, point in enumerate(levels):
         is_one_level = point.kind == "common" or position < _LEVELS_NEVER_POOLED
@@ -43,7 +43,7 @@ def _pool_levels(levels: list[CurvePoint], reference_rows: int) -> list[CurvePoi
 
 
 def _coarsen_numbers(numbers: list[CurvePoint], reference_rows: int) -> list[CurvePoint]:
-    """Each tail starts at the outermost value that is common, or that enough rows lie beyond."""
+    """Round a curve's values, and pool each tail until enough rows lie in it."""
     shares = np.array([point.share for point in numbers])
     rows = np.round(shares * reference_rows)
     is_common = np.array([point.kind == "common" for point in numbers], bool)

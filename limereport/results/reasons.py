@@ -111,7 +111,7 @@ class ReasonRedaction:
             return settings.hides(settings.text or settings.image or feature)
 
         def hides_example(feature: str) -> bool:
-            """One column of a group would tell much about the others."""
+            """Tell whether any column of the reason is hidden, since the others would betray it."""
             return any(map(hides_value, members.get(feature, [feature])))
 
         return shown | {

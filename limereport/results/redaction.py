@@ -166,7 +166,7 @@ class _Policy:
         return self.rule(self._rules.find(feature, text)).text
 
     def served(self, feature: str, text: str, kind: str) -> str:
-        """A reason code is the dictionary's own wording, unless it stands for a level."""
+        """Redact a served reason. A reason code is kept, unless it stands for a hidden level."""
         if self.results.subject.kind != "table":
             return text and self.feature(text)
         hidden = {"range": feature in self.columns, "value": self.hides(feature)}.get(kind)
@@ -189,7 +189,7 @@ class _Policy:
         return f"cohort {names.index(name) + 1}" if name in names else HIDDEN
 
     def command(self, command: str | None) -> str | None:
-        """The flags go first, so that no part of a command can run without them."""
+        """Add the redaction's flags to a command. They go first, so a cut-off copy has them."""
         if command is None:
             return None
         before, words = self.results.settings, shlex.split(command)
@@ -200,7 +200,7 @@ class _Policy:
         return shlex.join(words[:2] + added + words[2:])
 
     def message(self, finding: Finding) -> str:
-        """A finding with facts is worded from them again. Of the others, one names cells."""
+        """Return a finding's message, or "" if it must be worded again from the redacted facts."""
         groups = self.results.settings.group
         if finding.code == "cohort-gap" and not finding.facts and self.hides(groups[0]):
             return f"Some values of {groups[0]} get worse explanations than the rest."

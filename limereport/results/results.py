@@ -59,6 +59,8 @@ TABLES: dict[str, type[Table]] = {
 
 
 class Results(Record):
+    """All that an analysis found, from which every document and CSV file is written."""
+
     format_version: Safe[Literal[3]] = 3
     findings: list[Finding]
     findings_checked: Safe[list[str]]  # the codes that were looked for

@@ -53,7 +53,7 @@ class Rule(Record):
         return cls(feature=feature, text=text, kind=kind, conditions=conditions)
 
     def states(self, value: str) -> bool:
-        """Whether the rule says no more than that its row has this printed value."""
+        """Tell whether the rule says no more than that its row has this printed value."""
         return self.kind == "missing" or self.conditions == (Condition("=", value),)
 
 

@@ -96,7 +96,7 @@ class StoredSettings(Record):
         return self.redact_values or column in self.redact
 
     def shows(self, label: Label) -> bool:
-        """Whether a dictionary line may be stored. Hidden levels may not, but classes may."""
+        """Tell whether a dictionary line may be stored. Hidden levels may not, but classes may."""
         is_hidden = self.redact_values or label.column in self.redact
         return label.value is None or label.column == self.target or not is_hidden
 

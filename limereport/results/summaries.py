@@ -82,6 +82,8 @@ class DecisionSide(Record):
 
 
 class Decision(Record):
+    """The cut-off, and the results on each side of it."""
+
     threshold: Safe[float]  # on the explained output
     source: Safe[Literal["given", "model", "default"]]
     adverse: Safe[Side | None]
@@ -127,6 +129,8 @@ class Driver(Record):
 
 
 class Drivers(Record):
+    """The features that move the model's output most."""
+
     output: Safe[str]  # the class or output that most rows explain
     features: list[Driver]  # the most important first
 
@@ -142,6 +146,8 @@ class MethodTrial(Record):
 
 
 class MethodComparison(Record):
+    """How far each method's reasons moved the output. Only format 2 has this."""
+
     rows: Safe[int]
     adverse: Safe[bool]  # whether they are adverse rows; else reasons push away from the average
     distance: Safe[float]  # their mean distance from the baseline, which replacing all would cover
@@ -149,6 +155,8 @@ class MethodComparison(Record):
 
 
 class Component(Record):
+    """A rule, feature or word that the picked rows may cover."""
+
     feature: str
     label: str
     output: Safe[str | None]  # the class, where rows explain different ones
@@ -156,6 +164,8 @@ class Component(Record):
 
 
 class PickedRow(Record):
+    """One row that submodular pick chose."""
+
     row: Safe[int]
     coverage: Safe[float]  # together with the earlier picks
     random_mean: Safe[float]  # coverage of as many random rows
@@ -168,6 +178,8 @@ class PickedRow(Record):
 
 
 class Pick(Record):
+    """The few rows that cover most of what LIME finds, and what they leave out."""
+
     rows: list[PickedRow]
     quotable_coverage: Safe[float | None] = None  # formats 1 and 2: of the picks with a status
     components: Safe[int]
@@ -216,6 +228,8 @@ class Fact(Record):
 
 
 class Finding(Record):
+    """Something that the reader should know beside the verdicts."""
+
     code: Safe[str]
     severity: Safe[Severity]
     message: str  # worded from `facts`, which results of format 1 lack
@@ -226,6 +240,8 @@ class Finding(Record):
 
 
 class SimilarPair(Record):
+    """Two similar rows with unlike explanations. Only formats 1 and 2 have these."""
+
     row: Safe[int]
     neighbour: Safe[int]
     distance: Safe[float]

@@ -42,12 +42,12 @@ STANDARD_ERRORS = 2
 
 
 def as_outcomes(passes: Floats) -> Texts:
-    """A check's 1, 0 and NaN as the `OUTCOMES` that are stored."""
+    """Turn a check's 1, 0 and NaN into the `OUTCOMES` that are stored."""
     return first_true([passes == 1, passes == 0], ["passed", "failed"], "not_checked")
 
 
 def _column(item: core_schema.CoreSchema, dtype: Any) -> GetPydanticSchema:
-    """An array in memory, and a checked list in JSON, where null stands for NaN."""
+    """Declare a column: an array in memory, and a list in JSON, where null stands for NaN."""
     items = core_schema.list_schema(item)
     return GetPydanticSchema(
         lambda _type, _handler: core_schema.json_or_python_schema(

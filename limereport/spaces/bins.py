@@ -42,7 +42,7 @@ class Bins:
         return count_below(cumulative / cumulative[-1], uniform, inclusive=True)
 
     def draw(self, bins: Ints, uniform: Floats) -> Floats:
-        """A value inside each bin: a normal with the bin's own moments, cut at its ends."""
+        """Draw a value in each bin, from a truncated normal with the bin's moments."""
         varies = self.spread > 0
         if not varies.any():
             return self.mean[bins]
@@ -58,7 +58,7 @@ class Bins:
 
 
 def mean_and_spread(values: Floats) -> tuple[float, float]:
-    """The finite values may have any scale. One repeated value is given back exactly."""
+    """Return the mean and standard deviation without overflow, exactly if all are equal."""
     if not len(values) or values.min() == values.max():
         return (float(values[0]) if len(values) else 0.0), 0.0
     scale = np.abs(values).max()
@@ -66,6 +66,7 @@ def mean_and_spread(values: Floats) -> tuple[float, float]:
 
 
 def fit_bins(feature: Feature, train: Floats, method: str, labels: Texts | None) -> Bins:
+    """Cut a feature's training values into LIME's bins. A category has one for each level."""
     if feature.kind == "category":
         levels = np.arange(len(feature.levels), dtype=float)
         frequency = np.bincount(train.astype(np.intp), minlength=len(levels)) / len(train)
@@ -144,6 +145,7 @@ def _entropy_edges(values: Floats, labels: Texts) -> Floats:
     return edges
 
 
+# A rule's edge is printed with 4 digits, or with up to all of a double's if it needs them.
 _FEWEST_DIGITS, _ALL_DIGITS = 4, 17
 
 

@@ -24,7 +24,7 @@ def open_space(
     workers: Workers,
     replica_use: ReplicaUse = "auto",
 ) -> Iterator[Space]:
-    """The space of the data's rows `numbers`. The workers hold the model while it is open."""
+    """Open the space of the data's rows `numbers`. The workers hold the model meanwhile."""
     predict = prepared.predict_copies if isinstance(prepared, PreparedMedia) else prepared.predict
     with workers.share(Scorer(predict, prepared.model.thread_safe)) as scorer:
         if not isinstance(prepared, PreparedMedia):

@@ -177,7 +177,7 @@ class MaskedSpace(Space, Generic[Item]):
         return self.outputs_with(row, kept)
 
     def reference_outputs(self, row: int) -> Floats:
-        """There is one reference: the row itself, with every part masked."""
+        """Return the output of the one reference: the row itself, with every part masked."""
         return self.outputs_with(row, np.zeros((1, self.slots), bool))
 
     def outputs_with(self, row: int, kept: Bools) -> Floats:

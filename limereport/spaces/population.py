@@ -16,6 +16,7 @@ from limereport.spaces.scorer import Scorer
 
 # Beyond this many training rows, a seeded sample is within a third of a percent of them all.
 _MOST_TRAINING_ROWS = 100_000
+# Real rows that the diagnoses compare with: as many as one default run has perturbations.
 _SAMPLED_ROWS = 5000
 
 
@@ -39,7 +40,7 @@ class Population:
         return self.train[self.sample_rows]
 
     def whole_inputs(self, values: Floats) -> Floats:
-        """The model's inputs, with the constants put back."""
+        """Return the model's inputs, with the constant columns put back."""
         if len(self.columns) == len(self.template):
             return values
         inputs = np.tile(self.template, (len(values), 1))
@@ -47,7 +48,7 @@ class Population:
         return inputs
 
     def predict(self, values: Floats) -> Floats:
-        """The model sees equal inputs once. With few levels to a feature, most are repeats."""
+        """Score inputs, each distinct one once. With few levels to a feature, most are repeats."""
 
         def call(part: Floats) -> Floats:
             first, position = _distinct(part)
@@ -93,12 +94,13 @@ class Population:
         return np.array(columns).T
 
     def legal(self, slot: int, values: Floats) -> Floats:
-        """The nearest values that a column's type can hold."""
+        """Return the nearest values that a column's type can hold."""
         rounded = np.round(values) if self.bins[slot].whole else values
         return np.clip(rounded, *self.features[slot].limits)
 
 
 def fit_population(prepared: Prepared, settings: Settings, scorer: Resident[Scorer]) -> Population:
+    """Learn from the training rows how to perturb each feature that varies."""
     train = prepared.train
     varies = _varies(train, train[0]) | _varies(prepared.data, train[0])
     columns = np.flatnonzero(varies)
@@ -139,7 +141,7 @@ def differs(first: Floats, second: Floats | float) -> Bools:
 
 
 def _distinct(values: Floats) -> tuple[Ints, Ints]:
-    """The first of each set of equal inputs, and every input's place among those.
+    """Return the position of each distinct input, and every input's place among those.
 
     Sorting whole inputs would take as long as a quick model does, so a number stands for each.
     """

@@ -67,6 +67,7 @@ class Reference:
 def build_reference(
     prepared: Prepared, population: Population, describer: RowDescriber, settings: Settings
 ) -> Reference:
+    """Choose the rows that each analysed row is compared with, and build their grid."""
     numbers = population.train_rows
     outputs = prepared.outputs_of(numbers, train=True)
     training = describer.describe(numbers, outputs, prepared.decisions_of(numbers, train=True))
@@ -155,6 +156,7 @@ def _grid(population: Population, steps: Sequence[Floats | None]) -> tuple[Grid,
 
 
 def _feature_grid(slot: int, bins: Bins, column: Floats, steps: Floats | None) -> tuple[Grid, Ints]:
+    """Return a feature's grid of real values, and the point that stands for each row."""
     distinct, position, counts = np.unique(column, return_inverse=True, return_counts=True)
     is_number = bins.edges is not None
     cell = _cells_of_numbers(distinct, counts, steps) if is_number else _cells_of_levels(counts)

@@ -29,7 +29,7 @@ class Cutoff:
     by_class: bool  # whether a row's side is the model's own choice of class
 
     def above(self, outputs: Floats, decisions: Callable[[], Ints]) -> Bools:
-        """The `decisions` are asked for only if they count. A row at the threshold is above it."""
+        """Mark the rows at or above the threshold, or that the model's `decisions` put there."""
         if self.by_class:
             return np.asarray(decisions() == self.output)
         return outputs[:, self.output] >= self.threshold
@@ -68,7 +68,7 @@ class Rows:
 
 
 def fixed_output(model: Model, settings: Settings) -> int | None:
-    """The output that every row explains, or None where each explains its predicted class."""
+    """Return the output that all rows explain, or None if each explains its predicted class."""
     if settings.class_ is None:
         return {"regression": 0, "binary": 1}.get(model.task)
     if model.task == "regression":
@@ -83,6 +83,7 @@ def fixed_output(model: Model, settings: Settings) -> int | None:
 
 
 def find_cutoff(model: Model, settings: Settings) -> Cutoff | None:
+    """Return the cut-off: --threshold, else the model's own, else the default if there is one."""
     output, given = fixed_output(model, settings), settings.threshold
     if given is not None:
         if output is None:
@@ -113,7 +114,7 @@ def find_cutoff(model: Model, settings: Settings) -> Cutoff | None:
 
 
 def rows_with_ids(ids: Texts | None, settings: Settings) -> tuple[int, ...]:
-    """The positions that --row-id names."""
+    """Return the positions that --row-id names."""
     found = []
     for wanted in settings.row_id:
         assert ids is not None
@@ -132,7 +133,7 @@ def rows_with_ids(ids: Texts | None, settings: Settings) -> tuple[int, ...]:
 
 
 def choose_rows(prepared: Prepared, settings: Settings, among: Ints | None = None) -> RowChoice:
-    """A seeded sample, as many again from the rarer side of --threshold, and those asked for.
+    """Choose a random sample, as many again from --threshold's rarer side, and the named rows.
 
     `among` holds the rows that have an explanation, where not all do.
     """
@@ -195,6 +196,7 @@ class RowDescriber:
         return self.fixed is None or bool(self.cutoff and self.cutoff.by_class)
 
     def describe(self, numbers: Ints, outputs: Floats, predicted: Ints) -> Rows:
+        """Describe rows from their outputs: what each explains, and its side of the cut-off."""
         explained = predicted if self.fixed is None else np.full(len(numbers), self.fixed)
         prediction = outputs[np.arange(len(numbers)), explained]
         above = self.cutoff.above(outputs, lambda: predicted) if self.cutoff else None
@@ -225,7 +227,7 @@ class RowDescriber:
 
 
 def _bounds(model: Model, outputs: Floats) -> tuple[float, float]:
-    """A value that always has one sign, such as a price, is taken to be bounded by zero."""
+    """Return the output's range. A value of one sign, such as a price, is bounded by zero."""
     if model.scale == "probability":
         return 0.0, 1.0
     if model.scale == "value" and (outputs > 0).all():

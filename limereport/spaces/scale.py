@@ -46,7 +46,7 @@ def choose_scale(name: str, model: Model, training_outputs: Floats) -> OutputSca
 
 
 def log_odds_scale(training_outputs: Floats) -> OutputScale:
-    """A forest's 0% means "under one vote", so it counts as half of the nearest real output."""
+    """Return the log-odds scale, on which 0% counts as half of the least real probability."""
     floors = [_NEAREST_TO_CERTAIN]
     for distance in (training_outputs[:, -1], 1 - training_outputs[:, -1]):
         if (distance <= 0).any():

@@ -52,7 +52,7 @@ def check_hashes(stored: Results, given: Mapping[str, str | Path | None]) -> lis
 
 
 def differs_only_in_line_ends(path: Path, sha256: str | None) -> bool:
-    """Whether a file would have this hash with Unix's line ends throughout, or with Windows's."""
+    """Tell whether a file would have this hash with Unix's line ends, or with Windows's."""
     unix = path.read_bytes().replace(b"\r\n", b"\n")
     spellings = unix, unix.replace(b"\n", b"\r\n")
     return any(hashlib.sha256(content).hexdigest() == sha256 for content in spellings)

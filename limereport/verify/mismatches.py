@@ -32,6 +32,7 @@ _IN_OUTPUT_UNITS = {
 }
 # Quotients of small numbers and rounded estimates magnify a rounding error.
 _SENSITIVE = {"cv", "effective_samples", "samples_needed", "lipschitz", "lipschitz_noise"}
+# These are ratios of small numbers, which magnify another machine's rounding.
 _SENSITIVE_TOLERANCE = 1e-2
 
 
@@ -43,6 +44,8 @@ def mismatches(stored: Results, fresh: Results, ignored: Collection[str]) -> lis
 
 @dataclass(frozen=True)
 class _Comparer:
+    """Compares stored results with recomputed ones, field by field."""
+
     spread: float  # of the model's output
     ignored: Collection[str]
 
@@ -78,6 +81,7 @@ class _Comparer:
         return np.asarray(np.isclose(stored, fresh, relative, TOLERANCE * unit, equal_nan=True))
 
     def _tables(self, path: str, stored: Table, fresh: Table) -> Iterator[str]:
+        """Describe each column in which two tables differ, whatever the order of their lines."""
         if len(stored.row) != len(fresh.row):
             yield _sentence(f"The number of lines in {path}", len(stored.row), len(fresh.row))
             return

@@ -71,6 +71,7 @@ def second_opinions(stored: Results, space: Space) -> list[Outcome]:
 
 
 def _judge(name: str, space: Space, opinions: list[_Opinion]) -> Outcome:
+    """Fail if any stored value is further from the other method's than their errors allow."""
     count = sum(int(opinion.compared.sum()) for opinion in opinions)
     if not count:
         return Outcome(name, "skip", "no value is steady enough to compare")
@@ -128,6 +129,7 @@ def _lime(stored: Results, space: Space, row: int) -> _Opinion:
 
 
 def _shap(stored: Results, space: Space, row: int) -> _Opinion:
+    """Estimate a row's SHAP values with shap's `KernelExplainer`."""
     import shap
 
     named, (values, error) = _by_slot(stored, space, row, "shap", "shap_error")

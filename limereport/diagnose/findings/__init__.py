@@ -46,6 +46,7 @@ OTHERS: tuple[Check[Analysis], ...] = (
 _ALL: tuple[Check[Analysis], ...] = (*DISCREDITING, *OTHERS)
 CHECKS = {check.code: check for check in _ALL}
 
+# The rows that a finding points to: enough to check it, and few enough for one line.
 _NAMED_ROWS = 5
 
 

@@ -15,6 +15,7 @@ _P_VALUE = 0.001
 
 
 def _look(analysis: Analysis) -> Observation | None:
+    """Find the important features whose population stability index is high."""
     prepared, population = analysis.prepared, analysis.table.population
     if prepared.train is prepared.data:
         return None

@@ -12,6 +12,7 @@ _SHARE_OF_CITATIONS, _FEWEST_ROWS = 0.5, 3
 
 
 def _look(analysis: Analysis) -> Observation | None:
+    """Find the served reasons that have no effect for most of the rows that cite them."""
     if (audit := analysis.fairest_audit) is None:
         return None
     served, result, evidence = audit.claims.reasons, audit.answers.result, audit.evidence

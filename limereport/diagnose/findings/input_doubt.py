@@ -21,6 +21,7 @@ _COMPARED_ROWS = 50_000
 
 
 def _look(analysis: Analysis) -> Observation:
+    """List the doubts about how the data and the model were read, the most widespread first."""
     prepared = analysis.prepared
     doubts = [*prepared.doubts, *_sentinels(analysis), *map(Doubt, prepared.model.doubts)]
     # A doubt without a count touches every row.

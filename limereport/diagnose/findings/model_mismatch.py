@@ -48,6 +48,7 @@ class _Ranking:
 
 
 def _look(analysis: Analysis) -> Observation | None:
+    """Look for signs that the model gets other inputs than it was trained on."""
     model = analysis.prepared.model
     if _trees_show_sparse_training(analysis):
         return Observation([Fact(kind="sparse")])

@@ -15,6 +15,7 @@ _SHARE_OF_ROWS = 0.25
 
 
 def _look(analysis: Analysis) -> Observation | None:
+    """Find whether many surrogates rest on too few perturbations."""
     judgement, effective = analysis.judgement, analysis.runs.effective_samples
     if effective is None:
         return None

@@ -62,6 +62,7 @@ class _Failure:
 
 
 def _look(analysis: Measurements) -> Observation | None:
+    """Find whether the model behaves differently on LIME's perturbations than on real rows."""
     space, sample = analysis.table, analysis.table.population.sample
     if len(sample) < _FEWEST_REAL_ROWS:
         return None

@@ -10,6 +10,7 @@ from limereport.external.shap_file import relation_to_outputs
 from limereport.reasons.finder import sizes_towards
 from limereport.results.summaries import Fact
 
+# With fewer, a high share of faults could be chance.
 _FEWEST_REASONS, _FEWEST_ROWS = 5, 10
 # Shares of the reasons. LIME on the right model gets up to about a tenth wrong.
 _NEARLY_ALL, _MANY = 0.8, 0.2
@@ -20,7 +21,7 @@ _SAME_OUTPUT = 0.05
 
 
 def _look(analysis: Analysis) -> Observation | None:
-    """The evidence is tried from the most direct to the least, and the first is reported."""
+    """Report the most direct evidence that the log belongs to another model or other rows."""
     if (audit := analysis.fairest_audit) is None:
         return None
     for evidence in (_recorded_outputs, _reversed, _untrue, _unrelated, _sums, _contradicted):
@@ -57,7 +58,7 @@ def _untrue(_: Analysis, audit: Audit) -> Fact | None:
 
 
 def _unrelated(analysis: Analysis, audit: Audit) -> Fact | None:
-    """Under any model of the same rows, a feature's weight would still follow its effect."""
+    """Find weights that do not follow their features' effects, as when the rows are mismatched."""
     served, evidence = audit.claims.reasons, audit.evidence
     effect = evidence.effects.effect
     told = ~audit.lacks_notice
@@ -112,7 +113,7 @@ def _by_slot(audit: Audit, values: Floats) -> Floats:
 
 
 def _among(audit: Audit, results: list[str], others: list[str]) -> float:
-    """The share with these results, of the reasons that state a direction and were decided."""
+    """Return the share with `results`, of the signed reasons that have `results` or `others`."""
     result = audit.answers.result[audit.claims.reasons.stated != 0]
     named, rest = (np.isin(result, names).sum() for names in (results, others))
     return float(named / (named + rest)) if named + rest >= _FEWEST_REASONS else 0.0
