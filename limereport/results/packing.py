@@ -1,7 +1,7 @@
 """Long columns as compressed bytes, which give back exactly what their JSON lists would.
 
 The bytes go in one file, and `results.json` says where each column's parts lie in it.
-docs/workflow.md describes both forms for readers in other languages.
+docs/outputs.md describes both forms for readers in other languages.
 """
 
 import zlib

@@ -18,7 +18,7 @@ from sklearn.ensemble import GradientBoostingClassifier
 import limereport
 from limereport.errors import LimeReportError
 
-MANUAL = (Path(__file__).parents[2] / "docs/runs-made-elsewhere.md").read_text("utf-8")
+MANUAL = (Path(__file__).parents[2] / "docs/auditing-notices.md").read_text("utf-8")
 LIME, SHAP = re.findall(r"^```python\n(# explain.py\n.*?)^```", MANUAL, re.DOTALL | re.M)
 FEW = {"rows": 8, "runs": 3}
 NUMBERS = DATA[["debt", "late", "income"]]
