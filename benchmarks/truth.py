@@ -4,7 +4,7 @@
     python benchmarks/truth.py --intervals
 
 Accurate effects come from the model's own `predict` on pandas frames, over every value that a
-reason has (or 400 evenly spaced ones). Accurate SHAP values are plain means over walks from
+reason has (or 400 evenly spaced ones). Accurate SHAP values are plain means over permutations from
 every reference row, and about 6,000 more pairs from the extreme ones. verdict.py does the same
 for what the report says of LIME.
 """
