@@ -84,6 +84,8 @@ def _show(view: "View", card: "Card") -> None:
     terminal.say(f"\n{card.name}", "bold")
     terminal.say(f"{card.prediction} {words.say('caveat', card)}".rstrip() + "\n")
     show_columns(_reason_columns(card, view.results.subject.kind == "table"))
+    if key := words.say("reasons_key", card):
+        terminal.say(key)
     terminal.labelled(f"\n{words.SECOND_PART} ", words.say("checks", card) + "\n", "bold")
     show_columns(_served_columns(card) if card.served else _weight_columns(card))
     terminal.say()

@@ -15,6 +15,7 @@ from limereport.diff.shifts import (
     Status,
     differing_option,
     judge_shifts,
+    largest_first,
     status_of,
 )
 from limereport.options.settings import Thresholds
@@ -59,7 +60,7 @@ def compare_checks(sides: Sides) -> Checks | NotCompared:
     poor = [s for s in rates if s.name in _OF_REASONS and pairs[s.name][1].high < POOR_RATE]
     status = "poor" if status == "same" and poor else status
     changed = [shift for shift in rates if shift.reading == "review"]
-    return Checks(status, rates, of_adverse_rows, changed[:2] or (poor or rates)[:1])
+    return Checks(status, largest_first(rates), of_adverse_rows, changed[:2] or (poor or rates)[:1])
 
 
 def _find_obstacle(sides: Sides) -> Obstacle | None:

@@ -8,6 +8,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from limereport.render.text import Amounts, clip, is_known
 from limereport.results.pictures import Picture
 from limereport.results.record import HIDDEN
 from limereport.results.results import Results
-from limereport.results.tables import STANDARD_ERRORS, Table
+from limereport.results.tables import FALSE_REASONS, STANDARD_ERRORS, Table
 
 Values = dict[str, Any]
 # With at most this many weights, and this many columns for each reason, a card fits on a page.
@@ -48,6 +49,11 @@ class Reason:
     is_against: bool  # whether it pushes away from the row's decision or class
     output: str  # the model's, for the example, as it is printed; "" if there is none
     side: str | None  # of the cut-off, for the example
+
+    @property
+    def name(self) -> str:
+        """What a note calls it. A group goes by its code, since any of its columns may matter."""
+        return (self.code if len(self.columns) > 1 else "") or self.label
 
     @property
     def is_opposed_by_shap(self) -> bool:
@@ -90,6 +96,23 @@ class Card:
         return any(reason.code for reason in self.reasons)
 
     @property
+    def has_groups(self) -> bool:
+        return any(len(reason.columns) > 1 for reason in self.reasons)
+
+    @property
+    def has_examples_out_of_order(self) -> bool:
+        """Whether a later reason's example moves the output further than an earlier one's."""
+        shown = [reason for reason in self.reasons if reason.output and not reason.is_against]
+        moves = [abs(r.stored["example_output"] - self.facts["prediction"]) for r in shown]
+        return any(later > earlier for earlier, later in pairwise(moves))
+
+    @property
+    def has_uncounted_fault(self) -> bool:
+        """Whether a faulty weight is in an adverse row's favour, and so none of LIME's reasons."""
+        towards = {"above": 1, "below": -1}[self.facts["side"]] if self.facts["adverse"] else 0
+        return any(w.mean * towards < 0 and w.test in FALSE_REASONS for w in self.weights)
+
+    @property
     def is_wordless(self) -> bool:
         """Whether it is of a text that has only punctuation, or nothing."""
         picture = self.picture
@@ -122,8 +145,8 @@ class Card:
             return reason.stored["lime"] == "missed" and not tests.keys() & reason.columns
 
         found = {
-            "missed": [reason.label for reason in reasons if missed(reason) and self.weights],
-            "shap_on_reason": [reason.label for reason in reasons if reason.is_opposed_by_shap],
+            "missed": [r.name for r in reasons if missed(r) and self.weights],
+            "shap_on_reason": [reason.name for reason in reasons if reason.is_opposed_by_shap],
             "shap_on_weight": [
                 w.label for w in self.weights if w.is_opposed_by_shap and w.test != "opposite"
             ],

@@ -159,6 +159,12 @@ class Summary:
         return sorted(leading, key=lambda finding: finding.code != self.case)
 
     @property
+    def findings_with_steps(self) -> list[Finding]:
+        """The leading findings, and any other that must be settled before notices are sent."""
+        urgent = [f for f in self.other_findings if f.code == "group-as-reason"]
+        return self.leading_findings + (urgent if self.is_measured else [])
+
+    @property
     def severe_findings(self) -> list[Finding]:
         return [finding for finding in self._results.findings if finding.severity == "error"]
 

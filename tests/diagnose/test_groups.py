@@ -133,7 +133,7 @@ def test_a_changed_decision_is_said_to_count_any_other_value(people, tmp_path):
     changed = (np.any(decisions, axis=0) & ~np.all(decisions, axis=0)).sum()
     assert (
         f"For {changed} of 100 sampled rows, at least one other value of “x2” would change the "
-        "decision on its own. Any other value counts."
+        "decision on its own."
     ) in words_of(results, tmp_path)
 
 

@@ -12,6 +12,7 @@ from scipy.special import expit, logit, softmax
 
 import limereport
 from limereport.options.settings import Document
+from limereport.render.cards import build_cards
 from limereport.render.listing import decompress
 from limereport.render.text import Amounts
 from limereport.render.view import View
@@ -98,8 +99,8 @@ def test_each_reason_can_be_recomputed_from_its_card(options):
 def test_the_first_part_has_the_notices_codes_and_nothing_of_lime_or_the_outcome(coded):
     cards, table = cards_in(coded), loan_table()
     for row, (part, review) in cards.items():
-        assert not re.search("LIME|Weight|actual", part)
-        assert f"The actual outcome was bad = {table['bad'][row]}." in text_of(review)
+        assert not re.search("LIME|Weight|outcome", part)
+        assert f"The outcome recorded in the data is bad = {table['bad'][row]}." in text_of(review)
     notices = coded.notices.set_index("row").filter(like="reason_")
     declined = notices.loc[notices.index.intersection(cards)]
     assert "Cannot afford it" in set(declined["reason_1"])
@@ -107,6 +108,20 @@ def test_the_first_part_has_the_notices_codes_and_nothing_of_lime_or_the_outcome
         lines = [text for text, _, _ in reasons_in(cards[row][0])]
         for rank, (line, code) in enumerate(zip(lines, filter(None, codes), strict=True), 1):
             assert line.startswith(f"{rank} {code} ")
+
+
+def test_a_card_explains_its_order_where_the_examples_have_another():
+    # x is nearly always 0, so its average effect is small. One example must use its rare value.
+    table = loan_table().assign(x=[1] * 12 + [0] * 188)[["x", "dti"]]
+    results = limereport.analyze(lambda t: t["dti"] - 0.5 * t["x"], table, rows="all", **QUICK)
+    view, seen = View(results), set()
+    for row, card in build_cards(results, range(200), view.labels, view.words("card")).items():
+        lines = results.reasons.query("row == @row")
+        moves = (lines["example_output"] - results.rows["prediction"][row]).abs().dropna()
+        is_explained = "not by these examples" in card.words.say("reasons_key", card)
+        assert is_explained == (not moves.is_monotonic_decreasing)
+        seen.add(is_explained)
+    assert seen == {True, False}
 
 
 def test_a_weight_is_shown_with_its_range_on_the_scale_that_was_asked_for():

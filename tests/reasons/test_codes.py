@@ -80,7 +80,9 @@ def test_a_group_column_on_a_notice_is_named(together, is_cited):
     direct = analyze(fitted("linear"), LOANS, rows="all", samples=50, group="home", **DECISION)
     (finding,) = (found for found in direct.findings if found.code == "group-as-reason")
     cited = (direct.notices.filter(like="reason") == "home").any(axis=1).sum()
-    assert f"is a reason for {cited} of {len(direct.notices)} " in finding.message
+    assert f"is a tested reason for {cited} of {len(direct.notices)} " in finding.message
+    steps = direct._repr_html_().partition("What to do")[2]
+    assert steps.index("Before any notice is sent") < steps.index("</li>")
 
 
 def test_an_example_shows_no_value_that_few_rows_have():
