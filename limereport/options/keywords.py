@@ -52,11 +52,11 @@ class AnalysisOptions(TypedDict, total=False):
     max_reversal: float
     """Largest gap that may reverse the decision."""
     max_cv: float
-    """Largest std / |mean| of a weight whose size is quoted."""
+    """Largest std / |mean| of a weight whose size is stable."""
     min_top_k_share: float
     """A main feature in fewer top-k sets is borderline."""
     min_selected: float
-    """Share of runs that must select a quoted feature."""
+    """Share of runs that must select a stable feature."""
     negligible: float
     """A weight under this share of the row's largest is negligible."""
     top_k: int
@@ -70,7 +70,7 @@ class AnalysisOptions(TypedDict, total=False):
     id: str | int | None
     """A column that names the rows."""
     group: str | int | Sequence[str | int]
-    """Give pass rates for each value of this column. Repeatable."""
+    """A column of groups of people, to compare. Repeatable."""
     categorical: str | int | Sequence[str | int]
     """Treat this column as categories, passed as written. Repeatable."""
     text: str | int | None

@@ -109,9 +109,9 @@ class Thresholds(Options):
         0.25, "Largest gap at the row, as a share of its output's distance from 0 (or 1).", gt=0
     )
     max_reversal: float = option(0.05, "Largest gap that may reverse the decision.", ge=0)
-    max_cv: float = option(0.5, "Largest std / |mean| of a weight whose size is quoted.", gt=0)
+    max_cv: float = option(0.5, "Largest std / |mean| of a weight whose size is stable.", gt=0)
     min_top_k_share: Share = option(0.8, "A main feature in fewer top-k sets is borderline.")
-    min_selected: Share = option(0.8, "Share of runs that must select a quoted feature.")
+    min_selected: Share = option(0.8, "Share of runs that must select a stable feature.")
     negligible: float = option(
         0.1, "A weight under this share of the row's largest is negligible.", ge=0, lt=1
     )
@@ -156,7 +156,7 @@ class Settings(Redaction, Thresholds, Reading):
 
     target: Name = option(None, "The label column. Never a feature.", "COL")
     id: Name = option(None, "A column that names the rows.", "COL")
-    group: Names = option((), "Give pass rates for each value of this column. Repeatable.", "COL")
+    group: Names = option((), "A column of groups of people, to compare. Repeatable.", "COL")
     categorical: Names = option(
         (), "Treat this column as categories, passed as written. Repeatable.", "COL"
     )

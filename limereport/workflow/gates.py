@@ -20,7 +20,7 @@ def apply_gates(results: Results, gates: Gates) -> list[Outcome]:
     outcomes += [_finding(results, code) for code in dict.fromkeys(gates.fail_on)]
     for finding in results.findings if outcomes else ():
         if finding.severity == "error" and finding.code not in gates.fail_on:
-            harm = "so no weight may be quoted" if finding.discredits else "as an error"
+            harm = "so no explanation can be trusted" if finding.discredits else "as an error"
             text = f"it was raised, {harm}, but no gate asks about it"
             outcomes.append(Outcome(f"fail-on {finding.code}", "skip", text))
     return outcomes

@@ -7,6 +7,7 @@ import numpy as np
 
 from limereport.errors import LimeReportError
 from limereport.render.environment import terms
+from limereport.render.view import View
 from limereport.results.results import Results
 from limereport.tables.lines import row_lines
 from limereport.verify.hashes import differs_only_in_line_ends, settings_of, table_sha256
@@ -24,20 +25,18 @@ def problem_lines(results: Results, data: Path) -> list[str]:
 
 
 def _problems(results: Results) -> Iterator[tuple[int | None, str, str, str]]:
+    name = View(results).labels.row_name
     for finding in results.findings:
         message = " ".join(finding.message.split())
         if not finding.rows:
             yield None, finding.severity, message, finding.code
         for row in finding.rows:
-            yield row, finding.severity, f"Row {row}: {message}", finding.code
+            yield row, finding.severity, f"{name(row)}: {message}", finding.code
     table = results.row_table
     for verdict, severity in _SEVERITY_OF_VERDICT.items():
-        meaning, quotable = terms().VERDICT_MEANINGS[verdict]
-        message = (
-            f"{meaning} May be quoted: {'nothing' if results.discredited else quotable.lower()}."
-        )
+        message = terms().VERDICT_MEANINGS[verdict]
         for row in table.row[np.flatnonzero(table.verdict == verdict)].tolist():
-            yield row, severity, f"Row {row}: {message}", verdict
+            yield row, severity, f"{name(row)}: {message}", verdict
 
 
 def _lines_of_rows(results: Results, data: Path) -> list[int]:

@@ -111,9 +111,10 @@ def test_the_first_part_has_the_notices_codes_and_nothing_of_lime_or_the_outcome
 
 
 def test_a_card_explains_its_order_where_the_examples_have_another():
-    # x is nearly always 0, so its average effect is small. One example must use its rare value.
-    table = loan_table().assign(x=[1] * 12 + [0] * 188)[["x", "dti"]]
-    results = limereport.analyze(lambda t: t["dti"] - 0.5 * t["x"], table, rows="all", **QUICK)
+    # The example of a skewed feature is its median, which is far from its mean.
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"skewed": rng.lognormal(size=200), "even": rng.normal(size=200)})
+    results = limereport.analyze(lambda t: t["skewed"] + t["even"], table, rows="all", **QUICK)
     view, seen = View(results), set()
     for row, card in build_cards(results, range(200), view.labels, view.words("card")).items():
         lines = results.reasons.query("row == @row")

@@ -116,7 +116,7 @@ def test_a_gate_that_cannot_be_answered_fails(project, run, gate):
 def test_passing_gates_do_not_hide_a_finding_that_discredits_the_weights(project, run):
     findings = [Finding(code="off-manifold", severity="error", message="Fooled.", discredits=True)]
     result = run("check", store(limereport.load("out"), findings=findings), "--min-reliable", "0")
-    assert result.code == 0 and "no weight may be quoted" in result.out
+    assert result.code == 0 and "no explanation can be trusted" in result.out
 
 
 @pytest.mark.parametrize(

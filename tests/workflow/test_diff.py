@@ -141,7 +141,9 @@ def test_every_changed_decision_is_counted_and_listed(run, review, champion, por
     repaid = data.set_index("name")["repaid"][both.index] == "yes"
     for name, before in (("Adverse", was), ("Favourable", ~was)):
         cells = [repaid[before & after] for after in (now, ~now)]
-        shown = [f"{len(cell):,} ({cell.mean():.1%})" if len(cell) else "0" for cell in cells]
+        shown = [
+            f"{len(cell):,} (actual: {cell.mean():.1%})" if len(cell) else "0" for cell in cells
+        ]
         assert f"| {name} | {shown[0]} | {shown[1]} |" in Path("d/diff.md").read_text("utf-8")
 
 
