@@ -95,7 +95,7 @@ class FormChooser:
             rivals += column.other_forms
         if column.is_category and column.looks_like_codes:
             rivals.sort(key=lambda form: not form.as_written)  # the reader knows it as 02116
-        rivals = [form for form in dict.fromkeys(rivals) if form.is_fallback == current.is_fallback]
+        rivals = [f for f in dict.fromkeys(rivals) if f.fallback_rank == current.fallback_rank]
         if len(rivals) > 1 or column.expected.influential:
             self._use(index, best := self._best_known(index, rivals))
             if has_words:
@@ -185,6 +185,12 @@ class FormChooser:
         """Follow the user's option where the model's outputs settle nothing, or else refuse."""
         column, is_date = self.inputs.columns[index], forms[0].feature.kind == "date"
         part = column.parts[0]
+        if is_date and not any(form.as_written for form in forms):
+            raise LimeReportError(
+                f"{part.where} holds times with different offsets from UTC, and the model's output "
+                "depends on the time zone. Give the data as Parquet or a DataFrame, in the zone "
+                "of training."
+            )
         if is_date and part.reading.date_format:
             return forms[0]
         written = next((form for form in forms if form.as_written), forms[0])

@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timezone, tzinfo
 from functools import cache, cached_property
 from itertools import chain
 from numbers import Real
@@ -30,6 +30,8 @@ from limereport.tables.values import RawColumn, as_categories, fits, interpret, 
 
 # A column of words has a form for each of five sets of missing words, with and without padding.
 WORD_FORMS = 10
+# Dates have at most these forms: as text, as objects, and parsed in each of two time zones.
+DATE_FORMS = 4
 _SECONDS_PER_DAY = 86_400
 
 
@@ -42,7 +44,7 @@ class Form:
     coders: dict[int, Coder]  # by position among the model's columns; several for a one-hot group
     is_flag: bool = False  # holds only 0 and 1, and is coded as such
     as_written: bool = False  # passes text exactly as the file has it
-    is_fallback: bool = False  # is used only if the model rejects the cells as they were given
+    fallback_rank: int = 0  # a form is used only if the model rejects all those of a lower rank
     notes: tuple[str, ...] = ()
     doubts: tuple[Doubt, ...] = ()
 
@@ -181,12 +183,7 @@ class InputColumn:
         if any(values.is_text for values in typed) and not has_levels:
             return self._word_forms
         filled = [values.series for values in typed if values.series.notna().any()]
-        if len({str(part.dt.tz) if part.dtype.kind == "M" else None for part in filled}) > 1:
-            raise LimeReportError(
-                f"Column {self.name!r} holds dates in only one of the data and the training "
-                "table, or in two time zones. Write it the same way in both."
-            )
-        series = _joined([values.series for values in typed])
+        series = _joined(self._in_one_zone([values.series for values in typed]))
         if series.dtype.kind == "M" and not self.is_category:
             formats = [values.date_format for values in typed if values.date_format]
             return self._date_forms(series, next(iter(formats), None))
@@ -196,6 +193,26 @@ class InputColumn:
         guesses = {"unseen": typed[0].unseen, "respelled": typed[0].respelled}
         doubts = [self.doubt(kind, cells) for kind, cells in guesses.items() if cells]
         return [replace(form, notes=tuple(notes), doubts=(*form.doubts, *doubts))]
+
+    def _in_one_zone(self, parts: "list[pd.Series[Any]]") -> "list[pd.Series[Any]]":
+        """Convert the two tables' times to UTC if their offsets differ. Refuse other mismatches."""
+        filled = [part for part in parts if part.notna().any()]
+        zones = {str(part.dt.tz) if part.dtype.kind == "M" else None for part in filled}
+        if len(zones) < 2:
+            return parts
+        if self._has_datetime_dtype or not all(getattr(p.dtype, "tz", None) for p in filled):
+            raise LimeReportError(
+                f"Column {self.name!r} holds dates in only one of the data and the training "
+                "table, or in two time zones. Write it the same way in both."
+            )
+        return [part.dt.tz_convert("UTC") for part in parts]
+
+    @property
+    def _has_datetime_dtype(self) -> bool:
+        """Whether a typed table stores the column as datetimes, and not as text or objects."""
+        return any(
+            p.typed and p.cells.dtype.kind == "M" and p.cells.notna().any() for p in self.parts
+        )
 
     def _numbers(self, series: "pd.Series[Any]") -> Form | None:
         """Code the column as numbers, unless it is a category or holds only 0 and 1."""
@@ -286,26 +303,46 @@ class InputColumn:
         unit = 1 if np.any(seconds % _SECONDS_PER_DAY > 0) else _SECONDS_PER_DAY
         feature = Feature(self.name, "date", seconds_per_unit=unit)
 
-        def form(cells: "pd.Series[Any]", spelling: str, is_exact: bool) -> Form:
-            coder: Coder = DateCoder(cells.dtype, unit, dates.tz, spelling)
-            values = (seconds / unit).astype(float)
-            values, coder = _keep_exact(values, cells, coder) if is_exact else (values, coder)
-            return Form(feature, values, {self.position: coder}, as_written=cells is not series)
-
         has_fractions = np.any((moments.astype("datetime64[s]") != moments) & dates.notna())
-        parsed = form(series, "datetime64", bool(has_fractions))
-        typed = [part for part in self.parts if part.typed]
-        if any(part.cells.dtype.kind == "M" and part.cells.notna().any() for part in typed):
+
+        def form(
+            cells: "pd.Series[Any]", spelling: str, zone: tzinfo | None, rank: int = 0
+        ) -> Form:
+            coder: Coder = DateCoder(cells.dtype, unit, zone, spelling)
+            values, as_written = (seconds / unit).astype(float), spelling != "datetime64"
+            if as_written or has_fractions:
+                values, coder = _keep_exact(values, cells, coder)
+            coders = {self.position: coder}
+            return Form(feature, values, coders, as_written=as_written, fallback_rank=rank)
+
+        parsed = form(series, "datetime64", dates.tz)
+        if self._has_datetime_dtype:
             return [parsed]
+        typed = any(part.typed for part in self.parts)
         given = pd.concat([part.cells for part in self.parts], ignore_index=True)
         if date_format is None and not typed:  # a workbook's dates
             given, date_format = given.map(as_text), "%Y-%m-%d" + " %H:%M:%S" * (unit == 1)
         given = given.where(series.notna())
         given = given if typed else given.astype(object).infer_objects()
-        example = given.dropna().iloc[0]
+        example, zones = given.dropna().iloc[0], [dates.tz]
+
+        # Times with several offsets were parsed as UTC, which loses the hour on the clock.
+        local = series
+        if str(dates.tz) == "UTC":
+            local = pd.Series(map(_in_zone_of, given, series))
+        if local.dtype == object:
+            offsets = local.dropna().map(pd.Timestamp.utcoffset)
+            # The commonest comes first, and is the offset of the times that LIME makes up.
+            by_count = offsets.value_counts().index.tolist()
+            example, zones = given[(offsets == by_count[0]).idxmax()], list(map(timezone, by_count))
+
         spelling = date_format or ("datetime" if isinstance(example, datetime) else "date")
-        written = form(given, spelling.replace("%z", offset_of(as_text(example)) or "%z"), True)
-        return [written, replace(parsed, is_fallback=True)] if typed else [parsed, written]
+        written = form(given, spelling.replace("%z", offset_of(as_text(example)) or "%z"), zones[0])
+        if len(zones) == 1:
+            return [written, replace(parsed, fallback_rank=1)] if typed else [parsed, written]
+        # A datetime dtype has one zone. Trying two shows whether the model's output depends on it.
+        converted = [form(series.dt.tz_convert(zone), "datetime64", zone, 2) for zone in zones[:2]]
+        return [written, form(local, "datetime", zones[0], 1), *converted]
 
 
 class _Words:
@@ -324,6 +361,11 @@ class _Words:
             return self.cells
         pairs = zip(self.tidied, self.tidied if tidied else self.written, strict=True)
         return [None if bare in missing else word for bare, word in pairs]
+
+
+def _in_zone_of(cell: Any, time: Any) -> Any:
+    """Return a parsed time in the zone or the offset that its cell has."""
+    return time if pd.isna(time) else time.tz_convert(pd.Timestamp(cell).tz)
 
 
 def _keep_exact(values: Floats, cells: "pd.Series[Any]", other: Coder) -> tuple[Floats, ExactCoder]:

@@ -19,7 +19,7 @@ import pandas as pd
 from limereport.common.arrays import Floats, Ints
 from limereport.encoding.choosing import FormChooser
 from limereport.encoding.dataset import Dataset, LoadedTable, ModelInputs
-from limereport.encoding.forms import Form
+from limereport.encoding.forms import DATE_FORMS, Form
 from limereport.encoding.prepared import Doubt
 from limereport.models.adapting import adapt
 from limereport.models.calling import MODEL_ERRORS, Caller, ModelFailure
@@ -176,8 +176,7 @@ class _Search:
     def _spellings(self, changed: dict[int, list[Form]]) -> Iterator[_Candidate]:
         """Yield candidates that read all words in one way and all dates in one, as scripts do."""
         choices = [changed.get(column.position, column.forms) for column in self.inputs.columns]
-        # Dates have at most two forms.
-        for words, dates in product(range(max(map(len, choices), default=1)), range(2)):
+        for words, dates in product(range(max(map(len, choices), default=1)), range(DATE_FORMS)):
             ways = [dates if forms[0].feature.kind == "date" else words for forms in choices]
             pairs = zip(choices, ways, strict=True)
             yield (

@@ -281,8 +281,8 @@ def _parse(column: RawColumn, values: list[Any], expected: Expectation) -> tuple
         truths = bool(values) and all(isinstance(value, bool | np.bool_) for value in values)
         return (np.array(values) if truths else _narrowed(values)), None
     if all(isinstance(value, date) for value in values) and not expected.numeric:
-        _check_one_zone(column, {str(getattr(value, "tzinfo", None)) for value in values})
-        return pd.to_datetime(values).array, None
+        zones = {str(getattr(value, "tzinfo", None) or "") for value in values}
+        return pd.to_datetime(values, utc=_needs_utc(column, zones)).array, None
     texts = [as_text(value).strip() for value in values]
     if not column.typed or expected.numeric:
         if all(text.casefold() in TRUTH_WORDS for text in texts):
@@ -364,13 +364,14 @@ def offset_of(text: str) -> str:
     return match[1] if (match := _OFFSET.search(text.strip())) else ""
 
 
-def _check_one_zone(column: RawColumn, zones: set[str]) -> None:
-    if len(zones) > 1:
+def _needs_utc(column: RawColumn, zones: set[str]) -> bool:
+    """Tell whether times have several zones or offsets. Refuse them if only some have one."""
+    if "" in zones and len(zones) > 1:
         raise LimeReportError(
-            f"{column.where} holds times with different offsets from UTC, or some with none. Give "
-            "Parquet or a DataFrame with the time zone of training, or name a column of text with "
-            "--categorical to pass it as written."
+            f"{column.where} holds times of which only some have a zone. "
+            "Give one to all or to none."
         )
+    return len(zones) > 1
 
 
 def _parse_dates(column: RawColumn, texts: Sequence[str]) -> tuple[Any, str | None]:
@@ -398,8 +399,9 @@ def _parse_dates(column: RawColumn, texts: Sequence[str]) -> tuple[Any, str | No
             f"{column.where} holds dates such as {unclear}, in which "
             f"day and month cannot be told apart. Give --date-format '{form}' or '{other_form}'."
         )
-    _check_one_zone(column, set(map(offset_of, texts)))
-    return dates.tz_convert(_in_format(texts[:1], form, utc=False).tz).array, form
+    if not _needs_utc(column, set(map(offset_of, texts))):
+        dates = dates.tz_convert(_in_format(texts[:1], form, utc=False).tz)
+    return dates.array, form
 
 
 def _guess_formats(texts: Sequence[str]) -> list[str]:

@@ -174,17 +174,45 @@ def test_times_keep_their_offset(hour, times, read, write):
     assert str(later) == str(times[3] + pd.Timedelta("1h"))
 
 
-def test_times_with_several_offsets_need_a_zone_or_are_passed_as_text(times, read, refusal, write):
-    frame, path = pd.DataFrame({"c": times}), column_file(write, times)
-    objects = pd.DataFrame({"c": [pd.Timestamp(str(time)) for time in times]})
-    partly = column_file(write, [*times[:3], "2024-05-01 10:00:00"], "partly.csv")
-    for data in (path, objects, partly):
-        assert "different offsets from UTC" in refusal(lambda f: f.c.dt.hour, data)
-    winter, summer = column_file(write, times[:3], "a.csv"), column_file(write, times[20:], "b.csv")
-    assert "two time zones" in refusal(lambda f: f.c.dt.hour, winter, summer)
+@pytest.mark.parametrize(
+    "hour",
+    [
+        lambda c: c.str[11:13].astype(int),
+        lambda c: c.map(lambda t: int(str(t)[11:13])),
+        lambda c: c.map(lambda t: t.hour),
+        lambda c: c.dt.tz_convert("America/New_York").dt.hour,
+    ],
+)
+def test_times_keep_their_offsets_across_daylight_saving(hour, times, read, write):
+    prepared = read(lambda f: hour(f.c), column_file(write, times))
+    assert list(predictions(prepared)) == list(times.dt.hour)
+    # A made-up time takes the commonest offset, which here is that of summer.
+    later = prepared.decode(prepared.data[[3]] + [0, 3600]).c.iloc[0]
+    assert str(later) == str((times[3] + pd.Timedelta("1h")).tz_convert("-04:00"))
+
+    winter, summer = column_file(write, times[:8], "a.csv"), column_file(write, times[20:], "b.csv")
+    prepared = read(lambda f: hour(f.c), winter, summer)
+    assert list(predictions(prepared)) == list(times[:8].dt.hour)
+    assert list(prepared.predict(prepared.train)[:, 0]) == list(times[20:].dt.hour)
+
+
+def test_times_with_several_offsets_keep_the_day_first(times, read, write):
+    path = column_file(write, [*times.dt.strftime("%d/%m/%Y %H:%M%z"), ""])
+    prepared = read(lambda f: f.c.map(lambda t: t.month, na_action="ignore").fillna(0), path)
+    assert list(predictions(prepared)) == [*times.dt.month, 0]
+
+
+def test_a_zone_that_the_file_has_lost_is_refused(times, refusal, write):
+    assert "depends on the time zone" in refusal(lambda f: f.c.dt.hour, column_file(write, times))
+    assert "only some" in refusal(np.ravel, column_file(write, [*times[:3], "2024-05-01 10:00:00"]))
+    frame = pd.DataFrame({"c": times})
+    assert "two time zones" in refusal(np.ravel, frame, frame.assign(c=times.dt.tz_convert("UTC")))
+
+
+def test_a_named_zone_and_times_as_categories_are_passed_unchanged(times, read, write):
     for prepared in (
-        read(lambda f: f.c.dt.hour, frame),
-        read(lambda f: f.c.str[11:13].astype(int), path, categorical="c"),
+        read(lambda f: f.c.dt.hour, pd.DataFrame({"c": times})),
+        read(lambda f: f.c.str[11:13].astype(int), column_file(write, times), categorical="c"),
     ):
         assert list(predictions(prepared)) == list(times.dt.hour)
 
@@ -194,6 +222,8 @@ def test_times_with_several_offsets_need_a_zone_or_are_passed_as_text(times, rea
     [
         pd.to_datetime([1_700_000_000 * 10**9 + i for i in (1, 2, 7)]),
         ["2024-01-02T03:04:05.5Z", "2024-01-02T03:04:05Z", "2024-01-02T04:04:05Z"],
+        ["2024-01-02T03:04:05.5Z", "2024-01-02T03:04:05Z", "2024-01-02T04:04:05+01:00"],
+        pd.Series([pd.Timestamp(f"2024-01-02 0{h}:00+0{h // 2}:00") for h in (3, 4, 5)]),
         ["1/2/2024", "1/20/2024", None],
         pd.Series([datetime(2024, 1, 2, 3), datetime(1960, 1, 2, 3, 4, 5, 6), None], dtype=object),
         pd.Series([pd.Timestamp(f"2024-01-02 0{h}:00+02:00") for h in (3, 4, 9)], dtype=object),
