@@ -132,10 +132,13 @@ def read_inputs(
     table: OpenedTable, train: Any, schema: Schema, classes: Sequence[Any], settings: Settings
 ) -> ModelInputs:
     """Find the model's columns in the data and in any training table, and read their cells."""
-    for option, name in (("--target", settings.target), ("--id", settings.id)):
-        if name is not None:
+    positions = find_positions(table, schema, settings, classes)
+    for option, name, found in (
+        ("--target", settings.target, positions.target),
+        ("--id", settings.id, positions.id),
+    ):
+        if name is not None and found is None:
             require_column(table, option, name)
-    positions = find_positions(table, schema, settings)
     if not table.has_header and not table.typed:
         table.notes.append(f"{table.source.name} has no header.")
     _place_levels(table, schema, positions)
@@ -156,7 +159,7 @@ def read_inputs(
 
     parts = [load(table, positions)]
     if train is not None:
-        parts.append(load(*_open_train(train, table, schema, names, settings)))
+        parts.append(load(*_open_train(train, table, schema, names, classes, settings)))
 
     def input_column(i: int) -> InputColumn:
         def read(as_written: bool) -> list[RawColumn]:
@@ -214,7 +217,12 @@ def _find_input(name: str, names: dict[int, str], table: OpenedTable) -> int:
 
 
 def _open_train(
-    train: Any, data: OpenedTable, schema: Schema, names: dict[int, str], settings: Settings
+    train: Any,
+    data: OpenedTable,
+    schema: Schema,
+    names: dict[int, str],
+    classes: Sequence[Any],
+    settings: Settings,
 ) -> tuple[OpenedTable, Positions]:
     """Open the training table. Where the model has no names, those of the data find its columns."""
     count = schema.count or len(names)
@@ -223,7 +231,7 @@ def _open_train(
     table = open_table(train, [name for name in schema.names or () if name], settings)
     if table.source == data.source and table.source.sha256 is None:
         table = replace(table, source=Source(f"training {table.source.name}"))
-    return table, replace(find_positions(table, schema, settings), id=None, groups=())
+    return table, replace(find_positions(table, schema, settings, classes), id=None, groups=())
 
 
 def _read_group(data: LoadedTable, forms: Sequence[Form], name: str) -> Texts:

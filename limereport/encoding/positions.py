@@ -4,13 +4,15 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from typing import Any
 
 from limereport.common.names import NameIndex, as_text, find_name, listed
 from limereport.errors import LimeReportError
-from limereport.models.schema import Schema
+from limereport.models.schema import Expectation, Schema
 from limereport.options.settings import Settings
 from limereport.tables.cells import OpenedTable, Quoter
 from limereport.tables.literals import is_word
+from limereport.tables.values import LevelIndex
 
 # The memory of LIME's fits grows with the square of the number of features.
 MAX_FEATURES = 2_000
@@ -67,15 +69,22 @@ def require_column(table: OpenedTable, option: str, name: str) -> int:
     raise no_such_column(option, name, table.names, table.source.name)
 
 
-def find_positions(table: OpenedTable, schema: Schema, settings: Settings) -> Positions:
+def find_positions(
+    table: OpenedTable, schema: Schema, settings: Settings, classes: Sequence[Any]
+) -> Positions:
     """Find the model's columns, and those of the options that the table has."""
     target, id_ = locate(table, settings.target), locate(table, settings.id)
     groups = tuple(at for name in settings.group if (at := locate(table, name)) is not None)
     if schema.names and table.has_header:
         inputs = _by_name(table, schema.names, schema.unused, Quoter(settings))
     else:
+        if target is None and settings.target and not table.has_header:
+            target = _infer_target(table, schema, classes, {id_, *groups})
         columns = _in_order(table, schema, target, id_, groups)
         inputs = {i: column for i, column in enumerate(columns) if i not in schema.unused}
+        # Without a header, the columns go by the model's names too.
+        named = dict(zip(schema.names or (), columns, strict=False))
+        target, id_ = _look_up(settings.target, named, target), _look_up(settings.id, named, id_)
     check_features(len(inputs))
     if target in inputs.values():
         raise LimeReportError(
@@ -83,6 +92,42 @@ def find_positions(table: OpenedTable, schema: Schema, settings: Settings) -> Po
             "Name the label column, or train the model without it."
         )
     return Positions(inputs, target, id_, groups)
+
+
+def _look_up(name: str | None, positions: dict[str, int], default: int | None) -> int | None:
+    """Return the position that goes with a name, in any spelling that an option accepts."""
+    found = None if name is None else find_name(name, list(positions))
+    return default if found is None else list(positions.values())[found]
+
+
+def _infer_target(
+    table: OpenedTable, schema: Schema, classes: Sequence[Any], taken: set[int | None]
+) -> int | None:
+    """Return the one column too many in a table without a header, if the values show which it is.
+
+    Without it the others fit the model, or else it alone holds the model's classes.
+    """
+    columns = [i for i in range(len(table.labels)) if i not in taken and not _is_filler(table, i)]
+    if len(columns) - 1 != schema.count:
+        return None
+    expected = [schema.at(i) for i in range(len(columns) - 1)]
+    in_place = [_fits(table, at, each) for at, each in zip(columns[:-1], expected, strict=True)]
+    shifted = [_fits(table, at, each) for at, each in zip(columns[1:], expected, strict=True)]
+    found = [at for i, at in enumerate(columns) if all(in_place[:i]) and all(shifted[i:])]
+    if len(found) != 1 and classes:
+        found = [at for at in columns if LevelIndex(classes).share_known(table.head[at]) == 1]
+    if len(found) != 1:
+        return None
+    table.notes.append(f"Took column {found[0]} of {table.source.name}, from 0, as the target.")
+    return found[0]
+
+
+def _fits(table: OpenedTable, position: int, expected: Expectation) -> bool:
+    """Tell whether a column's first rows hold the levels or the numbers that the model expects."""
+    cells = table.head[position]
+    if expected.levels is not None:
+        return LevelIndex(expected.levels).share_known(cells) > 0.5
+    return not (expected.numeric and any(map(is_word, map(as_text, cells))))
 
 
 def _refuse_repeats(table: OpenedTable, name: str, positions: Sequence[int]) -> None:
@@ -165,16 +210,17 @@ def _in_order(
         if len(choice) == count:
             table.notes.append(f"Matched the columns of {name} to the model's by their order.")
             return choice
-    words = [table.names[i] for i in columns if any(map(is_word, map(as_text, table.head[i])))]
+    words = [table.names[i] for i in columns if not _fits(table, i, Expectation(numeric=True))]
     if words and len(columns) < count and schema.at(0).numeric:
         raise LimeReportError(
             f"The model takes {count} columns of numbers, but {name} has {len(columns)}, with "
             f"words in {listed(words)}. If they were one-hot encoded for training, as by "
             "pandas.get_dummies, give the encoded table, or a pipeline that does the encoding."
         )
+    by_position = "" if table.has_header else f", each by its position, from 0 to {width - 1}"
     reason = f"{name} has no header" if schema.names else "The model has no column names"
     raise LimeReportError(
         f"{reason}, so the columns must match by position, but the model takes {count} and "
         f"{name} has {len(columns)}: {listed(table.names[i] for i in columns)}. Name the label "
-        "with --target and a row name with --id, and remove any other column."
+        f"with --target and a row name with --id{by_position}, and remove any other column."
     )

@@ -85,7 +85,7 @@ def _in_frame(
     """Read the model's other columns as those of any table, and the text as it is written."""
     schema, part = loaded.schema, alone.parts[0]
     settings = part.settings
-    found = find_positions(part.table, schema, settings).inputs
+    found = find_positions(part.table, schema, settings, loaded.classes).inputs
     place = next((i for i, at in found.items() if at == part.positions.inputs[0]), None)
     if place is None:
         raise LimeReportError(

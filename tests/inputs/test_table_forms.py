@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.linear_model import LogisticRegression
 
 from limereport.errors import LimeReportError
 from limereport.tables import cells
@@ -52,6 +53,8 @@ TEXT_FORMS = {
     "trailing separator": lambda t: csv(t[:0]) + csv(t, header=False).replace("\n", ",\n"),
     "reordered": lambda t: csv(t.iloc[:, ::-1]),
     "header case": lambda t: csv(t.rename(columns=lambda name: f" {name.upper()} ")),
+    "no header": lambda t: csv(t, header=False),
+    "no header, target first": lambda t: csv(t.iloc[:, [5, 0, 1, 2, 3, 4]], header=False),
     "extra column": lambda t: csv(t.assign(remark="two\nlines")),
     "words for gaps": lambda t: csv(t, na_rep="n/a"),
     "floats for integers": lambda t: csv(t.astype({"age": float, "branch": float})),
@@ -81,12 +84,28 @@ def test_text_forms(form, table, write, assert_read_rightly):
     assert_read_rightly(write(TEXT_FORMS[form](table)))
 
 
-def test_without_a_header_the_target_goes_by_position(
-    table, write, assert_read_rightly, pipeline, refusal
-):
-    path = write(csv(table, header=False))
-    assert "position, from 0 to 5" in refusal(pipeline, path, target="outcome")
-    assert_read_rightly(path, target=5)
+def test_without_a_header_the_target_goes_by_position(table, write, assert_read_rightly):
+    assert_read_rightly(write(csv(table, header=False)), target=5)
+
+
+def test_without_a_header_the_classes_show_the_target(write, read, refusal):
+    features = pd.DataFrame({"a": [2, 5, 3, 9], "b": [0.5, 1.5, 4.0, 2.5]})
+    labels = [0, 1, 0, 1]
+    model = LogisticRegression().fit(features, labels)
+    path = write(csv(features.assign(y=labels)[["a", "y", "b"]], header=False))
+    prepared = read(model, path, path, target="y")
+    assert list(prepared.target) == list(prepared.train_target) == ["0", "1", "0", "1"]
+    assert_array_equal(prepared.data, features)
+    assert "Took column 1 of data.csv, from 0, as the target." in prepared.notes
+
+    two_could_be = write(csv(features.assign(a=labels[::-1], y=labels), header=False), "two.csv")
+    assert "position, from 0 to 2" in refusal(model, two_could_be, target="y")
+
+
+def test_without_a_header_options_take_the_models_names(loans, pipeline, write, read, refusal):
+    path = write(csv(loans[0], header=False))
+    assert list(read(pipeline, path, id="age").ids) == list(loans[0].age.astype(str))
+    assert "takes that column as an input" in refusal(pipeline, path, target="age")
 
 
 @pytest.mark.parametrize("suffix", ["gz", "bz2", "xz", "zip"])
