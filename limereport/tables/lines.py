@@ -54,20 +54,22 @@ def read_utf8(path: Path, reading: Reading) -> tuple[bytes, bool]:
         content = UNPACKERS.get(path.suffix.lower(), bytes)(path.read_bytes())
     except Exception as error:
         raise LimeReportError(f"Cannot unpack {path.name} ({cause(error)}). Unpack it.") from error
+    # chardet names none if there are many control characters, unless accents show it to be UTF-8.
     encoding = (
         reading.encoding
         or detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"]
+        or "cp1252"
     )
-    remedy = "Give its --encoding, or save it as UTF-8 CSV, Parquet or Excel."
-    if encoding is None:
-        raise LimeReportError(f"{path.name} does not look like text. {remedy}")
     try:
         text = content.decode(encoding)
     except (LookupError, UnicodeError) as error:
         raise LimeReportError(
-            f"Cannot read {path.name} as {encoding} ({cause(error)}). {remedy}"
+            f"Cannot read {path.name} as {encoding} ({cause(error)}). Give its --encoding, or save "
+            "it as UTF-8 CSV, Parquet or Excel."
         ) from None
-    is_guess = not reading.encoding and codecs.lookup(encoding).name == "cp1252"
+    is_guess = (
+        not reading.encoding and codecs.lookup(encoding).name == "cp1252" and not text.isascii()
+    )
     # Fixed-width exports pad with NUL, at which pandas would cut a cell.
     return text.removeprefix("\ufeff").replace("\0", "").encode(), is_guess
 

@@ -227,6 +227,17 @@ def test_one_accent_far_down_settles_the_encoding(encoding, write, read):
     assert any("Windows-1252" in note for note in prepared.notes) == (encoding == "cp1252")
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("last", ["z", "é"])
+@pytest.mark.parametrize("cell", ["x\0\0\0\0\0", "x\x01y", "\x1b[0mx"])
+def test_control_characters_need_no_option(cell, last, encoding, write, read):
+    path = write(("a,b\n" + f"1,{cell}\n" * 30_000 + f"2,{last}\n").encode(encoding))
+    prepared = read(lambda frame: frame["a"], path)
+    assert prepared.features[1].levels == (cell.strip("\0"), last)
+    is_guess = (last, encoding) == ("é", "cp1252")
+    assert any("Windows-1252" in note for note in prepared.notes) == is_guess
+
+
 @pytest.mark.parametrize("content", [b"a,b\n1,\x81\x8d\n", bytes(range(256))])
 def test_bytes_that_are_no_known_text_are_refused(content, write, refusal):
     assert "Give its --encoding" in refusal(np.ravel, write(content))
