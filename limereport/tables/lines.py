@@ -61,17 +61,18 @@ def read_utf8(path: Path, reading: Reading) -> tuple[bytes, bool]:
         or "cp1252"
     )
     try:
-        text = content.decode(encoding)
+        if reading.encoding or encoding != "ascii":  # ASCII is UTF-8 already, and copying is slow
+            content = content.decode(encoding).removeprefix("\ufeff").encode()
     except (LookupError, UnicodeError) as error:
         raise LimeReportError(
             f"Cannot read {path.name} as {encoding} ({cause(error)}). Give its --encoding, or save "
             "it as UTF-8 CSV, Parquet or Excel."
         ) from None
     is_guess = (
-        not reading.encoding and codecs.lookup(encoding).name == "cp1252" and not text.isascii()
+        not reading.encoding and codecs.lookup(encoding).name == "cp1252" and not content.isascii()
     )
     # Fixed-width exports pad with NUL, at which pandas would cut a cell.
-    return text.removeprefix("\ufeff").replace("\0", "").encode(), is_guess
+    return content.replace(b"\0", b""), is_guess
 
 
 def json_lines(path: Path, reading: Reading) -> dict[int, bytes]:
