@@ -26,7 +26,10 @@ _MADE_UP = "no such level"
 # Both keep a call of the model to some thousands of rows.
 _COMPARED_VALUES, _COLUMNS_AT_ONCE = 1000, 32
 # With more distinct values than this, a column holds measurements or ids. US postcodes are fewer.
+# Codes with a point, such as 1.10, come from shorter lists, and measurements are likelier.
 _MOST_CODES, _MOST_FRACTIONAL_CODES = 50_000, 5_000
+# The cells such as 1.10 that are tried both as text and as numbers. One difference settles it.
+_TRIED_DECIMALS = 16
 
 
 @dataclass
@@ -71,7 +74,9 @@ class FormChooser:
             self._choose(index, try_text=index in codes)
 
         # A rule on two codes, such as a == "1" and b == "2", responds to neither alone.
-        ignored = [i for i in codes if self.forms[i] in columns[i].forms and not self._matters(i)]
+        ignored = [
+            i for i in codes if self.forms[i] in columns[i].forms and not self._affects_output(i)
+        ]
         if len(ignored) < 2:
             return
         as_numbers, as_text, as_made_up = self._outputs_as_text(ignored)
@@ -84,20 +89,24 @@ class FormChooser:
 
     def _choose(self, index: int, try_text: bool) -> None:
         column, current = self.inputs.columns[index], self.forms[index]
-        if current in column.serial_forms:
+        if current in column.serial_date_forms:
             return
         if self._takes_serial_dates(index):
-            self._use(index, column.serial_forms[0])
+            self._use(index, column.serial_date_forms[0])
             return
         has_words = len(column.forms) == WORD_FORMS
-        rivals = [column.forms[way] for way in self._word_order] if has_words else [*column.forms]
-        if try_text or current not in rivals:
-            rivals += column.other_forms
+        candidates = (
+            [column.forms[way] for way in self._word_order] if has_words else [*column.forms]
+        )
+        if try_text or current not in candidates:
+            candidates += column.other_forms
         if column.is_category and column.looks_like_codes:
-            rivals.sort(key=lambda form: not form.as_written)  # the reader knows it as 02116
-        rivals = [f for f in dict.fromkeys(rivals) if f.fallback_rank == current.fallback_rank]
-        if len(rivals) > 1 or column.expected.influential:
-            self._use(index, best := self._best_known(index, rivals))
+            candidates.sort(key=lambda form: not form.as_written)  # the reader knows it as 02116
+        candidates = [
+            f for f in dict.fromkeys(candidates) if f.fallback_rank == current.fallback_rank
+        ]
+        if len(candidates) > 1 or column.expected.influential:
+            self._use(index, best := self._most_familiar(index, candidates))
             if has_words:
                 self._word_order.sort(key=lambda way: column.forms[way] is not best)
 
@@ -138,7 +147,7 @@ class FormChooser:
         texts = {index: self.inputs.columns[index].written(rows) for index in indices}
         return [self._outputs(frame, c) for c in ({}, texts, dict.fromkeys(indices, _MADE_UP))]
 
-    def _matters(self, index: int) -> bool:
+    def _affects_output(self, index: int) -> bool:
         """Tell whether any output changes when the sample's rows swap their values of a column."""
         cells = [self.forms[index].decode(np.roll(self.sample, by)) for by in (0, 1)]
         before, after = (self._outputs(self._sample_frame, {index: each}) for each in cells)
@@ -151,19 +160,21 @@ class FormChooser:
             most = _MOST_FRACTIONAL_CODES if form.feature.kind == "number" else _MOST_CODES
             return len(pd.unique(form.values)) <= most
         # A model that rejects words may still read digits, of which 1.10 has one more than 1.1.
-        texts = [cell for cell in column.top_cells if re.fullmatch(r"\d+\.\d*0", cell)][:16]
+        texts = [cell for cell in column.top_cells if re.fullmatch(r"\d+\.\d*0", cell)][
+            :_TRIED_DECIMALS
+        ]
         frame = frame.take([0] * len(texts)).reset_index(drop=True)
         as_text = self._outputs(frame, {index: np.array(texts, object)}) if texts else None
         return as_text is not None and not _agree(
             as_text, self._outputs(frame, {index: np.array(texts, float)})
         )
 
-    def _best_known(self, index: int, rivals: list[Form]) -> Form:
+    def _most_familiar(self, index: int, candidates: list[Form]) -> Form:
         """Return the form whose values the model knows best, on the rows where the forms differ."""
         column = self.inputs.columns[index]
         self._tie_doubts.pop(index, None)
-        rows, frame = self._frame_of_each_value(rivals)
-        tried = {form: self._outputs(frame, {index: form.decode(rows)}) for form in rivals}
+        rows, frame = self._frame_of_each_value(candidates)
+        tried = {form: self._outputs(frame, {index: form.decode(rows)}) for form in candidates}
         outputs = {form: result for form, result in tried.items() if result is not None}
         if not outputs:
             return self.forms[index]
@@ -209,9 +220,9 @@ class FormChooser:
     def _takes_serial_dates(self, index: int) -> bool:
         """Tell whether the model parses numbers such as 45292 as dates, and so gets 1970."""
         column = self.inputs.columns[index]
-        if not column.serial_forms or self.forms[index] is not column.forms[0]:
+        if not column.serial_date_forms or self.forms[index] is not column.forms[0]:
             return False
-        frame, dates = self._sample_frame, column.serial_forms[0].decode(self.sample)
+        frame, dates = self._sample_frame, column.serial_date_forms[0].decode(self.sample)
         epoch = np.array([None if pd.isna(date) else "1970-01-01" for date in dates], object)
         in_1970, as_dates = (self._outputs(frame, {index: cells}) for cells in (epoch, dates))
         is_parsed = _agree(in_1970, self._outputs(frame, {}))
@@ -225,7 +236,9 @@ class FormChooser:
         if form.feature.kind != "category" or form.is_flag or not hides_levels:
             return None
         data, train = np.split(form.values, [len(column.parts[0].cells)])
-        if not (len(train) and len(new := np.setdiff1d(data, train)) and self._matters(index)):
+        if not (
+            len(train) and len(new := np.setdiff1d(data, train)) and self._affects_output(index)
+        ):
             return None
         cells = [form.feature.levels[code] for code in new]
         return column.doubt("unseen", cells, int(np.isin(data, new).sum()))

@@ -23,9 +23,9 @@ HEADINGS = ("column", "value", "label", "unit", "reason")
 TERMS = ("(row)", "(rows)", "(output)", "(adverse)", "(favourable)")
 # A line for a numeric column may name one side of it as its value.
 _SIDES = ("high", "low")
-# A column with more levels than this is likelier to name people than categories.
+# A blank dictionary lists a column's levels up to this many. More are likelier to be names or ids.
 _MOST_LEVELS = 12
-# A warning names this many of the lines that match nothing.
+# A warning names this many of the lines that match nothing, which fills a few lines.
 _MOST_NAMED = 20
 
 

@@ -78,12 +78,13 @@ class InputColumn:
             return self._interpret(self.expected)
         except LimeReportError:
             # Codes such as 1.200 need no decimal mark.
-            if self.is_category and self._is_open and self.expected.levels is None:
+            if self.is_category and self._type_is_unknown and self.expected.levels is None:
                 return self._word_forms
             raise
 
     @property
     def has_variants(self) -> bool:
+        """Whether libraries read the column in different ways: see `OpenedTable.variants`."""
         return any(part.variants for part in self.parts)
 
     @cached_property
@@ -100,7 +101,9 @@ class InputColumn:
     @property
     def could_be_text(self) -> bool:
         """Tell whether neither the model nor the file's format has settled the column's type."""
-        return self._is_open and self.forms[0].feature.kind != "date" and len(self.forms) == 1
+        return (
+            self._type_is_unknown and self.forms[0].feature.kind != "date" and len(self.forms) == 1
+        )
 
     @cached_property
     def looks_like_codes(self) -> bool:
@@ -112,10 +115,11 @@ class InputColumn:
 
     @property
     def is_category(self) -> bool:
+        """Whether --categorical or the model states that the column is a category."""
         return self.stated or (self.expected.categorical and not self.expected.tentative)
 
     @cached_property
-    def serial_forms(self) -> list[Form]:
+    def serial_date_forms(self) -> list[Form]:
         """List the forms of numbers such as 45292 as a spreadsheet's dates, if they may be such."""
         days = self.forms[0].values
         low, high = np.fmin.reduce(days), np.fmax.reduce(days)
@@ -140,19 +144,20 @@ class InputColumn:
         return Doubt(kind, (self.name,), rows or int(data.cells.isin(cells).sum()), examples)
 
     @property
-    def _is_open(self) -> bool:
-        """Whether the model and the files all leave it open if the column holds text."""
+    def _type_is_unknown(self) -> bool:
+        """Whether neither the model nor a file's format says if the column holds text."""
         is_typed = any(part.typed for part in self.parts)
-        return self._hides_levels and not self.expected.numeric and not is_typed
+        return self._levels_are_unknown and not self.expected.numeric and not is_typed
 
     @property
-    def _hides_levels(self) -> bool:
+    def _levels_are_unknown(self) -> bool:
+        """Whether the model does not list the column's levels, or lists them only tentatively."""
         expected = self.expected
         return not expected.native and (expected.levels is None or expected.tentative)
 
     def _variant_forms(self) -> list[Form]:
         """List the forms of a column that libraries read in several ways, such as SPSS's codes."""
-        if not self._hides_levels:
+        if not self._levels_are_unknown:
             levels = self.expected.levels or ()
             return replace(self, parts=[part.closest_variant(levels) for part in self.parts]).forms
         forms: list[Form] = []
@@ -269,7 +274,7 @@ class InputColumn:
         # pandas reads NA as missing unless told otherwise, and a question mark only when told.
         by_default = MISSING_WORDS - {"?"}
         likeliest = {""} if self.expected.categorical else by_default
-        if not self._hides_levels:
+        if not self._levels_are_unknown:
             return [form(present & likeliest, True)]
         return [
             form(present & missing, tidied)

@@ -44,7 +44,7 @@ class ImageFiles:
             f"Cannot read the picture of row {position:,}. Save it as PNG or JPEG."
         )
 
-    def around(self, row: Floats, copies: Any) -> Pixels:
+    def with_copies(self, row: Floats, copies: Any) -> Pixels:
         return np.asarray(copies)
 
     def __call__(self, values: Floats) -> Pixels:
@@ -97,7 +97,7 @@ def _read_images(data: Any, train: Any, settings: Settings) -> tuple[Dataset, Im
     for part, given in zip(dataset.parts, (data, train), strict=False):
         folder = Path(given).parent if isinstance(given, str | PathLike) else Path.cwd()
         names = cells[len(paths) : len(paths) + len(part)]
-        found = [_find(folder, cell, row, part) for row, cell in enumerate(names)]
+        found = [_find_picture(folder, cell, row, part) for row, cell in enumerate(names)]
         source = part.source().covering(found)
         parts.append(replace(part, table=replace(part.table, source=source)))
         paths += found
@@ -112,7 +112,7 @@ def data_sha256(path: Path, settings: Settings) -> str | None:
     return _read_images(path, None, only)[0].parts[0].source().sha256
 
 
-def _find(folder: Path, cell: str, row: int, part: LoadedTable) -> Path:
+def _find_picture(folder: Path, cell: str, row: int, part: LoadedTable) -> Path:
     path = folder / cell.strip()
     with suppress(OSError):  # such as a text that is too long for a file's name
         if path.is_file():

@@ -1,4 +1,4 @@
-"""Spares a pipeline's encoders from matching the same few strings millions of times.
+"""Speeds up a pipeline by replacing its category encoders with lookup tables.
 
 Encoding can be half the cost of a typical pipeline. Here each encoder is asked once for each
 level, and the answers are looked up. That is used only if it gives what the pipeline gives.
@@ -19,7 +19,7 @@ from limereport.models.calling import Caller, ModelFailure
 from limereport.models.replica.known import ENCODERS, has_known_options, sklearn_class
 from limereport.models.structure import branch_inputs, fitted_parts
 
-# A table of one-hot levels grows with their square, and this keeps it to 32 MB.
+# The most levels of an encoder that is looked up. Its table grows with their square, to 32 MB.
 _MOST_LEVELS = 2000
 # Up to about so many columns, an array is quicker than a sparse matrix.
 _WIDEST_DENSE = 200
@@ -109,7 +109,7 @@ def with_lookups(prepared: Prepared) -> Prepared:
         encoded, outputs = pipeline[0].transform(decoder(trial)), prepared.predict(trial)
         for quick in _candidates(pipeline, decoder, call.score.__name__, encoded):
             shortcut = replace(call, score=quick)
-            if _same_cells(quick.encode(trial), _numeric(encoded)) and _same(
+            if _same_cells(quick.encode(trial), _numeric(encoded)) and _equal_within_rounding(
                 shortcut(trial), outputs
             ):
                 return replace(prepared, shortcut=_Shortcut(prepared, shortcut))
@@ -125,7 +125,7 @@ def _same_cells(first: Any, second: Any) -> bool:
     return all(np.array_equal(*pair, equal_nan=True) for pair in fields)
 
 
-def _same(first: Floats, second: Floats) -> bool:
+def _equal_within_rounding(first: Floats, second: Floats) -> bool:
     """Compare all but the last bits, since an array's layout decides the order of sums."""
     return bool(np.abs(first - second).max() <= 1e-14 * np.abs(second).max())
 

@@ -68,6 +68,7 @@ def _match_rows(loaded: LoadedModel, table: OpenedTable, train: Any, settings: S
 
 
 def _holds_sentences(table: OpenedTable, position: int) -> bool:
+    """Tell whether most first rows hold distinct texts of over three words, unlike names."""
     texts = {cell for cell in table.head[position] if isinstance(cell, str)}
     return 2 * sum(len(text.split()) > 3 for text in texts) > len(table.head)
 
@@ -86,7 +87,7 @@ def _with_threshold(prepared: Prepared, size: int) -> Prepared:
 
 
 def _assemble(kind: type[Prepared], match: Match) -> Prepared:
-    """Part the rows into the data and the training table, and read their labels."""
+    """Split the rows into the data and the training table, and read their labels."""
     dataset = match.dataset
     first, last = dataset.parts[0], dataset.parts[-1]
     columns = [part.target() for part in dataset.parts]

@@ -22,7 +22,7 @@ class Feed(Protocol):
     def original(self, row: Floats) -> Any:
         """Return the row's text or picture."""
 
-    def around(self, row: Floats, copies: Any) -> Any:
+    def with_copies(self, row: Floats, copies: Any) -> Any:
         """Return what the model takes for the row, with each copy in place of the original."""
 
     def __call__(self, values: Floats) -> Any:
@@ -40,7 +40,7 @@ class PreparedMedia(Prepared):
 
     def predict_copies(self, request: tuple[Floats, Any]) -> Floats:
         """Return the model's outputs for a coded row and a batch of altered copies."""
-        return self.model.call(self.decode.around(*request))
+        return self.model.call(self.decode.with_copies(*request))
 
 
 def read_column(kind: Any, data: Any, train: Any, settings: Settings) -> tuple[Dataset, list[str]]:

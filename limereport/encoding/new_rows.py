@@ -14,6 +14,7 @@ import pandas as pd
 from limereport.common.arrays import Floats
 from limereport.encoding.decoder import Coder, Decoder, ModelColumn, NumberCoder
 from limereport.encoding.prepared import Feature
+from limereport.tables.literals import EXACT_INTEGERS
 
 _Series = Sequence["pd.Series[Any]"]
 
@@ -23,7 +24,7 @@ class _UnfamiliarError(Exception):
 
 
 class RowEncoder:
-    """The inverse of a `Decoder`."""
+    """Turns a frame into coded rows, which reverses a `Decoder`."""
 
     def __init__(self, features: Sequence[Feature], decoder: Decoder) -> None:
         self._readers: list[tuple[Sequence[Hashable], Callable[[_Series], Floats]]] = []
@@ -33,7 +34,7 @@ class RowEncoder:
             self._readers.append((names, _reader(feature, columns)))
 
     def __call__(self, frame: pd.DataFrame) -> Floats | None:
-        """(rows, features), or None unless the frame is like the training rows in every way."""
+        """Return (rows, features) codes, or None if a cell is unlike those of training."""
         if not (frame.columns.is_unique and len(frame)):
             return None
         columns, values = dict(frame.items()), np.empty((len(frame), len(self._readers)))
@@ -57,7 +58,7 @@ def _reader(feature: Feature, columns: Sequence[ModelColumn]) -> Callable[[_Seri
     codes = np.arange(len(feature.levels), dtype=float)
     cells = zip(*(pd.Series(coder(codes)).tolist() for coder in coders), strict=True)
     by_cells = {_key(line): code for code, line in zip(codes, cells, strict=True)}
-    # A booster is given a gap for a level that it has never seen, but that is no missing value.
+    # A booster is given NaN for a level that it has never seen, but that is no missing value.
     if feature.missing_level is None:
         by_cells.pop((None,), None)
     return partial(_read_levels, by_cells)
@@ -85,7 +86,7 @@ def _read_numbers(coder: Coder, feature: Feature, columns: _Series) -> Floats:
     elif isinstance(coder, NumberCoder) and cells.dtype.kind in "iuf":
         is_plain = isinstance(cells.dtype, np.dtype)
         values = cells.to_numpy(float) if is_plain else cells.to_numpy(float, na_value=np.nan)
-        is_same = cells.dtype == coder.dtype == float or _survives(coder, values)
+        is_same = cells.dtype == coder.dtype == float or _round_trips(coder, values)
     else:
         is_same = False
     if not is_same:
@@ -93,10 +94,10 @@ def _read_numbers(coder: Coder, feature: Feature, columns: _Series) -> Floats:
     return values
 
 
-def _survives(coder: NumberCoder, values: Floats) -> bool:
+def _round_trips(coder: NumberCoder, values: Floats) -> bool:
     """Tell whether the training rows' dtype holds these numbers exactly."""
     with np.errstate(invalid="ignore", over="ignore"):
         stored = coder(values)
     back = stored if isinstance(stored, np.ndarray) else stored.to_numpy(float, na_value=np.nan)
-    is_same = (back == values) & (np.abs(values) < 2**53)
+    is_same = (back == values) & (np.abs(values) < EXACT_INTEGERS)
     return bool((is_same | (np.isnan(back) & np.isnan(values))).all())

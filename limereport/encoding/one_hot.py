@@ -13,7 +13,7 @@ from limereport.encoding.forms import Form
 from limereport.encoding.prepared import Feature
 from limereport.tables.cells import Quoter
 
-_JOINT = re.compile("[_=:.]")  # parts a column's name from its level, as in job_admin
+_SEPARATOR = re.compile("[_=:.]")  # separates a column's name from its level, as in job_admin
 # Independent 0/1 columns with this many expected overlaps show none less than once in 100 tables.
 _CONVINCING_OVERLAPS = 5
 
@@ -52,8 +52,8 @@ def _named_groups(flags: dict[int, Any], names: Sequence[str]) -> list[list[int]
     """Find columns that share a prefix and exclude each other. One level may have been dropped."""
     by_prefix = defaultdict(list)
     for i in flags:
-        for joint in _JOINT.finditer(names[i]):
-            by_prefix[names[i][: joint.end()]].append(i)
+        for separator in _SEPARATOR.finditer(names[i]):
+            by_prefix[names[i][: separator.end()]].append(i)
     groups: list[list[int]] = []
     free = set(flags)
     # Twice, since job_* is a group only once job_type_* has been taken out of it.
@@ -82,7 +82,7 @@ def _adjacent_groups(flags: dict[int, Any]) -> list[list[int]]:
 def _merge(members: Sequence[Form], taken: set[str]) -> Form:
     """Return one feature that is named by its columns' common prefix, with a level for each."""
     names = [member.feature.name for member in members]
-    ends = [0, *(joint.end() for joint in _JOINT.finditer(names[0]))]
+    ends = [0, *(separator.end() for separator in _SEPARATOR.finditer(names[0]))]
     cut = max(end for end in ends if all(name.startswith(names[0][:end]) for name in names))
     name = names[0][:cut].rstrip("_=:. ") or f"{names[0]} to {names[-1]}"
     labels = [*(other[cut:].strip() or other for other in names), "none of these"]

@@ -14,7 +14,8 @@ from limereport.tables.cells import OpenedTable, Quoter
 from limereport.tables.literals import is_word
 from limereport.tables.values import LevelIndex
 
-# The memory of LIME's fits grows with the square of the number of features.
+# The memory of LIME's fits grows with the square of the number of features: at this many, one
+# matrix of features by features takes 32 MB.
 MAX_FEATURES = 2_000
 
 
@@ -171,7 +172,7 @@ def _refuse_dummies(
     """Raise if the absent columns have the names that `get_dummies` would make of a spare one."""
     for name in spare:
         cells = set(map(as_text, table.head[table.names.index(name)]))
-        dummies = NameIndex(f"{name}{joint}{cell}" for cell in cells for joint in "_=.")
+        dummies = NameIndex(f"{name}{separator}{cell}" for cell in cells for separator in "_=.")
         if made := [other for other in absent if dummies.positions(other)]:
             raise LimeReportError(
                 f"The model takes one-hot columns such as {quoter.quote(name, made, 2)}, as "

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 # Rows × columns in one call of the model: 16 MB of floats. pandas and scikit-learn spend time on
 # each column of a call, so wide tables need large calls.
 CELLS_PER_CALL = 2_000_000
-# Rows in one call of the model. Texts may be long, and pictures may differ in size.
+# Rows in one call of the model. Texts may be long, so they get a neural network's usual batch.
+# Pictures may differ in size, and so cannot be stacked.
 _MEDIA_PER_CALL = {"text": 32, "image": 1}
 # Guards the caches, and models that threads cannot share. A lock in `Prepared` would not pickle.
 _LOCK = threading.RLock()

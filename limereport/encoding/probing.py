@@ -33,6 +33,7 @@ from limereport.tables.cells import Quoter
 # to meet the common values, and each call is still quick. Texts are costly, so they get fewer.
 _TRIAL_ROWS, _COMPARED_ROWS, TRIAL_TEXTS = 64, 256, 16
 # These end the search for a model that accepts nothing. An attempt is one call of the model.
+# They let each of 20 columns be tried alone as another type, and then some pairs, within seconds.
 _MOST_ATTEMPTS, _MOST_COLUMNS_RETYPED = 150, 20
 
 # A form for each column, and whether the model gets an array in place of a frame.
@@ -128,7 +129,7 @@ class _Search:
         try:
             return first._first_accepted()
         except ModelFailure as failure:
-            if first._rejects_the_form(failure):
+            if first._fails_on_every_row(failure):
                 with suppress(ModelFailure):
                     return second._first_accepted()
             raise
@@ -150,7 +151,7 @@ class _Search:
                 if candidate not in tried and not self._raises(candidate):
                     return candidate, *self._adapt(candidate, self.rows)
             tried.add(candidate)
-        if any(c.could_be_text for c in self.inputs.columns) and self._rejects_the_form(failure):
+        if any(c.could_be_text for c in self.inputs.columns) and self._fails_on_every_row(failure):
             failure.args = (f"{failure} If it takes codes as text, name them with --categorical.",)
         raise failure
 
@@ -163,14 +164,18 @@ class _Search:
         codes = {c.position: c.other_forms for c in numbers if c.is_category or c.looks_like_codes}
         yield from self._spellings(codes)
         # A model that fails on only some numbers might ignore them as text, which hides the fault.
-        if not self._rejects_the_form(failure):
+        if not self._fails_on_every_row(failure):
             return
         numbers.sort(key=lambda column: column.forms[0].feature.kind == "number")
         numbers = numbers[:_MOST_COLUMNS_RETYPED]
-        changes = [(c, False) for c in numbers] + [(c, True) for c in numbers if c.serial_forms]
+        changes = [(c, False) for c in numbers] + [
+            (c, True) for c in numbers if c.serial_date_forms
+        ]
         subsets = chain.from_iterable(combinations(changes, size) for size in (1, 2, 3))
         for subset in islice(subsets, _MOST_ATTEMPTS):
-            chosen = {c.position: c.serial_forms if dated else c.other_forms for c, dated in subset}
+            chosen = {
+                c.position: c.serial_date_forms if dated else c.other_forms for c, dated in subset
+            }
             yield from chain(self._spellings(chosen), self._spellings(codes | chosen))
 
     def _spellings(self, changed: dict[int, list[Form]]) -> Iterator[_Candidate]:
@@ -212,7 +217,7 @@ class _Search:
             return False
         return True
 
-    def _rejects_the_form(self, failure: ModelFailure) -> bool:
+    def _fails_on_every_row(self, failure: ModelFailure) -> bool:
         """Tell whether the model fails on every row, and not by exiting or losing a connection."""
         if isinstance(failure.__context__, OSError | SystemExit):
             return False

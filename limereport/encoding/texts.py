@@ -33,7 +33,7 @@ class _Strings:
     def original(self, row: Floats) -> str:
         return self.texts[int(row[-1])]
 
-    def around(self, row: Floats, copies: Any) -> Any:
+    def with_copies(self, row: Floats, copies: Any) -> Any:
         return self.container(copies)
 
     def __call__(self, values: Floats) -> Any:
@@ -47,7 +47,7 @@ class _InFrame(_Strings):
     decoder: Decoder
     label: Hashable
 
-    def around(self, row: Floats, copies: Any) -> pd.DataFrame:
+    def with_copies(self, row: Floats, copies: Any) -> pd.DataFrame:
         frame = self.decoder(np.tile(row, (len(copies), 1)))
         frame[self.label] = pd.Series(copies, dtype=object)
         return frame
@@ -97,13 +97,15 @@ def _in_frame(
     table = open_data(data, schema, settings)
     inputs = read_inputs(table, train, schema, loaded.classes, settings)
     text = Form(alone.features[0], alone.values[:, 0], {place: LevelCoder(np.array(texts, object))})
-    parts = [_joined(*pair, place) for pair in zip(inputs.parts, alone.parts, strict=True)]
+    parts = [
+        _with_text_column(*pair, place) for pair in zip(inputs.parts, alone.parts, strict=True)
+    ]
     match = match_table(loaded, replace(inputs, parts=parts, text=(text,)), schema)
     feed = _InFrame(texts, decoder=match.dataset.decoder, label=names[place])
     return replace(match, decode=feed)
 
 
-def _joined(others: LoadedTable, text: LoadedTable, place: int) -> LoadedTable:
+def _with_text_column(others: LoadedTable, text: LoadedTable, place: int) -> LoadedTable:
     """Put the text among the columns that are used, so that it is hashed."""
     inputs = others.positions.inputs | {place: text.positions.inputs[0]}
     return replace(others, positions=replace(others.positions, inputs=inputs))

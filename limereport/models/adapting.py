@@ -19,6 +19,12 @@ from limereport.models.model import Model, Scale
 from limereport.models.scoring import Scoring
 from limereport.models.structure import describe, is_thread_safe, owner_of
 
+# How far probabilities may be from adding up to 1. It allows for half precision's rounding.
+_SUM_TOLERANCE = 1e-3
+# The rows in the first and in the largest call that looks for two different outputs. The first
+# nearly always finds them. Later calls grow, up to a size that fits in memory.
+_FIRST_BATCH, _LARGEST_BATCH = 64, 50_000
+
 
 @dataclass(frozen=True)
 class _ChosenOutput:
@@ -56,7 +62,8 @@ def adapt(
     scale = scale or _infer_scale(outputs, classes, bool(two_labels))
 
     is_value = width == 1 and (scale == "value" or (scale == "margin" and not classes))
-    # Two columns are mirrored too, so that all saved forms of a model round alike.
+    # The first class is derived from the second even where the model gives both, so that all
+    # saved forms of a model round alike.
     is_mirrored = not is_value and (width == 1 or (width == 2 and _sum_to_one(outputs)))
     caller = replace(
         explained.caller,
@@ -86,10 +93,10 @@ def adapt(
     if not is_value:
         threshold, decide = find_decision(caller, scoring, scale, classes, sample)
         model = replace(model, threshold=threshold, decide=decide)
-    return model, [*scoring.notes, *_inferences(model, scoring, two_labels)]
+    return model, [*scoring.notes, *_notes_on_output(model, scoring, two_labels)]
 
 
-def _inferences(model: Model, scoring: Scoring, two_labels: bool | None) -> list[str]:
+def _notes_on_output(model: Model, scoring: Scoring, two_labels: bool | None) -> list[str]:
     """Return a note for the terminal, where the meaning of the output was inferred or unusual."""
     if model.meaning == "anomaly_score":
         return ["The model's anomaly score is explained. It is below 0 for a row that it flags."]
@@ -111,7 +118,7 @@ def _choose_output(
     if labels := caller.guarded(lambda _: score_labels(result), sample):
         caller = replace(caller, score=partial(score_table, caller.score, classes or labels))
         result = caller.guarded(caller.result, sample)
-    if isinstance(result, list | tuple) and _are_parts(result, len(sample)):
+    if isinstance(result, list | tuple) and _is_list_of_outputs(result, len(sample)):
         part = _find_output(output, range(len(result)))
         caller, result, name = replace(caller, part=part), result[part], f"output {part}"
         classes = list(classes[part]) if classes else []
@@ -141,7 +148,7 @@ def _choose_output(
     return _ChosenOutput(caller, outputs, classes, name)
 
 
-def _are_parts(result: Sequence[Any], rows: int) -> bool:
+def _is_list_of_outputs(result: Sequence[Any], rows: int) -> bool:
     """Tell whether a list holds a result for each output, and not a row for each input."""
     shapes = [tuple(getattr(part, "shape", ())) for part in result]
     if isinstance(result, list) and len(result) == rows and all(len(s) < 2 for s in shapes):
@@ -162,7 +169,7 @@ def _find_output(output: str | None, names: Sequence[Any]) -> int:
 
 
 def _sum_to_one(outputs: Floats) -> bool:
-    return in_unit_range(outputs) and bool(np.allclose(outputs.sum(axis=1), 1, atol=1e-3))
+    return in_unit_range(outputs) and bool(np.allclose(outputs.sum(axis=1), 1, atol=_SUM_TOLERANCE))
 
 
 def _are_classes(
@@ -224,14 +231,13 @@ def _check_repeatable(model: Model, sample: Any) -> None:
 
 def check_varies(model: Model, predict: Callable[[Floats], Floats], values: Floats) -> None:
     """Refuse a model that gives every row the same output."""
-    # The first small call nearly always settles it. Later ones grow, up to a size that fits memory.
-    reference, start, size = None, 0, 64
+    reference, start, size = None, 0, _FIRST_BATCH
     while start < len(values):
         outputs = predict(values[start : start + size])
         reference = outputs[0] if reference is None else reference
         if np.any(outputs != reference):
             return
-        start, size = start + size, min(size * 8, 50_000)
+        start, size = start + size, min(size * 8, _LARGEST_BATCH)
     if np.array_equal(values, np.broadcast_to(values[0], values.shape), equal_nan=True):
         raise LimeReportError(
             "The data has only one distinct row, so nothing can be varied. Give --train."

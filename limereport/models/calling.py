@@ -21,10 +21,13 @@ MODEL_ERRORS = (Exception, SystemExit)
 
 # A failing input is shown up to this many columns, which is about ten lines of a terminal.
 _SHOWN_COLUMNS = 40
+# A model that fails on this many rows, spread through a batch, is taken to fail on every row.
+# Each costs a call, and only the advice in the message depends on it.
+_PROBED_ROWS = 8
 
 
 class Quiet:
-    """While any thread is inside, warnings are ignored and prints go to standard error.
+    """Ignores warnings and sends prints to standard error, while any thread is in `held`.
 
     Both belong to the whole process, so the first thread in sets them and the last restores them.
     """
@@ -69,7 +72,7 @@ class Caller:
     redacted: Collection[Hashable] = ()  # for a text or a picture, any entry hides it
     part: int | None = None  # of a list of results
     column: int | None = None  # of a result with several outputs
-    # A binary model's first class follows from its second.
+    # The scale on which a binary model's first class is derived from its second: 1 − p, or −margin.
     mirror: Literal["probability", "margin"] | None = None
     width: int | None = None  # None until the model has accepted a sample
     are_probabilities: bool = False
@@ -96,7 +99,7 @@ class Caller:
             raise self._failure(attempt, inputs, error) from (None if self.redacted else error)
 
     def _outputs(self, inputs: Any) -> Floats:
-        """Return the (inputs, outputs) outputs, or raise if they cannot be used."""
+        """Return a row of outputs for each input, or raise if they cannot be used."""
         result = self.result(inputs)
         outputs = as_matrix(result if self.part is None else result[self.part], len(inputs))
         if self.column is not None:
@@ -117,7 +120,7 @@ class Caller:
     ) -> ModelFailure:
         """Return the error to raise. It shows one failing input, found by halving the batch."""
         whole = getattr(inputs, "iloc", inputs)
-        probes = np.unique(np.linspace(0, len(inputs) - 1, 8).astype(int))
+        probes = np.unique(np.linspace(0, len(inputs) - 1, _PROBED_ROWS).astype(int))
         while len(inputs) > 1:
             rows, middle = getattr(inputs, "iloc", inputs), len(inputs) // 2
             for half in (rows[:middle], rows[middle:]):

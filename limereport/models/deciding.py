@@ -21,7 +21,7 @@ def _by_threshold(threshold: float, inputs: Any, outputs: Floats) -> Ints:
 
 @dataclass(frozen=True)
 class _ByLabels:
-    """The model's `predict` decides. Where it names no class, the largest output does."""
+    """Chooses each class by the model's `predict`, or by the largest output if it names none."""
 
     call: Caller
     choose: Callable[[Any], Any]

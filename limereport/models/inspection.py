@@ -37,7 +37,7 @@ def read_schema(model: Any) -> Schema:
     if outline is None:
         names = input_names(model) or input_names(first)
         count = len(names) if names else getattr(first, "n_features_in_", None)
-        names = None if _are_invented(first, names) else names
+        names = None if _are_default_names(first, names) else names
         outline = Schema(names, count, takes_arrays=bool(count) and not names)
     schema = Schema(outline.names, outline.count, takes_arrays=outline.takes_arrays)
     reader = _SchemaReader(schema)
@@ -48,7 +48,7 @@ def read_schema(model: Any) -> Schema:
     return schema
 
 
-def _are_invented(step: Any, names: list[str] | None) -> bool:
+def _are_default_names(step: Any, names: list[str] | None) -> bool:
     """Tell whether the names are only the numbers that two libraries give an array's columns."""
     prefix = {"category_encoders": "", "feature_engine": "x"}.get(library_of(step))
     return prefix is not None and names == [f"{prefix}{i}" for i in range(len(names or ()))]

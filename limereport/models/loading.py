@@ -164,7 +164,7 @@ def _open(given: Any, trust: Sequence[str]) -> tuple[Any, Source]:
 
 
 def _load_file(path: Path, trust: Sequence[str]) -> Any:
-    """Load a model's file, whose format is told by its first bytes."""
+    """Load a model's file, whose format is recognised by its first bytes."""
     with path.open("rb") as file:
         start = file.read(256)
     if path.suffix.lower() == ".onnx":

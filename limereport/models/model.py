@@ -13,7 +13,7 @@ Meaning = Literal["anomaly_score", "label"]
 
 
 def usual_threshold(scale: Scale) -> float:
-    """Return where a binary model's decision turns, unless the model says otherwise."""
+    """Return a binary model's default decision threshold on this scale."""
     return 0.5 if scale == "probability" else 0.0
 
 

@@ -38,7 +38,7 @@ class Expectation:
 
 @dataclass(frozen=True)
 class CodedColumn:
-    """LightGBM saw only small whole numbers in this column, which may be the codes of levels."""
+    """Describes a column in which LightGBM saw only small integers, perhaps category codes."""
 
     position: int | None  # among the model's columns, or None where a step of the model makes it
     codes: range
@@ -61,7 +61,7 @@ class Schema:
 
     @classmethod
     def of_numbers(cls, names: Sequence[str] | None, count: int) -> Self:
-        """Make the schema of a model that takes numbers. Names that only count are no names."""
+        """Make the schema of a model that takes numbers. The names 0, 1, 2… count as none."""
         expectations = {position: Expectation(numeric=True) for position in range(count)}
         return cls(list(names) if names and not are_positions(names) else None, count, expectations)
 
@@ -129,7 +129,7 @@ def _support(
     # The right reading of the cells, as levels or as numbers, gives the codes seen in training.
     as_levels = share_known(column.position, [levels[code] for code in column.codes])
     gain = as_levels - share_known(column.position, column.codes)
-    # Each kind of evidence outweighs all that follow it.
+    # The weights only rank the kinds of evidence: each outweighs all that follow it.
     return (
         100_000 * (column.position in declared and share > 0.5)
         + 1000 * round(10 * gain)

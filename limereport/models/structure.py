@@ -14,7 +14,7 @@ _BOOSTERS = {"xgboost": "XGBoost", "lightgbm": "LightGBM", "catboost": "CatBoost
 # The libraries whose models may be called from several threads at once.
 _THREAD_SAFE = {"sklearn", "xgboost", "lightgbm", "onnx"}
 _KNOWN_LIBRARIES = _THREAD_SAFE | {"catboost", "statsmodels", "category_encoders", "feature_engine"}
-# How scikit-learn's wrappers are told: by an attribute, by the start of a name, or by a part of it.
+# scikit-learn's wrappers are recognised by an attribute, the start of a name, or a part of it.
 _WRAPPERS = ("best_estimator_", "regressor_", "calibrated_classifiers_")
 _ENSEMBLES = ("Stacking", "Voting", "MultiOutput", "OneVs", "OutputCode")
 _DELEGATES = ("FrozenEstimator", "_CalibratedClassifier", "ThresholdClassifier")

@@ -1,4 +1,4 @@
-"""Holds a table as it was read, before the model has a say in what its cells mean."""
+"""Holds a table as it was read, before its cells are converted to the model's types."""
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -62,7 +62,7 @@ class OpenedTable:
 
 @dataclass(frozen=True)
 class Quoter:
-    """Puts cells into messages. Every note and refusal goes through it, so that --redact holds."""
+    """Quotes cells in messages. Every note and refusal goes through it, so that --redact holds."""
 
     options: Reading
 
@@ -86,7 +86,7 @@ class Quoter:
         return "(redacted)" if self.hides(column) else listed(map(as_text, values), most)
 
     def examples(self, column: str, values: Sequence[object]) -> tuple[str, ...]:
-        """Choose a few cells for the report."""
+        """Return a few cells for the report, cut to fit on one line, or none if redacted."""
         return () if self.hides(column) else tuple(as_text(value)[:60] for value in values[:4])
 
     @contextmanager
@@ -114,6 +114,7 @@ def no_rows(name: str) -> LimeReportError:
 
 
 def check_size(name: str, rows: int, columns: int) -> None:
+    """Refuse a table with more rows or cells than memory is likely to hold."""
     allowed = min(MAX_ROWS, MAX_CELLS // max(columns, 1))
     if rows > allowed:
         raise LimeReportError(

@@ -79,7 +79,9 @@ class _Parser:
         """Serve as `OpenedTable.read`."""
         decimal = self.given_decimal or self._decimal([i for i in used if i not in verbatim])
         candidates = set(range(self.head.shape[1])).difference(verbatim)
-        frame = self._parse({i for i in candidates if self._is_plain(i, decimal)}, decimal)
+        frame = self._parse(
+            {i for i in candidates if self._holds_plain_numbers(i, decimal)}, decimal
+        )
         if rounded := [i for i in used if may_be_rounded(frame[i])]:
             frame[rounded] = self.read(rounded, {*verbatim, *rounded}).frame[rounded]
         quoted = self.text.dialect["quotechar"] == "'" and re.findall(b"'(.*?)'", self.text.content)
@@ -90,10 +92,10 @@ class _Parser:
         cells = set(chain.from_iterable(self.head[i] for i in columns))
         if len(marks := proven_marks(cells)) == 1:
             return next(iter(marks))
-        commas_are_free = self.text.dialect["delimiter"] in ";\t| "
-        return None if commas_are_free or any("," in cell for cell in cells) else "."
+        comma_may_be_decimal = self.text.dialect["delimiter"] in ";\t| "
+        return None if comma_may_be_decimal or any("," in cell for cell in cells) else "."
 
-    def _is_plain(self, column: int, decimal: str | None) -> bool:
+    def _holds_plain_numbers(self, column: int, decimal: str | None) -> bool:
         """Tell whether the first rows hold only numbers that pandas reads rightly."""
         fraction = rf"([{decimal}]\d*)?([eE][+-]?\d+)?" if decimal else ""
         plain = re.compile(rf" *[+-]?\d+{fraction} *")

@@ -95,13 +95,13 @@ def _read_typed(path: Path, format_name: str, encoding: str | None) -> tuple[pd.
 
 
 def _code_variants(labels: pd.DataFrame, codes: pd.DataFrame, position: int) -> dict[str, Any]:
-    """pandas gives the value labels of SPSS and Stata, and pyreadstat the codes behind them."""
+    """Return a labelled SPSS or Stata column as pyreadstat reads it: as codes, and not labels."""
     is_labelled = labels.dtypes.iloc[position] == "category"
     return {"its codes in place of their labels": codes.iloc[:, position]} if is_labelled else {}
 
 
 def _text_variants(frame: pd.DataFrame, encoding: str, position: int) -> dict[str, Any]:
-    """SAS takes blank text for missing. pyreadstat gives it as "", and pandas may give bytes."""
+    """Return SAS text as pyreadstat reads it, with "" if missing, and as pandas may, in bytes."""
     cells = frame.iloc[:, position]
     if cells.dtype.kind != "O" or pd.api.types.infer_dtype(cells) != "string":
         return {}

@@ -26,7 +26,8 @@ from limereport.tables.margins import HEAD_ROWS, count_footnotes, find_named_hea
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _SEPARATORS = [",", ";", "\t", "|"]
 _NO_SEPARATOR = "\x1f"  # stands in for the separator of a file with one column
-# How much of a file's top shows its dialect, and of its end its footnotes. Detection is slow.
+# The bytes at a file's top that show its dialect, and at its end its footnotes. They hold about 100
+# typical rows, and detecting the dialect takes longer with each.
 _SAMPLE_BYTES = 12_000
 
 

@@ -13,7 +13,8 @@ TRUTH_WORDS = {"true": True, "false": False}
 MARKS = {"point": ".", "comma": ","}
 # From here on, a float cannot hold every integer.
 EXACT_INTEGERS = 2**53
-# A spreadsheet counts its dates in days. These run from 1910 to 2100.
+# A spreadsheet stores a date as a count of days. Numbers in this range may be dates: it runs from
+# 1910 to 2100, which covers birth dates and leaves out small counts.
 SERIAL_DATES = (3_654, 73_051)
 
 
@@ -54,7 +55,10 @@ def is_word(text: str) -> bool:
 
 
 def proven_marks(texts: Iterable[str]) -> dict[str, str]:
-    """Return each decimal mark that a text proves, with that text. 1,5 does, and 1,500 not."""
+    """Return each decimal mark that some text has unambiguously, with that text.
+
+    The comma in 1,5 must be a decimal mark. That in 1,500 may separate thousands.
+    """
     proofs: dict[str, str] = {}
     for text in texts:
         if "." in text or "," in text:

@@ -9,11 +9,14 @@ from limereport.tables.literals import is_missing, is_number
 CellRows = Sequence[Sequence[str]]
 
 # The first rows of a table, from which its layout and the types of its columns are judged.
+# They reach well past any titles, and are few enough to examine cell by cell.
 HEAD_ROWS = 200
 # A header is looked for among this many rows. Further down, a match is more likely a value.
 _MOST_TITLE_ROWS = 50
 # With fewer values than this, a column cannot show whether its words recur.
 _FEW_ROWS = 10
+# The rows below a possible header that show what its columns hold. More only cost time.
+_COMPARED_ROWS = 100
 _FOOTNOTE = re.compile(r"((data )?sources?|(foot)?notes?( \d+)?|quelle|fuente) ?:|[*†©]+ ?[^\W_]")
 
 
@@ -65,7 +68,7 @@ def _find_start(rows: CellRows) -> tuple[int, bool]:
     fullest = max(map(count_filled, rows))
     start = next(i for i, row in enumerate(rows) if not _is_title(row, fullest))
     row, below = rows[start], rows[start + 1 :]
-    if _numbers_the_columns(row, below) or not _is_data(row, below):
+    if _is_default_header(row, below) or not _is_data(row, below):
         return start, True
     # A row of data with many empty cells looks like a title.
     while start and len(rows[start - 1]) == len(row) and _is_data(rows[start - 1], below):
@@ -79,10 +82,11 @@ def _is_title(row: Sequence[str], fullest: int) -> bool:
     return filled < fullest - 1 or (filled == 1 < fullest and bool(row[0].strip()))
 
 
-def _numbers_the_columns(row: Sequence[str], below: CellRows) -> bool:
+def _is_default_header(row: Sequence[str], below: CellRows) -> bool:
     """Tell whether a row is the 0, 1, 2 that pandas writes for no names, and is not data."""
     named = [cell for cell in row if cell.strip()]
     all_counts = all(cell.isdecimal() for other in below for cell in other)
+    # Among rows of counts, a short run such as 0, 1, 2 may be chance, so it must be longer.
     return are_positions(named) and len(named) > (5 if all_counts else 2)
 
 
@@ -90,7 +94,7 @@ def _is_data(row: Sequence[str], below: CellRows) -> bool:
     """Tell whether a row has numbers where those below it do, or else the same words."""
     numeric, recurring = [], []
     for position, cell in enumerate(row):
-        column = [other[position] for other in below[:100] if position < len(other)]
+        column = [other[position] for other in below[:_COMPARED_ROWS] if position < len(other)]
         values = [value for value in column if not is_missing(value)]
         if 2 * sum(map(is_number, values)) > len(values):
             numeric.append(cell)

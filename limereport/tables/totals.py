@@ -15,6 +15,9 @@ from limereport.tables.margins import count_filled
 
 # The rows that are examined: enough for a total and a few statistics below it.
 _LAST_ROWS = 6
+# The relative error within which an untitled row equals a sum or a mean. It allows for rounding to
+# seven digits, and a row of data seldom comes so close.
+_TOLERANCE = 1e-6
 _TOTAL = re.compile(r"(grand |sub-?)?(totals?|sum|summe|gesamt):?")
 _STATISTICS: dict[re.Pattern[str], Callable[[Floats], Any]] = {
     re.compile(r"(average|avg\.?|mean|mittelwert|moyenne):?"): np.mean,
@@ -40,7 +43,7 @@ def refuse_totals(name: str, cells: pd.DataFrame, numbers: Sequence[Floats]) -> 
         titles = [fold(cell) for cell in row if cell.strip() and cell not in recurring]
         where = "The last row" if back == 1 else f"Row {back} from the end"
         columns = [(c[:-back], c[-back]) for c in numbers if np.isfinite(c[-back])]
-        if any(map(_TOTAL.fullmatch, titles)) or _sums_up(titles, columns, len(numbers)):
+        if any(map(_TOTAL.fullmatch, titles)) or _is_summary_row(titles, columns, len(numbers)):
             raise LimeReportError(
                 f"{where} of {name} holds totals, averages or the like. Remove it, and any "
                 "row below it."
@@ -52,22 +55,28 @@ def refuse_totals(name: str, cells: pd.DataFrame, numbers: Sequence[Floats]) -> 
 
 
 @np.errstate(all="ignore")
-def _sums_up(titles: Sequence[str], columns: Sequence[tuple[Floats, float]], width: int) -> bool:
+def _is_summary_row(
+    titles: Sequence[str], columns: Sequence[tuple[Floats, float]], width: int
+) -> bool:
     """Tell whether a row's numbers are a statistic of the numbers above them, in most columns."""
     # Long columns are copied only if they have missing values.
     known = [(a if np.isfinite(a.sum()) else a[np.isfinite(a)], shown) for a, shown in columns]
+    # With fewer than three numbers that are not 0, a row may equal their sum by chance.
     known = [(a, shown) for a, shown in known if np.count_nonzero(a != 0) > 2]
     varied = [(above, shown) for above, shown in known if above.min() < above.max()]
-    # "Average" may be a rating and "Max" a name, so the numbers must bear the title out.
+    # "Average" may be a rating and "Max" a name, so the numbers must confirm the title.
     for pattern, statistic in _STATISTICS.items():
         if any(map(pattern.fullmatch, titles)):
             return 2 * sum(_rounds_to(statistic(a), shown) for a, shown in varied) > len(varied)
-    sums = sum(abs(above.sum() - shown) < 1e-6 * abs(shown) for above, shown in known)
+    sums = sum(abs(above.sum() - shown) < _TOLERANCE * abs(shown) for above, shown in known)
     # A missing value that was filled with the mean equals it too, but seldom in every column.
-    means = (abs(a.mean() - shown) < 1e-6 * abs(shown) and shown not in a for a, shown in varied)
+    means = (
+        abs(a.mean() - shown) < _TOLERANCE * abs(shown) and shown not in a for a, shown in varied
+    )
     return bool(sums >= max(2, width / 2) or (len(varied) > 1 and all(means)))
 
 
 def _rounds_to(exact: float, shown: float) -> bool:
+    """Tell whether a number rounds to `shown`, at the number of decimals that `shown` has."""
     decimals = len(np.format_float_positional(shown, trim="-").partition(".")[2])
     return abs(exact - shown) <= 0.5 * 10.0**-decimals + 1e-9 * abs(shown)

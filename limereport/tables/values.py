@@ -37,6 +37,12 @@ from limereport.tables.literals import (
 
 UNKNOWN = object()  # stands for a value that is none of the levels
 
+# The distinct texts that show whether a column holds dates. A majority of so many is no accident.
+_DATE_SAMPLE = 100
+# A column is numeric, with faulty cells, if it has this many distinct numbers for each word and as
+# many again. Scales such as 1, 2, 3, 4 and 5+ have fewer.
+_NUMBERS_PER_WORD = 4
+
 _OFFSET = re.compile(r":\d\d.*?(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$")
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(
@@ -64,6 +70,7 @@ class RawColumn:
 
     @property
     def where(self) -> str:
+        """The column and its file, as a message starts with them."""
         return f"Column {self.name!r} of {self.table.source.name}"
 
     def quote(self, values: Iterable[object], most: int = 4) -> str:
@@ -104,7 +111,7 @@ class RawColumn:
         return not self.typed and isinstance(value, str) and is_missing(value)
 
     def texts(self) -> Texts:
-        """Spell every cell as a reader should see it."""
+        """Return every cell as text for the report."""
         codes, values = self.distinct()
         shown = [tidy(value) or "missing" for value in values]
         return np.array([*shown, "missing"], object)[codes]
@@ -150,13 +157,13 @@ def interpret(column: RawColumn, expected: Expectation) -> Values:
     rows = np.append(places, -1).astype(np.intp)[codes]
     if (rows < 0).any() and parsed.dtype.kind in "biuO" and expected.numeric:
         parsed = parsed.astype(float)
-    elif (rows < 0).any() and parsed.dtype.kind in "iu" and _are_long(parsed):
+    elif (rows < 0).any() and parsed.dtype.kind in "iu" and _exceed_float_precision(parsed):
         parsed = pd.array(parsed)  # holds missing values without rounding to floats
     return Values(pd.Series(pd.api.extensions.take(parsed, rows, allow_fill=True)), date_format)
 
 
 def tidy(value: Any) -> str:
-    """Spell a value without padding, and with each accent joined to its letter."""
+    """Return a value as text, stripped of spaces and in Unicode's composed form (NFC)."""
     return unicodedata.normalize("NFC", as_text(value).strip())
 
 
@@ -174,8 +181,8 @@ def fits(column: RawColumn, levels: Sequence[Any]) -> bool:
     return all(index.exactly(value) is not UNKNOWN or column.is_missing(value) for value in values)
 
 
-def _meaning(text: str, decimal: str) -> Hashable:
-    """Strip a value of its spelling: 1, 1.0 and TRUE all mean the same."""
+def _comparison_key(text: str, decimal: str) -> Hashable:
+    """Return a key that is equal for all spellings of a value, such as 1, 1.0 and TRUE."""
     number = to_number(text, decimal)
     if number is not None and abs(number) < EXACT_INTEGERS:  # longer codes would merge as floats
         return number
@@ -183,7 +190,7 @@ def _meaning(text: str, decimal: str) -> Hashable:
 
 
 class LevelIndex:
-    """Finds the level that a value stands for."""
+    """Finds the level (a value of a category) that a cell stands for, in any spelling."""
 
     def __init__(self, levels: Sequence[Any], decimal: str | None = ".") -> None:
         self._decimal = decimal or "."
@@ -195,9 +202,10 @@ class LevelIndex:
                 text = as_text(level)
                 self._exact[text] = level
                 self._folded[fold(text)].append(level)
-                self._meant[_meaning(text, ".")].append(level)
+                self._meant[_comparison_key(text, ".")].append(level)
 
     def exactly(self, value: Any) -> Any:
+        """Return the level that is spelled exactly as the value, or UNKNOWN."""
         return self._exact.get(as_text(value), UNKNOWN)
 
     def find(self, value: Any) -> Any:
@@ -210,7 +218,9 @@ class LevelIndex:
             # The missing value "None" must not become a level "none".
             found = [level for level in found if as_text(level).strip() == text.strip()]
         elif not found:
-            found = self._meant.get(_meaning(text, self._decimal if text is value else "."), [])
+            found = self._meant.get(
+                _comparison_key(text, self._decimal if text is value else "."), []
+            )
         if len(found) > 1:
             found = [level for level in found if as_text(level).strip() == text.strip()]
         return found[0] if len(found) == 1 else UNKNOWN
@@ -279,7 +289,7 @@ def _parse(column: RawColumn, values: list[Any], expected: Expectation) -> tuple
     """Return the distinct values as a typed array, or None for words, and any format of dates."""
     if all(isinstance(value, float | int | Decimal | np.number | np.bool_) for value in values):
         truths = bool(values) and all(isinstance(value, bool | np.bool_) for value in values)
-        return (np.array(values) if truths else _narrowed(values)), None
+        return (np.array(values) if truths else _as_integers_if_whole(values)), None
     if all(isinstance(value, date) for value in values) and not expected.numeric:
         zones = {str(getattr(value, "tzinfo", None) or "") for value in values}
         return pd.to_datetime(values, utc=_needs_utc(column, zones)).array, None
@@ -323,27 +333,27 @@ def _parse_numbers(column: RawColumn, values: list[Any], expected: Expectation) 
         raise _not_a_number(column, next(iter(proofs.values())), remedy)
     numbers = [v if isinstance(v, Real) else to_number(as_text(v), mark or ".") for v in values]
     has_fractions = any((mark or ".") in text for text in texts)
-    return np.array(numbers, float) if has_fractions else _narrowed(numbers)
+    return np.array(numbers, float) if has_fractions else _as_integers_if_whole(numbers)
 
 
 def _are_mostly_measurements(values: list[Any], words: int) -> bool:
     """Tell whether values are numbers with a few faults, and not levels like 1, 2 and 3+."""
     numbers = len(values) - words
     return numbers >= words and (
-        numbers >= 4 * words + 4 or bool(proven_marks(map(as_text, values)))
+        numbers >= _NUMBERS_PER_WORD * (words + 1) or bool(proven_marks(map(as_text, values)))
     )
 
 
-def _are_long(numbers: Any) -> bool:
+def _exceed_float_precision(numbers: Any) -> bool:
     return bool(np.any(np.abs(numbers.astype(float)) >= EXACT_INTEGERS))
 
 
-def _narrowed(values: Sequence[Any]) -> Any:
+def _as_integers_if_whole(values: Sequence[Any]) -> Any:
     """Store numbers as integers where all are whole, without rounding the long ones."""
     numbers = np.array(values, float)
     if not (len(numbers) and np.isfinite(numbers).all() and np.all(numbers % 1 == 0)):
         return numbers
-    if not _are_long(numbers):
+    if not _exceed_float_precision(numbers):
         return numbers.astype(np.int64)
     if all(isinstance(value, Integral) or abs(value) < EXACT_INTEGERS for value in values):
         return pd.Series([int(value) for value in values]).to_numpy()
@@ -379,7 +389,8 @@ def _parse_dates(column: RawColumn, texts: Sequence[str]) -> tuple[Any, str | No
     given = column.reading.date_format
     readings = {given: _in_format(texts, given)} if given else {}
     if not given or readings[given].hasnans:
-        if 2 * sum(bool(_DATE.fullmatch(text)) for text in texts[:100]) <= len(texts[:100]):
+        sample = texts[:_DATE_SAMPLE]
+        if 2 * sum(bool(_DATE.fullmatch(text)) for text in sample) <= len(sample):
             return None, None
         # If the given format fits some cells, a guess might swap their days and months.
         if not given or readings[given].isna().all():

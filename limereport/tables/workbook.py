@@ -122,6 +122,7 @@ def _shown(cell: Any) -> Any:
 
 
 def _choose_sheet(sheets: dict[str, _Sheet], names: Sequence[str], name: str) -> str:
+    """Return the title of the sheet whose header has most of the names, and refuse a tie."""
     scores = {
         title: max(count_names(row, names) for row in sheet.rows(slice(HEAD_ROWS)))
         for title, sheet in sheets.items()

@@ -14,7 +14,8 @@ _PREDICTION_TYPES = {
     "Tweedie": "Exponent",
     "RMSEWithUncertainty": "RMSEWithUncertainty",
 }
-# A column with this much of the importance must move the output, if its levels are spelled rightly.
+# A column with more than this share of the importance must move the output, or else its levels are
+# misspelled. One with less may by chance have no effect on the rows that are tried.
 _INFLUENTIAL_PERCENT = 2
 
 

@@ -98,8 +98,8 @@ class OnnxModel:
     def constant(self, name: str) -> list[Any]:
         return list(_library("onnx.numpy_helper").to_array(self.constants[name]).ravel().tolist())
 
-    def makers(self, output: str) -> Iterator[Any]:
-        """Yield the node that makes an output, then the maker of its first input, and so on."""
+    def producers(self, output: str) -> Iterator[Any]:
+        """Yield the node that produces an output, then that of its first input, and so on."""
         by_output = {name: node for node in self.graph.node for name in node.output}
         while output in by_output:
             node = by_output[output]
@@ -151,7 +151,7 @@ def read_scoring(model: OnnxModel, settings: Settings) -> Scoring:
         return Scoring(score, "margin", meaning="anomaly_score", output_name=output)
 
     choose = partial(model.run, label)
-    source = next(n for n in model.makers(output) if n.op_type not in {*_RESHAPES, "ZipMap"})
+    source = next(n for n in model.producers(output) if n.op_type not in {*_RESHAPES, "ZipMap"})
     is_svm_margin = source.op_type == "SVMClassifier" and not _attributes(source).get("prob_a")
     if is_svm_margin and len(classes) == 2:
         margin = partial(_signed_margin, score, choose, classes[1])
@@ -165,7 +165,7 @@ def _is_one_column(model: OnnxModel, output: str) -> bool:
 
 def _classes(model: OnnxModel, label: str | None) -> list[Any]:
     """Return the last labels in the graph. They are the user's, where it maps positions to them."""
-    for node in model.makers(label or ""):
+    for node in model.producers(label or ""):
         if node.op_type in _LOOKUPS and node.input[0] in model.constants:
             return list(map(_text, model.constant(node.input[0])))
     for node in reversed(model.graph.node):

@@ -20,8 +20,8 @@ from limereport.options.settings import Settings
 
 # With these objectives, `predict_proba` returns something else than probabilities.
 _MARGINS = ("binary:logitraw", "binary:hinge")
-# With fewer splits than this, a model that saw zeros may happen never to part them from ones.
-_TELLING_SPLITS = 30
+# With fewer splits than this, a model that saw zeros may by chance never split them from ones.
+_CONCLUSIVE_SPLITS = 30
 
 
 def read_schema(model: Any) -> Schema:
@@ -60,7 +60,10 @@ def _dump(booster: Any) -> Any:
 
 
 def _stores_as(offsets: list[int], text: bytes, levels: Sequence[Any]) -> bool:
-    """XGBoost counts characters but keeps bytes, so names beyond ASCII can only be checked."""
+    """Tell whether XGBoost would store these levels as this text and these offsets.
+
+    It counts characters but keeps bytes, so names beyond ASCII can be checked, but not read.
+    """
     names = list(map(str, levels))
     by_characters = [0, *accumulate(map(len, names))]
     by_bytes = [0, *accumulate(len(name.encode()) for name in names)]
@@ -79,7 +82,7 @@ def read_scoring(model: Any, settings: Settings) -> Scoring | None:
 
 
 def _booster_scoring(booster: Any, missing: float | None) -> Scoring:
-    """A file that an estimator saved says so, and is read as that estimator would read it."""
+    """Read a Booster's outputs. If an estimator saved it, predict as that estimator would."""
     objective = json.loads(booster.save_config())["learner"]["objective"]["name"]
     saved_by = json.loads(booster.attr("scikit_learn") or "{}").get("_estimator_type")
     best, rounds = booster.attr("best_iteration"), booster.num_boosted_rounds()
@@ -108,7 +111,7 @@ def _booster_scoring(booster: Any, missing: float | None) -> Scoring:
 
 
 def _margin_threshold(objective: str, saved_by: str | None) -> float:
-    """XGBClassifier cuts its output at 0.5, even where that is a margin."""
+    """Return the decision threshold, which XGBClassifier keeps at 0.5 even for a margin."""
     return 0.5 if (objective, saved_by) == ("binary:logitraw", "classifier") else 0.0
 
 
@@ -175,11 +178,11 @@ def was_trained_sparse(model: Any, inputs: pd.DataFrame) -> bool:
             for tree in _dump(booster).get("trees", ())
         ]
     )
-    # XGBoost parts present from absent just beyond v ± v, for the largest or smallest value v.
+    # XGBoost splits present from absent just beyond v ± v, for the largest or smallest value v.
     beyond = np.abs(cuts - np.rint(cuts))
     is_presence = (beyond > 0) & (beyond < 1e-4)
-    is_telling = is_presence.any() and (is_presence.all() or len(cuts) >= _TELLING_SPLITS)
-    return bool(is_telling and not np.any((cuts > 0) & (cuts <= 1)))
+    is_conclusive = is_presence.any() and (is_presence.all() or len(cuts) >= _CONCLUSIVE_SPLITS)
+    return bool(is_conclusive and not np.any((cuts > 0) & (cuts <= 1)))
 
 
 def _are_counts(cells: "pd.Series[Any]") -> bool:
@@ -189,6 +192,6 @@ def _are_counts(cells: "pd.Series[Any]") -> bool:
 
 
 def _boosters_in(model: Any) -> list[Any]:
-    """An estimator that is not fitted is only the template of an ensemble's members."""
+    """List a model's fitted XGBoost parts. An unfitted one is only an ensemble's template."""
     parts = [part for part in fitted_parts(owner_of(model)) if library_of(part) == "xgboost"]
     return [part for part in parts if is_a(part, "Booster") or part.__sklearn_is_fitted__()]

@@ -16,7 +16,8 @@ from limereport.common.compiling import compiled, lowest_one
 from limereport.models.replica.layout import Layout
 from limereport.models.replica.replacement import TreeReplacement
 
-# Enough that most nodes get many, and few enough to stay in the processor's cache.
+# The inputs, and the paths, that go down a tree together: enough that most nodes get many, and few
+# enough to stay in the processor's cache.
 _INPUTS_AT_ONCE, _PATHS_AT_ONCE = 8192, 1024
 # One channel of one path: its two codes, and a bit for each stop at which it has the end's code.
 _CELL = np.dtype([("start", "u4"), ("end", "u4"), ("has_end", "u8")])
@@ -25,7 +26,7 @@ _ZERO, _ONE = uint64(0), uint64(1)
 
 @dataclass(frozen=True)
 class TreeEvaluator:
-    """The `Evaluator` of a tree ensemble."""
+    """Computes the scores of a tree ensemble: see `Evaluator`."""
 
     layout: Layout
     path_trees: Ints  # the trees that `paths` goes through

@@ -1,4 +1,4 @@
-"""Reads scikit-learn's linear models, in which each feature adds a term of its by_level."""
+"""Reads scikit-learn's linear models, in which each feature adds one term to the score."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -26,11 +26,14 @@ from limereport.models.replica.known import has_known_options
 from limereport.models.structure import booster_of
 
 _SKLEARN_FORESTS = ("DecisionTree", "ExtraTree", "RandomForest", "ExtraTrees")
-# Trees × inputs that a library scores in about the time that numba takes to load.
+# The fewest trees × inputs for which a replica is built. A library scores so many in about the time
+# that numba takes to load.
 _WORTH_COMPILING = 20_000_000
-# A part of small trees, or a smaller part, would cost less than it takes to set up a path.
+# A forest is split into parts only if each gets this many trees, and some tree has more nodes than
+# this (a full tree of depth 6). With less work in a part, setting up its paths would dominate.
 _FEWEST_TREES_IN_A_PART, _NODES_OF_A_SMALL_TREE = 12, 127
-_PARTS = (16, 12, 8, 4)  # each divides the number of SHAP's permutations
+# The numbers of parts that a forest may have. Each divides the number of SHAP's permutations.
+_PARTS = (16, 12, 8, 4)
 
 # What each library stores of a tree, as far as it is known. A new field may be a new kind of split.
 _SKLEARN_FIELDS = """left_child right_child feature threshold impurity n_node_samples
