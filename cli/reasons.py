@@ -85,8 +85,8 @@ def _summarise(found: "ReasonedRows") -> None:
         terminal.complain(
             "warning [unexpected-reason]",
             f"A usually favourable value of {series(unexpected, 4)} counts against "
-            f"{count(reasons.unexpected.any(axis=1).sum(), 'adverse row')}. Their notices give the "
-            "column's label in place of its code. See `unexpected` in reasons.csv.",
+            f"{count(reasons.unexpected.any(axis=1).sum(), 'adverse row')}. Ask whether the model "
+            "should do this. See `unexpected` in reasons.csv.",
         )
     for column in settings.group:
         if rows := notices_citing(column, reasons, found.groups).sum():
