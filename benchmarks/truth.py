@@ -18,8 +18,8 @@ from cases import REAL, load_case
 import limereport
 from limereport.encoding.matching import prepare
 from limereport.execution.workers import Workers
+from limereport.explain.permutations import Permutations, marginal_contributions
 from limereport.options.settings import Settings
-from limereport.spaces.base import Walks
 from limereport.spaces.choose import open_space
 
 ROWS, CHECKED_ROWS = 1000, 100
@@ -52,15 +52,15 @@ def accurate_shap(model, table, rows):
     with open_space(prepare(model, table, settings), rows, settings, Workers(1)) as space:
         values = []
         for row in range(len(rows)):
-            # An extreme reference has large credits, so it is walked from many times.
+            # An extreme reference has large contributions, so it gets many permutations.
             outputs = space.reference_outputs(row)
             distance = np.abs(outputs - np.median(outputs))
             repeats = 1 + np.round(PAIRS * distance / distance.sum()).astype(int)
             references = np.repeat(np.arange(len(table)), repeats)
             order = rng.random((len(references), space.slots)).argsort(axis=1).astype(np.int16)
-            paths = space.walk(Walks(np.full(len(references), row), references, order))
-            credits = np.take_along_axis(np.diff(paths[:, 0] - paths[:, 1]), order, axis=1) / 2
-            values.append(np.average(credits, axis=0, weights=1 / repeats[references]))
+            drawn = Permutations(np.full(len(references), row), references, order)
+            found = marginal_contributions(space, drawn)
+            values.append(np.average(found, axis=0, weights=1 / repeats[references]))
         return pd.DataFrame(values, index=rows, columns=list(space.inputs))
 
 

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from importlib import import_module
 from pathlib import Path
 
 import pypdf
@@ -54,6 +55,18 @@ def test_imports_run_one_way():
         if other != layer and height[other] >= height[layer]
     ]
     assert upward == []
+
+
+def test_the_benchmarks_import_only_what_exists():
+    imports = [
+        (node.module, alias.name)
+        for path in (ROOT / "benchmarks").glob("*.py")
+        for node in ast.walk(ast.parse(path.read_text("utf-8")))
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("limereport")
+        for alias in node.names
+    ]
+    assert imports
+    assert [pair for pair in imports if not hasattr(import_module(pair[0]), pair[1])] == []
 
 
 def test_the_wheel_holds_every_file_and_its_demo_runs(tmp_path):
