@@ -22,7 +22,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 import limereport
-from limereport.execution.workers import Observer
 
 CHECKED_ROWS = 50
 # The start of a stage's name, and the line that it counts towards. All others are diagnoses.
@@ -35,8 +34,8 @@ STAGES = {
 }
 
 
-class InputCounter(Observer):
-    """Counts a model's inputs by the stage that asked for them."""
+class InputCounter:
+    """An observer, for any version, that counts a model's inputs by the stage that asked."""
 
     def __init__(self, model):
         self.inputs, self.stage = Counter(), "Setting up"
@@ -51,6 +50,12 @@ class InputCounter(Observer):
 
     def start(self, stage, steps):
         self.stage = STAGES.get(stage, "Diagnoses and remedies")
+
+    def advance(self):
+        pass
+
+    def inform(self, topic, text):
+        pass
 
 
 def reviews():

@@ -72,8 +72,8 @@ def test_a_logistic_model_is_told_how_to_make_lime_exact(logistic):
     assert set(shlex.split(diagnosis.recommended.name)) < set(diagnosis.recommended_command.split())
     before = diagnosis.baseline.answers["right_sizes"].share
     assert advice(logistic[2]) == (
-        "To make LIME exact, run it with log-odds, slopes and every feature. In a trial, this change "
-        f"raised the share whose reasons have the right sizes from {before:.0%} to 100%."
+        "To make LIME exact, run it with log-odds, slopes and every feature. In a trial, this "
+        f"change raised the share whose reasons have the right sizes from {before:.0%} to 100%."
     )
 
 
