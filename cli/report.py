@@ -1,5 +1,6 @@
 """`limereport report`"""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -33,15 +34,19 @@ def report(
 
 def analyse_and_write(model: Any, data: Any, out: Path, document: Document, **options: Any) -> None:
     """Check the folder, run the analysis, write it and print its conclusion."""
-    from limereport.output.writing import check_outputs, write_outputs
+    from limereport.render.typesetter import start_typesetter
 
-    from .conclusion import show_conclusion
-    from .progress import watching
+    has_spare_core = "pdf" in document.format and options.get("jobs") != 1
+    with start_typesetter() if has_spare_core else nullcontext() as typesetter:
+        from limereport.output.writing import check_outputs, write_outputs
 
-    check_outputs(out, document, Redaction.take(dict(options)))
-    with watching() as observer:
-        results = limereport.analyze(model, data, observer=observer, **options)
-        observer.start("Writing the report", None)
-        paths = write_outputs(results, out, document)
+        from .conclusion import show_conclusion
+        from .progress import watching
+
+        check_outputs(out, document, Redaction.take(dict(options)))
+        with watching() as observer:
+            results = limereport.analyze(model, data, observer=observer, **options)
+            observer.start("Writing the report", None)
+            paths = write_outputs(results, out, document, typesetter)
     show_conclusion(results)
     terminal.show_paths(paths)

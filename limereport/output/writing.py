@@ -17,6 +17,7 @@ from limereport.render.environment import check_templates
 from limereport.render.logo import read_logo
 from limereport.render.pdf import can_write_pdf
 from limereport.render.text import series
+from limereport.render.typesetter import Typesetter
 from limereport.render.view import View
 from limereport.results.results import Results
 from limereport.results.store import (
@@ -60,7 +61,9 @@ def _check_documents(folder: Path, document: Document) -> None:
         can_write_pdf(document)
 
 
-def write_outputs(results: Results, folder: Path, document: Document) -> list[Path]:
+def write_outputs(
+    results: Results, folder: Path, document: Document, typesetter: Typesetter | None = None
+) -> list[Path]:
     """Write the documents, the CSV files and the results, all or none, and return their paths."""
     with explaining_failure(folder):
         keeps_data = _must_keep_data(folder, results)
@@ -68,7 +71,7 @@ def write_outputs(results: Results, folder: Path, document: Document) -> list[Pa
         _check_documents(folder, document)
     else:
         check_outputs(folder, document, _redaction_of(results))
-    files: dict[str, Content] = {**render_documents(results, document)}
+    files: dict[str, Content] = {**render_documents(results, document, typesetter=typesetter)}
     if not keeps_data:
         files |= {name: render_csv(table) for name, table in tables_of(results).items()}
         files |= stored_files(results)

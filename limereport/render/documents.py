@@ -8,6 +8,7 @@ from urllib.parse import quote
 from limereport.options.settings import Document
 from limereport.render.pdf import can_write_pdf, render_pdf
 from limereport.render.plot import Plot
+from limereport.render.typesetter import Typesetter
 from limereport.render.view import View
 from limereport.results.results import Results
 from limereport.results.store import to_json
@@ -22,7 +23,10 @@ DOCUMENTS = {
 
 
 def render_documents(
-    results: Results, document: Document, only: Collection[str] | None = None
+    results: Results,
+    document: Document,
+    only: Collection[str] | None = None,
+    typesetter: Typesetter | None = None,
 ) -> dict[str, bytes]:
     """Return each document's bytes by file name.
 
@@ -30,13 +34,13 @@ def render_documents(
     """
     forms = set(document.format).intersection(document.format if only is None else only)
     view, files = View(results, document), {}
+    if "pdf" in forms:
+        attached = to_json(results) if document.attach_results else None
+        job = view.render("report.html.j2", medium="print"), document, attached
+        if typesetter:
+            typesetter.submit(*job)
     if "html" in forms:
         files[DOCUMENTS["html"]] = view.render("report.html.j2").encode()
-    if "pdf" in forms and can_write_pdf(document):
-        attached = to_json(results) if document.attach_results else None
-        files[DOCUMENTS["pdf"]] = render_pdf(
-            view.render("report.html.j2", medium="print"), document, attached
-        )
     if "rows" in forms:
         files[DOCUMENTS["rows"]] = view.render("rows.html.j2", medium="rows").encode()
     if "fragment" in forms:
@@ -44,7 +48,9 @@ def render_documents(
     if "md" in forms:
         section, charts = render_markdown(view, Path(DOCUMENTS["md"]))
         files |= {DOCUMENTS["md"]: section.encode(), **charts}
-    return files
+    if "pdf" in forms and ((pdf := typesetter and typesetter.collect()) or can_write_pdf(document)):
+        files[DOCUMENTS["pdf"]] = pdf or render_pdf(*job)
+    return {name: files[name] for name in [*DOCUMENTS.values(), *files] if name in files}
 
 
 def render_summary(results: Results) -> str:

@@ -46,21 +46,27 @@ def can_write_pdf(document: Document) -> bool:
     return True
 
 
-def _load_fonts() -> Any:
-    """Our fonts, for one PDF. WeasyPrint's parser would be slow to read them from its HTML."""
+def font_faces() -> str:
+    """Return the CSS that holds our fonts."""
+    return render_template("styles/fonts.css.j2", None)
+
+
+def load_fonts(faces: str) -> Any:
+    """Load fonts for a PDF. WeasyPrint's parser would be slow to read them from its HTML."""
     weasyprint = _weasyprint()
     fonts = weasyprint.text.fonts.FontConfiguration()
-    faces = render_template("styles/fonts.css.j2", None)
     with _telling_losses():
         weasyprint.CSS(string=faces, font_config=fonts, url_fetcher=_fetcher(weasyprint))
     return fonts
 
 
-def render_pdf(html: str, document: Document, results_json: bytes | None = None) -> bytes:
+def render_pdf(
+    html: str, document: Document, results_json: bytes | None = None, fonts: Any = None
+) -> bytes:
     """Lay out a page of HTML as a PDF, and attach `results_json` if it is given."""
     weasyprint = _weasyprint()
     # With a user's templates the fonts are in the HTML, since they may be other ones.
-    fonts = None if document.templates else _load_fonts()
+    fonts = None if document.templates else fonts or load_fonts(font_faces())
     options: dict[str, Any] = {
         "pdf_variant": document.pdf_standard,
         "pdf_identifier": b"limereport-" + hashlib.sha256(html.encode()).hexdigest()[:16].encode(),
