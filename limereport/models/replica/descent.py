@@ -21,6 +21,8 @@ from limereport.models.replica.replacement import TreeReplacement
 _INPUTS_AT_ONCE, _PATHS_AT_ONCE = 8192, 1024
 # One channel of one path: its two codes, and a bit for each stop at which it has the end's code.
 _CELL = np.dtype([("start", "u4"), ("end", "u4"), ("has_end", "u8")])
+# A word has a bit for each of 64 stops, and so covers this many steps.
+_STRETCH = 63
 _ZERO, _ONE = uint64(0), uint64(1)
 
 
@@ -49,16 +51,37 @@ class TreeEvaluator:
         return sums
 
     def paths(self, starts: Ints, ends: Ints, step: Ints) -> Floats:
-        count, stops, scores = len(step), step.shape[1] + 1, self.layout.scores
-        # (channels, paths): the first stop at which a channel has the end's code.
-        changes_at = step.take(self.layout.feature, axis=1).T + 1
+        after_step = step.take(self.layout.feature, axis=1) + 1
+        if 2 * step.shape[1] < _STRETCH:
+            return self._round_trips(starts, ends, after_step.T, step.shape[1] + 1)
+        # A long path stops only after the steps that change a code, and so takes fewer stretches.
+        is_stop = np.zeros((len(step), step.shape[1] + 1), np.int16)
+        np.put_along_axis(is_stop, after_step * (starts != ends), 1, axis=1)
+        is_stop[:, 0] = 0
+        stop = is_stop.cumsum(axis=1, dtype=np.int16)
+        changes_at = np.take_along_axis(stop, after_step, axis=1)
+        stretches = 2 * stop[:, -1] // _STRETCH
+        sums = np.empty((len(step), 2, stop.shape[1], self.layout.scores))
+        for count in np.unique(stretches):
+            some = np.flatnonzero(stretches == count)
+            stops = int(stop[some, -1].max()) + 1
+            trips = self._round_trips(starts[some], ends[some], changes_at[some].T, stops)
+            sums[some] = np.take_along_axis(trips, stop[some, None, :, None], axis=2)
+        return sums
+
+    def _round_trips(self, starts: Ints, ends: Ints, changes_at: Ints, stops: int) -> Floats:
+        """(paths, 2, stops, scores): the sums at each stop, on the way there and on the way back.
+
+        `changes_at` is (channels, paths): the first stop at which a channel has the end's code.
+        """
+        count, scores = len(starts), self.layout.scores
         cells = np.empty(changes_at.shape, _CELL)
         cells["start"], cells["end"] = starts.T, ends.T
         room = min(count, _PATHS_AT_ONCE) * (self.layout.depth + 2)
         work = np.empty(room, np.uint32), np.empty(room, np.uint64), self._stack()
         # There and back is one round trip, taken 64 stops at a time. Each stretch repeats a stop.
         stretches = []
-        for first in range(0, 2 * stops - 1, 63):
+        for first in range(0, 2 * stops - 1, _STRETCH):
             since = first + np.arange(64) - np.arange(stops)[:, None]
             has_end = np.packbits((since >= 0) & (since < stops), axis=1, bitorder="little")
             cells["has_end"] = has_end.view("<u8")[changes_at, 0]
