@@ -21,7 +21,7 @@ VOLATILE = {
     r", (xgboost|lightgbm|catboost|onnxruntime|torch) [\d.]+": "",
     r"\b[0-9a-f]{12,64}\b": "<hash>",
     r"\d{4}-\d\d-\d\d": "<date>",
-    r"(?<=[a-z] )\d+\.\d+\.\d+(\.\d+)?": "<version>",
+    r"(?<=[a-z]\s)\d+\.\d+\.\d+(\.\d+)?": "<version>",
     r"\d(\.\d+)?e[-−]\d\d": "<rounding>",
 }
 BLOCK_END = re.compile(r"(</(?:p|h\d|tr|li|div|figcaption|dd)>)")
