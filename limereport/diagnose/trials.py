@@ -27,6 +27,8 @@ Changes = Mapping[str, Any]  # to the settings, by their names
 _SAMPLER_SETTINGS = ("bins", "discretize", "around_row")
 # Rows in a task: enough to outweigh NumPy's overhead, and few enough to share among workers.
 _ROWS_PER_TASK = 500
+# Rows that are judged at once. In log-odds, each takes about 10 kB meanwhile with 20 features.
+_ROWS_AT_ONCE = 20 * _ROWS_PER_TASK
 # A surrogate is exact from this R² on. The ridge's shrinkage keeps it just under 1.
 _EXACT_FIT = 0.999
 # Reference rows that give the mean slope of the log-odds, which they settle to a few percent.
@@ -83,18 +85,29 @@ class Trials:
         drawn += self._workers.map(_draw, (sampler, self._purpose), range(len(drawn), runs * size))
         runs = len(drawn) // size
         joined = [TabularNeighbourhood.join(drawn[run * size :][:size]) for run in range(runs)]
+        parts = [
+            self._judge(changes, space.subset(some), self._rows[some], joined)
+            for some in blocks(np.arange(len(self._rows)), _ROWS_AT_ONCE)
+        ]
+        passes = np.hstack([part.passes for part in parts])
+        is_exact = all(part.is_exact for part in parts)
+        return Trial(changes, passes, run_of_rows(space.rows.numbers, runs), is_exact)
 
-        evidence = take(self._analysis.evidence, self._rows)
+    def _judge(
+        self, changes: Changes, space: TabularSpace, places: Ints, runs: list[TabularNeighbourhood]
+    ) -> Trial:
+        """Fit and judge the rows of a space, which have these places in the analysis."""
+        evidence = take(self._analysis.evidence, places)
         if "scale" in changes:
-            space, evidence = self._in_log_odds(space, evidence)
-            joined = [replace(run, outputs=space.rows.scale.apply(run.outputs)) for run in joined]
-        run = run_of_rows(space.rows.numbers, runs)
+            space, evidence = self._in_log_odds(space, places, evidence)
+            runs = [replace(run, outputs=space.rows.scale.apply(run.outputs)) for run in runs]
+        run = run_of_rows(space.rows.numbers, len(runs))
         tasks = [
             (number, rows)
-            for number in range(runs)
+            for number in range(len(runs))
             for rows in blocks(np.flatnonzero(run == number), _ROWS_PER_TASK)
         ]
-        parts = self._workers.map(_fit, (space, joined), tasks)
+        parts = self._workers.map(_fit, (space, runs), tasks)
         fits = take(concatenate(parts), np.argsort(np.concatenate([rows for _, rows in tasks])))
         assert fits.heldout_score is not None
         is_exact = bool((fits.heldout_score >= _EXACT_FIT).all())
@@ -113,7 +126,9 @@ class Trials:
             self._samplers[key] = TabularSpace(background, settings, space.rows, space.values), []
         return self._samplers[key]
 
-    def _in_log_odds(self, space: TabularSpace, given: Evidence) -> tuple[TabularSpace, Evidence]:
+    def _in_log_odds(
+        self, space: TabularSpace, places: Ints, given: Evidence
+    ) -> tuple[TabularSpace, Evidence]:
         """Convert the rows and the evidence from probabilities, with no model call.
 
         Effects convert exactly. SHAP values, which can only excuse a reason, convert roughly: by
@@ -121,7 +136,7 @@ class Trials:
         """
         analysis, rows, scale = self._analysis, space.rows, log_odds_scale(space.sample_outputs)
         curves, further = (
-            rescale_curves(part[self._rows], rows, scale)
+            rescale_curves(part[places], rows, scale)
             for part in (analysis.effects.curves, analysis.found_reasons.further_curves)
         )
         spread = scale.apply(space.sample_outputs).std(axis=0)[rows.explained]

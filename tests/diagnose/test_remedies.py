@@ -267,3 +267,10 @@ def test_an_earlier_formats_advice_promises_no_figure(version):
     results = results.model_copy(update={"diagnosis": diagnosis})
     assert advice(results) == "If you keep LIME, run it with slopes."
     assert View(results).words("remedies").say("details").endswith("--no-discretize")
+
+
+def test_remedies_are_the_same_when_rows_are_judged_in_blocks(logistic, monkeypatch):
+    model, table, whole = logistic
+    assert whole.diagnosis.recommended.changes["scale"] == "log-odds"
+    monkeypatch.setattr("limereport.diagnose.trials._ROWS_AT_ONCE", 37)
+    assert analyse(model, table, **ADVERSE).diagnosis == whole.diagnosis
