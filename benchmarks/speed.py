@@ -1,4 +1,4 @@
-"""Times whole commands, and prints the tables of docs/performance.md.
+"""Times whole commands, for docs/performance.md.
 
     python benchmarks/speed.py [--earlier PATH] [PART ...]
 
