@@ -270,6 +270,7 @@ def _sample(job: _Job, rows: Ints, pairs: int, doubling: int) -> _Sums:
 
     drawn = rows.repeat(pairs), reference.ravel(), place.reshape(-1, slots), part.ravel()
     contribution = marginal_contributions(space, Permutations(*drawn), job.effects.curves)
+    # The control variate is read from each row's curve, at the reference row's values.
     points = space.reference.points[reference].reshape(len(rows), -1)
     control = take_by_line(-job.effects.curves[rows].astype(float), points)
     return _Sums.of(weight, contribution.reshape(place.shape), control.reshape(place.shape))
@@ -284,6 +285,7 @@ def _stratified_places(rng: np.random.Generator, pairs: int, slots: int) -> Ints
     strata = np.tile(np.arange(_PLACE_STRATA)[:, None], (pairs // _PLACE_STRATA, 1, slots))
     strata = rng.permuted(strata, axis=1).reshape(pairs, slots)
     within = rng.uniform(-1, 1, strata.shape)
+    # A key's size is its distance from the middle, and its sign chooses the end.
     keys = np.copysign(strata, within) + within
     return np.asarray(keys.argsort(axis=1).argsort(axis=1), np.int16)
 
