@@ -36,8 +36,8 @@ def analyse_and_write(model: Any, data: Any, out: Path, document: Document, **op
     """Check the folder, run the analysis, write it and print its conclusion."""
     from limereport.render.typesetter import start_typesetter
 
-    has_spare_core = "pdf" in document.format and options.get("jobs") != 1
-    with start_typesetter() if has_spare_core else nullcontext() as typesetter:
+    uses_typesetter = "pdf" in document.format and options.get("jobs") != 1
+    with start_typesetter() if uses_typesetter else nullcontext() as typesetter:
         from limereport.output.writing import check_outputs, write_outputs
 
         from .conclusion import show_conclusion

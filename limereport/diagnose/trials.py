@@ -90,8 +90,8 @@ class Trials:
             for some in blocks(np.arange(len(self._rows)), _ROWS_AT_ONCE)
         ]
         passes = np.hstack([part.passes for part in parts])
-        is_exact = all(part.is_exact for part in parts)
-        return Trial(changes, passes, run_of_rows(space.rows.numbers, runs), is_exact)
+        run = np.concatenate([part.run for part in parts])
+        return Trial(changes, passes, run, is_exact=all(part.is_exact for part in parts))
 
     def _judge(
         self, changes: Changes, space: TabularSpace, places: Ints, runs: list[TabularNeighbourhood]

@@ -48,8 +48,11 @@ def render_documents(
     if "md" in forms:
         section, charts = render_markdown(view, Path(DOCUMENTS["md"]))
         files |= {DOCUMENTS["md"]: section.encode(), **charts}
-    if "pdf" in forms and ((pdf := typesetter and typesetter.collect()) or can_write_pdf(document)):
-        files[DOCUMENTS["pdf"]] = pdf or render_pdf(*job)
+    if "pdf" in forms:
+        if typesetter and (pdf := typesetter.collect()):
+            files[DOCUMENTS["pdf"]] = pdf
+        elif can_write_pdf(document):
+            files[DOCUMENTS["pdf"]] = render_pdf(*job)
     return {name: files[name] for name in [*DOCUMENTS.values(), *files] if name in files}
 
 
